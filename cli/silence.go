@@ -42,7 +42,7 @@ by any of its patterns: repeat the NAME, or part the patterns with commas. * sta
 	var req silence.Request
 	output, flags := addOutputFlag(cmd), cmd.Flags()
 	flags.StringVar(&req.Duration, "for", "1h", "how long it lasts: a `duration` such as 90m or 7d")
-	until := flags.String("until", "", "when it ends, as an RFC 3339 `time`")
+	until := flags.String("until", "", "when it ends: a `time` such as 2026-01-31T12:00:00Z, or a date, which includes that day")
 	flags.StringVar(&req.Reason, "reason", "", "why (required)")
 	flags.StringVar(&req.Author, "author", "", "who is asking (default: your login name)")
 	flags.BoolVar(&req.Matchers.Exact, "exact", false, "take * and commas as ordinary characters")
@@ -56,8 +56,8 @@ by any of its patterns: repeat the NAME, or part the patterns with commas. * sta
 		}
 		if *until != "" {
 			req.Duration = ""
-			if req.Until, err = time.Parse(time.RFC3339, *until); err != nil {
-				return errors.New("--until: want a time such as 2026-01-31T12:00:00Z")
+			if req.Until, err = text.ParseEnd(*until); err != nil {
+				return fmt.Errorf("--until: %w", err)
 			}
 		}
 		if req.Author == "" {

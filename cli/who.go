@@ -66,14 +66,6 @@ func whoCommand() *cobra.Command {
 	return cmd
 }
 
-func parseSince(s string) (time.Time, error) {
-	t, err := text.ParseSince(s)
-	if err != nil {
-		return t, fmt.Errorf("--since: %w", err)
-	}
-	return t, nil
-}
-
 func searchFiles(cmd *cobra.Command, q history.Query, files []string) (history.Answer, error) {
 	set, search := rules.NoRules(), history.NewSearch(q)
 	replay, err := set.NewReplay(rules.ReplayOptions{

@@ -21,18 +21,6 @@ func ParseDuration(s string) (time.Duration, error) {
 	return d, nil
 }
 
-// ParseSince reads an RFC 3339 time, or a duration that ends now. Empty is the zero time.
-func ParseSince(s string) (time.Time, error) {
-	if t, err := time.Parse(time.RFC3339, s); err == nil || s == "" {
-		return t, nil
-	}
-	d, err := ParseDuration(s)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("%w, nor a time such as 2026-01-31T12:00:00Z", err)
-	}
-	return time.Now().Add(-d), nil
-}
-
 // Duration writes d in its two largest units: "45s", "10m", "2h5m", "14d3h".
 func Duration(d time.Duration) string {
 	seconds := int64(d.Round(time.Second) / time.Second)
