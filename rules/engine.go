@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/correlate"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -39,6 +40,11 @@ type state struct {
 type Output struct {
 	Alerts    []alert.Alert
 	Deletions []Deletion
+	// Incidents are new revisions. Objects tell which objects have joined them, changed or left.
+	Incidents []incident.Incident
+	Objects   []incident.Update
+	// Writes are what people and programs did, deletions included.
+	Writes []Write
 	// Failures counts the rules that failed, by name; Evictions, what a limit pushed out, by rule or table.
 	Failures, Evictions map[string]int
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/match"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -27,6 +28,8 @@ type ReplayOptions struct {
 	Explain bool
 	// OnDeletion, if set, gets the history.
 	OnDeletion func(Deletion)
+	// OnWrite, if set, gets the writes of people and programs.
+	OnWrite func(Write)
 }
 
 // Replay runs a log through the same engine as the daemon's, on the log's own clock.
@@ -60,6 +63,10 @@ type Result struct {
 	Alerts    []alert.Alert
 	Failures  map[string]Failure
 	Evictions map[string]int
+	// Incidents are each at their last revision, earliest first. Merged ones are left out.
+	Incidents []incident.Incident
+	// Objects holds all that each incident removed, by its ID, earliest first.
+	Objects map[string][]incident.Object
 }
 
 // Matched is what Replay.Match keeps of an event.
@@ -156,7 +163,7 @@ func (r *Replay) Finish(end time.Time) Result {
 	slices.SortFunc(alerts, func(a, b alert.Alert) int {
 		return cmp.Or(a.StartsAt.Compare(b.StartsAt), slices.Index(order, a.Rule)-slices.Index(order, b.Rule), cmp.Compare(a.ID, b.ID))
 	})
-	return Result{alerts, r.failures, r.evictions}
+	return Result{Alerts: alerts, Failures: r.failures, Evictions: r.evictions}
 }
 
 // byTime is a heap of records by time, and then by their place in the log.

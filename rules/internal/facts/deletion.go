@@ -21,6 +21,11 @@ type Deletion struct {
 	Outcome   alert.Outcome // done or timeout
 	Objects   []Deleted     // empty if the log does not show a deletecollection's list
 	Cause     *alert.Cause
+	// Party is the first request of the chain that led here, as far as was known at the time. It is nil
+	// if the actor is the responsible party, or if nobody can be named.
+	Party *alert.Cause
+	// Finalizers are those that still held the object after the request, if it deleted a single one.
+	Finalizers []string
 }
 
 // Deleted is one object of a Deletion.

@@ -30,6 +30,8 @@ type Entry struct {
 	Listed      bool        `cbor:"7,keyasint,omitempty"`
 	Partial     bool        `cbor:"8,keyasint,omitempty"`
 	Terminating []Namespace `cbor:"9,keyasint,omitempty"`
+	// Action is something that a person has said about an incident, as JSON.
+	Action []byte `cbor:"20,keyasint,omitempty"`
 }
 
 // Nobody is the actor of what no client did.
