@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/policy/evaluate"
+	"github.com/kubewitness/kubewitness/internal/product/policy/evaluate"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/yamlfile"
 	"github.com/kubewitness/kubewitness/rules"

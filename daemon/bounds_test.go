@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/fakeslack"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // insist posts until the daemon takes the body, and allows no refusal but "come back later".

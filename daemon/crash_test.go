@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // checkStoredRevisions opens the data of a daemon that has stopped.

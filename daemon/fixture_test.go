@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 var writeFixture = flag.String("write-fixture", "", "write testdata/stored-`NAME`.zip with this build's formats")

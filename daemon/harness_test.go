@@ -18,9 +18,9 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/internal/history"
-	"github.com/kubewitness/kubewitness/internal/must"
+	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

@@ -26,8 +26,8 @@ import (
 	k8saudit "k8s.io/apiserver/pkg/audit"
 	plugin "k8s.io/apiserver/plugin/pkg/audit/webhook"
 
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // apiserverSends posts events as an apiserver does, with its own webhook plugin.

@@ -14,10 +14,10 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubewitness/kubewitness/internal/controlplane"
-	"github.com/kubewitness/kubewitness/internal/fakeslack"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/controlplane"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 var chart = filepath.Join(testenv.Root(), "deploy/helm/kubewitness")

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubewitness/kubewitness/internal/controlplane"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // cluster is a control plane, with a client for each of its users.

@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kubewitness/kubewitness/internal/controlplane"
-	"github.com/kubewitness/kubewitness/internal/fakeslack"
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 func TestRealPrometheus(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/must"
-	"github.com/kubewitness/kubewitness/internal/ruletest"
+	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(?:# (rules/\\S+)\n)?(.*?)```")

@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/kubewitness/kubewitness/internal/must"
-	"github.com/kubewitness/kubewitness/internal/ruletest"
+	"github.com/kubewitness/kubewitness/internal/product/ruletest"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 )
 

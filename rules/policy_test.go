@@ -15,9 +15,9 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/kubewitness/kubewitness/internal/must"
-	"github.com/kubewitness/kubewitness/internal/policy/evaluate"
+	"github.com/kubewitness/kubewitness/internal/product/policy/evaluate"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // underPolicy cuts a full log down to what the apiserver would have written under a policy.

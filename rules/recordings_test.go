@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/must"
-	"github.com/kubewitness/kubewitness/internal/ruletest"
+	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/must"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/sinks"
 	"github.com/kubewitness/kubewitness/sinks/silence"

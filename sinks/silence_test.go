@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/must"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )

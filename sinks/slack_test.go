@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubewitness/kubewitness/internal/fakeslack"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/guard"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/api"
+	"github.com/kubewitness/kubewitness/internal/product/api"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/api"
-	"github.com/kubewitness/kubewitness/internal/history"
+	"github.com/kubewitness/kubewitness/internal/product/api"
+	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
