@@ -49,6 +49,8 @@ type WebhookTLS struct {
 type Admin struct {
 	Listen string `yaml:"listen"`
 	Token  Secret `yaml:"token"`
+	// PublicURL is how people's browsers reach the admin port. Notifications link to the pages under it.
+	PublicURL string `yaml:"publicURL"`
 }
 
 // AdminTokenVariable holds the admin token, for the daemon and its clients, unless they are told otherwise.

@@ -40,7 +40,17 @@ func defaultSinks() Sinks {
 
 func (c *Config) checkSinks() error {
 	return errors.Join(c.checkSlack(), c.checkAlertmanager(),
-		c.checkLink("links.runbook", c.Links.Runbook), c.checkLink("links.dashboard", c.Links.Dashboard))
+		c.checkLink("links.runbook", c.Links.Runbook), c.checkLink("links.dashboard", c.Links.Dashboard), c.checkPublicURL())
+}
+
+// checkPublicURL also removes a slash from the end, so that a path can be appended.
+func (c *Config) checkPublicURL() error {
+	const path = "admin.publicURL"
+	c.Admin.PublicURL = strings.TrimSuffix(c.Admin.PublicURL, "/")
+	if strings.ContainsAny(c.Admin.PublicURL, "?#{}") {
+		return c.doc.Errorf(path, "want a URL with no query, fragment or placeholder")
+	}
+	return c.checkLink(path, c.Admin.PublicURL)
 }
 
 // For fills in the placeholders from an alert.

@@ -2,7 +2,6 @@ package silence
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -17,7 +16,13 @@ const recheck = 5 * time.Second
 
 // Open reads the silences. The store follows changes until js's connection closes.
 func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
-	s := &Store{}
+	return OpenRecorded(ctx, js, replicas, func(context.Context, Change) error { return nil })
+}
+
+// OpenRecorded is Open for a store that reports each change to record before it makes it. If
+// record fails the change is refused, so no silence comes or goes without a trace.
+func OpenRecorded(ctx context.Context, js jetstream.JetStream, replicas int, record func(context.Context, Change) error) (*Store, error) {
+	s := &Store{record: record}
 	w, err := s.load(ctx, js, replicas)
 	if err != nil {
 		return nil, err
@@ -88,6 +93,7 @@ func (s *Store) load(ctx context.Context, js jetstream.JetStream, replicas int) 
 			}
 			s.mu.Lock()
 			s.silences = silences
+			s.changes++
 			s.mu.Unlock()
 			return w, nil
 		}
@@ -107,6 +113,7 @@ func (s *Store) follow(js jetstream.JetStream, w *watch) {
 			}
 			s.mu.Lock()
 			apply(s.silences, entry)
+			s.changes++
 			s.mu.Unlock()
 		case <-tick.C:
 			at, err := created(context.Background(), js)
@@ -119,10 +126,10 @@ func (s *Store) follow(js jetstream.JetStream, w *watch) {
 
 // apply leaves out what it cannot read: a silence half understood could hide too much.
 func apply(silences map[string]*Silence, entry jetstream.KeyValueEntry) {
-	var v stored
-	if json.Unmarshal(entry.Value(), &v) == nil && v.Format == format && v.check() == nil {
-		silences[entry.Key()] = &v.Silence
-	} else {
+	silence, err := decodeStored(entry.Value())
+	if err != nil {
 		delete(silences, entry.Key())
+		return
 	}
+	silences[entry.Key()] = &silence
 }

@@ -28,12 +28,11 @@ type List struct {
 	Silences []Silence `json:"silences"`
 }
 
-// Handler serves the silences. It checks no credentials.
+// Handler serves the silences. It checks no credentials; whoever does should use WithCaller.
 func (s *Store) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+Path, func(w http.ResponseWriter, _ *http.Request) {
-		active, _ := s.list()
-		api.Write(w, http.StatusOK, List{active})
+		api.Write(w, http.StatusOK, List{s.inForce()})
 	})
 	mux.HandleFunc("POST "+Path, func(w http.ResponseWriter, r *http.Request) {
 		c, err := decode(w, r)

@@ -1,5 +1,7 @@
-// Package silence keeps chosen alerts from notifying anyone for a while. A silenced alert is
-// still published, recorded and counted.
+// Package silence keeps chosen alerts and incidents from notifying anyone for a while. What is
+// silenced is still published, recorded and counted.
+//
+// Silences are stored in JetStream. Each replica keeps a copy in memory, so matching does no I/O.
 package silence
 
 import (
@@ -11,6 +13,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const (
@@ -19,7 +22,7 @@ const (
 	maxBytes    = 16 << 10 // of one silence
 )
 
-// Silence is one stored silence.
+// Silence is one silence, as the admin API shows it.
 type Silence struct {
 	ID        string    `json:"id"`
 	Matchers  Matchers  `json:"matchers"`
@@ -29,7 +32,7 @@ type Silence struct {
 	Until     time.Time `json:"until"`
 }
 
-// Matchers choose alerts. Each list holds patterns, in which * stands for any run of characters.
+// Matchers choose alerts and incidents. Each list holds patterns, in which * stands for any run of characters.
 // An alert must match every list that is not empty.
 type Matchers struct {
 	Clusters   []string `json:"clusters,omitempty"`
@@ -57,9 +60,31 @@ func Users(a *alert.Alert) []string {
 	return users
 }
 
-func (m *Matchers) match(a *alert.Alert) bool {
-	return m.cover(m.Clusters, a.Cluster) && m.cover(m.Rules, a.Rule) && m.cover(m.Severities, string(a.Severity)) &&
-		m.cover(m.Incidents, a.Incident) && m.cover(m.Namespaces, a.Namespaces...) && m.cover(m.Users, Users(a)...)
+// subject is what the matchers look at in an alert, or in one rule's part of an incident.
+type subject struct {
+	cluster, rule, incident string
+	severity                alert.Severity
+	namespaces, users       []string
+}
+
+func alertSubject(a *alert.Alert) subject {
+	return subject{
+		cluster: a.Cluster, rule: a.Rule, incident: a.Incident, severity: a.Severity,
+		namespaces: a.Namespaces, users: Users(a),
+	}
+}
+
+func incidentSubject(inc *incident.Incident, rule string) subject {
+	s := subject{cluster: inc.Cluster, rule: rule, incident: inc.ID, severity: inc.Severity, namespaces: inc.Namespaces}
+	if inc.Responsible != nil {
+		s.users = []string{inc.Responsible.User}
+	}
+	return s
+}
+
+func (m *Matchers) match(s subject) bool {
+	return m.cover(m.Clusters, s.cluster) && m.cover(m.Rules, s.rule) && m.cover(m.Severities, string(s.severity)) &&
+		m.cover(m.Incidents, s.incident) && m.cover(m.Namespaces, s.namespaces...) && m.cover(m.Users, s.users...)
 }
 
 // cover takes no values at all as the one value "".
