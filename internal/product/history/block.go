@@ -13,15 +13,17 @@ import (
 // A block packs deletions, with what they share said once:
 //
 //	block    format flags newest count(shared) shared... row...
-//	row      time request cause auditID count(objects) object...
+//	row      time request cause party finalizers auditID count(objects) object...
 //	object   namespace name
 //
 // Numbers are varints, times microseconds, and strings a length and bytes. A row's time is
-// relative to the row before. Its request, cause and namespaces are indexes into the shared
-// strings; a request and a cause are themselves lists of strings. Names stand as they are, so
-// that a search for one can pass over a block without decoding it.
+// relative to the row before. Its request, cause, party, finalizers and namespaces are indexes
+// into the shared strings, and the first four are themselves lists of strings. Names stand as they
+// are, so that a search for one can pass over a block without decoding it.
+//
+// Format 1 is the same, except that its rows have no party and no finalizers.
 const (
-	blockFormat = 1
+	blockFormat = 2
 	// flagUnknown marks a block with a deletecollection whose list is unknown, which any name may match.
 	flagUnknown = 1
 	// pieceObjects keeps a row well below the size of a message.
@@ -81,18 +83,13 @@ func (b *Block) Add(d *rules.Deletion) {
 	for _, field := range requestFields(d) {
 		b.scratch = appendString(b.scratch, *field)
 	}
-	if extra := d.Actor.Extra; len(extra) > 0 {
-		for _, key := range slices.Sorted(maps.Keys(extra)) {
-			b.scratch = appendString(appendString(b.scratch, key), extra[key])
-		}
-	}
+	b.scratch = appendExtra(b.scratch, d.Actor.Extra)
 	b.share()
 
-	if d.Cause != nil {
-		b.scratch = binary.AppendVarint(b.scratch, d.Cause.Time.UnixMicro())
-		for _, field := range causeFields(d.Cause) {
-			b.scratch = appendString(b.scratch, *field)
-		}
+	b.shareCause(d.Cause)
+	b.shareCause(d.Party)
+	for _, finalizer := range d.Finalizers {
+		b.scratch = appendString(b.scratch, finalizer)
 	}
 	b.share()
 
@@ -107,6 +104,27 @@ func (b *Block) Add(d *rules.Deletion) {
 		b.share()
 		b.rows = appendString(b.rows, object.Name)
 	}
+}
+
+func (b *Block) shareCause(c *alert.Cause) {
+	if c != nil {
+		b.scratch = binary.AppendVarint(b.scratch, c.Time.UnixMicro())
+		for _, field := range causeFields(c) {
+			b.scratch = appendString(b.scratch, *field)
+		}
+	}
+	b.share()
+}
+
+// appendExtra writes keys and values in turn. They take up the rest of their shared string.
+func appendExtra(data []byte, extra map[string]string) []byte {
+	if len(extra) == 0 {
+		return data
+	}
+	for _, key := range slices.Sorted(maps.Keys(extra)) {
+		data = appendString(appendString(data, key), extra[key])
+	}
+	return data
 }
 
 // share moves scratch into the shared strings, and writes its index in the row.

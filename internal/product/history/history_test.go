@@ -124,7 +124,7 @@ func TestBadBlocks(t *testing.T) {
 		t.Error("a block cut short was read")
 	}
 	block[0] = blockFormat + 1
-	if err := NewSearch(Query{}).AddBlock("c", block); err == nil || !strings.Contains(err.Error(), "format 2 by a newer kubewitness") {
+	if err := NewSearch(Query{}).AddBlock("c", block); err == nil || !strings.Contains(err.Error(), "format 3 by a newer kubewitness") {
 		t.Errorf("a newer block gives %v", err)
 	}
 }

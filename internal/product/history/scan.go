@@ -30,11 +30,16 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		shared[i].data = r.bytes()
 	}
 	var objects []rules.Deleted
+	var absent sharedString
 	for at := int64(0); len(r.data) > 0; {
 		at += r.signed()
-		request, cause, auditID, count := shared.pick(&r), shared.pick(&r), r.bytes(), r.count()
-		d := request.request(s.resource, &r)
-		wanted := d != nil && !time.UnixMicro(at).Before(s.oldest)
+		request, cause, party, finalizers := shared.pick(&r), shared.pick(&r), &absent, &absent
+		if block[0] >= 2 {
+			party, finalizers = shared.pick(&r), shared.pick(&r)
+		}
+		auditID, count := r.bytes(), r.count()
+		d := request.request(s, &r)
+		wanted := d != nil && s.wantsTime(time.UnixMicro(at))
 		objects = objects[:0]
 		for range count {
 			namespace, name := shared.pick(&r), r.bytes()
@@ -45,6 +50,7 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		}
 		if wanted && (count == 0 || len(objects) > 0) {
 			d.Time, d.AuditID, d.Objects, d.Cause = time.UnixMicro(at), string(auditID), objects, cause.cause(&r)
+			d.Party, d.Finalizers = party.cause(&r), finalizers.list(&r)
 			if r.err == nil {
 				s.Add(cluster, *d)
 			}
@@ -61,6 +67,7 @@ type sharedString struct {
 	examined  bool
 	asRequest *rules.Deletion
 	asCause   *alert.Cause
+	asList    []string
 }
 
 func (t table) pick(r *reader) *sharedString {
@@ -72,24 +79,18 @@ func (t table) pick(r *reader) *sharedString {
 }
 
 // request is nil if it is for another resource.
-func (s *sharedString) request(resource resourceName, outer *reader) *rules.Deletion {
+func (s *sharedString) request(search *Search, outer *reader) *rules.Deletion {
 	if s.examined {
 		return s.asRequest
 	}
 	s.examined = true
 	r := reader{data: s.data}
-	if resource.matches(string(r.bytes()), string(r.bytes())) {
+	if search.wantsResource(string(r.bytes()), string(r.bytes())) {
 		r.data, s.asRequest = s.data, &rules.Deletion{}
 		for _, field := range requestFields(s.asRequest) {
 			*field = string(r.bytes())
 		}
-		if len(r.data) > 0 {
-			s.asRequest.Actor.Extra = map[string]string{}
-		}
-		for len(r.data) > 0 {
-			key := string(r.bytes())
-			s.asRequest.Actor.Extra[key] = string(r.bytes())
-		}
+		s.asRequest.Actor.Extra = r.extra()
 	}
 	if r.err != nil {
 		outer.fail()
@@ -111,6 +112,19 @@ func (s *sharedString) cause(outer *reader) *alert.Cause {
 	return s.asCause
 }
 
+func (s *sharedString) list(outer *reader) []string {
+	if s.asList == nil && len(s.data) > 0 {
+		r := reader{data: s.data}
+		for len(r.data) > 0 {
+			s.asList = append(s.asList, string(r.bytes()))
+		}
+		if r.err != nil {
+			outer.fail()
+		}
+	}
+	return s.asList
+}
+
 // reader gives zeros once it has met damage.
 type reader struct {
 	data []byte
@@ -118,6 +132,19 @@ type reader struct {
 }
 
 func (r *reader) fail() { r.data, r.err = nil, errDamaged }
+
+// extra reads keys and values up to the end.
+func (r *reader) extra() map[string]string {
+	if len(r.data) == 0 {
+		return nil
+	}
+	extra := map[string]string{}
+	for len(r.data) > 0 {
+		key := string(r.bytes())
+		extra[key] = string(r.bytes())
+	}
+	return extra
+}
 
 func (r *reader) unsigned() uint64 {
 	value, n := binary.Uvarint(r.data)

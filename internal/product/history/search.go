@@ -1,4 +1,5 @@
-// Package history answers "who deleted this?", from stored blocks or from deletions as they are read.
+// Package history answers "who deleted this?" and "what else did they do?". It packs deletions and
+// other writes into blocks, and searches those blocks.
 package history
 
 import (
@@ -8,60 +9,24 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules"
-	"github.com/kubewitness/kubewitness/rules/alert"
 )
-
-// DefaultLimit is the number of rows in an answer when the query does not say.
-const DefaultLimit = 1000
-
-// Query picks deletions. An empty field matches everything.
-type Query struct {
-	Cluster string
-	// Resource is a plural, singular, short name or kind, with or without its group.
-	Resource  string
-	Name      string
-	Namespace string
-	Since     time.Time
-	Limit     int
-}
-
-// Answer holds the newest matches, newest first.
-type Answer struct {
-	Deletions []Row `json:"deletions"`
-	// Truncated means that there are older matches too.
-	Truncated bool `json:"truncated"`
-}
-
-// Row is one deleted object, or a deletecollection whose list the log does not show.
-type Row struct {
-	Time      time.Time `json:"time"`
-	Cluster   string    `json:"cluster"`
-	Group     string    `json:"group,omitempty"`
-	Resource  string    `json:"resource"`
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	// Possibly marks a deletecollection with an unknown list. Name is then the one asked for, if any.
-	Possibly     bool              `json:"possibly,omitempty"`
-	Verb         string            `json:"verb"`
-	Selector     string            `json:"selector,omitempty"`
-	Outcome      alert.Outcome     `json:"outcome"`
-	User         string            `json:"user"`
-	Impersonated string            `json:"impersonated,omitempty"`
-	UserAgent    string            `json:"userAgent"`
-	SourceIP     string            `json:"sourceIP,omitempty"`
-	Extra        map[string]string `json:"extra,omitempty"`
-	AuditID      string            `json:"auditID,omitempty"`
-	Cause        *alert.Cause      `json:"cause,omitempty"`
-}
 
 // Search gathers an answer from deletions in any order, in memory bounded by the limit.
 type Search struct {
+	// Revise, if set, may correct a row's responsible party and incident before the query is applied to them.
+	Revise func(*Row)
+
 	query     Query
 	resource  resourceName
 	rows      []Row
 	truncated bool
+	// candidate is the row being looked at. It lives here so that a row which is turned down costs no allocation.
+	candidate Row
+	parties   parties
 	// oldest is the time before which nothing can enter the answer.
 	oldest time.Time
+	// chart, if set, counts the matches in place of rows.
+	chart *Chart
 }
 
 // NewSearch starts an empty search.
@@ -72,22 +37,52 @@ func NewSearch(q Query) *Search {
 	return &Search{query: q, resource: parseResource(q.Resource), oldest: q.Since}
 }
 
+// Cluster is the only cluster that the search wants, or empty if it wants all.
+func (s *Search) Cluster() string { return s.query.Cluster }
+
+func (s *Search) wantsTime(at time.Time) bool {
+	return !at.Before(s.oldest) && (s.query.Until.IsZero() || !at.After(s.query.Until))
+}
+
+func (s *Search) wantsResource(group, resource string) bool {
+	resource, _, _ = strings.Cut(resource, "/")
+	isEvent := resource == "events" && (group == "" || group == "events.k8s.io")
+	if isEvent && s.query.HideEvents && s.query.Resource == "" {
+		return false
+	}
+	return s.resource.matches(group, resource)
+}
+
+// CouldMatch reports whether Add might keep something of d. It goes by time, resource and names only.
+func (s *Search) CouldMatch(d *rules.Deletion) bool {
+	if !s.wantsTime(d.Time) || !s.wantsResource(d.Group, d.Resource) {
+		return false
+	}
+	return len(d.Objects) == 0 || slices.ContainsFunc(d.Objects, func(object rules.Deleted) bool { return s.wantsObject(d, object) })
+}
+
+func (s *Search) wantsObject(d *rules.Deletion, object rules.Deleted) bool {
+	// A namespace counts as being in itself.
+	namespace := cmp.Or(object.Namespace, d.Namespace)
+	if plural, _, _ := strings.Cut(d.Resource, "/"); plural == "namespaces" && d.Group == "" {
+		namespace = object.Name
+	}
+	q := &s.query
+	return (q.Name == "" || q.Name == object.Name) && (q.Namespace == "" || q.Namespace == namespace)
+}
+
 // Add takes in the objects of d that match.
 func (s *Search) Add(cluster string, d rules.Deletion) {
 	q := &s.query
-	if d.Time.Before(s.oldest) || q.Cluster != "" && q.Cluster != cluster || !s.resource.matches(d.Group, d.Resource) {
+	if !s.wantsTime(d.Time) || q.Cluster != "" && q.Cluster != cluster || !s.wantsResource(d.Group, d.Resource) {
 		return
 	}
 	if len(d.Objects) == 0 && (q.Namespace == "" || q.Namespace == d.Namespace) && !excludes(d.Selector, q.Name) {
 		s.keep(cluster, &d, rules.Deleted{Namespace: d.Namespace, Name: q.Name})
 	}
 	for _, object := range d.Objects {
-		object.Namespace = cmp.Or(object.Namespace, d.Namespace)
-		place := object.Namespace
-		if d.Resource == "namespaces" && d.Group == "" {
-			place = object.Name
-		}
-		if (q.Name == "" || q.Name == object.Name) && (q.Namespace == "" || q.Namespace == place) {
+		if s.wantsObject(&d, object) {
+			object.Namespace = cmp.Or(object.Namespace, d.Namespace)
 			s.keep(cluster, &d, object)
 		}
 	}
@@ -104,13 +99,26 @@ func excludes(selector, name string) bool {
 }
 
 func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted) {
-	s.rows = append(s.rows, Row{
+	row := &s.candidate
+	*row = Row{
 		Time: d.Time.UTC(), Cluster: cluster, Group: d.Group, Resource: d.Resource,
 		Namespace: object.Namespace, Name: object.Name, Possibly: len(d.Objects) == 0,
 		Verb: d.Verb, Selector: d.Selector, Outcome: d.Outcome,
 		User: d.Actor.User, Impersonated: d.Actor.Impersonated, UserAgent: d.Actor.UserAgent,
 		SourceIP: d.Actor.SourceIP, Extra: d.Actor.Extra, AuditID: d.AuditID, Cause: d.Cause,
-	})
+		Responsible: s.parties.of(d), Finalizers: d.Finalizers,
+	}
+	if s.Revise != nil {
+		s.Revise(row)
+	}
+	if !s.query.Accepts(row) {
+		return
+	}
+	if s.chart != nil {
+		s.chart.count(row.Time, 1)
+		return
+	}
+	s.rows = append(s.rows, *row)
 	if len(s.rows)/2 > s.query.Limit {
 		s.settle()
 	}

@@ -1,0 +1,70 @@
+package history
+
+import (
+	"strings"
+	"time"
+
+	"github.com/kubewitness/kubewitness/rules"
+)
+
+// Activity holds the newest writes that match, newest first.
+type Activity struct {
+	Writes []Write `json:"writes"`
+	// Truncated means that there are older matches too.
+	Truncated bool `json:"truncated"`
+}
+
+// Write is one request by which a person or a program changed something. It holds names, never a body.
+type Write struct {
+	Time        time.Time `json:"time"`
+	Cluster     string    `json:"cluster"`
+	Verb        string    `json:"verb"`
+	Group       string    `json:"group,omitempty"`
+	Resource    string    `json:"resource"`
+	Subresource string    `json:"subresource,omitempty"`
+	Namespace   string    `json:"namespace"`
+	// Name is empty for a deletecollection, and for a create whose generated name the log does not show.
+	Name         string            `json:"name"`
+	User         string            `json:"user"`
+	Impersonated string            `json:"impersonated,omitempty"`
+	UserAgent    string            `json:"userAgent"`
+	SourceIP     string            `json:"sourceIP,omitempty"`
+	Extra        map[string]string `json:"extra,omitempty"`
+	AuditID      string            `json:"auditID,omitempty"`
+}
+
+// FromWrites puts writes in the form of deletions, so that the same blocks and the same search serve
+// both. A subresource follows its resource after a slash, as it does in RBAC.
+func FromWrites(writes ...rules.Write) []rules.Deletion {
+	packed := make([]rules.Deletion, len(writes))
+	for i, w := range writes {
+		packed[i] = rules.Deletion{
+			Time: w.Time, AuditID: w.AuditID, Actor: w.Actor, Verb: w.Verb, Group: w.Group, Resource: w.Resource, Namespace: w.Namespace,
+		}
+		if w.Subresource != "" {
+			packed[i].Resource += "/" + w.Subresource
+		}
+		if w.Verb != "deletecollection" {
+			packed[i].Objects = []rules.Deleted{{Namespace: w.Namespace, Name: w.Name}}
+		}
+	}
+	return packed
+}
+
+// Activity gives what a search through writes has found so far.
+func (s *Search) Activity() Activity {
+	s.settle()
+	writes := make([]Write, len(s.rows))
+	for i, r := range s.rows {
+		resource, subresource, _ := strings.Cut(r.Resource, "/")
+		if r.Possibly {
+			r.Name = ""
+		}
+		writes[i] = Write{
+			Time: r.Time, Cluster: r.Cluster, Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource,
+			Namespace: r.Namespace, Name: r.Name, User: r.User, Impersonated: r.Impersonated,
+			UserAgent: r.UserAgent, SourceIP: r.SourceIP, Extra: r.Extra, AuditID: r.AuditID,
+		}
+	}
+	return Activity{Writes: writes, Truncated: s.truncated}
+}

@@ -1,0 +1,97 @@
+package history
+
+import (
+	"time"
+
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+// DefaultLimit is the number of rows in an answer when the query does not say.
+const DefaultLimit = 1000
+
+// Query picks deletions or other writes. An empty field matches everything.
+type Query struct {
+	Cluster string
+	// Resource is a plural, singular, short name or kind, with or without its group.
+	Resource  string
+	Name      string
+	Namespace string
+	// User is a pattern for the caller or the responsible party. See MatchesUser.
+	User string
+	// Incident is the ID of the incident whose deletions are wanted.
+	Incident     string
+	Since, Until time.Time
+	// HideEvents leaves out Kubernetes' Events, unless Resource asks for them.
+	HideEvents bool
+	Limit      int
+}
+
+// Answer holds the newest matches, newest first.
+type Answer struct {
+	Deletions []Row `json:"deletions"`
+	// Truncated means that there are older matches too.
+	Truncated bool `json:"truncated"`
+}
+
+// Row is one deleted object, or a deletecollection whose list the log does not show.
+type Row struct {
+	Time      time.Time `json:"time"`
+	Cluster   string    `json:"cluster"`
+	Group     string    `json:"group,omitempty"`
+	Resource  string    `json:"resource"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	// Possibly marks a deletecollection with an unknown list. Name is then the one asked for, if any.
+	Possibly bool          `json:"possibly,omitempty"`
+	Verb     string        `json:"verb"`
+	Selector string        `json:"selector,omitempty"`
+	Outcome  alert.Outcome `json:"outcome"`
+	// User and the four fields after it describe the caller, which may be a controller.
+	User         string            `json:"user"`
+	Impersonated string            `json:"impersonated,omitempty"`
+	UserAgent    string            `json:"userAgent"`
+	SourceIP     string            `json:"sourceIP,omitempty"`
+	Extra        map[string]string `json:"extra,omitempty"`
+	AuditID      string            `json:"auditID,omitempty"`
+	Cause        *alert.Cause      `json:"cause,omitempty"`
+
+	// Responsible is whoever sent the first request of the chain. It is nil when nobody is named.
+	Responsible *incident.Party `json:"responsible"`
+	// Incident is the ID of the incident that the deletion is part of, if any.
+	Incident string `json:"incident,omitempty"`
+	// Fate is what has become of the object. It is known only for the objects of an incident.
+	Fate incident.Fate `json:"fate,omitempty"`
+	// Finalizers still hold the object if Fate is terminating. With no Fate, they held it when it was deleted.
+	Finalizers []string `json:"finalizers,omitempty"`
+}
+
+// MatchesUser reports whether a pattern, in which * stands for any run of characters, matches a
+// user, the user whom they impersonated, or something that the authenticator said about them. The
+// last finds the person behind a shared cloud role.
+func MatchesUser(pattern, user, impersonated string, extra map[string]string) bool {
+	if text.Glob(pattern, user) || impersonated != "" && text.Glob(pattern, impersonated) {
+		return true
+	}
+	for _, value := range extra {
+		if text.Glob(pattern, value) {
+			return true
+		}
+	}
+	return false
+}
+
+// involves reports whether the pattern matches the row's caller or its responsible party.
+func (r *Row) involves(pattern string) bool {
+	if party := r.Responsible; party != nil && MatchesUser(pattern, party.User, party.Impersonated, party.Extra) {
+		return true
+	}
+	return MatchesUser(pattern, r.User, r.Impersonated, r.Extra)
+}
+
+// Accepts reports whether a row has the user and the incident that the query asks for. These two
+// are checked apart from the rest, because later evidence can change both.
+func (q *Query) Accepts(r *Row) bool {
+	return (q.User == "" || r.involves(q.User)) && (q.Incident == "" || q.Incident == r.Incident)
+}

@@ -1,0 +1,199 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+const (
+	// Nearby is how far before and after an incident its timeline shows what the responsible party did.
+	Nearby = 15 * time.Minute
+	// MaxNearby is the most writes in each of a timeline's three lists. Those nearest the incident are kept.
+	MaxNearby = 20
+	// maxWritesRead bounds the writes that are read to fill one of those lists.
+	maxWritesRead = 5000
+)
+
+// Story is an incident with its timeline.
+type Story struct {
+	incident.Incident
+	Timeline Timeline `json:"timeline"`
+}
+
+// Timeline holds all that is known about an incident. Every list is oldest first, and none is nil.
+type Timeline struct {
+	// Objects are all that the incident removed. An object's Cause says which other one it went with.
+	Objects []incident.Object `json:"objects"`
+	// Alerts are at their latest revisions.
+	Alerts []alert.Alert `json:"alerts"`
+	// Before, During and After are the responsible party's other writes: before the first deletion,
+	// between the first and the last, and after the last. They leave out what Objects already shows.
+	Before []history.Write `json:"before"`
+	During []history.Write `json:"during"`
+	After  []history.Write `json:"after"`
+	// Actions are what people did about this incident, or about one that was merged into it.
+	Actions []actions.Entry `json:"actions"`
+}
+
+// Follow is Reader.Incident, except that a merged incident stands for the one that took it over.
+func Follow(ctx context.Context, r Reader, id string) (Story, error) {
+	story, err := r.Incident(ctx, id)
+	for merges := 0; err == nil && story.MergedInto != "" && merges < maxMerges; merges++ {
+		story, err = r.Incident(ctx, story.MergedInto)
+	}
+	return story, err
+}
+
+// Incident implements Reader.
+func (l *Local) Incident(ctx context.Context, id string) (Story, error) {
+	summary, err := l.find(ctx, id)
+	if err != nil {
+		return Story{}, err
+	}
+	var story Story
+	if story.Incident, err = l.load(ctx, summary); err != nil {
+		return Story{}, err
+	}
+	for _, add := range []func(context.Context, *Story) error{l.addObjects, l.addAlerts, l.addWrites, l.addActions} {
+		if err := add(ctx, &story); err != nil {
+			return Story{}, err
+		}
+	}
+	return story, nil
+}
+
+func (l *Local) addObjects(ctx context.Context, story *Story) error {
+	objects, err := l.source.Objects(ctx, story.Cluster, story.ID)
+	story.Timeline.Objects = append([]incident.Object{}, objects...)
+	if len(objects) == 0 && story.MergedInto == "" {
+		// The full list can age out before the incident does. The worst losses are then all that is left.
+		story.Timeline.Objects = append(story.Timeline.Objects, story.Losses...)
+	}
+	slices.SortFunc(story.Timeline.Objects, func(a, b incident.Object) int {
+		if order := a.DeletedAt.Compare(b.DeletedAt); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.Resource, b.Resource), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	return err
+}
+
+func (l *Local) addAlerts(ctx context.Context, story *Story) error {
+	story.Timeline.Alerts = []alert.Alert{}
+	if len(story.Alerts) == 0 {
+		return nil
+	}
+	list, err := l.source.Alerts(ctx, AlertQuery{Cluster: story.Cluster, IDs: story.Alerts, Limit: history.DefaultLimit})
+	story.Timeline.Alerts = append(story.Timeline.Alerts, list.Alerts...)
+	slices.SortFunc(story.Timeline.Alerts, func(a, b alert.Alert) int {
+		return cmp.Or(a.StartsAt.Compare(b.StartsAt), strings.Compare(a.ID, b.ID))
+	})
+	return err
+}
+
+func (l *Local) addWrites(ctx context.Context, story *Story) error {
+	t := &story.Timeline
+	t.Before, t.During, t.After = []history.Write{}, []history.Write{}, []history.Write{}
+	if story.Responsible == nil {
+		return nil
+	}
+	first, last := story.StartsAt, story.StartsAt
+	if n := len(t.Objects); n > 0 {
+		first, last = t.Objects[0].DeletedAt, t.Objects[n-1].DeletedAt
+	}
+	shown := make(map[string]bool, len(t.Objects))
+	for i := range t.Objects {
+		shown[t.Objects[i].AuditID] = true
+	}
+	// between lists the party's other writes from since to until, both included, oldest first.
+	between := func(since, until time.Time) ([]history.Write, error) {
+		found, err := l.Activity(ctx, history.Query{Cluster: story.Cluster, User: story.Responsible.User, Since: since, Until: until, Limit: maxWritesRead})
+		writes := slices.DeleteFunc(found.Writes, func(w history.Write) bool {
+			return w.AuditID != "" && shown[w.AuditID] || !sentBy(story.Responsible, &w)
+		})
+		slices.Reverse(writes)
+		return writes, err
+	}
+	before, err := between(first.Add(-Nearby), first.Add(-time.Nanosecond))
+	if err != nil {
+		return err
+	}
+	during, err := between(first, last)
+	if err != nil {
+		return err
+	}
+	after, err := between(last.Add(time.Nanosecond), last.Add(Nearby))
+	t.Before = before[max(len(before)-MaxNearby, 0):]
+	t.During = during[:min(len(during), MaxNearby)]
+	t.After = after[:min(len(after), MaxNearby)]
+	return err
+}
+
+// sentBy reports whether a write is the party's own, and not that of another person behind the same cloud role.
+func sentBy(party *incident.Party, w *history.Write) bool {
+	if w.User != party.User {
+		return false
+	}
+	person := wording.Person(party.User, party.Extra)
+	return person == party.User || person == wording.Person(w.User, w.Extra)
+}
+
+func (l *Local) addActions(ctx context.Context, story *Story) error {
+	story.Timeline.Actions = []actions.Entry{}
+	ids, err := l.withMerged(ctx, story.Cluster, story.ID)
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		list, err := l.source.Actions(ctx, actions.Query{Incident: id, Limit: history.DefaultLimit})
+		if err != nil {
+			return err
+		}
+		slices.Reverse(list.Actions)
+		story.Timeline.Actions = append(story.Timeline.Actions, list.Actions...)
+	}
+	slices.SortStableFunc(story.Timeline.Actions, func(a, b actions.Entry) int { return a.Time.Compare(b.Time) })
+	return nil
+}
+
+// withMerged gives the set of an incident's ID and those of all incidents that ended up in it.
+func (l *Local) withMerged(ctx context.Context, cluster, id string) (map[string]bool, error) {
+	merged, err := l.source.FindIncidents(ctx, func(s *Summary) bool { return s.Cluster == cluster && s.MergedInto != "" })
+	ids := map[string]bool{id: true}
+	for grown := true; grown; {
+		grown = false
+		for _, s := range merged {
+			if ids[s.MergedInto] && !ids[s.ID] {
+				ids[s.ID], grown = true, true
+			}
+		}
+	}
+	return ids, err
+}
+
+// ObjectSet is an incident's objects, as its updates leave them.
+type ObjectSet map[incident.Ref]incident.Object
+
+// Apply takes in the incident's next update.
+func (set ObjectSet) Apply(update *incident.Update) {
+	if update.Left {
+		delete(set, update.Ref)
+	} else {
+		set[update.Ref] = update.Object
+	}
+}
+
+// List gives the objects in no particular order.
+func (set ObjectSet) List() []incident.Object {
+	return slices.AppendSeq(make([]incident.Object, 0, len(set)), maps.Values(set))
+}
