@@ -1,34 +1,29 @@
-// Package daemon is kubewitness serve: everything with a clock or a socket, wired together.
+// Package daemon is kubewitness serve. It connects the parts that have a clock, a socket or a disk.
+//
+// Start runs a list of steps (wiring.go). Each step builds its parts from those of the steps before
+// it, and says how to undo itself. Stop undoes the steps in reverse.
 package daemon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"net"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	client "github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
-	"github.com/kubewitness/kubewitness/daemon/internal/namespaces"
+	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
 	"github.com/kubewitness/kubewitness/daemon/internal/pki"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
-	"github.com/kubewitness/kubewitness/sinks"
-	"github.com/kubewitness/kubewitness/sinks/prometheus"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
@@ -37,10 +32,11 @@ type Daemon struct {
 	cfg      *config.Config
 	log      *slog.Logger
 	dir      string
-	registry *client.Registry
+	registry *prometheus.Registry
 	health   *health.Metrics
-	rules    *ruleset.Book
-	pki      *pki.Server // nil with --insecure
+	rules    *ruleset.Active
+	listers  map[string]runner.Lister // for the clusters to which there is read access
+	pki      *pki.Server              // nil with --insecure
 
 	webhookPort, adminPort net.Listener
 
@@ -48,6 +44,7 @@ type Daemon struct {
 	store    *store.Store
 	silences *silence.Store
 	journal  *store.Journal
+	ingester *ingest.Ingester
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
 
@@ -59,11 +56,14 @@ type Daemon struct {
 
 // Start returns once the daemon takes batches. ctx bounds the start only; Stop ends the daemon.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, error) {
-	d := &Daemon{cfg: cfg, log: log, registry: client.NewRegistry()}
+	d := &Daemon{cfg: cfg, log: log, registry: prometheus.NewRegistry()}
 	d.health = health.New(d.registry)
 	// What can be wrong in the config comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
-		d.readConfig, d.lockDataDir, d.listen, d.writeFiles, d.openStore, d.correlate, d.serve, d.settle,
+		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
+		d.openStore, d.openIngest,
+		d.joinFleet, d.addCorrelation, d.addDelivery, d.runFleet,
+		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {
 			d.Stop()
@@ -109,138 +109,4 @@ func (d *Daemon) background(work func(ctx context.Context)) {
 	var running sync.WaitGroup
 	running.Go(func() { work(ctx) })
 	d.undo = append(d.undo, func() { cancel(); running.Wait() })
-}
-
-func (d *Daemon) readConfig(context.Context) (err error) {
-	if err := d.cfg.Check(); err != nil {
-		return err
-	}
-	if d.rules, err = ruleset.Load(d.cfg, d.health, d.log); err != nil {
-		return err
-	}
-	if _, err := d.cfg.Admin.Token.Read(); err != nil {
-		return fmt.Errorf("admin.token: %w", err)
-	}
-	d.runner = &runner.Runner{
-		Rules: d.rules, Listers: map[string]runner.Lister{}, Hold: d.cfg.StartHold,
-		Alerts: prometheus.New(d.registry), Health: d.health, Log: d.log,
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.cfg.Clusters)) {
-		cluster := d.cfg.Clusters[name]
-		if _, err := cluster.Token.Read(); err != nil {
-			return fmt.Errorf("clusters.%s.token: %w", name, err)
-		}
-		if cluster.InCluster || cluster.Kubeconfig != "" {
-			if d.runner.Listers[name], err = namespaces.New(cluster.Kubeconfig); err != nil {
-				return fmt.Errorf("clusters.%s: %w", name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (d *Daemon) openStore(ctx context.Context) (err error) {
-	if d.broker, err = broker.Open(&d.cfg.Server, d.log); err != nil {
-		return err
-	}
-	d.undo = append(d.undo, d.broker.Close)
-	replicas := d.cfg.NATS.Replicas
-	if d.broker.Embedded() {
-		replicas = 1
-	}
-	if d.store, err = store.Open(ctx, d.broker.JS, d.cfg.Storage, replicas); err != nil {
-		return errors.Join(err, d.broker.Writable())
-	}
-	d.silences, err = silence.Open(ctx, d.broker.JS, d.store.Replicas)
-	return err
-}
-
-// deliveryLease is no cluster's name, since those start with a letter or digit.
-const deliveryLease = "_delivery"
-
-func (d *Daemon) correlate(ctx context.Context) (err error) {
-	delivery := sinks.Options{
-		JS: d.broker.JS, Stream: store.AlertStream, Replicas: d.store.Replicas,
-		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
-	}
-	d.fleet = fleet.New(fleet.Options{
-		Conn: d.broker.JS.Conn(), Store: d.store, Alone: d.broker.Embedded(), Log: d.log,
-		LastRefusal: func() time.Time { return d.journal.LastRefusal() },
-		Work: func(ctx context.Context, lease *store.Lease, stop <-chan struct{}) error {
-			if lease.Name == deliveryLease {
-				d.fleet.Started(deliveryLease)
-				return deliver(ctx, delivery, stop)
-			}
-			return d.runner.Run(ctx, lease, stop)
-		},
-	})
-	if d.journal, err = d.store.OpenJournal(ctx, d.broker.Writable, d.fleet.Add); err != nil {
-		return err
-	}
-	d.runner.Journal, d.runner.LastOutage, d.runner.Mark = d.journal, d.fleet.LastOutage, d.silences.Mark
-	d.runner.Restored = d.fleet.Started
-	d.fleet.Add(deliveryLease)
-	for name := range d.runner.Listers {
-		d.fleet.Add(name)
-	}
-	if err := d.findLeases(ctx); err != nil {
-		return err
-	}
-	if err := d.fleet.Join(); err != nil {
-		return err
-	}
-	d.background(func(ctx context.Context) { d.fleet.Run(ctx, deliveryLease) })
-	d.background(d.rules.Watch)
-	d.background(d.keepHouse)
-	return nil
-}
-
-func deliver(ctx context.Context, o sinks.Options, stop <-chan struct{}) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-stop:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return sinks.Run(ctx, o)
-}
-
-func (d *Daemon) serve(context.Context) error {
-	loopback := config.Loopback(d.adminPort.Addr().String())
-	if !loopback && !d.cfg.Admin.Token.IsSet() {
-		d.log.Warn("the admin port is not on loopback and has no token, so it serves only metrics and health")
-	}
-	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
-		Token: d.cfg.Admin.Token, Loopback: loopback, Store: d.store, Firing: d.runner.Firing,
-		Mark: d.silences.Mark, Connected: d.broker.JS.Conn().IsConnected,
-		Ready: d.ready, Metrics: prometheus.Handler(d.registry), Silences: d.silences.Handler(),
-	}))
-	hook := webhook.New(webhook.Options{
-		Config: &d.cfg.Server, PKI: d.pki, Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log,
-	})
-	d.undo = append(d.undo, hook.Wait)
-	d.serveHTTP(d.webhookPort, d.pki, hook)
-	return nil
-}
-
-// settle waits a while for this replica's clusters to be restored, so that a ready daemon has its gauges.
-func (d *Daemon) settle(ctx context.Context) error {
-	for deadline := time.Now().Add(10 * time.Second); !d.fleet.Settled() && time.Now().Before(deadline) && ctx.Err() == nil; {
-		time.Sleep(5 * time.Millisecond)
-	}
-	d.started.Store(true)
-	return nil
-}
-
-func (d *Daemon) ready() error {
-	if !d.started.Load() {
-		return errors.New("starting")
-	}
-	if d.stopping.Load() {
-		return errors.New("stopping")
-	}
-	return d.journal.Ready()
 }

@@ -18,7 +18,7 @@ func (d *Daemon) keepHouse(ctx context.Context) {
 			if bytes, err := d.store.HistoryBytes(ctx); err == nil {
 				d.health.HistoryBytes.Set(float64(bytes))
 			}
-			_ = d.findLeases(ctx) // tried again in ten seconds
+			_ = d.addLeasedClusters(ctx) // tried again in ten seconds
 		}
 		lagging = d.measureJournal(lagging)
 		if d.pki != nil && n%2 == 0 {
@@ -36,15 +36,6 @@ func (d *Daemon) keepHouse(ctx context.Context) {
 		case <-seconds.C:
 		}
 	}
-}
-
-// findLeases learns of clusters that have nothing in the journal now, but may have deadlines.
-func (d *Daemon) findLeases(ctx context.Context) error {
-	names, err := d.store.Leases(ctx)
-	for _, name := range names {
-		d.fleet.Add(name)
-	}
-	return err
 }
 
 func (d *Daemon) measureJournal(before map[string]uint64) map[string]uint64 {
@@ -66,7 +57,8 @@ func (d *Daemon) measureJournal(before map[string]uint64) map[string]uint64 {
 // reloadCertificates logs a trouble once, and returns it.
 func (d *Daemon) reloadCertificates(known string) (trouble string) {
 	if err := d.pki.Reload(); err != nil {
-		if trouble = err.Error(); trouble != known {
+		trouble = err.Error()
+		if trouble != known {
 			d.log.Error("keeping the certificates in use, since the new ones do not load", "error", err)
 		}
 	}

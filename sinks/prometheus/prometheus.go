@@ -1,123 +1,34 @@
-// Package prometheus turns what the rule engine finds into metrics.
+// Package prometheus turns what the rule engine finds into metrics, for programs that run the
+// engine themselves. It is not a sink: it counts the engine's output and reads no alert stream.
 package prometheus
 
 import (
-	"sync"
-	"time"
+	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/kubewitness/kubewitness/internal/product/metrics"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-// Metrics holds the alert, deletion and namespace metrics of the clusters that this replica correlates.
-type Metrics struct {
-	now       func() time.Time
-	alerts    *prometheus.CounterVec
-	deletions *prometheus.CounterVec
-
-	mu       sync.Mutex
-	clusters map[string]*clusterState
-}
-
-type clusterState struct {
-	firing      map[kind]int // a kind that has stopped firing stays, at 0
-	terminating []rules.Terminating
-	counted     map[string]alert.Severity // by ID, the highest severity at which a firing alert was counted
-	series      *deletionSeries
-}
-
-type kind struct {
-	rule     string
-	severity alert.Severity
-}
+// Metrics holds the alert, deletion and namespace metrics of some clusters.
+type Metrics struct{ metrics *metrics.Metrics }
 
 // New registers the metrics.
-func New(registry prometheus.Registerer) *Metrics {
-	m := &Metrics{
-		now: time.Now,
-		alerts: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "kubewitness_alerts_total",
-			Help: "Alerts that fired. One whose severity rises counts again, at the new severity.",
-		}, []string{"cluster", "rule", "severity"}),
-		deletions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "kubewitness_deletions_total",
-			Help: `Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
-		}, []string{"cluster", "user", "user_agent", "namespace", "resource"}),
-		clusters: map[string]*clusterState{},
-	}
-	registry.MustRegister(collector{m})
-	return m
-}
+func New(registry prometheus.Registerer) *Metrics { return &Metrics{metrics.New(registry)} }
 
 // Record counts what one journal entry brought.
-func (m *Metrics) Record(cluster string, out rules.Output) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	state, now := m.state(cluster), m.now()
-	for i := range out.Alerts {
-		if a := &out.Alerts[i]; state.isNews(a) {
-			m.alerts.WithLabelValues(cluster, a.Rule, string(a.Severity)).Inc()
-		}
-	}
-	for i := range out.Deletions {
-		state.series.add(&out.Deletions[i], now)
-	}
-}
-
-// isNews reports whether this revision starts an alert or raises its severity.
-func (s *clusterState) isNews(a *alert.Alert) bool {
-	highest, known := s.counted[a.ID]
-	rose := a.Severity.Rank() > highest.Rank()
-	if a.Status == alert.Resolved {
-		delete(s.counted, a.ID)
-	} else if rose {
-		s.counted[a.ID] = a.Severity
-	}
-	// A later revision of an unknown alert was counted before a restart, or by another replica.
-	return rose && (known || a.Revision == 1)
-}
+func (m *Metrics) Record(cluster string, out rules.Output) { m.metrics.Record(cluster, out) }
 
 // SetState says what is firing and terminating now. The caller must not change terminating afterwards.
 func (m *Metrics) SetState(cluster string, firing []alert.Alert, terminating []rules.Terminating) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	state := m.state(cluster)
-	state.terminating = terminating
-	for k := range state.firing {
-		state.firing[k] = 0
-	}
-	counted := make(map[string]alert.Severity, len(firing))
-	for i := range firing {
-		a := &firing[i]
-		state.firing[kind{a.Rule, a.Severity}]++
-		counted[a.ID] = a.Severity
-		if before := state.counted[a.ID]; before.Rank() > a.Severity.Rank() {
-			counted[a.ID] = before
-		}
-	}
-	state.counted = counted
+	m.metrics.SetState(cluster, firing, terminating)
 }
 
-// Forget drops a cluster's series, for when another replica takes it over.
-func (m *Metrics) Forget(cluster string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.clusters, cluster)
-	m.alerts.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
-	m.deletions.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
-}
+// Forget drops a cluster's series.
+func (m *Metrics) Forget(cluster string) { m.metrics.Forget(cluster) }
 
-func (m *Metrics) state(cluster string) *clusterState {
-	state := m.clusters[cluster]
-	if state == nil {
-		state = &clusterState{
-			firing:  map[kind]int{},
-			counted: map[string]alert.Severity{},
-			series:  newDeletionSeries(cluster, m.deletions),
-		}
-		m.clusters[cluster] = state
-	}
-	return state
-}
+// Handler serves /metrics. A Prometheus server sees each new counter at 0 once, so that rate() and
+// increase() show the burst that made the series.
+func Handler(registry prometheus.Gatherer) http.Handler { return metrics.Handler(registry) }

@@ -1,4 +1,10 @@
-// Package fleet spreads jobs, such as correlating a cluster, over the replicas: one replica to a job.
+// Package fleet gives each job, such as correlating a cluster or reading a source, to one replica.
+//
+// Replicas announce themselves once a second (presence.go). From the list of live replicas, each
+// works out for itself which jobs are its own, takes their leases, and hands over the others. Two
+// replicas may briefly disagree; the lease makes that harmless.
+//
+// The fleet calls nothing outside this package while it holds its lock.
 package fleet
 
 import (
@@ -23,17 +29,12 @@ const (
 	maxBackoff   = 30 * time.Second
 )
 
-// Work does a job under its lease. It finishes tidily when stop is closed, and at once when ctx
-// ends. After an error it is started again from what is stored, which is the only recovery there is.
-type Work func(ctx context.Context, lease *store.Lease, stop <-chan struct{}) error
-
 // Options are a Fleet's parts.
 type Options struct {
 	Conn  *nats.Conn
 	Store *store.Store
 	// Alone is true if there can be no other replica.
 	Alone bool
-	Work  Work
 	// LastRefusal is when this replica last refused a batch.
 	LastRefusal func() time.Time
 	Log         *slog.Logger
@@ -44,29 +45,32 @@ type Fleet struct {
 	Options
 	id   string
 	wake chan struct{}
-	// An outage interrupts every job, again and again.
-	complaints *rate.Limiter
+	// An outage interrupts every job, again and again, and must not flood the log.
+	warnings *rate.Limiter
 
 	mu             sync.Mutex
-	jobs           map[string]*job
+	jobs           map[string]*jobState
 	members        map[string]member
 	listeningSince time.Time
 	refused        time.Time
 	leaving        bool
 }
 
-type job struct {
-	run      *run
-	notUntil time.Time
-	backoff  time.Duration
-	tried    bool // it has got going here, or failed to
+// jobState is how a job stands on this replica.
+type jobState struct {
+	Job
+	turn      *turnState // nil unless this replica is at it
+	notBefore time.Time
+	backoff   time.Duration
+	tried     atomic.Bool // it has got going here, or failed to
 }
 
-type run struct {
+// turnState controls the goroutine of one Turn.
+type turnState struct {
 	stop  func()
 	abort context.CancelFunc
 	done  chan struct{}
-	held  atomic.Bool
+	held  atomic.Bool // the lease has been acquired
 }
 
 // New makes a fleet that does nothing until Run.
@@ -74,17 +78,17 @@ func New(o Options) *Fleet {
 	host, _ := os.Hostname() // only a label for people
 	return &Fleet{
 		Options: o, id: host + "-" + rand.Text()[:10], wake: make(chan struct{}, 1),
-		complaints: rate.NewLimiter(rate.Every(2*time.Second), 20),
-		jobs:       map[string]*job{}, members: map[string]member{},
+		warnings: rate.NewLimiter(rate.Every(2*time.Second), 20),
+		jobs:     map[string]*jobState{}, members: map[string]member{},
 	}
 }
 
-// Add makes a job known. It does not block.
-func (f *Fleet) Add(name string) {
+// Add makes a job known, unless one of that name is known already. It does not block.
+func (f *Fleet) Add(job Job) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.jobs[name] == nil {
-		f.jobs[name] = &job{}
+	if f.jobs[job.Name] == nil {
+		f.jobs[job.Name] = &jobState{Job: job}
 		select {
 		case f.wake <- struct{}{}:
 		default:
@@ -92,19 +96,12 @@ func (f *Fleet) Add(name string) {
 	}
 }
 
-// Started tells the fleet that a job has got going.
-func (f *Fleet) Started(name string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.jobs[name].tried = true
-}
-
 // Settled reports whether this replica knows its share of the jobs, and has tried each.
 func (f *Fleet) Settled() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for name, j := range f.jobs {
-		if !j.tried && f.mine(name) {
+		if !j.tried.Load() && f.mine(name) {
 			return false
 		}
 	}
@@ -117,19 +114,21 @@ func (f *Fleet) Join() error {
 	return err
 }
 
-// Run takes and gives up jobs until ctx ends. It then hands over all that it holds, and last the
-// job named last.
-func (f *Fleet) Run(ctx context.Context, last string) {
+// Run takes and gives up jobs until ctx ends. It then hands over all that it holds.
+func (f *Fleet) Run(ctx context.Context) {
 	left := make(chan struct{})
 	context.AfterFunc(ctx, func() {
 		defer close(left)
-		f.handOver(func(name string) bool { return name != last })
-		f.handOver(func(string) bool { return true })
+		for _, stage := range []Stage{Reading, Correlating, Delivering} {
+			f.handOver(stage)
+		}
 	})
 	beats, rounds := time.NewTicker(beatEvery), time.NewTicker(beatEvery/4)
 	defer beats.Stop()
 	defer rounds.Stop()
-	for f.announce(false); ; f.assign() {
+	f.announce(false)
+	for {
+		f.assign()
 		select {
 		case <-left:
 			f.announce(true)
@@ -142,6 +141,7 @@ func (f *Fleet) Run(ctx context.Context, last string) {
 	}
 }
 
+// assign starts the jobs that are this replica's, and stops those that no longer are.
 func (f *Fleet) assign() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -149,72 +149,81 @@ func (f *Fleet) assign() {
 	inTouch := f.inTouch(now)
 	for name, j := range f.jobs {
 		switch {
-		case j.run == nil:
-			if inTouch && !f.leaving && !now.Before(j.notUntil) && f.mine(name) {
-				f.start(name, j)
+		case j.turn == nil:
+			if inTouch && !f.leaving && !now.Before(j.notBefore) && f.mine(name) {
+				f.start(j)
 			}
 		case !inTouch:
-			j.run.abort()
+			j.turn.abort()
 		case !f.mine(name):
-			j.run.stop()
+			j.turn.stop()
 		}
 	}
 }
 
-func (f *Fleet) handOver(which func(name string) bool) {
-	var runs []*run
+// handOver stops the jobs of one stage, and waits for them.
+func (f *Fleet) handOver(stage Stage) {
+	var turns []*turnState
 	f.mu.Lock()
 	f.leaving = true
-	for name, j := range f.jobs {
-		if j.run != nil && which(name) {
-			j.run.stop()
-			runs = append(runs, j.run)
+	for _, j := range f.jobs {
+		if j.turn != nil && j.Stage == stage {
+			j.turn.stop()
+			turns = append(turns, j.turn)
 		}
 	}
 	f.mu.Unlock()
-	for _, r := range runs {
-		<-r.done
+	for _, turn := range turns {
+		<-turn.done
 	}
 }
 
-func (f *Fleet) start(name string, j *job) {
+// start begins a turn at a job. The caller holds the lock.
+func (f *Fleet) start(j *jobState) {
 	ctx, abort := context.WithCancel(context.Background())
 	stop := make(chan struct{})
-	r := &run{abort: abort, done: make(chan struct{}), stop: sync.OnceFunc(func() {
+	turn := &turnState{abort: abort, done: make(chan struct{}), stop: sync.OnceFunc(func() {
 		close(stop)
 		time.AfterFunc(handoverTime, abort)
 	})}
-	j.run = r
+	j.turn = turn
 	go func() {
-		defer close(r.done)
+		defer close(turn.done)
 		defer abort()
 		began := time.Now()
-		err := f.hold(ctx, name, r, stop)
-		if err != nil && !errors.Is(err, store.ErrHeld) && ctx.Err() == nil && f.complaints.Allow() {
-			f.Log.Warn("interrupted; will go on from what is stored", "lease", name, "error", err)
+		err := f.work(ctx, j, turn, stop)
+		failed := err != nil && ctx.Err() == nil
+		if failed && !errors.Is(err, store.ErrHeld) && f.warnings.Allow() {
+			f.Log.Warn("interrupted; will go on from what is stored", "lease", j.Name, "error", err)
 		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
 		// A fault in the job itself may last. One in NATS must not slow the failover that follows it.
-		if r.held.Load() && err != nil && ctx.Err() == nil && time.Since(began) < time.Second {
-			j.backoff = min(2*j.backoff+time.Second, maxBackoff)
-		} else {
-			j.backoff = beatEvery / 2
-		}
-		j.run, j.tried, j.notUntil = nil, true, time.Now().Add(j.backoff)
+		f.endTurn(j, failed && turn.held.Load() && time.Since(began) < time.Second)
 	}()
 }
 
-func (f *Fleet) hold(ctx context.Context, name string, r *run, stop <-chan struct{}) error {
-	lease, err := f.Store.Acquire(ctx, name, f.id, func(holder string) bool { return f.worksAt(holder, name) })
+func (f *Fleet) endTurn(j *jobState, backOff bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if backOff {
+		j.backoff = min(2*j.backoff+time.Second, maxBackoff)
+	} else {
+		j.backoff = beatEvery / 2
+	}
+	j.turn, j.notBefore = nil, time.Now().Add(j.backoff)
+	j.tried.Store(true)
+}
+
+// work takes the job's lease, does the job, and releases the lease.
+func (f *Fleet) work(ctx context.Context, j *jobState, turn *turnState, stop <-chan struct{}) error {
+	lease, err := f.Store.Acquire(ctx, j.Name, f.id, func(holder string) bool { return f.worksAt(holder, j.Name) })
 	if err != nil {
 		return err
 	}
-	r.held.Store(true)
+	turn.held.Store(true)
 	if !f.Alone {
-		f.Log.Info("took a lease", "lease", name)
+		f.Log.Info("took a lease", "lease", j.Name)
 	}
-	if err := f.Work(ctx, lease, stop); err != nil {
+	if err := j.Work(ctx, Turn{Lease: lease, Stop: stop, Started: func() { j.tried.Store(true) }}); err != nil {
 		return err
 	}
 	return lease.Release(ctx)

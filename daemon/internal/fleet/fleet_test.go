@@ -32,23 +32,20 @@ func TestFailedHandoverStrandsNoJob(t *testing.T) {
 		working := new(atomic.Int64)
 		f := New(Options{
 			Conn: b.JS.Conn(), Store: s, Log: log, LastRefusal: func() time.Time { return time.Time{} },
-			Work: func(ctx context.Context, _ *store.Lease, stop <-chan struct{}) error {
-				working.Add(1)
-				defer working.Add(-1)
-				select {
-				case <-stop:
-				case <-ctx.Done():
-				}
-				return errors.New("NATS has no leader")
-			},
+		})
+		work := UntilStopped(func(ctx context.Context, _ *store.Lease) error {
+			working.Add(1)
+			defer working.Add(-1)
+			<-ctx.Done()
+			return errors.New("NATS has no leader")
 		})
 		for i := range jobs {
-			f.Add(fmt.Sprint("job-", i))
+			f.Add(Job{Name: fmt.Sprint("job-", i), Work: work})
 		}
 		if err := f.Join(); err != nil {
 			t.Fatal(err)
 		}
-		fleets.Go(func() { f.Run(t.Context(), "") })
+		fleets.Go(func() { f.Run(t.Context()) })
 		return working
 	}
 	var shares []*atomic.Int64

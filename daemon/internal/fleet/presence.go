@@ -43,10 +43,11 @@ func (f *Fleet) announce(gone bool) {
 	if f.Alone {
 		return
 	}
+	refusing := time.Since(f.LastRefusal()) < lapseAfter
 	f.mu.Lock()
-	b := beat{ID: f.id, Leaving: f.leaving, Gone: gone, Refusing: time.Since(f.LastRefusal()) < lapseAfter}
+	b := beat{ID: f.id, Leaving: f.leaving, Gone: gone, Refusing: refusing}
 	for name, j := range f.jobs {
-		if j.run != nil && j.run.held.Load() {
+		if j.turn != nil && j.turn.held.Load() {
 			b.Jobs = append(b.Jobs, name)
 		}
 	}
@@ -70,7 +71,8 @@ func (f *Fleet) hear(m *nats.Msg) {
 	if b.ID == f.id && now.Sub(f.members[f.id].heard) > lapseAfter {
 		f.listeningSince = now
 	}
-	if f.members[b.ID] = (member{now, b.Leaving, b.Jobs}); b.Gone {
+	f.members[b.ID] = member{now, b.Leaving, b.Jobs}
+	if b.Gone {
 		delete(f.members, b.ID)
 	}
 }
@@ -90,6 +92,9 @@ func (f *Fleet) worksAt(id, name string) bool {
 // mine gives each job to the replica that scores highest for it, so that a replica's coming or
 // going moves only its own jobs.
 func (f *Fleet) mine(name string) bool {
+	if f.Alone {
+		return true
+	}
 	own := score(f.id, name)
 	for id, m := range f.members {
 		if !m.leaving && score(id, name) > own {

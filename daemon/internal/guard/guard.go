@@ -20,7 +20,15 @@ func FromWebPage(r *http.Request) bool {
 // HasToken reports whether the request bears the secret, which is read afresh so that it can be rotated.
 func HasToken(r *http.Request, secret config.Secret) (bool, error) {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !secret.IsSet() || !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") {
+		return false, nil
+	}
+	return IsToken(given, secret)
+}
+
+// IsToken reports whether given is the secret. It takes the same time wherever they differ.
+func IsToken(given string, secret config.Secret) (bool, error) {
+	if !secret.IsSet() || strings.TrimSpace(given) == "" {
 		return false, nil
 	}
 	want, err := secret.Read()

@@ -13,9 +13,9 @@ import (
 )
 
 // Reload asks Watch to load the rules now.
-func (b *Book) Reload() {
+func (a *Active) Reload() {
 	select {
-	case b.reload <- struct{}{}:
+	case a.reload <- struct{}{}:
 	default:
 	}
 }
@@ -23,9 +23,9 @@ func (b *Book) Reload() {
 // Watch reloads the rules when asked, and when their files have changed and then stood still for
 // a second, so that a half-written file is not taken. It reads the files themselves, which sees
 // through a ConfigMap's swapped links.
-func (b *Book) Watch(ctx context.Context) {
+func (a *Active) Watch(ctx context.Context) {
 	var failure string
-	loaded := b.first
+	loaded := a.firstDigest
 	polls := time.NewTicker(time.Second)
 	defer polls.Stop()
 	for previous, n := loaded, 1; ; n++ {
@@ -33,19 +33,20 @@ func (b *Book) Watch(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.reload:
+		case <-a.reload:
 			asked = true
 		case <-polls.C:
 		}
-		now := b.digest()
+		now := a.digest()
 		// A failed config may name files that the rules in use do not, so it is tried again.
 		if asked || now == previous && (now != loaded || failure != "" && n%5 == 0) {
-			err := b.reloadFiles(asked)
+			err := a.reloadFiles(asked)
 			if err != nil && (asked || err.Error() != failure) {
-				b.log.Error("keeping the rules in use, since the new ones do not load", "error", err)
+				a.log.Error("keeping the rules in use, since the new ones do not load", "error", err)
 			}
-			if loaded, failure = now, ""; err != nil {
-				b.metrics.ReloadSuccess.Set(0)
+			loaded, failure = now, ""
+			if err != nil {
+				a.metrics.ReloadSuccess.Set(0)
 				failure = err.Error()
 			}
 		}
@@ -53,12 +54,12 @@ func (b *Book) Watch(ctx context.Context) {
 	}
 }
 
-func (b *Book) reloadFiles(asked bool) error {
+func (a *Active) reloadFiles(asked bool) error {
 	// A pipe, as in --config <(...), would now read as an empty config.
-	if info, err := os.Stat(b.path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a file, and cannot be read twice", b.path)
+	if info, err := os.Stat(a.path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a file, and cannot be read twice", a.path)
 	}
-	cfg, err := config.Load(b.path)
+	cfg, err := config.Load(a.path)
 	if err != nil {
 		return err
 	}
@@ -66,22 +67,23 @@ func (b *Book) reloadFiles(asked bool) error {
 	if err != nil {
 		return err
 	}
-	changed := loaded.version != b.Current().version
-	if b.use(loaded); changed || asked {
-		b.log.Info("reloaded the rules", "rules", len(loaded.Names()), "changed", changed)
+	changed := loaded.version != a.Current().version
+	a.use(loaded)
+	if changed || asked {
+		a.log.Info("reloaded the rules", "rules", len(loaded.Names()), "changed", changed)
 	}
 	return nil
 }
 
 // digest sums the names and contents of the files. One that cannot be read sums as its error.
-func (b *Book) digest() (sum [sha256.Size]byte) {
-	if b.path == "" {
+func (a *Active) digest() (sum [sha256.Size]byte) {
+	if a.path == "" {
 		return sum
 	}
 	h := sha256.New()
 	add := func(path string) { fmt.Fprintln(h, path, copyFile(h, path)) }
-	add(b.path)
-	for _, path := range b.Current().Files() {
+	add(a.path)
+	for _, path := range a.Current().Files() {
 		add(path)
 		files, _ := yamlfile.InFolder(path) // it may be a file
 		for _, file := range files {

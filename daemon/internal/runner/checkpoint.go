@@ -42,7 +42,8 @@ func (r *run) restore(ctx context.Context) error {
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return err
 	}
-	if r.engine = rules.NewEngine(r.cluster); checkpoint.Snapshot != nil {
+	r.engine = rules.NewEngine(r.cluster)
+	if checkpoint.Snapshot != nil {
 		r.engine, err = rules.RestoreEngine(checkpoint.Snapshot)
 	}
 	if errors.Is(err, rules.ErrNewerFormat) {
@@ -56,14 +57,13 @@ func (r *run) restore(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.alerts, err = r.lease.AlertWriter(ctx); err != nil {
-		return err
-	}
-	if r.history, err = r.lease.HistoryWriter(ctx); err != nil {
+	if r.outputs, err = r.lease.OpenOutputs(ctx); err != nil {
 		return err
 	}
 	r.position, r.changed = checkpoint.Position, true
-	r.countFrom = max(r.alerts.Position(), r.history.Position())
+	for _, output := range r.outputs {
+		r.countFrom = max(r.countFrom, output.Position())
+	}
 	if last, err := r.Journal.Last(ctx); err != nil {
 		return err
 	} else if last < max(r.position, r.countFrom) {
@@ -95,9 +95,9 @@ func (r *run) checkpointDue(now time.Time) bool {
 }
 
 // checkpoint takes a snapshot and writes it in the background. Nothing before it will be read
-// again, so every output up to here must be stored first; pass has seen to the alerts.
+// again, so every output up to here must be stored first.
 func (r *run) checkpoint(ctx context.Context) error {
-	if err := r.flushHistory(ctx); err != nil {
+	if err := r.flush(ctx, store.Soon); err != nil {
 		return err
 	}
 	snapshot, err := r.engine.Snapshot()

@@ -1,4 +1,11 @@
-// Package runner drives a cluster's rule engine: the journal in; alerts, history and checkpoints out.
+// Package runner drives the rule engine of each cluster that this replica correlates.
+//
+// One goroutine for each cluster reads the journal, applies each entry to the engine, and stores
+// what comes out. From time to time it saves a checkpoint (checkpoint.go) and trims the journal.
+// Every output of an entry is stored before a checkpoint covers that entry. So after any error the
+// runner simply ends, and the next one reads on from the checkpoint with nothing lost.
+//
+// The engine has no clock. When it waits for a time, the runner journals a tick (clock.go).
 package runner
 
 import (
@@ -6,49 +13,63 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/internal/product/metrics"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/sinks/prometheus"
 )
 
 const (
-	pollEvery    = 250 * time.Millisecond
-	historyEvery = time.Second
-	fewFiring    = 50
+	pollEvery = 250 * time.Millisecond
+	// flushEvery is how often outputs that can wait are stored.
+	flushEvery = time.Second
+	// With up to fewFiring alerts, the gauges follow every change.
+	fewFiring = 50
 	// A pass applies entries for at most this long before it publishes what they gave.
 	passTime = 20 * time.Millisecond
 	// drainTime is spent on the backlog before a stop. The rest waits in the journal.
 	drainTime = 5 * time.Second
 )
 
-// Runner holds what all clusters share.
-type Runner struct {
+// Options are a Runner's parts.
+type Options struct {
 	Journal *store.Journal
-	Rules   *ruleset.Book
+	Rules   *ruleset.Active
 	// Listers has the clusters to which there is read access.
 	Listers map[string]Lister
 	// Hold is how long deadlines stand still after LastOutage, or after a change of holder.
 	Hold       time.Duration
 	LastOutage func() time.Time
-	// Restored is told when a cluster's gauges have been set from its checkpoint.
-	Restored func(cluster string)
-	// Mark notes on an alert whether it is silenced.
-	Mark   func(*alert.Alert)
-	Alerts *prometheus.Metrics
-	Health *health.Metrics
-	Log    *slog.Logger
+	// MarkSilenced notes on an alert whether it is silenced.
+	MarkSilenced func(*alert.Alert)
+	Metrics      *metrics.Metrics
+	Health       *health.Metrics
+	Log          *slog.Logger
+}
 
+// Runner holds what all clusters share. It is safe for concurrent use.
+type Runner struct {
+	Options
 	counted sync.Map // cluster -> the position that this process's metrics had reached
 	firing  sync.Map // cluster -> []alert.Alert
 }
 
-// run is one spell of holding one cluster's lease. It has one goroutine.
+// New makes a Runner, which does nothing until one of its jobs is run.
+func New(o Options) *Runner { return &Runner{Options: o} }
+
+// Job is the job of correlating a cluster.
+func (shared *Runner) Job(cluster string) fleet.Job {
+	return fleet.Job{Name: cluster, Stage: fleet.Correlating, Work: shared.correlate}
+}
+
+// run is one turn at correlating one cluster. It has one goroutine.
 type run struct {
 	*Runner
 	cluster string
@@ -56,25 +77,24 @@ type run struct {
 	lease   *store.Lease
 	engine  *rules.Engine
 	cursor  *store.Cursor
-	alerts  *store.AlertWriter
-	history *store.HistoryWriter
+	outputs []store.Output
 	clock   clock
 	saver   saver
 
-	position   uint64
+	position   uint64 // of the last entry applied
 	countFrom  uint64 // entries up to here have been counted before
 	changed    bool   // since the gauges were set
 	nextGauges time.Time
-	flushed    time.Time
+	flushed    time.Time // when outputs that can wait were last stored
 }
 
-// Run correlates the lease's cluster. It is a fleet.Work.
-func (shared *Runner) Run(ctx context.Context, lease *store.Lease, stop <-chan struct{}) error {
+func (shared *Runner) correlate(ctx context.Context, turn fleet.Turn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel()
 
+	lease := turn.Lease
 	r := &run{Runner: shared, cluster: lease.Name, lease: lease, log: shared.Log.With("cluster", lease.Name)}
 	r.Health.Active.WithLabelValues(r.cluster) // at zero, if it cannot be restored
 	if err := r.restore(ctx); err != nil {
@@ -84,7 +104,7 @@ func (shared *Runner) Run(ctx context.Context, lease *store.Lease, stop <-chan s
 	r.Health.Active.WithLabelValues(r.cluster).Set(1)
 	defer r.close()
 	r.setGauges(time.Now())
-	r.Restored(r.cluster)
+	turn.Started()
 	if lister := r.Listers[r.cluster]; lister != nil {
 		r.clock.survey = newSurvey()
 		background.Go(func() { r.surveyNamespaces(ctx, lister) })
@@ -99,7 +119,7 @@ func (shared *Runner) Run(ctx context.Context, lease *store.Lease, stop <-chan s
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-stop:
+		case <-turn.Stop:
 			return r.finish(ctx)
 		case <-r.cursor.Wake:
 			_, err = r.pass(ctx)
@@ -119,7 +139,7 @@ func (r *run) close() {
 	r.cursor.Close()
 	r.counted.Store(r.cluster, max(r.position, r.countFrom))
 	r.firing.Delete(r.cluster)
-	r.Alerts.Forget(r.cluster)
+	r.Metrics.Forget(r.cluster)
 	r.Health.Active.WithLabelValues(r.cluster).Set(0)
 }
 
@@ -130,7 +150,8 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if more = entry != nil; !more {
+		more = entry != nil
+		if !more {
 			break
 		}
 		if err := r.apply(entry); err != nil {
@@ -140,14 +161,11 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 			break
 		}
 	}
-	// Whoever hears of an alert should find it in the metrics, and its deletions in history.
-	if r.alerts.Pending() {
+	// Whoever hears of an alert should find it in the metrics.
+	if slices.ContainsFunc(r.outputs, func(o store.Output) bool { return o.Pending() == store.Now }) {
 		r.setGauges(time.Now())
 	}
-	if err := r.alerts.Flush(ctx); err != nil {
-		return false, err
-	}
-	return more, r.flushHistoryIfDue(ctx)
+	return more, r.flushDue(ctx)
 }
 
 func (r *run) setGauges(now time.Time) {
@@ -155,19 +173,13 @@ func (r *run) setGauges(now time.Time) {
 		return
 	}
 	firing := r.engine.Firing()
-	r.Alerts.SetState(r.cluster, firing, r.engine.Terminating())
+	r.Metrics.SetState(r.cluster, firing, r.engine.Terminating())
 	r.firing.Store(r.cluster, firing)
 	// Listing costs in step with the list, so a storm's is made less often.
-	if r.changed = false; len(firing) > fewFiring {
+	r.changed = false
+	if len(firing) > fewFiring {
 		r.nextGauges = now.Add(min(time.Duration(len(firing))*2*time.Millisecond, 3*time.Second))
 	}
-}
-
-func (r *run) flushHistoryIfDue(ctx context.Context) error {
-	if some, full := r.history.Pending(); full || some && time.Since(r.flushed) >= historyEvery {
-		return r.flushHistory(ctx)
-	}
-	return nil
 }
 
 func (r *run) apply(entry *store.Entry) error {
@@ -181,27 +193,51 @@ func (r *run) apply(entry *store.Entry) error {
 	r.position, r.changed = entry.Position, true
 	r.saver.entries, r.saver.bytes = r.saver.entries+1, r.saver.bytes+len(entry.Data)
 	for i := range out.Alerts {
-		r.Mark(&out.Alerts[i])
+		r.MarkSilenced(&out.Alerts[i])
 	}
 	if entry.Position > r.countFrom {
-		r.Alerts.Record(r.cluster, out)
+		r.Metrics.Record(r.cluster, out)
 		health.Count(r.Health.RuleFailures, r.cluster, out.Failures)
 		health.Count(r.Health.Evictions, r.cluster, out.Evictions)
 	}
-	r.history.Add(entry.Position, out.Deletions)
-	return r.alerts.Add(entry.Position, out.Alerts)
+	for _, output := range r.outputs {
+		if err := output.Add(entry.Position, &out); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (r *run) flushHistory(ctx context.Context) error {
-	r.flushed = time.Now()
-	return r.history.Flush(ctx)
+// flush stores the queue of each output that is at least this urgent.
+func (r *run) flush(ctx context.Context, least store.Urgency) error {
+	for _, output := range r.outputs {
+		urgency := output.Pending()
+		if urgency < least {
+			continue
+		}
+		if urgency == store.Soon {
+			r.flushed = time.Now()
+		}
+		if err := output.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flushDue stores the outputs that cannot wait, and once in flushEvery the others too.
+func (r *run) flushDue(ctx context.Context) error {
+	if time.Since(r.flushed) >= flushEvery {
+		return r.flush(ctx, store.Soon)
+	}
+	return r.flush(ctx, store.Now)
 }
 
 // poll does what is due by the clock.
 func (r *run) poll(ctx context.Context) error {
 	now := time.Now()
 	r.setGauges(now)
-	if err := r.flushHistoryIfDue(ctx); err != nil {
+	if err := r.flushDue(ctx); err != nil {
 		return err
 	}
 	if r.checkpointDue(now) {

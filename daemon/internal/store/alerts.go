@@ -8,44 +8,45 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-const (
-	idHeader     = "Kubewitness-Alert"
-	statusHeader = "Kubewitness-Status"
-)
-
-// AlertWriter publishes one cluster's alert revisions, each once.
+// AlertWriter is the Output that publishes one cluster's alert revisions, each once.
 type AlertWriter struct {
-	ledger  *ledger
-	pending []*nats.Msg
+	appender *appender
+	pending  []*nats.Msg
 }
 
 // AlertWriter finds out how far the cluster's alerts have been published.
 func (l *Lease) AlertWriter(ctx context.Context) (*AlertWriter, error) {
-	ledger, err := openLedger(ctx, l, AlertStream, alertPrefix)
-	return &AlertWriter{ledger: ledger}, err
+	appender, err := l.openAppender(ctx, AlertStream, alertPrefix)
+	return &AlertWriter{appender: appender}, err
 }
 
 // Position is that of the last entry known to have given a stored alert.
-func (w *AlertWriter) Position() uint64 { return w.ledger.last.position }
+func (w *AlertWriter) Position() uint64 { return w.appender.position() }
 
-// Pending reports whether anything waits for Flush.
-func (w *AlertWriter) Pending() bool { return len(w.pending) > 0 }
+// Pending never lets an alert wait.
+func (w *AlertWriter) Pending() Urgency {
+	if len(w.pending) > 0 {
+		return Now
+	}
+	return Idle
+}
 
 // Add queues the alerts that the entry at position gave, but for those already in the stream.
-func (w *AlertWriter) Add(position uint64, alerts []alert.Alert) error {
-	for i := range alerts {
-		a, at := &alerts[i], mark{position, uint64(i)}
-		if !at.after(w.ledger.last) {
+func (w *AlertWriter) Add(position uint64, out *rules.Output) error {
+	for i := range out.Alerts {
+		a, id := &out.Alerts[i], outputID{position, uint64(i)}
+		if !w.appender.isNew(id) {
 			continue
 		}
-		data, err := encodeAlert(*a, w.ledger.lease.store.maxMessage)
+		data, err := encodeAlert(*a, w.appender.lease.store.maxMessage)
 		if err != nil {
 			return err
 		}
-		m := marked(alertInPrefix+w.ledger.lease.Name+"."+token(string(a.Severity))+"."+token(a.Rule), at, data)
+		m := outputMessage(alertInPrefix+w.appender.lease.Name+"."+token(string(a.Severity))+"."+token(a.Rule), id, data)
 		m.Header.Set(idHeader, a.ID)
 		m.Header.Set(statusHeader, string(a.Status))
 		w.pending = append(w.pending, m)
@@ -57,7 +58,7 @@ func (w *AlertWriter) Add(position uint64, alerts []alert.Alert) error {
 func (w *AlertWriter) Flush(ctx context.Context) error {
 	pending := w.pending
 	w.pending = nil
-	return w.ledger.append(ctx, pending, true)
+	return w.appender.append(ctx, pending, true)
 }
 
 // encodeAlert drops the evidence of an alert that is too big for a message, so that it is still told.

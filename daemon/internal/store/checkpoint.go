@@ -26,12 +26,13 @@ type Checkpoint struct {
 
 // Load returns the last checkpoint. With ErrCorrupt, it lacks only the snapshot.
 func (l *Lease) Load(ctx context.Context) (Checkpoint, error) {
-	checkpoint := Checkpoint{Position: l.record.Position, Settled: l.record.Settled}
-	if len(l.record.Chunks) == 0 {
+	record := l.record.Load()
+	checkpoint := Checkpoint{Position: record.Position, Settled: record.Settled}
+	if len(record.Chunks) == 0 {
 		return checkpoint, nil
 	}
 	var packed []byte
-	for _, seq := range l.record.Chunks {
+	for _, seq := range record.Chunks {
 		m, err := l.store.get(ctx, stateStream, selector{Seq: seq})
 		if err != nil {
 			return checkpoint, err
@@ -44,7 +45,7 @@ func (l *Lease) Load(ctx context.Context) (Checkpoint, error) {
 		return checkpoint, err
 	}
 	var err error
-	checkpoint.Snapshot, err = unpack(packed, l.record.CRC)
+	checkpoint.Snapshot, err = unpack(packed, record.CRC)
 	return checkpoint, err
 }
 
@@ -65,17 +66,19 @@ func (l *Lease) Save(ctx context.Context, checkpoint Checkpoint) error {
 		return fmt.Errorf("the engine's state is over %d MiB", maxSnapshot>>20)
 	}
 	packed := s2.Encode(nil, checkpoint.Snapshot)
-	r := l.record
-	r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, nil, crc32.ChecksumIEEE(packed)
+	var chunks []uint64
 	for chunk := range slices.Chunk(packed, l.store.maxMessage) {
 		seq, err := l.store.publish(ctx, &nats.Msg{Subject: l.subject("snapshot"), Data: chunk})
 		if err != nil {
 			return fmt.Errorf("writing a checkpoint: %w", err)
 		}
-		r.Chunks = append(r.Chunks, seq)
+		chunks = append(chunks, seq)
 	}
-	if err := l.write(ctx, r); err != nil {
+	err := l.update(ctx, func(r *leaseRecord) {
+		r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, chunks, crc32.ChecksumIEEE(packed)
+	})
+	if err != nil {
 		return err
 	}
-	return l.store.purge(ctx, stateStream, l.subject("*"), r.Chunks[0])
+	return l.store.purge(ctx, stateStream, l.subject("*"), chunks[0])
 }

@@ -28,8 +28,8 @@ type Cursor struct {
 	// The journal's mutex guards these.
 	queue     []Entry
 	queued    int
-	unsure    bool // the stream may have entries that the queue lacks
-	untrimmed uint64
+	mayLack   bool   // the stream may have entries that the queue lacks
+	untrimmed uint64 // entries that have been read and are still in the stream
 }
 
 // Follow reads on from after position. A cluster has one cursor at a time.
@@ -38,7 +38,7 @@ func (j *Journal) Follow(cluster string, position uint64) *Cursor {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.backlog(cluster).cursor = c
-	c.doubt()
+	c.resync()
 	return c
 }
 
@@ -51,30 +51,24 @@ func (c *Cursor) Close() {
 
 func (c *Cursor) offer(entry Entry) {
 	if c.queued > maxQueued {
-		c.doubt()
+		c.resync()
 		return
 	}
 	c.queue, c.queued = append(c.queue, entry), c.queued+len(entry.Data)
-	c.wake()
+	signal(c.Wake)
 }
 
-func (c *Cursor) doubt() {
-	c.unsure = true
-	c.wake()
-}
-
-func (c *Cursor) wake() {
-	select {
-	case c.Wake <- struct{}{}:
-	default:
-	}
+// resync is Resync for a caller that holds the lock.
+func (c *Cursor) resync() {
+	c.mayLack = true
+	signal(c.Wake)
 }
 
 // Resync makes the next reads ask the stream, so that they see all that has been acknowledged by now.
 func (c *Cursor) Resync() {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
-	c.doubt()
+	c.resync()
 }
 
 // Next returns the next entry, or nil if there is none yet.
@@ -98,11 +92,13 @@ func (c *Cursor) Next(ctx context.Context) (*Entry, error) {
 		c.journal.mu.Lock()
 		c.untrimmed++
 		c.journal.mu.Unlock()
-		c.wake() // the caller may stop short of the end
+		signal(c.Wake) // the caller may stop short of the end
 	}
 	return entry, nil
 }
 
+// pop takes the next entry from the queue. If there is none, ask says whether the stream may have
+// one, and gap whether it must, because the queue holds a later one.
 func (c *Cursor) pop() (entry *Entry, gap, ask bool) {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
@@ -115,7 +111,7 @@ func (c *Cursor) pop() (entry *Entry, gap, ask bool) {
 		}
 	}
 	gap = len(c.queue) > 0
-	ask, c.unsure = gap || c.unsure, false
+	ask, c.mayLack = gap || c.mayLack, false
 	return nil, gap, ask
 }
 

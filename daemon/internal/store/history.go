@@ -24,14 +24,14 @@ const (
 	clockSkew = 5 * time.Minute
 )
 
-// HistoryWriter stores one cluster's deletions, each once.
+// HistoryWriter is the Output that stores one cluster's deletions, each once.
 type HistoryWriter struct {
-	ledger *ledger
-	limit  int
-	ready  []*nats.Msg
+	appender *appender
+	limit    int
+	ready    []*nats.Msg
 
-	open     history.Block // not yet in ready
-	openMark mark
+	open   history.Block // not yet in ready
+	openID outputID
 
 	segment       history.Block // all that segmentName holds, and open if it is small
 	segmentName   string
@@ -40,49 +40,59 @@ type HistoryWriter struct {
 
 // HistoryWriter finds out how far the cluster's history has been stored.
 func (l *Lease) HistoryWriter(ctx context.Context) (*HistoryWriter, error) {
-	ledger, err := openLedger(ctx, l, historyStream, historyPrefix)
-	return &HistoryWriter{ledger: ledger, limit: min(l.store.maxMessage/2, 256<<10)}, err
+	appender, err := l.openAppender(ctx, historyStream, historyPrefix)
+	return &HistoryWriter{appender: appender, limit: min(l.store.maxMessage/2, 256<<10)}, err
 }
 
 // Position is that of the last entry known to have given stored history.
-func (w *HistoryWriter) Position() uint64 { return w.ledger.last.position }
+func (w *HistoryWriter) Position() uint64 { return w.appender.position() }
 
-// Pending reports whether anything waits for Flush, and whether that fills a block.
-func (w *HistoryWriter) Pending() (some, full bool) {
-	return len(w.ready) > 0 || w.open.Size() > 0, len(w.ready) > 0
+// Pending lets deletions wait for company, unless they fill a block.
+func (w *HistoryWriter) Pending() Urgency {
+	switch {
+	case len(w.ready) > 0:
+		return Now
+	case w.open.Size() > 0:
+		return Soon
+	}
+	return Idle
 }
 
 // Add queues the deletions that the entry at position gave, but for those already stored.
-func (w *HistoryWriter) Add(position uint64, deletions []rules.Deletion) {
-	at := mark{position: position}
-	for piece := range history.Pieces(deletions) {
-		if at.after(w.ledger.last) {
+func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
+	id := outputID{position: position}
+	for piece := range history.Pieces(out.Deletions) {
+		if w.appender.isNew(id) {
 			w.open.Add(piece)
-			if w.openMark = at; w.open.Size() < segmentBytes {
+			w.openID = id
+			if w.open.Size() < segmentBytes {
 				w.segment.Add(piece)
 			} else if w.open.Size() >= w.limit {
 				w.seal()
 			}
 		}
-		at.index++
+		id.index++
 	}
+	return nil
 }
 
+// seal turns the open block into a message that is ready to be stored.
 func (w *HistoryWriter) seal() {
-	subject := historyPrefix + w.ledger.lease.Name + "."
+	subject := historyPrefix + w.appender.lease.Name + "."
 	if w.segmentName == "" {
-		w.segmentName = strconv.FormatUint(w.openMark.position, 36) + "-" + strconv.FormatUint(w.openMark.index, 36)
+		w.segmentName = strconv.FormatUint(w.openID.position, 36) + "-" + strconv.FormatUint(w.openID.index, 36)
 	}
 	var m *nats.Msg
-	switch w.segmentLength++; {
+	w.segmentLength++
+	switch {
 	case w.open.Size() >= segmentBytes:
 		// The segment lacks part of this block, so it ends as it is.
-		m = marked(subject+"full", w.openMark, w.open.Bytes())
+		m = outputMessage(subject+"full", w.openID, w.open.Bytes())
 	case w.segment.Size() >= segmentBytes || w.segmentLength >= segmentBlocks:
-		m = marked(subject+w.segmentName, w.openMark, w.segment.Bytes())
+		m = outputMessage(subject+w.segmentName, w.openID, w.segment.Bytes())
 		m.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	default:
-		w.ready, w.open = append(w.ready, marked(subject+w.segmentName, w.openMark, w.open.Bytes())), history.Block{}
+		w.ready, w.open = append(w.ready, outputMessage(subject+w.segmentName, w.openID, w.open.Bytes())), history.Block{}
 		return
 	}
 	w.ready, w.open = append(w.ready, m), history.Block{}
@@ -96,7 +106,7 @@ func (w *HistoryWriter) Flush(ctx context.Context) error {
 	}
 	ready := w.ready
 	w.ready = nil
-	return w.ledger.append(ctx, ready, false)
+	return w.appender.append(ctx, ready, false)
 }
 
 // Deletions searches the history from its newest end, and stops where nothing older can matter.

@@ -17,19 +17,24 @@ var ErrOverShare = errors.New("this cluster has more than its share of the journ
 // Journal takes entries from any replica and hands them, in order, to the one that correlates.
 // Entries normally arrive on a plain subscription as they are stored. A reader that finds a gap
 // fetches what it missed, so the server keeps nothing per reader and an idle cluster costs no calls.
+//
+// It calls nothing while it holds its lock, so any part of the daemon may call it at any time.
 type Journal struct {
+	// Found signals that NewClusters has something to give.
+	Found chan struct{}
+
 	store    *Store
 	writable func() error
-	found    func(cluster string)
 	feed     *nats.Subscription
 
-	mu       sync.Mutex
-	clusters map[string]*backlog
-	seen     uint64 // the feed's last sequence
-	last     uint64 // the stream's, at the last poll
-	bytes    uint64
-	pollErr  error
-	refused  time.Time
+	mu          sync.Mutex
+	clusters    map[string]*backlog
+	newClusters []string
+	seen        uint64 // the feed's last sequence
+	last        uint64 // the stream's, at the last poll
+	bytes       uint64
+	pollErr     error
+	refused     time.Time
 }
 
 // backlog is one cluster's part of the journal.
@@ -39,9 +44,9 @@ type backlog struct {
 	cursor   *Cursor
 }
 
-// OpenJournal follows the journal. It calls found, which must not block, for each cluster that it meets.
-func (s *Store) OpenJournal(ctx context.Context, writable func() error, found func(cluster string)) (*Journal, error) {
-	j := &Journal{store: s, writable: writable, found: found, clusters: map[string]*backlog{}}
+// OpenJournal follows the journal. writable says, without I/O, why a write is sure to fail.
+func (s *Store) OpenJournal(ctx context.Context, writable func() error) (*Journal, error) {
+	j := &Journal{store: s, writable: writable, Found: make(chan struct{}, 1), clusters: map[string]*backlog{}}
 	var err error
 	if j.feed, err = s.js.Conn().Subscribe(feedPrefix+"*", j.deliver); err != nil {
 		return nil, err
@@ -132,13 +137,14 @@ func (j *Journal) Poll(ctx context.Context) error {
 	info, err := j.store.info(ctx, journalStream, ">")
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.pollErr = err; err != nil {
+	if err != nil {
 		j.pollErr = fmt.Errorf("the journal does not answer: %w", err)
 		return j.pollErr
 	}
+	j.pollErr = nil
 	if j.last > j.seen {
 		j.seen = j.last
-		j.doubtAll()
+		j.resyncAll()
 	}
 	j.last, j.bytes = info.State.LastSeq, info.State.Bytes
 	for _, b := range j.clusters {
@@ -150,12 +156,31 @@ func (j *Journal) Poll(ctx context.Context) error {
 	return nil
 }
 
+// NewClusters lists the clusters that have appeared in the journal since the last call.
+func (j *Journal) NewClusters() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	clusters := j.newClusters
+	j.newClusters = nil
+	return clusters
+}
+
+// signal wakes whoever waits on a channel with room for one signal. It never blocks.
+func signal(channel chan struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+// backlog finds or adds a cluster. The caller holds the lock.
 func (j *Journal) backlog(cluster string) *backlog {
 	b := j.clusters[cluster]
 	if b == nil {
 		b = &backlog{}
 		j.clusters[cluster] = b
-		j.found(cluster)
+		j.newClusters = append(j.newClusters, cluster)
+		signal(j.Found)
 	}
 	return b
 }
@@ -165,7 +190,7 @@ func (j *Journal) deliver(m *nats.Msg) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if entry.Position > j.seen+1 {
-		j.doubtAll()
+		j.resyncAll()
 	}
 	j.seen = max(j.seen, entry.Position)
 	b := j.backlog(clusterOf(m.Subject))
@@ -175,10 +200,10 @@ func (j *Journal) deliver(m *nats.Msg) {
 	}
 }
 
-func (j *Journal) doubtAll() {
+func (j *Journal) resyncAll() {
 	for _, b := range j.clusters {
 		if b.cursor != nil {
-			b.cursor.doubt()
+			b.cursor.resync()
 		}
 	}
 }
@@ -190,7 +215,8 @@ func (j *Journal) Lag() map[string]uint64 {
 	lag := map[string]uint64{}
 	for cluster, b := range j.clusters {
 		if c := b.cursor; c != nil {
-			if lag[cluster] = uint64(len(c.queue)); c.unsure && b.messages > c.untrimmed {
+			lag[cluster] = uint64(len(c.queue))
+			if c.mayLack && b.messages > c.untrimmed {
 				lag[cluster] = max(lag[cluster], b.messages-c.untrimmed)
 			}
 		}

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 )
@@ -18,100 +20,79 @@ var (
 	ErrFenced = errors.New("another replica has taken the lease")
 )
 
-// record is a lease and its checkpoint in one message, changed only by compare-and-set. Once a
-// replica has written its name there, no former holder can checkpoint, and so none can trim.
-type record struct {
-	Format int    `json:"format"`
-	Holder string `json:"holder,omitempty"`
-	// Term tells two spells of one holder apart.
-	Term     string    `json:"term,omitempty"`
-	Position uint64    `json:"position,omitempty"`
-	Settled  time.Time `json:"settled,omitzero"`
-	// Chunks are the sequences of the messages that hold the compressed snapshot.
-	Chunks []uint64 `json:"chunks,omitempty"`
-	CRC    uint32   `json:"crc,omitempty"`
-}
+const (
+	// MaxBookmark is the size of the largest bookmark.
+	MaxBookmark = 512 << 10
+	// maxOutdatedBytes is how much of a lease's earlier records may pile up before they are removed.
+	maxOutdatedBytes = 64 << 10
+	// jobPrefix starts the name of every lease that is not a cluster's. No cluster's name can start so.
+	jobPrefix = "_"
+)
 
-func decodeRecord(data []byte) (record, error) {
-	var version struct{ Format int }
-	if json.Unmarshal(data, &version) == nil && version.Format > format {
-		return record{}, readable(version.Format)
-	}
-	var r record
-	err := json.Unmarshal(data, &r)
-	return r, err
-}
+// JobLease names the lease of a job other than correlating a cluster, such as
+// JobLease("source", "prod-logs"). The lease keeps the job's bookmark, so the name must stay the same.
+func JobLease(words ...string) string { return jobPrefix + token(strings.Join(words, "-")) }
 
-// Lease is the right to correlate one cluster, or to do another job that one replica must do
-// alone. It lasts while its holder says that it is at work, so it is never renewed. Verify may be called at any
-// time; the other methods one at a time.
+// Lease is the right to do a job that one replica must do alone, such as correlating a cluster.
+// It lasts while its holder tells the other replicas that it is at work, so it is never renewed.
+// It is safe for concurrent use.
 type Lease struct {
+	// Name is a cluster's name, or comes from JobLease.
 	Name string
 	// Inherited is true if the lease has been held before.
 	Inherited bool
 
 	store  *Store
 	term   string
-	record record
-	seq    uint64
+	record atomic.Pointer[leaseRecord] // as last written
+
+	// Each write depends on the one before, so writers take turns. The turn guards the fields below.
+	turn          chan struct{}
+	seq           uint64 // of the record in the state stream
+	outdatedBytes int
 }
 
-// Leases lists the names that have ever been leased.
-func (s *Store) Leases(ctx context.Context) ([]string, error) {
+// LeasedClusters lists the clusters that have ever been correlated.
+func (s *Store) LeasedClusters(ctx context.Context) ([]string, error) {
 	info, err := s.info(ctx, stateStream, statePrefix+"*.lease")
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	for subject := range info.State.Subjects {
-		names = append(names, clusterOf(subject))
+		if name := clusterOf(subject); !strings.HasPrefix(name, jobPrefix) {
+			names = append(names, name)
+		}
 	}
 	return names, nil
 }
 
 // Acquire takes a lease that is free, is the holder's own already, or belongs to a replica that is not at work on it.
 func (s *Store) Acquire(ctx context.Context, name, holder string, atWork func(holder string) bool) (*Lease, error) {
-	l := &Lease{Name: name, store: s, term: rand.Text()}
-	r, seq, err := l.read(ctx)
+	l := &Lease{Name: name, store: s, term: rand.Text(), turn: make(chan struct{}, 1)}
+	found, seq, err := l.read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if r.Holder != holder && atWork(r.Holder) {
+	if found.Holder != holder && atWork(found.Holder) {
 		return nil, ErrHeld
 	}
+	l.record.Store(&found)
 	l.seq, l.Inherited = seq, seq > 0
-	r.Format, r.Holder, r.Term = format, holder, l.term
-	return l, l.write(ctx, r)
+	return l, l.update(ctx, func(r *leaseRecord) { r.Format, r.Holder, r.Term = format, holder, l.term })
 }
 
-func (l *Lease) subject(kind string) string { return statePrefix + l.Name + "." + kind }
+// Bookmark is what SaveBookmark last stored under this lease's name, on any replica. It is nil at first.
+func (l *Lease) Bookmark() []byte { return slices.Clone(l.record.Load().Bookmark) }
 
-func (l *Lease) read(ctx context.Context) (record, uint64, error) {
-	m, err := l.store.get(ctx, stateStream, selector{LastFor: l.subject("lease")})
-	if m == nil || err != nil {
-		return record{}, 0, err
+// SaveBookmark stores how far the job has got, and returns once that is on disk. It fails with
+// ErrFenced if another replica has taken the lease. After any error the job should end, so that it
+// starts again from what is stored.
+func (l *Lease) SaveBookmark(ctx context.Context, bookmark []byte) error {
+	if len(bookmark) > MaxBookmark {
+		return fmt.Errorf("a bookmark of %d bytes is over the limit of %d", len(bookmark), MaxBookmark)
 	}
-	r, err := decodeRecord(m.data)
-	if err != nil {
-		return r, 0, fmt.Errorf("lease record: %w", err)
-	}
-	return r, m.seq, nil
-}
-
-func (l *Lease) write(ctx context.Context, r record) error {
-	m := nats.NewMsg(l.subject("lease"))
-	var err error
-	if m.Data, err = json.Marshal(r); err != nil {
-		return err
-	}
-	seq, err := l.store.publish(ctx, expect(m, m.Subject, l.seq))
-	if conflict(err) {
-		return ErrFenced
-	} else if err != nil {
-		return fmt.Errorf("writing the lease: %w", err)
-	}
-	l.record, l.seq = r, seq
-	return nil
+	return l.update(ctx, func(r *leaseRecord) { r.Bookmark = slices.Clone(bookmark) })
 }
 
 // Verify proves that nobody else has held the lease since Acquire, and so that the journal has
@@ -126,10 +107,50 @@ func (l *Lease) Verify(ctx context.Context) error {
 
 // Release frees the lease for a replica that is waiting for it.
 func (l *Lease) Release(ctx context.Context) error {
-	r := l.record
-	r.Holder, r.Term = "", ""
-	if err := l.write(ctx, r); err != nil {
+	return l.update(ctx, func(r *leaseRecord) { r.Holder, r.Term = "", "" })
+}
+
+func (l *Lease) subject(kind string) string { return statePrefix + l.Name + "." + kind }
+
+func (l *Lease) read(ctx context.Context) (leaseRecord, uint64, error) {
+	m, err := l.store.get(ctx, stateStream, selector{LastFor: l.subject("lease")})
+	if m == nil || err != nil {
+		return leaseRecord{}, 0, err
+	}
+	r, err := decodeLeaseRecord(m.data)
+	if err != nil {
+		return r, 0, fmt.Errorf("lease record: %w", err)
+	}
+	return r, m.seq, nil
+}
+
+// update stores a changed copy of the record, if nobody else has written one since this lease did.
+func (l *Lease) update(ctx context.Context, change func(*leaseRecord)) error {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	record := *l.record.Load()
+	change(&record)
+	m := nats.NewMsg(l.subject("lease"))
+	var err error
+	if m.Data, err = json.Marshal(record); err != nil {
 		return err
 	}
-	return l.store.purge(ctx, stateStream, l.subject("lease"), l.seq)
+	seq, err := l.store.publish(ctx, expect(m, m.Subject, l.seq))
+	if conflict(err) {
+		return ErrFenced
+	} else if err != nil {
+		return fmt.Errorf("writing the lease: %w", err)
+	}
+	l.record.Store(&record)
+	l.seq = seq
+	l.outdatedBytes += len(m.Data)
+	if l.outdatedBytes < maxOutdatedBytes && record.Holder != "" {
+		return nil
+	}
+	l.outdatedBytes = 0
+	return l.store.purge(ctx, stateStream, m.Subject, seq)
 }

@@ -38,7 +38,7 @@ func acquire(t testing.TB, s *Store, holder string) *Lease {
 }
 
 func openJournal(t *testing.T, s *Store) *Journal {
-	return must.Get(s.OpenJournal(t.Context(), func() error { return nil }, func(string) {}))
+	return must.Get(s.OpenJournal(t.Context(), func() error { return nil }))
 }
 
 func alerts(ids ...string) (list []alert.Alert) {
@@ -56,8 +56,8 @@ func TestFormerHolderCanWriteNothing(t *testing.T) {
 		t.Fatalf("taking a live replica's lease gives %v", err)
 	}
 	acquire(t, s, "b")
-	must.Do(oldAlerts.Add(1, alerts("x")))
-	oldHistory.Add(1, []rules.Deletion{{Resource: "pods"}})
+	must.Do(oldAlerts.Add(1, &rules.Output{Alerts: alerts("x")}))
+	must.Do(oldHistory.Add(1, &rules.Output{Deletions: []rules.Deletion{{Resource: "pods"}}}))
 	for what, err := range map[string]error{
 		"alerts": oldAlerts.Flush(ctx), "history": oldHistory.Flush(ctx),
 		"checkpoint": old.Save(ctx, Checkpoint{Position: 9}), "release": old.Release(ctx),
@@ -77,20 +77,20 @@ func TestEachRevisionIsPublishedOnce(t *testing.T) {
 	}
 	lease := acquire(t, s, "a")
 	first, late := must.Get(lease.AlertWriter(ctx)), must.Get(lease.AlertWriter(ctx))
-	must.Do(first.Add(7, alerts(ids[:3]...))) // and then it crashes, within one entry
+	must.Do(first.Add(7, &rules.Output{Alerts: alerts(ids[:3]...)})) // and then it crashes, within one entry
 	must.Do(first.Flush(ctx))
 	// These passed the lease's check before a pause, and arrive after it.
 	for _, n := range []int{3, minBatch} {
-		must.Do(late.Add(7, alerts(ids[:n]...)))
+		must.Do(late.Add(7, &rules.Output{Alerts: alerts(ids[:n]...)}))
 		if err := late.Flush(ctx); !conflict(err) {
 			t.Fatalf("a late write of %d gives %v", n, err)
 		}
 	}
 	second := must.Get(acquire(t, s, "b").AlertWriter(ctx))
-	must.Do(errors.Join(second.Add(6, alerts("before")), second.Add(7, alerts(ids...)), second.Flush(ctx)))
+	must.Do(errors.Join(second.Add(6, &rules.Output{Alerts: alerts("before")}), second.Add(7, &rules.Output{Alerts: alerts(ids...)}), second.Flush(ctx)))
 	// Retention takes them all; the next one must still go out.
 	must.Do(s.purge(ctx, AlertStream, ">", 1<<40))
-	must.Do(errors.Join(second.Add(8, alerts("end")), second.Flush(ctx)))
+	must.Do(errors.Join(second.Add(8, &rules.Output{Alerts: alerts("end")}), second.Flush(ctx)))
 	for _, id := range append(ids, "end") {
 		m := must.Get(sub.NextMsg(time.Minute))
 		if got := m.Header.Get(idHeader); got != id || m.Subject != "kubewitness.alerts.prod.warning.a_b__" {
@@ -112,11 +112,11 @@ func TestAlertsAreListedAtTheirLatestRevision(t *testing.T) {
 		}
 		return strings.Join(got, " ")
 	}
-	must.Do(errors.Join(w.Add(1, alerts("a", "b")), w.Flush(ctx)))
+	must.Do(errors.Join(w.Add(1, &rules.Output{Alerts: alerts("a", "b")}), w.Flush(ctx)))
 	list(AlertQuery{})
 	huge := alerts("a")
 	huge[0].Status, huge[0].Details = alert.Resolved, map[string]string{"x": strings.Repeat("x", 2<<20)}
-	must.Do(errors.Join(w.Add(2, huge), w.Flush(ctx)))
+	must.Do(errors.Join(w.Add(2, &rules.Output{Alerts: huge}), w.Flush(ctx)))
 	for want, q := range map[string]AlertQuery{
 		"b:firing ancient:firing a:resolved": {},
 		"b:firing ancient:firing":            {Since: time.Now().Add(time.Hour)},
@@ -144,7 +144,7 @@ func TestCheckpointLargerThanAMessage(t *testing.T) {
 	if size := must.Get(s.info(ctx, stateStream, "")).State.Bytes; size > 6<<20 {
 		t.Errorf("the first checkpoint is still there: %d bytes", size)
 	}
-	must.Do(s.purge(ctx, stateStream, lease.subject("snapshot"), lease.record.Chunks[1]))
+	must.Do(s.purge(ctx, stateStream, lease.subject("snapshot"), lease.record.Load().Chunks[1]))
 	if got, err := lease.Load(ctx); !errors.Is(err, ErrCorrupt) || got.Position != 42 {
 		t.Errorf("without a chunk, got position %d and %v", got.Position, err)
 	}
@@ -249,7 +249,7 @@ func TestHistoryKeepsEachDeletionOnceInFewBlocks(t *testing.T) {
 	sizes := append(slices.Repeat([]int{20}, 60), 9000, 1, 1)
 	write := func(w *HistoryWriter, sizes []int) (total int) {
 		for i, n := range sizes {
-			w.Add(uint64(i+1), deletions(total, n, now))
+			must.Do(w.Add(uint64(i+1), &rules.Output{Deletions: deletions(total, n, now)}))
 			must.Do(w.Flush(ctx))
 			total += n
 		}
@@ -281,7 +281,7 @@ func BenchmarkWho(b *testing.B) {
 	ctx, s, now := b.Context(), open(b), time.Now()
 	w := must.Get(acquire(b, s, "a").HistoryWriter(ctx))
 	for from := 0; from < total; from += 4000 {
-		w.Add(uint64(from+1), deletions(from, 4000, now))
+		must.Do(w.Add(uint64(from+1), &rules.Output{Deletions: deletions(from, 4000, now)}))
 		must.Do(w.Flush(ctx))
 	}
 	size := must.Get(s.HistoryBytes(ctx))
@@ -299,9 +299,9 @@ func BenchmarkWho(b *testing.B) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	f.Add(must.Get(json.Marshal(record{Format: 1, Holder: "a", Chunks: []uint64{1}})), s2.Encode(nil, []byte("state state state")))
+	f.Add(must.Get(json.Marshal(leaseRecord{Format: 1, Holder: "a", Chunks: []uint64{1}})), s2.Encode(nil, []byte("state state state")))
 	f.Fuzz(func(t *testing.T, head, packed []byte) {
-		if r, err := decodeRecord(head); err == nil && r.Format > format {
+		if r, err := decodeLeaseRecord(head); err == nil && r.Format > format {
 			t.Errorf("read format %d", r.Format)
 		}
 		crc := crc32.ChecksumIEEE(packed)

@@ -44,37 +44,39 @@ type body struct {
 
 	ctx     context.Context
 	handler *Handler
-	cluster *cluster
+	sender  *sender
 	held    []chan struct{}
 	large   bool
 	huge    bool
 	size    int64
 }
 
-func (h *Handler) openBody(w http.ResponseWriter, r *http.Request, c *cluster) (*body, error) {
-	b := &body{ctx: r.Context(), handler: h, cluster: c}
+func (h *Handler) openBody(w http.ResponseWriter, r *http.Request, from *sender) (*body, error) {
+	b := &body{ctx: r.Context(), handler: h, sender: from}
 	if r.ContentLength > int64(h.Config.Webhook.MaxBody) {
 		return nil, b.tooLarge()
 	}
 	switch strings.ToLower(r.Header.Get("Content-Encoding")) {
 	case "", "identity", "gzip", "x-gzip":
 	default:
-		return nil, refuse(http.StatusUnsupportedMediaType, "the only Content-Encoding read is gzip")
+		return nil, Refuse(http.StatusUnsupportedMediaType, "the only Content-Encoding read is gzip")
 	}
 	// A sender that stalls at the start, or sends its little slowly, holds no slot.
 	first := int64(firstBytes)
 	if r.ContentLength >= 0 {
 		first = min(first, r.ContentLength)
 	}
-	buffered := bufio.NewReaderSize(&wire{body: b, reader: r.Body, control: http.NewResponseController(w), end: time.Now().Add(bodyTime)}, int(first))
-	if _, _ = buffered.Peek(int(first)); b.failure != nil { // the body may be shorter
+	buffered := bufio.NewReaderSize(&rawBody{body: b, reader: r.Body, control: http.NewResponseController(w), end: time.Now().Add(bodyTime)}, int(first))
+	_, _ = buffered.Peek(int(first)) // The body may be shorter, and any other error is in b.failure.
+	if b.failure != nil {
 		return nil, b.failure
 	}
 	b.reader = buffered
 	// A large body waits for its own kind first, so that it keeps no small one waiting.
-	wanted := []chan struct{}{c.slots.all, h.slots.all}
-	if b.large = r.ContentLength > largeBody; b.large {
-		wanted = append([]chan struct{}{c.slots.large, h.slots.large}, wanted...)
+	wanted := []chan struct{}{from.slots.all, h.slots.all}
+	b.large = r.ContentLength > largeBody
+	if b.large {
+		wanted = append([]chan struct{}{from.slots.large, h.slots.large}, wanted...)
 	}
 	err := b.acquire(wanted...)
 	if err == nil {
@@ -95,11 +97,11 @@ func (b *body) inflate() error {
 		if magic, _ := buffered.Peek(2); string(magic) != "\x1f\x8b" { // a short body is not gzip
 			return b.failure
 		} else if layers == 2 {
-			return refuse(http.StatusBadRequest, "the body is compressed more than twice")
+			return Refuse(http.StatusBadRequest, "the body is compressed more than twice")
 		}
 		var err error
 		if b.reader, err = gzip.NewReader(buffered); err != nil {
-			return refuse(http.StatusBadRequest, "damaged gzip data: %v", err)
+			return Refuse(http.StatusBadRequest, "damaged gzip data: %v", err)
 		}
 	}
 }
@@ -115,7 +117,7 @@ func (b *body) acquire(wanted ...chan struct{}) error {
 		case <-timeout.C:
 		case <-b.ctx.Done():
 		}
-		return refuse(http.StatusTooManyRequests, "too many requests are being read at once")
+		return Refuse(http.StatusTooManyRequests, "too many requests are being read at once")
 	}
 	return nil
 }
@@ -128,19 +130,26 @@ func (b *body) release() {
 }
 
 func (b *body) tooLarge() error {
-	return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %s (webhook.maxBody)", b.handler.Config.Webhook.MaxBody)
+	return Refuse(http.StatusRequestEntityTooLarge, "the body is larger than %s (webhook.maxBody)", b.handler.Config.Webhook.MaxBody)
 }
 
-func (b *body) Read(p []byte) (n int, err error) {
-	if b.failure == nil {
-		n, err = b.reader.Read(p)
-		if b.size += int64(n); b.size > int64(b.handler.Config.Webhook.MaxBody) {
-			b.failure = b.tooLarge()
-		} else if b.size > largeBody && !b.large && b.failure == nil {
-			b.large, b.failure = true, b.acquire(b.cluster.slots.large, b.handler.slots.large)
-		} else if b.size > hugeBody && !b.huge && b.failure == nil {
-			b.huge, b.failure = true, b.acquire(b.handler.huge)
-		}
+// Read fails only with a *Refusal.
+func (b *body) Read(p []byte) (int, error) {
+	if b.failure != nil {
+		return 0, b.failure
+	}
+	n, err := b.reader.Read(p)
+	b.size += int64(n)
+	switch {
+	case b.failure != nil: // The raw body has failed.
+	case err != nil && !errors.Is(err, io.EOF):
+		b.failure = Refuse(http.StatusBadRequest, "damaged gzip data: %v", err)
+	case b.size > int64(b.handler.Config.Webhook.MaxBody):
+		b.failure = b.tooLarge()
+	case b.size > largeBody && !b.large:
+		b.large, b.failure = true, b.acquire(b.sender.slots.large, b.handler.slots.large)
+	case b.size > hugeBody && !b.huge:
+		b.huge, b.failure = true, b.acquire(b.handler.huge)
 	}
 	if b.failure != nil {
 		return 0, b.failure
@@ -148,8 +157,8 @@ func (b *body) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// wire is the body as it arrives. It cuts off a slow sender, whose request holds a slot.
-type wire struct {
+// rawBody is the body as it arrives, before any decompression. It cuts off a slow sender, whose request holds a slot.
+type rawBody struct {
 	body     *body
 	reader   io.Reader
 	control  *http.ResponseController
@@ -159,7 +168,7 @@ type wire struct {
 	ended    bool
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *rawBody) Read(p []byte) (int, error) {
 	if w.ended {
 		return 0, io.EOF
 	}
@@ -176,11 +185,11 @@ func (w *wire) Read(p []byte) (int, error) {
 		w.body.failure = w.body.tooLarge()
 		return 0, w.body.failure
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		w.body.failure = refuse(http.StatusRequestTimeout, "the body came too slowly")
+		w.body.failure = Refuse(http.StatusRequestTimeout, "the body came too slowly")
 	case errors.Is(err, io.EOF):
 		w.ended = true
 	case err != nil:
-		w.body.failure = refuse(http.StatusBadRequest, "the body was cut short: %v", err)
+		w.body.failure = Refuse(http.StatusBadRequest, "the body was cut short: %v", err)
 	}
 	return n, err
 }

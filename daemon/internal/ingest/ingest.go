@@ -1,0 +1,126 @@
+// Package ingest is the one way in for audit events. The webhook and every other source hand it
+// bytes and a cluster's name. It decodes the events, keeps what the rules need of them, and
+// returns when the journal has that on disk.
+//
+// A source may therefore acknowledge a batch, or move its position past it, as soon as Ingest
+// returns nil. After an error, part of the batch may be in the journal. Sending the whole batch
+// again is safe, because the engine recognizes an event that it has seen.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/health"
+	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
+	"github.com/kubewitness/kubewitness/daemon/internal/store"
+)
+
+// maxClusters is how many clusters may send events to one replica.
+const maxClusters = 5000
+
+// These errors say that the fault lies in the batch, so that another try would fail too. Any other
+// error is worth trying again. Test for them with errors.Is.
+var (
+	ErrUnreadable = errors.New("the batch cannot be read")
+	ErrTooLarge   = errors.New("the batch is too large")
+)
+
+// ErrTooManyClusters refuses a new cluster once the replica knows as many as it may.
+var ErrTooManyClusters = fmt.Errorf("this deployment has its limit of %d clusters", maxClusters)
+
+// badBatch keeps the words of its cause, and matches its kind in errors.Is.
+type badBatch struct{ kind, cause error }
+
+func (b badBatch) Error() string   { return b.cause.Error() }
+func (b badBatch) Unwrap() []error { return []error{b.kind, b.cause} }
+
+// Batch is some audit events as a source received them.
+type Batch struct {
+	// Cluster is the cluster that the events belong to.
+	Cluster string
+	// Body holds the events, in any shape that the audit package reads. If reading it fails, Ingest
+	// returns that error unchanged.
+	Body io.Reader
+	// ClusterOf lets a provider's envelope name each event's cluster. It is given the envelope's
+	// name, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
+	// It must be nil when the sender's credential is for one cluster only.
+	ClusterOf func(envelopeName string) string
+}
+
+// Options are an Ingester's parts.
+type Options struct {
+	Journal *store.Journal
+	Rules   *ruleset.Active
+	Health  *health.Metrics
+	Log     *slog.Logger
+}
+
+// Ingester is safe for concurrent use.
+type Ingester struct {
+	Options
+	heartbeats sync.WaitGroup
+
+	mu       sync.Mutex
+	clusters map[string]*cluster
+}
+
+// New makes an Ingester. Call Wait before the journal is closed.
+func New(o Options) *Ingester { return &Ingester{Options: o, clusters: map[string]*cluster{}} }
+
+// Wait returns when the heartbeats of finished batches have been written.
+func (in *Ingester) Wait() { in.heartbeats.Wait() }
+
+// Ingest returns once the journal has what the rules need of the batch. An event that cannot be
+// read is skipped and counted, and costs the others nothing.
+func (in *Ingester) Ingest(ctx context.Context, batch Batch) (audit.Stats, error) {
+	r := &reading{Ingester: in, ctx: ctx, batch: batch, rules: in.Rules.Current()}
+	return r.run()
+}
+
+// Admit says whether a batch for the cluster would be turned away unread, with ErrTooManyClusters
+// or store.ErrOverShare. Ingest checks this too; a source calls it to avoid receiving a body in vain.
+func (in *Ingester) Admit(name string) error {
+	_, err := in.admit(name)
+	return err
+}
+
+func (in *Ingester) admit(name string) (*cluster, error) {
+	in.mu.Lock()
+	c := in.clusters[name]
+	in.mu.Unlock()
+	if c == nil {
+		var err error
+		if c, err = in.register(name); err != nil {
+			return nil, err
+		}
+	}
+	return c, in.Journal.Admit(name)
+}
+
+func (in *Ingester) register(name string) (*cluster, error) {
+	// The name becomes part of a NATS subject.
+	if err := config.CheckClusterName(name); err != nil {
+		return nil, badBatch{ErrUnreadable, err}
+	}
+	in.mu.Lock()
+	c := in.clusters[name]
+	if c == nil && len(in.clusters) < maxClusters {
+		c = newCluster(strings.Clone(name))
+		in.clusters[c.name] = c
+	}
+	in.mu.Unlock()
+	if c == nil {
+		return nil, ErrTooManyClusters
+	}
+	// A counter that starts at zero shows its first rise.
+	in.Health.EventsSkipped.WithLabelValues(c.name)
+	return c, nil
+}

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// This file declares what is stored, apart from the structs that work with it. A name in quotes or
+// in a tag here is part of the format: add new ones freely, but never change or reuse one.
+
+const (
+	// format is the version of the streams' layout, headers and lease records.
+	format = 1
+	// formatKey is where a stream's metadata has its format.
+	formatKey = "kubewitness.format"
+)
+
+// Headers of the messages in output streams.
+const (
+	// These two are the message's outputID.
+	positionHeader = "Kubewitness-Position"
+	indexHeader    = "Kubewitness-Index"
+	// These let alerts be listed without decoding them.
+	idHeader     = "Kubewitness-Alert"
+	statusHeader = "Kubewitness-Status"
+)
+
+// leaseRecord is a lease and its holder's progress in one message, which is changed only by
+// compare-and-set. Once a replica has written its name there, no former holder can save a
+// checkpoint, and so none can trim the journal.
+type leaseRecord struct {
+	Format int    `json:"format"`
+	Holder string `json:"holder,omitempty"`
+	// Term is random, and new each time that the lease is acquired.
+	Term string `json:"term,omitempty"`
+
+	// Position and Settled are those of the checkpoint.
+	Position uint64    `json:"position,omitempty"`
+	Settled  time.Time `json:"settled,omitzero"`
+	// Chunks are the sequences of the messages that hold the compressed snapshot, and CRC is its checksum.
+	Chunks []uint64 `json:"chunks,omitempty"`
+	CRC    uint32   `json:"crc,omitempty"`
+
+	// Bookmark is how far a job other than correlating has got, in that job's own format.
+	Bookmark []byte `json:"bookmark,omitempty"`
+}
+
+func decodeLeaseRecord(data []byte) (leaseRecord, error) {
+	// The version is read alone first, since a newer format may give the other fields new types.
+	var version struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(data, &version) == nil && version.Format > format {
+		return leaseRecord{}, readable(version.Format)
+	}
+	var r leaseRecord
+	err := json.Unmarshal(data, &r)
+	return r, err
+}
+
+// readable refuses a format that a later release wrote.
+func readable(found int) error {
+	if found > format {
+		return fmt.Errorf("stored in format %d by a newer kubewitness; this one reads format %d", found, format)
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/admin"
+	"github.com/kubewitness/kubewitness/daemon/internal/broker"
+	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
+	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
+	"github.com/kubewitness/kubewitness/daemon/internal/namespaces"
+	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
+	"github.com/kubewitness/kubewitness/daemon/internal/runner"
+	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
+	"github.com/kubewitness/kubewitness/internal/product/metrics"
+	"github.com/kubewitness/kubewitness/sinks"
+	"github.com/kubewitness/kubewitness/sinks/silence"
+)
+
+// These are the steps of Start, in order. Those for files and ports are in files.go and ports.go.
+
+// readConfig finds what is wrong in the config, the rules and the secrets that they name.
+func (d *Daemon) readConfig(context.Context) (err error) {
+	if err := d.cfg.Check(); err != nil {
+		return err
+	}
+	if d.rules, err = ruleset.Load(d.cfg, d.health, d.log); err != nil {
+		return err
+	}
+	if _, err := d.cfg.Admin.Token.Read(); err != nil {
+		return fmt.Errorf("admin.token: %w", err)
+	}
+	d.listers = map[string]runner.Lister{}
+	for _, name := range slices.Sorted(maps.Keys(d.cfg.Clusters)) {
+		cluster := d.cfg.Clusters[name]
+		if _, err := cluster.Token.Read(); err != nil {
+			return fmt.Errorf("clusters.%s.token: %w", name, err)
+		}
+		if cluster.InCluster || cluster.Kubeconfig != "" {
+			if d.listers[name], err = namespaces.New(cluster.Kubeconfig); err != nil {
+				return fmt.Errorf("clusters.%s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// openStore connects to NATS, and opens the streams and buckets.
+func (d *Daemon) openStore(ctx context.Context) (err error) {
+	if d.broker, err = broker.Open(&d.cfg.Server, d.log); err != nil {
+		return err
+	}
+	d.undo = append(d.undo, d.broker.Close)
+	replicas := d.cfg.NATS.Replicas
+	if d.broker.Embedded() {
+		replicas = 1
+	}
+	if d.store, err = store.Open(ctx, d.broker.JS, d.cfg.Storage, replicas); err != nil {
+		return errors.Join(err, d.broker.Writable())
+	}
+	d.silences, err = silence.Open(ctx, d.broker.JS, d.store.Replicas)
+	return err
+}
+
+// openIngest opens the way in for events, which all sources share.
+func (d *Daemon) openIngest(ctx context.Context) (err error) {
+	if d.journal, err = d.store.OpenJournal(ctx, d.broker.Writable); err != nil {
+		return err
+	}
+	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log})
+	d.undo = append(d.undo, d.ingester.Wait)
+	return nil
+}
+
+// joinFleet starts listening for other replicas. The steps up to runFleet add the jobs that they share.
+func (d *Daemon) joinFleet(context.Context) error {
+	d.fleet = fleet.New(fleet.Options{
+		Conn: d.broker.JS.Conn(), Store: d.store, Alone: d.broker.Embedded(), LastRefusal: d.journal.LastRefusal, Log: d.log,
+	})
+	return d.fleet.Join()
+}
+
+// addCorrelation adds a job for each cluster that is known now, and for each that appears later.
+func (d *Daemon) addCorrelation(ctx context.Context) error {
+	d.runner = runner.New(runner.Options{
+		Journal: d.journal, Rules: d.rules, Listers: d.listers,
+		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark,
+		Metrics: metrics.New(d.registry), Health: d.health, Log: d.log,
+	})
+	d.addClusters(slices.Collect(maps.Keys(d.listers)))
+	d.addClusters(d.journal.NewClusters())
+	d.background(func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-d.journal.Found:
+				d.addClusters(d.journal.NewClusters())
+			}
+		}
+	})
+	return d.addLeasedClusters(ctx)
+}
+
+// addLeasedClusters adds the clusters that have nothing in the journal now, but may have deadlines.
+func (d *Daemon) addLeasedClusters(ctx context.Context) error {
+	clusters, err := d.store.LeasedClusters(ctx)
+	d.addClusters(clusters)
+	return err
+}
+
+func (d *Daemon) addClusters(clusters []string) {
+	for _, cluster := range clusters {
+		d.fleet.Add(d.runner.Job(cluster))
+	}
+}
+
+// addDelivery adds the job that runs all sinks.
+func (d *Daemon) addDelivery(context.Context) error {
+	options := sinks.Options{
+		JS: d.broker.JS, Stream: store.AlertStream, Replicas: d.store.Replicas,
+		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
+	}
+	deliver := func(ctx context.Context, _ *store.Lease) error { return sinks.Run(ctx, options) }
+	d.fleet.Add(fleet.Job{Name: store.JobLease("delivery"), Stage: fleet.Delivering, Work: fleet.UntilStopped(deliver)})
+	return nil
+}
+
+// runFleet starts this replica's share of the jobs, and the chores that every replica does.
+func (d *Daemon) runFleet(context.Context) error {
+	d.background(d.fleet.Run)
+	d.background(d.rules.Watch)
+	d.background(d.keepHouse)
+	return nil
+}
+
+func (d *Daemon) serveAdmin(context.Context) error {
+	loopback := config.Loopback(d.adminPort.Addr().String())
+	if !loopback && !d.cfg.Admin.Token.IsSet() {
+		d.log.Warn("the admin port is not on loopback and has no token, so it serves only metrics and health")
+	}
+	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
+		Token: d.cfg.Admin.Token, Loopback: loopback, Store: d.store, Firing: d.runner.Firing,
+		Mark: d.silences.Mark, Connected: d.broker.JS.Conn().IsConnected,
+		Ready: d.ready, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
+	}))
+	return nil
+}
+
+func (d *Daemon) serveWebhook(context.Context) error {
+	routes := []webhook.Route{webhook.AuditRoute(d.ingester)}
+	d.serveHTTP(d.webhookPort, d.pki, webhook.New(webhook.Options{
+		Config: &d.cfg.Server, PKI: d.pki, Ingest: d.ingester, Routes: routes, Health: d.health, Log: d.log,
+	}))
+	return nil
+}
+
+// awaitJobs waits a while for this replica's clusters to be restored, so that a ready daemon has its gauges.
+func (d *Daemon) awaitJobs(ctx context.Context) error {
+	deadline := time.Now().Add(10 * time.Second)
+	for !d.fleet.Settled() && time.Now().Before(deadline) && ctx.Err() == nil {
+		time.Sleep(5 * time.Millisecond)
+	}
+	d.started.Store(true)
+	return nil
+}
