@@ -49,6 +49,8 @@ type WebhookTLS struct {
 type Admin struct {
 	Listen string `yaml:"listen"`
 	Token  Secret `yaml:"token"`
+	// Tokens are further credentials by name, each for reading or for changing.
+	Tokens map[string]NamedToken `yaml:"tokens"`
 	// PublicURL is how people's browsers reach the admin port. Notifications link to the pages under it.
 	PublicURL string `yaml:"publicURL"`
 }
@@ -87,6 +89,15 @@ type Storage struct {
 	HistoryAge  time.Duration `yaml:"historyAge"`
 	AlertsSize  Size          `yaml:"alertsSize"`
 	AlertsAge   time.Duration `yaml:"alertsAge"`
+	// IncidentsSize is for incidents' revisions, and ObjectsSize for their lists of objects. IncidentsAge is for both.
+	IncidentsSize Size          `yaml:"incidentsSize"`
+	ObjectsSize   Size          `yaml:"objectsSize"`
+	IncidentsAge  time.Duration `yaml:"incidentsAge"`
+	ActivitySize  Size          `yaml:"activitySize"`
+	ActivityAge   time.Duration `yaml:"activityAge"`
+	// ActionsSize and ActionsAge are for the action log, which refuses new entries when it is full.
+	ActionsSize Size          `yaml:"actionsSize"`
+	ActionsAge  time.Duration `yaml:"actionsAge"`
 }
 
 // Cluster is what is particular to one Kubernetes cluster.
@@ -112,6 +123,9 @@ func defaultServer() Server {
 			JournalSize: 512 << 20,
 			HistorySize: 1 << 30, HistoryAge: month,
 			AlertsSize: 256 << 20, AlertsAge: month,
+			IncidentsSize: 128 << 20, ObjectsSize: 64 << 20, IncidentsAge: 3 * month,
+			ActivitySize: 128 << 20, ActivityAge: month,
+			ActionsSize: 32 << 20, ActionsAge: 400 * 24 * time.Hour,
 		},
 		StartHold: time.Minute,
 	}

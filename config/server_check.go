@@ -55,6 +55,7 @@ func (c *Config) checkServer() error {
 	}
 	errs := []error{
 		c.checkSecret("admin.token", &c.Admin.Token),
+		c.checkTokens(),
 		c.checkSecret("nats.readerPassword", &c.NATS.ReaderPassword),
 		c.checkSecret("nats.password", &c.NATS.Password),
 		c.checkSecret("nats.token", &c.NATS.Token),
@@ -126,6 +127,13 @@ func (s *Server) problems(report func(path, message string)) {
 	need(s.Storage.JournalSize >= 8<<20, "storage.journalSize", "want at least 8MiB")
 	need(s.Storage.HistorySize >= 4<<20, "storage.historySize", "want at least 4MiB")
 	need(s.Storage.AlertsSize >= 4<<20, "storage.alertsSize", "want at least 4MiB")
+	need(s.Storage.IncidentsSize >= 4<<20, "storage.incidentsSize", "want at least 4MiB")
+	need(s.Storage.ObjectsSize >= 4<<20, "storage.objectsSize", "want at least 4MiB")
+	need(s.Storage.ActivitySize >= 4<<20, "storage.activitySize", "want at least 4MiB")
+	need(s.Storage.ActionsSize >= 4<<20, "storage.actionsSize", "want at least 4MiB")
+	need(s.Storage.IncidentsAge >= time.Hour, "storage.incidentsAge", "want at least 1h")
+	need(s.Storage.ActivityAge >= time.Hour, "storage.activityAge", "want at least 1h")
+	need(s.Storage.ActionsAge >= 24*time.Hour, "storage.actionsAge", "want at least 1d")
 	need(s.Storage.HistoryAge >= time.Hour, "storage.historyAge", "want at least 1h")
 	need(s.Storage.AlertsAge >= time.Hour, "storage.alertsAge", "want at least 1h")
 

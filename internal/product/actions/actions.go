@@ -32,9 +32,6 @@ const (
 	ViaDaemon = "daemon" // nobody asked: a silence ran out, or a rule file changed
 )
 
-// Daemon is the value of Mark.By in an entry that no person asked for.
-const Daemon = "kubewitness"
-
 // Entry is one line of the action log.
 type Entry struct {
 	Action Kind `json:"action"`
@@ -46,6 +43,8 @@ type Entry struct {
 	Silence  *Silence `json:"silence,omitempty"`
 	// Detail is the incident's title at the time, or what a reload of the rules came to.
 	Detail string `json:"detail,omitempty"`
+	// RulesVersion identifies the rules that a reload put in force.
+	RulesVersion string `json:"rulesVersion,omitempty"`
 }
 
 // Silence describes a silence fully enough that the log still explains it when the silence has gone.
