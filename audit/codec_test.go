@@ -56,8 +56,12 @@ func disagreement(k *auditv1.Event, got audit.Event) string {
 		got.Group, got.Resource, got.Subresource, got.Namespace, got.Name = "", "", "", "", ""
 	}
 	if s := k.ResponseStatus; s != nil {
-		if want.Code = int(s.Code); s.Details != nil {
+		want.Code, want.StatusMessage = int(s.Code), s.Message
+		if s.Details != nil {
 			want.StatusUID = string(s.Details.UID)
+			for _, c := range s.Details.Causes {
+				want.StatusCauses = append(want.StatusCauses, audit.StatusCause{Reason: string(c.Type), Message: c.Message, Field: c.Field})
+			}
 		}
 	}
 	if k.RequestObject != nil {
@@ -68,8 +72,8 @@ func disagreement(k *auditv1.Event, got audit.Event) string {
 	}
 	var items string
 	if len(want.Response) > 256<<10 {
-		items = diff(gists(want.Response), gists(got.Response))
-		want.Response = got.Response
+		items = diff(summaries(want.Response), summaries(got.Response))
+		want.Response, want.Shrunk = got.Response, true
 	}
 	var annotations map[string]string
 	_ = got.Annotations.Decode(&annotations)
@@ -77,12 +81,13 @@ func disagreement(k *auditv1.Event, got audit.Event) string {
 	return diff(want, got) + diff(k.Annotations, annotations) + items
 }
 
-// gists is what a huge list must keep, read by the standard library.
-func gists(body []byte) []audit.Object {
+// summaries is what a huge list must keep, read by the standard library.
+func summaries(body []byte) []audit.Object {
 	var o audit.Object
 	_ = json.Unmarshal(body, &o)
 	for i := range o.Items {
 		o.Items[i].Kind, o.Items[i].Status.Conditions = "", nil
+		delete(o.Items[i].Metadata.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
 	}
 	return o.Items
 }
@@ -168,7 +173,8 @@ func firstValueIsBroken(data []byte) bool {
 // knownToDiffer: of a map or list that is given twice the codec keeps parts of both, and we the
 // last. No apiserver writes that, nor the field in which OpenShift's collector keeps the level.
 func knownToDiffer(members string) bool {
-	return strings.Count(members, "extra") > 1 || strings.Count(members, "annotations") > 1 || strings.Contains(members, "k8s_audit_level") ||
+	return strings.Count(members, "extra") > 1 || strings.Count(members, "annotations") > 1 || strings.Count(members, "causes") > 1 ||
+		strings.Count(members, "message") > 1 || strings.Contains(members, "k8s_audit_level") ||
 		strings.Contains(members, "null") && (strings.Contains(members, "groups") || strings.Contains(members, "sourceIPs"))
 }
 

@@ -34,6 +34,13 @@ func TestOneBadEventCostsOnlyItself(t *testing.T) {
 	everyWay(t, "wrapped", `{"records":[{"log":`+quote(with(`"delete"`, "7"))+`},{"log":"no verb here"},{"log":`+quote(event(3))+`}]}`, gives("3", 1))
 }
 
+func TestAnApiserversBatchIsNeverSearched(t *testing.T) {
+	wrapped := `{"log":` + quote(event(2)) + `}`
+	gives("1 3", 1)(t, readString(list(event(1), wrapped, event(3))))
+	// A forwarder may put its wrappers in a list that calls itself an EventList.
+	gives("2 3", 0)(t, readString(list(wrapped, event(3))))
+}
+
 func TestEmptyBatchIsFineButEmptyFileIsNot(t *testing.T) {
 	for _, input := range []string{list(), indent(list()), "[]", `{"kind":"EventList","items":null}`, `{"kind":"EventList"}`} {
 		gives("", 0)(t, readString(input))
@@ -124,7 +131,7 @@ func TestEventsThatAProviderCutAreSalvaged(t *testing.T) {
 			"Logs Insights":     {`{"results":[[{"field":"@message","value":` + quote(cut) + `},{"field":"@timestamp","value":"2026-03-01 12:00:07.000"}]]}`, 7},
 			"bare":              {cut, 1},
 		} {
-			if size > 256<<10 && !strings.HasPrefix(name, "CloudWatch") {
+			if size > 256<<10 && !strings.HasPrefix(name, "CloudWatch") && name != "AKS" {
 				c.second = 1 // a big wrapper's time counts only if it comes first, else the event before gives one
 			}
 			everyWay(t, name, lines(event(1), c.input, event(3)), func(t *testing.T, r result) {

@@ -129,3 +129,24 @@ func TestCancelEndsAReadThatWaits(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnEventWithoutATimeTakesTheNearestAndIsCounted(t *testing.T) {
+	const undated = `{"verb":"delete","requestURI":"/api/v1/nodes/a"}`
+	dir := t.TempDir()
+	alone := write(t, filepath.Join(dir, "alone"), lines(undated))
+	if err := os.Chtimes(alone, at(99), at(99)); err != nil {
+		t.Fatal(err)
+	}
+	mixed := write(t, filepath.Join(dir, "mixed"), lines(undated, event(5), event(7), undated, event(9)))
+	r := readFiles(audit.FileOptions{}, mixed, alone)
+	var seconds []float64
+	for _, e := range r.events {
+		seconds = append(seconds, e.Time.Sub(epoch).Seconds())
+	}
+	if !slices.Equal(seconds, []float64{5, 5, 7, 7, 9, 99}) || r.Undated != 3 || !r.Latest.Equal(at(9)) {
+		t.Errorf("seconds %v, %+v", seconds, r.Stats)
+	}
+	if r := readString(undated); r.Undated != 1 || !r.events[0].Time.IsZero() {
+		t.Errorf("in a request, whose arrival gives the time: %+v", r.Stats)
+	}
+}

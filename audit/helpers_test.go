@@ -176,7 +176,7 @@ func fixture(t testing.TB, name string) string {
 }
 
 // sameJSON compares bodies whatever their layout.
-var sameJSON = cmp.FilterValues(func(a, b audit.Body) bool { return len(a) > 0 }, cmp.Comparer(func(a, b audit.Body) bool {
+var sameJSON = cmp.FilterValues(func(a, b audit.Body) bool { return len(a) > 0 && len(b) > 0 }, cmp.Comparer(func(a, b audit.Body) bool {
 	var x, y any
 	return bytes.Equal(a, b) || json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
 }))

@@ -110,7 +110,7 @@ func TestBigObjectKeepsItsSmallMembers(t *testing.T) {
 	object := `{"data":{"a":"` + big + `","b":"small"},"metadata":{"annotations":{"a":"` + big + `"},"name":"web"},"spec":[` + strings.Repeat("1,", 200_000) + `1]}`
 	everyWay(t, "ConfigMap", lines(event(1, `"requestObject":`+object, `"responseObject":{"items":[`+object+`]}`)), func(t *testing.T, r result) {
 		gives("1", 0)(t, r)
-		want := []audit.Body{[]byte(`{"data":{"b":"small"},"metadata":{"annotations":{},"name":"web"}}`), []byte(`{"items":[{"metadata":{"name":"web"},"spec":{},"status":{}}]}`)}
+		want := []audit.Body{[]byte(`{"data":{"b":"small"},"metadata":{"annotations":{},"name":"web"}}`), []byte(`{"items":[{"metadata":{"name":"web","annotations":{}},"spec":{},"status":{}}]}`)}
 		if d := diff(want, []audit.Body{r.events[0].Request, r.events[0].Response}); d != "" {
 			t.Error(d)
 		}
@@ -151,7 +151,7 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	for reason, input := range map[string]string{
 		"decompresses to more than 512 MiB": bomb,
 		"more than 512 MiB":                 `{"data":` + b64(bomb) + `}`,
-		"string is longer than 16 MiB":      list(event(1), long),
+		"string is longer than 16 MiB":      `{"log":` + quote(long) + `}`,
 	} {
 		r := readString(input)
 		if fails(reason)(t, r); !errors.Is(r.err, audit.ErrTooLarge) {
@@ -160,11 +160,72 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	}
 	gives("2 3", 0)(t, readStdin(lines(long, event(3))))
 
-	nested := func(n int, inner string) string { return strings.Repeat(`{"a":`, n) + inner + strings.Repeat("}", n) }
 	gives("1", 0)(t, readString(list(event(1, `"requestObject":`+nested(9000, "1")))))
-	fails("depth")(t, readString(list(event(1, `"requestObject":`+nested(100_000, "1")))))
-	fails("depth")(t, readString(strings.Repeat("[", 1<<20)))
+	fails("cut short")(t, readString(strings.Repeat("[", 1<<20)))
 	gives("1", 1)(t, readString(lines(nested(32, event(1)), nested(33, event(2)))))
+}
+
+func nested(n int, inner string) string {
+	return strings.Repeat(`{"a":`, n) + inner + strings.Repeat("}", n)
+}
+
+func TestAValuePastALimitCostsOnlyItself(t *testing.T) {
+	values := map[string]string{
+		"too deep inside an event": nested(9998, `"}\"]"`),
+		"too deep by itself":       nested(10_001, `"}\"]"`),
+		"too deep and large":       strings.Repeat("[", 300_000) + strings.Repeat("]", 300_000),
+	}
+	if !raceDetector {
+		long := strings.Repeat("x", 17<<20)
+		values["a long string"], values["a long name"] = `"`+long+`\\"`, `{"`+long+`":{"b":"]"},"c":1}`
+	}
+	for name, value := range values {
+		object := `{"data":{"a":` + value + `},"metadata":{"name":"kept"}}`
+		bad := event(2, `"unknown":`+value, `"requestObject":`+object, `"responseObject":{"items":[`+object+`,`+value+`]}`)
+		inputs := map[string]string{"batch": list(event(1), bad, event(3))}
+		if len(value) < 1<<20 {
+			inputs["lines"] = lines(event(1), bad, event(3))
+			inputs["array"] = "[" + event(1) + "," + bad + "," + event(3) + "]"
+			inputs["wrapped"] = `{"records":[` + each([]string{event(1), bad, event(3)}, `{"log":%q}`, ",") + `]}`
+		}
+		for shape, input := range inputs {
+			everyWay(t, name+"/"+shape, input, func(t *testing.T, r result) {
+				if gives("1 2 3", 0)(t, r); t.Failed() {
+					return
+				}
+				request, _ := r.events[1].Request.Object()
+				response, _ := r.events[1].Response.Object()
+				if request.Metadata.Name != "kept" || len(response.Items) != 2 || response.Items[0].Metadata.Name != "kept" || !r.events[1].Time.Equal(at(2)) {
+					t.Errorf("request %+v and response %+v at %v", request, response, r.events[1].Time)
+				}
+			})
+		}
+	}
+	everyWay(t, "an item that is only depth", list(event(1), values["too deep and large"], event(3)), gives("1 3", 1))
+	cutInTheDepths := event(2, `"requestObject":`+nested(20_000, "1"))[:60_000]
+	everyWay(t, "a cut line", lines(event(1), cutInTheDepths, event(3)), gives("1 3", 1))
+}
+
+func TestLabelsSurviveShrinking(t *testing.T) {
+	metadata := func(lastApplied int) string {
+		return `{"annotations":{"a-long-one":"` + strings.Repeat("x", 1025) + `","kubectl.kubernetes.io/last-applied-configuration":"` + strings.Repeat("s", lastApplied) +
+			`","meta.helm.sh/release-name":"shop","z":"` + strings.Repeat("x", lastApplied) + `"},"generation":3,"labels":{"app":"web"},"name":"web"}`
+	}
+	const spec = `"spec":{"type":"LoadBalancer","replicas":0,"volumeName":"pv-1","persistentVolumeReclaimPolicy":"Retain"}`
+	want := audit.Object{
+		Metadata: audit.Metadata{Name: "web", Generation: 3, Labels: map[string]string{"app": "web"}, Annotations: map[string]string{"meta.helm.sh/release-name": "shop"}},
+		Spec:     audit.Spec{Type: "LoadBalancer", Replicas: new(int64), VolumeName: "pv-1", PersistentVolumeReclaimPolicy: "Retain"},
+	}
+	for _, size := range []int{2000, 20_000, 300_000} {
+		object := `{"data":"` + strings.Repeat("x", 300_000) + `","metadata":` + metadata(size) + "," + spec + "}"
+		r := readString(list(event(1, `"requestObject":`+object, `"responseObject":{"items":[`+object+`]}`)))
+		whole, _ := audit.Body(object).Object()
+		shrunk, _ := r.events[0].Request.Object()
+		reply, _ := r.events[0].Response.Object()
+		if d := diff([]audit.Object{want, want, want}, append(reply.Items, whole, shrunk)); d != "" || !r.events[0].Shrunk {
+			t.Errorf("%d bytes: shrunk is %v %s", size, r.events[0].Shrunk, d)
+		}
+	}
 }
 
 func TestDroppedEventsAllocateNothing(t *testing.T) {

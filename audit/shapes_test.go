@@ -156,6 +156,9 @@ func TestEveryShapeGivesTheSameEvents(t *testing.T) {
 				if got.err != nil || got.Stats != want.Stats {
 					t.Fatalf("got %+v, error %v; want %+v", got.Stats, got.err, want.Stats)
 				}
+				for i := range got.events {
+					got.events[i].Origin = audit.Origin{} // Some of the wrappers name a cluster.
+				}
 				if d := diff(want.events, got.events); d != "" {
 					t.Error(d)
 				}
