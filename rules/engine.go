@@ -8,7 +8,9 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/correlate"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
 type (
@@ -20,20 +22,24 @@ type (
 	Terminating = facts.Terminating
 )
 
-// Engine turns one cluster's journal into alerts and history. The same entries give the same
-// output, from the start or from a snapshot. It is for one goroutine.
+// Engine turns one cluster's journal into alerts and history. It has no clock, I/O or goroutine, so
+// the same entries give the same output, from the start or from a snapshot. It is for one goroutine.
+//
+// It has two parts. Facts joins records into observations, and the correlator applies the rules to them.
 type Engine struct {
-	state    state
-	out      Output
-	expected int // deletions in the entry at hand
-	lastSize int // of a snapshot
+	facts      *facts.Facts
+	correlator *correlate.Correlator
+	rules      []byte // those in force, as the journal brought them
+
+	out Output // of the current entry
+	// These two only size buffers: the deletions in the current entry, and the bytes of the last snapshot.
+	deletionsHint, snapshotHint int
 }
 
-// state is a stored format.
-type state struct {
-	Rules      []byte
-	Facts      facts.Facts
-	Correlator correlate.Correlator
+// diagnostics lets a replay learn more about its rules than an Output tells. Both fields may be nil.
+type diagnostics struct {
+	trace *lang.Trace
+	fail  func(rule string, err error)
 }
 
 // Output is what one entry gave.
@@ -50,35 +56,70 @@ type Output struct {
 }
 
 // NewEngine starts with no rules: the journal brings them.
-func NewEngine(cluster string) *Engine {
+func NewEngine(cluster string) *Engine { return newEngine(cluster, diagnostics{}) }
+
+func newEngine(cluster string, d diagnostics) *Engine {
 	e := &Engine{}
-	f, c := &e.state.Facts, &e.state.Correlator
-	c.Cluster = cluster
-	c.Emit = func(a alert.Alert) { e.out.Alerts = append(e.out.Alerts, a) }
-	c.Fail = func(rule string, _ error) { count(&e.out.Failures, rule, 1) }
-	c.Evict = func(table string, n int) { count(&e.out.Evictions, table, n) }
-	f.Observe, f.Evict = c.Observe, c.Evict
-	f.Record = func(d Deletion) {
-		if e.out.Deletions == nil {
-			e.out.Deletions = make([]Deletion, 0, e.expected)
-		}
-		e.out.Deletions = append(e.out.Deletions, d)
-	}
+	e.correlator = correlate.New(cluster, e.correlatorOutputs(d))
+	e.facts = facts.New(e.factsOutputs())
 	return e
 }
 
-// RestoreEngine carries on from a snapshot.
-func RestoreEngine(snapshot []byte) (e *Engine, err error) {
+// RestoreEngine carries on from a snapshot that this release or an earlier one wrote.
+func RestoreEngine(data []byte) (_ *Engine, err error) {
 	defer damaged(&err)
-	e = NewEngine("")
-	if err := record.Unmarshal(snapshot, &e.state); err != nil {
+	saved, err := snapshot.Decode(data)
+	if err != nil {
 		return nil, fmt.Errorf("checkpoint: %w", err)
 	}
-	if e.state.Rules != nil {
-		err = e.setRules(e.state.Rules)
+	set := &Set{}
+	if saved.Rules != nil {
+		set, err = setFrom(saved.Rules)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return e, err
+	e := &Engine{rules: set.source}
+	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(diagnostics{}))
+	if err != nil {
+		return nil, err
+	}
+	e.facts = facts.Restore(saved.Facts, e.factsOutputs())
+	e.facts.LearnRoutine(set.program.Routine)
+	return e, nil
 }
+
+// Snapshot gives the whole state, for RestoreEngine.
+func (e *Engine) Snapshot() ([]byte, error) {
+	saved := snapshot.Engine{Rules: e.rules, Facts: e.facts.Save(), Correlator: e.correlator.Save()}
+	data, err := saved.Encode(e.snapshotHint * 9 / 8)
+	e.snapshotHint = len(data)
+	return data, err
+}
+
+func (e *Engine) factsOutputs() facts.Outputs {
+	return facts.Outputs{Observe: e.correlator.Observe, Record: e.addDeletion, Evict: e.addEvictions}
+}
+
+func (e *Engine) correlatorOutputs(d diagnostics) correlate.Outputs {
+	if d.fail == nil {
+		d.fail = e.addFailure
+	}
+	return correlate.Outputs{Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions, Trace: d.trace}
+}
+
+func (e *Engine) addAlert(a alert.Alert) { e.out.Alerts = append(e.out.Alerts, a) }
+
+func (e *Engine) addDeletion(d Deletion) {
+	if e.out.Deletions == nil {
+		e.out.Deletions = make([]Deletion, 0, e.deletionsHint)
+	}
+	e.out.Deletions = append(e.out.Deletions, d)
+}
+
+func (e *Engine) addFailure(rule string, _ error) { count(&e.out.Failures, rule, 1) }
+
+func (e *Engine) addEvictions(table string, n int) { count(&e.out.Evictions, table, n) }
 
 // damaged turns the panic of data that decodes but makes no sense into an error, so that one
 // cluster's damage stops no other.
@@ -88,13 +129,6 @@ func damaged(err *error) {
 	}
 }
 
-// Snapshot gives the whole state.
-func (e *Engine) Snapshot() ([]byte, error) {
-	data, err := record.Marshal(&e.state, e.lastSize*9/8)
-	e.lastSize = len(data)
-	return data, err
-}
-
 // Apply takes in the journal's next entry.
 func (e *Engine) Apply(data []byte) (out Output, err error) {
 	defer damaged(&err)
@@ -102,31 +136,38 @@ func (e *Engine) Apply(data []byte) (out Output, err error) {
 	if err != nil {
 		return Output{}, err
 	}
-	defer spareRecords.give(entry.Records) // facts copies those that it keeps
+	defer spareRecords.give(entry.Records) // Facts copies the records that it keeps.
 	return e.apply(entry)
 }
 
 func (e *Engine) apply(entry *record.Entry) (Output, error) {
-	f, c := &e.state.Facts, &e.state.Correlator
-	e.out, e.expected = Output{}, 0
+	e.out, e.deletionsHint = Output{}, 0
 	for i := range entry.Records {
 		if entry.Records[i].Kind == record.Deletion {
-			e.expected++
+			e.deletionsHint++
 		}
 	}
-	c.Now = max(c.Now, entry.Arrived)
+	e.correlator.Advance(entry.Arrived)
 	if entry.Rules != nil {
 		if err := e.setRules(entry.Rules); err != nil {
 			return Output{}, err
 		}
 	}
-	f.Apply(entry)
+	e.facts.Apply(entry)
 	if entry.Settled != 0 {
-		f.Settle(entry.Settled)
-		c.Settle(entry.Settled)
+		// Facts goes first, because what it stops waiting for may still join an episode.
+		e.facts.Settle(entry.Settled)
+		e.correlator.Settle(entry.Settled)
 	}
-	c.Flush()
+	e.correlator.Flush()
 	return e.out, nil
+}
+
+// finish gives the revisions that were still held back when the input ended.
+func (e *Engine) finish() Output {
+	e.out = Output{}
+	e.correlator.Finish()
+	return e.out
 }
 
 func (e *Engine) setRules(source []byte) error {
@@ -134,20 +175,22 @@ func (e *Engine) setRules(source []byte) error {
 	if err != nil {
 		return err
 	}
-	e.state.Rules, e.state.Facts.Learn = set.source, set.program.Routine
-	return e.state.Correlator.SetRules(set.rules, record.Span(set.program.Grace))
+	e.rules = set.source
+	e.facts.LearnRoutine(set.program.Routine)
+	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
+	return nil
 }
 
 // NeedsTick reports whether a Tick with these times would do anything.
 func (e *Engine) NeedsTick(now, settled time.Time) bool {
-	return e.state.Facts.Due(record.At(settled)) || e.state.Correlator.Due(record.At(now), record.At(settled))
+	return e.facts.Due(record.At(settled)) || e.correlator.Due(record.At(now), record.At(settled))
 }
 
 // Terminating lists the namespaces whose deletion has begun and not ended.
-func (e *Engine) Terminating() []Terminating { return e.state.Facts.Terminating() }
+func (e *Engine) Terminating() []Terminating { return e.facts.Terminating() }
 
 // Firing lists the firing alerts at their latest revisions.
-func (e *Engine) Firing() []alert.Alert { return e.state.Correlator.Firing() }
+func (e *Engine) Firing() []alert.Alert { return e.correlator.Firing() }
 
 func count(counts *map[string]int, name string, n int) {
 	if n == 0 {

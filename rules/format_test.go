@@ -10,9 +10,10 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
-// CBOR passes over a key that it does not know, so a renamed field would restore as zero with no error.
+// CBOR passes over a key that it does not know, so a field whose number changed would restore as zero with no error.
 func TestStoredFieldsStay(t *testing.T) {
 	const file = "testdata/stored-fields.txt"
 	data, err := os.ReadFile(file)
@@ -21,7 +22,7 @@ func TestStoredFieldsStay(t *testing.T) {
 	}
 	released := strings.Split(strings.TrimSpace(strings.ReplaceAll(string(data), "\r", "")), "\n")
 	fields := storedFields{}
-	fields.walk(reflect.TypeFor[state]())
+	fields.walk(reflect.TypeFor[snapshot.Engine]())
 	fields.walk(reflect.TypeFor[record.Entry]())
 	var current []string
 	for _, lines := range fields {

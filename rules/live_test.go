@@ -243,10 +243,10 @@ func TestCommandsQuoteWhatClientsChose(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
-	_, entryErr := rules.NewEngine("default").Apply([]byte{2, 0xa0})
-	_, snapshotErr := rules.RestoreEngine([]byte{2, 0xa0})
+	_, entryErr := rules.NewEngine("default").Apply([]byte{99, 0xa0})
+	_, snapshotErr := rules.RestoreEngine([]byte{99, 0xa0})
 	for _, err := range []error{entryErr, snapshotErr} {
-		if !errors.Is(err, rules.ErrNewerFormat) || !strings.Contains(err.Error(), "version 2") {
+		if !errors.Is(err, rules.ErrNewerFormat) || !strings.Contains(err.Error(), "version 99") {
 			t.Errorf("got %v", err)
 		}
 	}

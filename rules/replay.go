@@ -74,12 +74,12 @@ type Matched struct{ records []record.Record }
 
 // NewReplay starts a replay.
 func (s *Set) NewReplay(o ReplayOptions) (*Replay, error) {
-	r := &Replay{onDeletion: o.OnDeletion, set: s, engine: NewEngine(o.Cluster), alerts: map[string]alert.Alert{}, failures: map[string]Failure{}}
+	r := &Replay{onDeletion: o.OnDeletion, set: s, alerts: map[string]alert.Alert{}, failures: map[string]Failure{}}
 	if o.Explain {
 		r.trace = &lang.Trace{}
 	}
 	r.matchers.New = func() any { return &match.Matcher{Index: s.index, Trace: r.trace, Fail: r.fail} }
-	r.engine.state.Correlator.Trace, r.engine.state.Correlator.Fail = r.trace, r.fail
+	r.engine = newEngine(o.Cluster, diagnostics{trace: r.trace, fail: r.fail})
 	return r, r.engine.setRules(s.source)
 }
 
@@ -154,10 +154,7 @@ func (r *Replay) Finish(end time.Time) Result {
 	r.flush()
 	now := max(r.batch.Arrived, record.At(end))
 	r.apply(&record.Entry{Arrived: now, Settled: now})
-	r.engine.out = Output{}
-	r.engine.state.Correlator.Finish()
-	r.engine.state.Correlator.TraceOpen()
-	r.collect(r.engine.out)
+	r.collect(r.engine.finish())
 	order := r.set.Names()
 	alerts := slices.AppendSeq([]alert.Alert{}, maps.Values(r.alerts))
 	slices.SortFunc(alerts, func(a, b alert.Alert) int {

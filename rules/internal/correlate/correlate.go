@@ -1,10 +1,7 @@
-// Package correlate applies rules to observations and writes the alerts. It has no clock, I/O or
-// goroutine: the same input gives the same alerts, revision for revision.
 package correlate
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 
@@ -16,142 +13,169 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// Correlator is the state of one cluster's rules. Its exported fields are a stored format.
+// Outputs takes what a Correlator gives. Only Trace may be nil.
+type Outputs struct {
+	// Emit takes each alert revision.
+	Emit func(alert.Alert)
+	// Fail is told when one of a rule's expressions fails.
+	Fail func(rule string, err error)
+	// Evict is told how many entries a limit pushed out of a rule or a table. The number may be zero.
+	Evict func(table string, n int)
+	// Trace collects why rules did or did not fire.
+	Trace *lang.Trace
+}
+
+// Correlator is the state of one cluster's rules. It is for one goroutine.
 type Correlator struct {
-	Cluster   string
-	Now       record.Time
-	Rules     map[string]*ruleState
-	Incidents recent.Map[uint64, uint64] // by request
+	out     Outputs
+	cluster string
+	now     record.Time
+	rules   map[string]*ruleState
+	// incidentOfRequest lets alerts that share a request share an incident.
+	incidentOfRequest recent.Map[uint64, uint64]
 
-	Trace *lang.Trace `cbor:"-"`
-	// Emit, Fail and Evict take what comes out. They must be set before use.
-	Emit  func(alert.Alert)            `cbor:"-"`
-	Fail  func(rule string, err error) `cbor:"-"`
-	Evict func(table string, n int)    `cbor:"-"`
-
+	// The rest follows from the rules and their keys, and is not stored.
 	grace   record.Time
-	index   map[route][]*ruleState
+	routes  map[route][]*ruleState
 	timers  timers
-	changed []*episode
+	changed []*episode // those that have changed since their last revision
 }
 
-// route is what leads an observation to the rules that may want it.
-type route struct {
-	source   facts.Source
-	resource string
-	match    uint64
-}
-
+// ruleState is a rule with the keys that it holds.
 type ruleState struct {
-	Hash uint64
-	Keys map[string]*key
-
-	rule  *lang.Rule
+	*lang.Rule
+	keys  map[string]*key
 	judge lang.Judge
-	order int
-	load  int
+	order int // the rule's position among the rules, which breaks ties
+	load  int // the sum of its keys' loads
 }
 
-// SetRules puts rules in force, after a restore too. A rule keeps its state unless the meaning
-// of its keys has changed; then, as when it is gone, its alerts resolve.
-func (c *Correlator) SetRules(rules []*lang.Rule, grace record.Time) error {
-	next := map[string]*ruleState{}
+// route leads an observation to the rules that may want it, so that the others need not look at it.
+type route struct {
+	source    facts.Source
+	resource  string // empty for the rules that want every resource
+	matchHash uint64 // for a request, the rule that matched it
+}
+
+// New starts with no rules.
+func New(cluster string, out Outputs) *Correlator {
+	return &Correlator{cluster: cluster, out: out}
+}
+
+// Advance moves now on to an entry's time of arrival. It never goes back.
+func (c *Correlator) Advance(now record.Time) { c.now = max(c.now, now) }
+
+// SetRules puts rules in force. A rule keeps its state unless the meaning of its keys has changed.
+// In that case, as when the rule is gone, its alerts resolve.
+func (c *Correlator) SetRules(rules []*lang.Rule, grace record.Time) {
+	kept := map[string]*ruleState{}
 	for _, r := range rules {
-		next[r.Name] = &ruleState{Hash: r.StateHash, Keys: map[string]*key{}}
-		if old := c.Rules[r.Name]; old != nil && old.Hash == r.StateHash && old.Keys != nil {
-			next[r.Name] = old
+		if old := c.rules[r.Name]; old != nil && old.StateHash == r.StateHash {
+			kept[r.Name] = old
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Rules)) {
-		if old := c.Rules[name]; old != nil && next[name] != old && old.rule != nil {
-			for _, k := range slices.Sorted(maps.Keys(old.Keys)) {
-				c.drop(old.Keys[k])
-			}
+	for _, name := range slices.Sorted(maps.Keys(c.rules)) {
+		if kept[name] != nil {
+			continue
+		}
+		keys := c.rules[name].keys
+		for _, keyName := range slices.Sorted(maps.Keys(keys)) {
+			c.drop(keys[keyName])
 		}
 	}
 	c.Flush()
-	c.Rules, c.grace, c.index, c.timers, c.changed = next, grace, map[route][]*ruleState{}, nil, nil
+	c.install(rules, grace, func(r *lang.Rule) map[string]*key {
+		if old := kept[r.Name]; old != nil {
+			return old.keys
+		}
+		return nil
+	})
+}
+
+// install replaces the rules, gives each the keys that keysOf returns, and rebuilds all that is not stored.
+func (c *Correlator) install(rules []*lang.Rule, grace record.Time, keysOf func(*lang.Rule) map[string]*key) {
+	c.rules, c.routes, c.grace = map[string]*ruleState{}, map[route][]*ruleState{}, grace
+	c.timers, c.changed = nil, nil
 	for i, r := range rules {
-		rs := next[r.Name]
-		rs.rule, rs.order, rs.load = r, i, 0
-		for _, to := range routes(r) {
-			if !slices.Contains(c.index[to], rs) {
-				c.index[to] = append(c.index[to], rs)
+		rs := &ruleState{Rule: r, keys: keysOf(r), order: i}
+		c.rules[r.Name] = rs
+		for _, to := range routesTo(r) {
+			if !slices.Contains(c.routes[to], rs) {
+				c.routes[to] = append(c.routes[to], rs)
 			}
 		}
-		for name, k := range rs.Keys {
-			if !k.whole(r) {
-				return errors.New("the state of rule " + r.Name + " is damaged")
-			}
-			k.name, k.owner, k.place, k.load = name, rs, 0, 0
-			for _, e := range k.Episodes {
-				if e.key = k; e.Changed {
+		for name, k := range rs.keys {
+			k.name, k.rule, k.scheduled, k.load = name, rs, false, 0
+			for _, e := range k.episodes {
+				e.key = k
+				if e.changed {
 					c.changed = append(c.changed, e)
 				}
 			}
 			c.schedule(k)
 		}
 	}
-	return nil
 }
 
-func routes(r *lang.Rule) []route {
+func routesTo(r *lang.Rule) []route {
 	if r.Source == facts.Requests {
-		return []route{{source: r.Source, match: r.MatchHash}}
+		return []route{{source: r.Source, matchHash: r.MatchHash}}
 	}
+	everyResource := []route{{source: r.Source}}
 	var list []route
 	for _, t := range r.Targets {
 		if t.Resource == "" {
-			return []route{{source: r.Source}}
+			return everyResource
 		}
 		list = append(list, route{source: r.Source, resource: kube.Qualified(t.Group, t.Resource)})
 	}
 	if list == nil {
-		return []route{{source: r.Source}}
+		return everyResource
 	}
 	return list
 }
 
 // Observe hands an observation to the rules.
 func (c *Correlator) Observe(o *facts.Observation) {
-	rules := c.index[route{source: o.Source, match: o.Rule}]
+	rules := c.routes[route{source: o.Source, matchHash: o.Rule}]
 	if o.Source == facts.Requests && rules == nil {
-		c.Evict("matches-of-other-rules", 1)
+		// A replica whose rules were out of date matched this request.
+		c.out.Evict("matches-of-other-rules", 1)
 	}
 	for _, rs := range rules {
 		c.observe(rs, o)
 	}
 	if o.Source == facts.Deletions && o.Resource != "" {
-		for _, rs := range c.index[route{source: o.Source, resource: o.Resource}] {
+		for _, rs := range c.routes[route{source: o.Source, resource: o.Resource}] {
 			c.observe(rs, o)
 		}
 	}
 }
 
 func (c *Correlator) observe(rs *ruleState, o *facts.Observation) {
-	switch v := rs.judge.Verdict(rs.rule, o); {
-	case v.Err != nil:
-		c.Fail(rs.rule.Name, v.Err)
-	case v.Unmet != nil:
-		c.Trace.Note(rs.rule.Name, "did not meet: ", v.Unmet.Source)
-	case rs.rule.Deadline != nil:
-		c.deadline(rs, o, v)
+	verdict := rs.judge.Verdict(rs.Rule, o)
+	switch {
+	case verdict.Err != nil:
+		c.out.Fail(rs.Name, verdict.Err)
+	case verdict.Unmet != nil:
+		c.out.Trace.Note(rs.Name, "did not meet: ", verdict.Unmet.Source)
+	case rs.Deadline != nil:
+		c.observeForDeadline(rs, o, verdict)
 	default:
-		c.window(rs, o, v)
+		c.observeForWindow(rs, o, verdict)
 	}
 }
 
-// Due reports whether Settle or Flush has anything to do at these times.
+// Due reports whether Settle or Flush would do anything at these times.
 func (c *Correlator) Due(now, settled record.Time) bool {
-	return len(c.timers) > 0 && c.timers[0].due <= settled ||
-		slices.ContainsFunc(c.changed, func(e *episode) bool { return e.ready(now) })
+	return c.timers.dueBy(settled) || slices.ContainsFunc(c.changed, func(e *episode) bool { return e.mayPublish(now) })
 }
 
-// Settle acts on every key whose time has come, given that no event before settled is to be expected.
+// Settle acts on every key whose time has come, given that no more events from before settled are expected.
 func (c *Correlator) Settle(settled record.Time) {
-	for len(c.timers) > 0 && c.timers[0].due <= settled {
+	for c.timers.dueBy(settled) {
 		k := c.timers[0]
-		if k.Deadline != nil {
+		if k.deadline != nil {
 			c.settleDeadline(k, settled)
 		} else {
 			c.settleWindow(k, settled)
@@ -160,33 +184,40 @@ func (c *Correlator) Settle(settled record.Time) {
 	}
 }
 
-// Flush writes a revision of each episode that has changed and may be written now.
+// Flush emits a revision of each episode that has changed, unless its last revision was too recent.
 func (c *Correlator) Flush() { c.flush(false) }
 
-// Finish is Flush for the end of the input: nothing is held back.
-func (c *Correlator) Finish() { c.flush(true) }
-
-func (c *Correlator) flush(all bool) {
-	c.Incidents.Age(int64(c.Now), int64(record.Hour))
-	slices.SortFunc(c.changed, func(a, b *episode) int {
-		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.key.owner.order, b.key.owner.order), cmp.Compare(a.ID, b.ID))
-	})
-	c.changed = slices.DeleteFunc(c.changed, func(e *episode) bool {
-		if !all && !e.ready(c.Now) {
-			return false
-		}
-		c.publish(e)
-		return true
-	})
+// Finish is Flush for the end of the input, when no revision may be held back.
+func (c *Correlator) Finish() {
+	c.flush(true)
+	c.traceOpenDeadlines()
 }
 
-// Firing lists the firing alerts at their latest revisions.
+func (c *Correlator) flush(all bool) {
+	c.incidentOfRequest.Age(int64(c.now), int64(record.Hour))
+	// The earliest episode goes first, because it names the incident that later ones join.
+	slices.SortFunc(c.changed, func(a, b *episode) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.key.rule.order, b.key.rule.order), cmp.Compare(a.id, b.id))
+	})
+	heldBack := c.changed[:0]
+	for _, e := range c.changed {
+		if all || e.mayPublish(c.now) {
+			c.publish(e)
+		} else {
+			heldBack = append(heldBack, e)
+		}
+	}
+	clear(c.changed[len(heldBack):])
+	c.changed = heldBack
+}
+
+// Firing lists the firing alerts at their latest revisions, earliest first.
 func (c *Correlator) Firing() []alert.Alert {
 	var list []alert.Alert
 	for _, k := range c.timers {
-		for _, e := range k.Episodes {
-			if e.Told.Status == alert.Firing {
-				list = append(list, e.Told)
+		for _, e := range k.episodes {
+			if e.published.Status == alert.Firing {
+				list = append(list, e.published)
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package correlate
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
@@ -10,142 +9,174 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// A deadline rule fires when one observation opens a key and no other closes it in time.
+//
+// For example, take a rule that allows 10 minutes, and a namespace that is deleted at 12:00:
+//
+//   - If it has gone at 12:04, nothing fires. The time of the close is kept for a while, so that the
+//     delete cannot open the key again if its batch arrives after the close.
+//   - If time settles up to 12:10 with the key still open, the alert fires. The close resolves it.
+//   - If a close at 12:12 arrives before time has settled that far, the alert fires and resolves at once.
+
 const maxOpens = 16
 
 // deadline is the state of a key that must be closed in time.
 type deadline struct {
-	// Opens are those since the last close, earliest first. Each item's time is what the deadline runs from.
-	Opens []item
-	// Closed is the tombstone: an open from before it comes too late to matter.
-	Closed record.Time
-	Latest *facts.Observation
+	// opens are the observations that opened the key since it was last closed. An item's time is the
+	// time from which the rule counts, which may be before its observation. The first one decides.
+	opens    items
+	closedAt record.Time
+	// latest is the observation from which the alert's texts are written.
+	latest *facts.Observation
 }
 
-func (c *Correlator) deadline(rs *ruleState, o *facts.Observation, v *lang.Verdict) {
-	r, opens, since := rs.rule, v.Opens, min(cmp.Or(v.Since, o.Time), o.Time)
-	if opens && r.Excepted(o) != nil {
-		c.Trace.Note(r.Name, "fell under an exception", "")
+func (c *Correlator) observeForDeadline(rs *ruleState, o *facts.Observation, verdict *lang.Verdict) {
+	opens := verdict.Opens
+	if opens && rs.Excepted(o) != nil {
+		c.out.Trace.Note(rs.Name, "fell under an exception", "")
 		opens = false
 	}
-	if !opens && !v.Closes && rs.Keys[v.Key] == nil {
+	if !opens && !verdict.Closes && rs.keys[verdict.Key] == nil {
 		return
 	}
-	k := c.key(rs, v.Key)
-	if k.Deadline == nil {
-		k.Deadline = &deadline{}
+	k := c.keyFor(rs, verdict.Key)
+	if k.deadline == nil {
+		k.deadline = &deadline{}
 	}
-	d := k.Deadline
-	if v.Closes {
-		c.Trace.Note(r.Name, "closed a key", "")
-		c.close(k, o)
-	} else if o.Time > d.Closed {
-		if opens {
-			c.Trace.Note(r.Name, "opened a key", "")
-			c.open(k, o, since)
-		} else if r.Deadline.Since != "" && len(d.Opens) > 0 {
-			d.Opens[0].Time = min(d.Opens[0].Time, since)
+	d := k.deadline
+	since := min(cmp.Or(verdict.Since, o.Time), o.Time)
+	switch {
+	case verdict.Closes:
+		c.out.Trace.Note(rs.Name, "closed a key", "")
+		c.closeDeadline(k, o)
+	case o.Time <= d.closedAt:
+		// It arrived late, and is about something that has been closed since.
+	case opens:
+		c.out.Trace.Note(rs.Name, "opened a key", "")
+		c.openDeadline(k, o, since)
+		c.noteProgress(k, o)
+	default:
+		if rs.Deadline.Since != "" && len(d.opens) > 0 {
+			d.opens[0].time = min(d.opens[0].time, since)
 		}
-		// Facts about a namespace add up as they arrive; a request speaks only of its own time.
-		if d.Latest == nil || o.Time >= d.Latest.Time || o.Source == facts.Namespaces {
-			d.Latest = o
-		}
-		if e := k.open(); e != nil {
-			e.Start, e.Latest = min(e.Start, d.Opens[0].Time), d.Latest
-			c.touch(e)
-		}
+		c.noteProgress(k, o)
 	}
-	c.update(k)
+	c.afterObservation(k)
 }
 
-func (c *Correlator) open(k *key, o *facts.Observation, since record.Time) {
-	d, it := k.Deadline, newItem(o, c.Now)
-	it.Time = since
-	if k.owner.rule.Deadline.Renew && len(d.Opens) > 0 {
-		if since <= d.Opens[0].Time {
+// noteProgress brings the key, and its alert if it has one, up to date with an observation.
+func (c *Correlator) noteProgress(k *key, o *facts.Observation) {
+	d := k.deadline
+	// An observation of a namespace holds all that is known so far, so the last to arrive is the best.
+	// Any other observation tells only of its own time.
+	if d.latest == nil || o.Time >= d.latest.Time || o.Source == facts.Namespaces {
+		d.latest = o
+	}
+	if e := k.firing(); e != nil {
+		e.start, e.latest = min(e.start, d.opens[0].time), d.latest
+		c.markChanged(e)
+	}
+}
+
+// openDeadline adds an open. Under a rule that renews, it replaces the earlier one and resolves its alert.
+func (c *Correlator) openDeadline(k *key, o *facts.Observation, since record.Time) {
+	d := k.deadline
+	if k.rule.Deadline.Renew && len(d.opens) > 0 {
+		if since <= d.opens[0].time {
 			return
 		}
-		if e := k.open(); e != nil {
+		if e := k.firing(); e != nil {
 			c.resolve(e, o.Time)
 		}
-		d.Opens, k.Episodes = nil, nil
+		d.opens, k.episodes = nil, nil
 	}
-	d.Opens = insert(d.Opens, it)
-	d.Opens = d.Opens[:min(len(d.Opens), maxOpens)]
-	if e := k.open(); e != nil {
+	it := newItem(o, c.now)
+	it.time = since
+	d.opens.insert(it)
+	d.opens.keepEarliest(maxOpens)
+	if e := k.firing(); e != nil {
 		c.count(e, it)
 	}
 }
 
-// close ends what was opened before it. If that was overdue by then, it fires and resolves.
-func (c *Correlator) close(k *key, o *facts.Observation) {
-	d := k.Deadline
-	d.Closed = max(d.Closed, o.Time)
-	var later []item
-	d.Opens = slices.DeleteFunc(d.Opens, func(it item) bool {
-		if it.Seen.Time > o.Time {
-			later = append(later, it)
+// closeDeadline ends what was opened before the observation. What was opened after it stays open.
+func (c *Correlator) closeDeadline(k *key, o *facts.Observation) {
+	d := k.deadline
+	d.closedAt = max(d.closedAt, o.Time)
+	var before, after items
+	for _, it := range d.opens {
+		if it.observation.Time > o.Time {
+			after = append(after, it)
+		} else {
+			before = append(before, it)
 		}
-		return it.Seen.Time > o.Time
-	})
-	if len(d.Opens) > 0 {
+	}
+	if len(before) > 0 {
+		d.opens = before
 		c.traceDeadline(k, o.Time)
-		if k.open() == nil && o.Time >= d.Opens[0].Time+k.owner.rule.After {
-			c.fire(k, o.Time)
+		if k.firing() == nil && o.Time >= k.passesAt() {
+			c.fireDeadline(k, o.Time)
 		}
-		if e := k.open(); e != nil {
-			e.Latest = o
+		if e := k.firing(); e != nil {
+			e.latest = o
 			c.resolve(e, o.Time)
 		}
-		k.Episodes = nil
+		k.episodes = nil
 	}
-	d.Opens = later
+	d.opens = after
 }
 
-func (c *Correlator) fire(k *key, at record.Time) {
-	d := k.Deadline
-	e := c.start(k, d.Opens[0])
-	for _, it := range d.Opens {
+// passesAt is when the deadline of an open key passes.
+func (k *key) passesAt() record.Time { return k.deadline.opens[0].time + k.rule.After }
+
+func (c *Correlator) fireDeadline(k *key, at record.Time) {
+	d := k.deadline
+	e := c.startEpisode(k, d.opens[0])
+	for _, it := range d.opens {
 		c.count(e, it)
 	}
-	if e.Last = at; d.Latest != nil {
-		e.Latest = d.Latest
+	e.last = at
+	if d.latest != nil {
+		e.latest = d.latest
 	}
 }
 
 // deadlineDue is when the key next needs attention, or zero if it holds nothing.
 func (k *key) deadlineDue() record.Time {
-	switch d := k.Deadline; {
-	case k.open() != nil:
-		return never
-	case len(d.Opens) > 0:
-		return d.Opens[0].Time + k.owner.rule.After
-	case d.Closed != 0:
-		return k.Touched + lateness
+	switch {
+	case k.firing() != nil:
+		return never // Only an observation can resolve it.
+	case len(k.deadline.opens) > 0:
+		return k.passesAt()
+	case k.deadline.closedAt != 0:
+		return k.lastArrival + keepForLateBatches
 	}
 	return 0
 }
 
+// settleDeadline fires a key that is open, and forgets one that is closed.
 func (c *Correlator) settleDeadline(k *key, settled record.Time) {
-	if len(k.Deadline.Opens) > 0 {
-		c.fire(k, settled)
+	if len(k.deadline.opens) > 0 {
+		c.fireDeadline(k, settled)
 	} else {
-		k.Deadline.Closed = 0
+		k.deadline.closedAt = 0
 	}
 }
 
+// traceDeadline notes how near an open key had come to its deadline at some time.
 func (c *Correlator) traceDeadline(k *key, at record.Time) {
-	if c.Trace != nil {
-		lasted, after := at-k.Deadline.Opens[0].Time, k.owner.rule.After
-		c.Trace.Near(k.owner.rule.Name, k.name, float64(lasted)/float64(after),
-			"open for "+text.Duration(lasted.Duration())+" of "+text.Duration(after.Duration()))
+	if c.out.Trace == nil {
+		return
 	}
+	lasted, allowed := at-k.deadline.opens[0].time, k.rule.After
+	c.out.Trace.Near(k.rule.Name, k.name, float64(lasted)/float64(allowed),
+		"open for "+text.Duration(lasted.Duration())+" of "+text.Duration(allowed.Duration()))
 }
 
-// TraceOpen notes how near the keys that are still open have come to their deadlines.
-func (c *Correlator) TraceOpen() {
+func (c *Correlator) traceOpenDeadlines() {
 	for _, k := range c.timers {
-		if k.Deadline != nil && len(k.Deadline.Opens) > 0 {
-			c.traceDeadline(k, c.Now)
+		if k.deadline != nil && len(k.deadline.opens) > 0 {
+			c.traceDeadline(k, c.now)
 		}
 	}
 }

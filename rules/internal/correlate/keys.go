@@ -7,76 +7,70 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
 const (
-	// lateness is how long what is over is kept, for batches that are retried or forwarded late.
-	lateness = 10 * record.Minute
+	// keepForLateBatches is how long state is kept after it has stopped mattering, in case a batch
+	// is retried or forwarded late.
+	keepForLateBatches = 10 * record.Minute
 
-	maxKeys = 10_000 // in a rule
-	// maxLoad bounds a rule's memory, in units of one gathered event.
-	maxLoad = 60_000
+	maxKeysPerRule = 10_000
+	// maxLoadPerRule bounds a rule's memory. A load of one is the memory of one pending item.
+	maxLoadPerRule = 60_000
 
 	never = record.Time(math.MaxInt64)
 )
 
-// key is what a rule knows under one key.
+// key is what a rule knows under one value of its key, such as one user or one namespace.
 type key struct {
-	Touched  record.Time // the arrival of its latest observation
-	Ceiling  int         `cbor:",omitempty"` // of the exception that it counts under
-	Gathered []item      `cbor:",omitempty"` // in no episode yet, earliest first
-	Deadline *deadline   `cbor:",omitempty"`
-	Episodes []*episode  `cbor:",omitempty"`
+	lastArrival record.Time // when its latest observation arrived
+	// ceiling is set if the key counts what an exception covers. It is that exception's upTo.
+	ceiling  int
+	pending  items     // under a window rule, the items that are in no episode yet
+	deadline *deadline // nil under a window rule
+	episodes []*episode
 
-	name  string
-	owner *ruleState
-	due   record.Time
-	place int // in timers, from 1
-	load  int
+	// The rest is not stored.
+	name      string
+	rule      *ruleState
+	load      int
+	due       record.Time // when Settle must next look at it
+	scheduled bool        // whether it is in the timer heap
+	heapIndex int
 }
 
-// whole reports whether a restored key has all that the code relies on.
-func (k *key) whole(r *lang.Rule) bool {
-	return k != nil && (k.Deadline != nil) == (r.Deadline != nil) &&
-		!slices.ContainsFunc(k.Episodes, func(e *episode) bool { return e == nil || e.Latest == nil }) &&
-		!slices.ContainsFunc(k.Gathered, func(it item) bool { return it.Seen == nil })
-}
-
-func (c *Correlator) key(rs *ruleState, name string) *key {
-	k := rs.Keys[name]
+// keyFor finds or makes the key for an observation that has just arrived. The caller must call
+// afterObservation when it has changed the key.
+func (c *Correlator) keyFor(rs *ruleState, name string) *key {
+	k := rs.keys[name]
 	if k == nil {
-		if len(rs.Keys) >= maxKeys {
-			c.evict(rs)
+		if len(rs.keys) >= maxKeysPerRule {
+			c.evictKeys(rs)
 		}
-		k = &key{name: name, owner: rs}
-		rs.Keys[name] = k
+		if rs.keys == nil {
+			rs.keys = map[string]*key{}
+		}
+		k = &key{name: name, rule: rs}
+		rs.keys[name] = k
 	}
-	k.Touched = c.Now
+	k.lastArrival = c.now
 	return k
 }
 
-// update is schedule after an observation, which may have taken the rule over its limit.
-func (c *Correlator) update(k *key) {
-	if c.schedule(k); k.owner.load > maxLoad {
-		c.evict(k.owner)
+// afterObservation resets the key's timer, and keeps its rule within its limit.
+func (c *Correlator) afterObservation(k *key) {
+	c.schedule(k)
+	if k.rule.load > maxLoadPerRule {
+		c.evictKeys(k.rule)
 	}
 }
 
-// evict drops the tenth of a rule's keys that matter least: those furthest from firing, then the
-// oldest. A flood of one-off keys thus pushes out only itself.
-func (c *Correlator) evict(rs *ruleState) {
-	worth := func(k *key) int {
-		if k.open() != nil {
-			return math.MaxInt
-		} else if k.Deadline != nil {
-			return len(k.Deadline.Opens)
-		}
-		return len(k.Gathered)
-	}
-	keys := slices.SortedFunc(maps.Values(rs.Keys), func(a, b *key) int {
-		if order := cmp.Or(cmp.Compare(worth(a), worth(b)), cmp.Compare(a.Touched, b.Touched)); order != 0 {
+// evictKeys drops the tenth of a rule's keys that matter least: those furthest from firing, and
+// among those the oldest. A flood of one-off keys therefore pushes out only its own keys.
+func (c *Correlator) evictKeys(rs *ruleState) {
+	keys := slices.SortedFunc(maps.Values(rs.keys), func(a, b *key) int {
+		if order := cmp.Or(cmp.Compare(a.worth(), b.worth()), cmp.Compare(a.lastArrival, b.lastArrival)); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.name, b.name)
@@ -85,84 +79,82 @@ func (c *Correlator) evict(rs *ruleState) {
 	for _, k := range keys {
 		c.drop(k)
 	}
-	c.Evict(rs.rule.Name, len(keys))
+	c.out.Evict(rs.Name, len(keys))
+}
+
+// worth is higher the nearer the key is to firing.
+func (k *key) worth() int {
+	switch {
+	case k.firing() != nil:
+		return math.MaxInt
+	case k.deadline != nil:
+		return len(k.deadline.opens)
+	}
+	return len(k.pending)
 }
 
 // drop forgets a key, and resolves its alerts.
 func (c *Correlator) drop(k *key) {
-	for _, e := range k.Episodes {
-		if e.End == 0 {
-			c.resolve(e, max(c.Now, e.Start))
+	for _, e := range k.episodes {
+		if !e.ended() {
+			c.resolve(e, c.now)
 		}
 	}
-	if k.place != 0 {
-		heap.Remove(&c.timers, k.place-1)
+	if k.scheduled {
+		heap.Remove(&c.timers, k.heapIndex)
 	}
-	k.owner.load -= k.load
-	delete(k.owner.Keys, k.name)
+	k.rule.load -= k.load
+	delete(k.rule.keys, k.name)
 }
 
-// open gives the key's latest episode that has not ended.
-func (k *key) open() *episode {
-	for _, e := range slices.Backward(k.Episodes) {
-		if e.End == 0 {
+// firing gives the key's latest episode that has not ended, or nil.
+func (k *key) firing() *episode {
+	for _, e := range slices.Backward(k.episodes) {
+		if !e.ended() {
 			return e
 		}
 	}
 	return nil
 }
 
-// schedule sets a key's timer from its state, or drops a key that holds nothing.
+// schedule sets a key's timer and its load from its state. It drops a key that holds nothing.
 func (c *Correlator) schedule(k *key) {
 	var due record.Time
-	var load int
-	if k.Deadline != nil {
-		due, load = k.deadlineDue(), 1+len(k.Deadline.Opens)
+	if k.deadline != nil {
+		due = k.deadlineDue()
 	} else {
-		due, load = k.windowDue(), 1+len(k.Gathered)
+		due = k.windowDue()
 	}
 	if due == 0 {
 		c.drop(k)
 		return
 	}
-	for _, e := range k.Episodes {
-		load += 8 + len(e.Head)/8 + (len(e.Things.New)+len(e.Things.Old))/16
-	}
-	k.owner.load, k.load = k.owner.load+load-k.load, load
+	load := k.estimateLoad()
+	k.rule.load += load - k.load
+	k.load = load
+
 	moved := due != k.due
-	if k.due = due; k.place == 0 {
+	k.due = due
+	if !k.scheduled {
 		heap.Push(&c.timers, k)
 	} else if moved {
-		heap.Fix(&c.timers, k.place-1)
+		heap.Fix(&c.timers, k.heapIndex)
 	}
 }
 
-// timers is a heap of every key by when it is due. Its order is total, so a restore changes nothing.
-type timers []*key
-
-func (t timers) Len() int { return len(t) }
-
-func (t timers) Less(i, j int) bool {
-	if order := cmp.Or(cmp.Compare(t[i].due, t[j].due), cmp.Compare(t[i].owner.order, t[j].owner.order)); order != 0 {
-		return order < 0
+// estimateLoad gives the key's memory, in units of one pending item with its observation.
+func (k *key) estimateLoad() int {
+	const (
+		perEpisode        = 8
+		earliestPerUnit   = 8 // These items have no observation.
+		identitiesPerUnit = 16
+	)
+	load := 1 + len(k.pending)
+	if k.deadline != nil {
+		load += len(k.deadline.opens)
 	}
-	return t[i].name < t[j].name
-}
-
-func (t timers) Swap(i, j int) {
-	t[i], t[j] = t[j], t[i]
-	t[i].place, t[j].place = i+1, j+1
-}
-
-func (t *timers) Push(x any) {
-	k := x.(*key)
-	*t = append(*t, k)
-	k.place = len(*t)
-}
-
-func (t *timers) Pop() any {
-	last := len(*t) - 1
-	k := (*t)[last]
-	(*t)[last], *t, k.place = nil, (*t)[:last], 0
-	return k
+	for _, e := range k.episodes {
+		load += perEpisode + len(e.earliest)/earliestPerUnit + e.distinct.size()/identitiesPerUnit
+	}
+	return load
 }

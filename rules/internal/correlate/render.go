@@ -3,7 +3,6 @@ package correlate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,164 +11,180 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
 
-// render writes an episode as an alert, but for its incident and revision.
+// render writes an episode as an alert, and sets the episode's group. The alert's incident and
+// revision are left to publish.
 func (c *Correlator) render(e *episode) alert.Alert {
-	r := e.key.owner.rule
+	k, actors := e.key, e.busiestActors()
 	a := alert.Alert{
-		Schema: alert.Schema, ID: fmt.Sprintf("%016x", e.ID), Cluster: c.Cluster, Rule: r.Name, Key: e.key.name,
-		Status: alert.Firing, StartsAt: e.Start.UTC(), Actors: []alert.Actor{}, Cause: e.Cause.Public(),
-		Namespaces: e.namespaces(), Outcome: e.outcome(), Objects: e.objects(), AuditIDs: texts(e.AuditIDs),
-		Details: map[string]string{},
+		Schema: alert.Schema, ID: fmt.Sprintf("%016x", e.id), Cluster: c.cluster, Rule: k.rule.Name, Key: k.name,
+		Status: alert.Firing, StartsAt: e.start.UTC(), Actors: []alert.Actor{}, Cause: e.cause.Public(),
+		Outcome: e.outcome(), AuditIDs: e.auditIDs.texts(), Details: map[string]string{},
+		// What is not routine comes first, so that a busy account's outage is not lost among its daily work.
+		Namespaces: mergeLists(withoutEmpty(e.unusualNamespaces.busiest()), e.namespaces.busiest(), maxNames),
+		Objects:    mergeLists(e.unusualObjects.texts(), e.objects.texts(), maxSamples),
 	}
-	if e.End != 0 {
-		a.Status, a.EndsAt = alert.Resolved, e.End.UTC()
+	if e.ended() {
+		a.Status, a.EndsAt = alert.Resolved, e.end.UTC()
 	}
-	if e.Uncounted {
-		a.AtLeast = e.Count
+	if e.uncounted {
+		a.AtLeast = e.count
 	} else {
-		a.Count = new(e.Count)
+		a.Count = new(e.count)
 	}
-	totals := e.totals(&a)
-	scope := r.Scope(e.Latest)
-	scope.Alert = totals
+	for _, x := range actors {
+		public := x.actor.Public()
+		public.Count = x.count
+		a.Actors = append(a.Actors, public)
+	}
 
-	check := func(s string, err error) string {
-		if err != nil {
-			c.Fail(r.Name, err)
-		}
-		return s
+	scope := k.rule.Scope(e.latest)
+	scope.Alert = e.totals(&a, actors)
+	e.group = c.writeTexts(&a, k.rule.Rule, &scope)
+
+	if k.deadline != nil {
+		return a
 	}
-	severity, err := r.SeverityOf(&scope)
-	a.Severity = alert.Severity(check(string(severity), err))
-	a.Summary = check(r.SummaryText.Text(&scope))
-	e.Group = check(r.Group.Text(&scope))
-	for name, template := range r.DetailTexts {
-		if detail := check(template.Text(&scope)); detail != "" {
-			a.Details[name] = detail
-		}
+	a.Exception = e.suggestException()
+	if k.ceiling > 0 {
+		a.Details["exception"] = fmt.Sprintf("An exception allows up to %d within %s. This went above it.", k.ceiling, text.Duration(e.threshold.Within))
 	}
-	for _, step := range r.Steps {
-		applies, err := step.When.Bool(&scope)
-		if check("", err); applies || step.When == nil {
-			a.NextSteps = append(a.NextSteps, alert.Step{Text: check(step.Text.Text(&scope)), Command: check(step.Command.Command(&scope))})
-		}
-	}
-	if e.key.Deadline == nil {
-		e.weighExpectations(&a)
+	if k.rule.Routine {
+		e.explainRoutine(&a)
 	}
 	return a
 }
 
-// totals fills in the alert's actors too, since both go by the same order.
-func (e *episode) totals(a *alert.Alert) *lang.Totals {
-	t := &lang.Totals{
-		Count: e.Count, Threshold: e.Threshold.Count, Evicted: e.Evicted, Counted: !e.Uncounted, AtOnce: e.AtOnce,
-		Wholesale: e.Wholesale.busiest(), Resolved: e.End != 0, Unexplained: e.Unexplained, Outcome: string(a.Outcome), Resources: e.Resources,
-		Age: (e.Last - e.Start).Duration(),
+// writeTexts fills in what the rule's expressions give, and returns the alert's group. An expression
+// that fails is reported, and the alert goes out with what remains.
+func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope) (group string) {
+	report := func(err error) {
+		if err != nil {
+			c.out.Fail(r.Name, err)
+		}
 	}
-	if e.key.Deadline != nil && e.End != 0 {
-		t.Age = (e.End - e.Start).Duration()
+	checked := func(s string, err error) string {
+		report(err)
+		return s
+	}
+	severity, err := r.SeverityOf(scope)
+	report(err)
+	a.Severity = severity
+	a.Summary = checked(r.SummaryText.Text(scope))
+	group = checked(r.Group.Text(scope))
+	for name, template := range r.DetailTexts {
+		if detail := checked(template.Text(scope)); detail != "" {
+			a.Details[name] = detail
+		}
+	}
+	for _, step := range r.Steps {
+		applies, err := step.When.Bool(scope)
+		report(err)
+		if applies || step.When == nil {
+			a.NextSteps = append(a.NextSteps, alert.Step{Text: checked(step.Text.Text(scope)), Command: checked(step.Command.Command(scope))})
+		}
+	}
+	return group
+}
+
+func (t *tally) busiestActors() []actorCount {
+	return slices.SortedFunc(slices.Values(t.actors), func(a, b actorCount) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.actor.User, b.actor.User), cmp.Compare(a.actor.ID, b.actor.ID))
+	})
+}
+
+// totals gives what a rule's expressions see as alert.*.
+func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
+	t := &lang.Totals{
+		Count: e.count, Threshold: e.threshold.Count, Evicted: e.evicted, Counted: !e.uncounted, AtOnce: e.atOnce,
+		Wholesale: e.wholesale.busiest(), Resolved: e.ended(), Unexplained: e.unexplained, Outcome: string(a.Outcome),
+		Resources: e.resources, MostByOneUser: e.mostByOneUser(), Age: (e.last - e.start).Duration(),
+	}
+	if e.key.deadline != nil && e.ended() {
+		t.Age = (e.end - e.start).Duration()
 	}
 	var names []string
-	byUser := map[string]int{}
-	for _, x := range slices.SortedFunc(slices.Values(e.Actors), func(a, b actor) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Actor.User, b.Actor.User), cmp.Compare(a.Actor.ID, b.Actor.ID))
-	}) {
-		public := x.Actor.Public()
-		public.Count = x.Count
-		a.Actors = append(a.Actors, public)
-		if !slices.Contains(names, x.Actor.Name()) {
-			names = append(names, x.Actor.Name())
+	for _, x := range busiest {
+		if !slices.Contains(names, x.actor.Name()) {
+			names = append(names, x.actor.Name())
 		}
-		byUser[public.User] += x.Count
-		t.MostByOneUser = max(t.MostByOneUser, byUser[public.User])
-	}
-	// One user who changes agents all the time has more actors than are kept.
-	if len(byUser) == 1 && len(e.Users) == 1 {
-		t.MostByOneUser = e.Count
 	}
 	if len(a.Objects) > 0 {
 		t.Name = a.Objects[0][strings.LastIndexByte(a.Objects[0], '/')+1:]
 	}
-	t.Who, t.What = text.List(names, 2), e.what(t.Name)
+	t.Who, t.What = text.List(names, 2), e.describeObjects(t.Name)
 	if len(a.Namespaces) > 0 {
-		t.Namespace, t.Where = a.Namespaces[0], " in "+text.List(a.Namespaces, 3)
-		if _, ok := e.Resources["namespaces"]; ok && len(e.Resources) == 1 {
-			t.Where = ""
+		t.Namespace = a.Namespaces[0]
+		_, hasNamespaces := e.resources["namespaces"]
+		if !hasNamespaces || len(e.resources) > 1 {
+			t.Where = " in " + text.List(a.Namespaces, 3)
 		}
 	}
 	return t
 }
 
-// what is the episode's objects in a few words. Name is the first one's.
-func (e *episode) what(name string) string {
-	resources := e.Resources.busiest()
-	kinds := text.List(resources, 3)
-	switch {
-	case e.Count == 0 && len(e.Wholesale) == len(resources):
-		return "all " + kinds
-	case e.Count == 0:
-		return "an unknown number of " + kinds
-	case e.Count == 1 && !e.Uncounted && name != "":
-		plural, _, _ := strings.Cut(resources[0], ".")
-		return text.Singular(plural) + " " + name
+func (t *tally) mostByOneUser() int {
+	most, byUser := 0, map[string]int{}
+	for _, x := range t.actors {
+		byUser[x.actor.User] += x.count
+		most = max(most, byUser[x.actor.User])
 	}
-	what := text.Count(e.Count, resources[0])
+	// One user who keeps changing user agents is more actors than the tally can hold.
+	if len(byUser) == 1 && len(t.users) == 1 {
+		return t.count
+	}
+	return most
+}
+
+// describeObjects gives the objects in a few words, such as "pod web-0" or "at least 12 pods".
+func (t *tally) describeObjects(firstName string) string {
+	resources := t.resources.busiest()
+	switch {
+	case t.count == 0 && len(t.wholesale) == len(resources):
+		return "all " + text.List(resources, 3)
+	case t.count == 0:
+		return "an unknown number of " + text.List(resources, 3)
+	case t.count == 1 && !t.uncounted && firstName != "":
+		plural, _, _ := strings.Cut(resources[0], ".")
+		return text.Singular(plural) + " " + firstName
+	}
+	description := text.Count(t.count, resources[0])
 	if len(resources) > 1 {
-		for i, r := range resources {
-			if n := e.Resources[r]; n > 0 {
-				resources[i] = text.Count(n, r)
+		amounts := make([]string, len(resources))
+		for i, resource := range resources {
+			if n := t.resources[resource]; n > 0 {
+				amounts[i] = text.Count(n, resource)
 			} else {
-				resources[i] = "an unknown number of " + r
+				amounts[i] = "an unknown number of " + resource
 			}
 		}
-		what = fmt.Sprintf("%s (%s)", text.Count(e.Count, "objects"), text.List(resources, 3))
+		description = fmt.Sprintf("%s (%s)", text.Count(t.count, "objects"), text.List(amounts, 3))
 	}
-	if e.Uncounted {
-		return "at least " + what
+	if t.uncounted {
+		return "at least " + description
 	}
-	return what
+	return description
 }
 
-func (c counts) busiest() []string {
-	return slices.SortedFunc(maps.Keys(c), func(a, b string) int { return cmp.Or(cmp.Compare(c[b], c[a]), cmp.Compare(a, b)) })
-}
-
-// namespaces and objects put what is not routine first, so that a busy account's outage is not
-// lost among its daily work.
-func (e *episode) namespaces() []string {
-	return merged(slices.DeleteFunc(e.Unusual.busiest(), func(name string) bool { return name == "" }), e.Namespaces.busiest(), maxNames)
-}
-
-func (e *episode) objects() []string {
-	return merged(texts(e.UnusualSamples), texts(e.Objects), maxSample)
-}
-
-func merged(first, then []string, most int) []string {
+// mergeLists gives all of first, followed by what is new in second, up to a length of limit.
+func mergeLists(first, second []string, limit int) []string {
 	all := append([]string{}, first...)
-	for _, s := range then {
-		if len(all) < most && !slices.Contains(all, s) {
+	for _, s := range second {
+		if len(all) < limit && !slices.Contains(all, s) {
 			all = append(all, s)
 		}
 	}
 	return all
 }
 
-func texts(samples []sample) []string {
-	list := make([]string, len(samples))
-	for i, s := range samples {
-		list[i] = s.Text
-	}
-	return list
-}
-
-func (e *episode) outcome() alert.Outcome {
-	if e.Outcomes[alert.Timeout] && e.Uncounted {
+// outcome picks the one outcome that the alert shows. A timeout comes first where it is the reason
+// that the count is unknown.
+func (t *tally) outcome() alert.Outcome {
+	if t.outcomes[alert.Timeout] && t.uncounted {
 		return alert.Timeout
 	}
-	for _, o := range []alert.Outcome{alert.Done, alert.Timeout, alert.Denied} {
-		if e.Outcomes[o] {
-			return o
+	for _, outcome := range []alert.Outcome{alert.Done, alert.Timeout, alert.Denied} {
+		if t.outcomes[outcome] {
+			return outcome
 		}
 	}
 	return alert.Failed

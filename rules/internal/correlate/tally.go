@@ -2,6 +2,7 @@ package correlate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -10,34 +11,148 @@ import (
 )
 
 const (
-	maxActors = 15 // a bit each in things, beside the total's
-	maxNames  = 50 // namespaces, resources and the like
-	maxSample = 10
+	maxActors  = 15 // Each needs a bit of a counterSet.
+	maxNames   = 50 // in one counts
+	maxSamples = 10
 )
 
 // tally sums up an episode's items. Within its limits, the order in which they come changes nothing.
 type tally struct {
-	Things things
-	Count  int
-	// Uncounted is set if the log cannot tell how many there were.
-	Uncounted, AtOnce, Unexplained bool
-	Wholesale                      counts // the resources of which all were asked for
-	Evicted                        int
-	Outcomes                       map[alert.Outcome]bool
-	Actors                         []actor
-	Namespaces, Resources          counts
-	Objects, AuditIDs              []sample
-	Cause                          *facts.Cause
-	Latest                         *facts.Observation
-	expected
+	routineTally
+	distinct distinctSet
+	count    int
+	// uncounted is set if the log cannot tell how many there were, so that count is only a floor.
+	uncounted bool
+	atOnce    bool
+	// unexplained is set if a controller deleted something and no cause was found.
+	unexplained bool
+	// wholesale names the resources of which a client asked to delete every object. Its counts stay zero.
+	wholesale             counts
+	evicted               int // how many of count were pod evictions
+	outcomes              map[alert.Outcome]bool
+	actors                []actorCount
+	namespaces, resources counts
+	objects, auditIDs     samples
+	cause                 *facts.Cause
+	// latest is the observation from which the alert's texts are written.
+	latest *facts.Observation
 }
 
-type actor struct {
-	Actor *record.Actor
-	Count int
+type actorCount struct {
+	actor *record.Actor
+	count int
 }
 
-// counts counts by name, for the first maxNames names.
+// add counts an item, and returns how many identities it had to forget. Window is the rule's
+// shortest, and threshold is the count that fires within it.
+func (t *tally) add(it *item, window record.Time, threshold int) (forgotten int) {
+	o := it.observation
+	counters := totalCounter
+	actor, hasActor := t.actorIndex(o.Request.Actor)
+	if hasActor {
+		counters |= actorCounter(actor)
+	}
+	added := t.distinct.add(it, counters)
+	weight := added.weightFor(totalCounter)
+	t.addRoutine(it, weight, window, threshold)
+	if o.Unlisted() {
+		weight = 0 // It counts towards a threshold, but proves no number of objects.
+	} else if hasActor {
+		t.actors[actor].count += added.weightFor(actorCounter(actor))
+	}
+	t.atOnce = t.atOnce || it.atOnce
+	t.addCounts(o, weight)
+	t.addEvidence(o)
+	return added.forgotten
+}
+
+func (t *tally) addCounts(o *facts.Observation, weight int) {
+	r := o.Request
+	outcome := record.Outcome(r.Code)
+	if t.outcomes == nil {
+		t.outcomes = map[alert.Outcome]bool{}
+	}
+	t.outcomes[outcome] = true
+	t.count += weight
+	if o.Inferred || o.Unlisted() && outcome != alert.Denied {
+		t.uncounted = true
+	}
+	if r.Wholesale() {
+		t.wholesale.add(o.Resource, 0)
+	}
+	if r.Subresource == "eviction" {
+		t.evicted += weight
+	}
+	if r.Namespace != "" {
+		t.namespaces.add(r.Namespace, weight)
+	}
+	t.resources.add(o.Resource, weight)
+}
+
+func (t *tally) addEvidence(o *facts.Observation) {
+	r := o.Request
+	if o.Object.Name != "" {
+		t.objects.add(o.Time, func() string { return objectPath(o) })
+	}
+	if r.AuditID != "" {
+		t.auditIDs.add(r.Time, func() string { return r.AuditID })
+	}
+	switch {
+	case !o.Cascade:
+	case o.Cause == nil:
+		t.unexplained = true
+	case t.cause == nil || isBetterCause(o.Cause, t.cause):
+		t.cause = o.Cause
+	}
+	if t.latest == nil || o.Time > t.latest.Time || o.Time == t.latest.Time && r.ID > t.latest.Request.ID {
+		t.latest = o
+	}
+}
+
+// isBetterCause prefers the earlier request and, for one request, the link that is certain.
+func isBetterCause(a, b *facts.Cause) bool {
+	if a.Request.ID == b.Request.ID {
+		return a.Certain && !b.Certain
+	}
+	return cmp.Or(cmp.Compare(a.Request.Time, b.Request.Time), cmp.Compare(a.Request.ID, b.Request.ID)) < 0
+}
+
+func objectPath(o *facts.Observation) string {
+	if namespace := o.Request.Scope(); namespace != "" {
+		return o.Resource + "/" + namespace + "/" + o.Object.Name
+	}
+	return o.Resource + "/" + o.Object.Name
+}
+
+// actorIndex finds or adds an actor in the list. It reports false if no client acted. When the list
+// is full, the least busy actor gives way, so that a crowd cannot hide the one that matters.
+func (t *tally) actorIndex(a *record.Actor) (index int, ok bool) {
+	if a.ID == 0 {
+		return 0, false
+	}
+	leastBusy := 0
+	for i := range t.actors {
+		known := &t.actors[i]
+		if known.actor.ID == a.ID {
+			// Of several addresses the lowest is shown, whichever came first.
+			if a.IP < known.actor.IP {
+				known.actor = a
+			}
+			return i, true
+		}
+		if known.count < t.actors[leastBusy].count {
+			leastBusy = i
+		}
+	}
+	if len(t.actors) < maxActors {
+		t.actors = append(t.actors, actorCount{actor: a})
+		return len(t.actors) - 1, true
+	}
+	t.actors[leastBusy] = actorCount{actor: a}
+	return leastBusy, true
+}
+
+// counts counts by name. It keeps only the first maxNames names.
 type counts map[string]int
 
 func (c *counts) add(name string, n int) {
@@ -49,118 +164,39 @@ func (c *counts) add(name string, n int) {
 	}
 }
 
-type sample struct {
-	Time record.Time
-	Text string
+// busiest lists the names, highest count first.
+func (c counts) busiest() []string {
+	return slices.SortedFunc(maps.Keys(c), func(a, b string) int { return cmp.Or(cmp.Compare(c[b], c[a]), cmp.Compare(a, b)) })
 }
 
-// keep adds to a sample of the earliest. It makes the text only if that may be needed.
-func keep(list []sample, t record.Time, text func() string) []sample {
-	if len(list) == maxSample && t > list[maxSample-1].Time {
-		return list
+// samples holds the earliest maxSamples distinct texts, in order of time.
+type samples []sample
+
+type sample struct {
+	time record.Time
+	text string
+}
+
+// add offers a text. Most offers come too late to be kept, so the text is made only when needed.
+func (s *samples) add(t record.Time, text func() string) {
+	list := *s
+	if len(list) == maxSamples && t > list[maxSamples-1].time {
+		return
 	}
-	s := sample{t, text()}
-	if i := slices.IndexFunc(list, func(o sample) bool { return o.Text == s.Text }); i >= 0 {
-		s.Time = min(s.Time, list[i].Time)
+	added := sample{t, text()}
+	if i := slices.IndexFunc(list, func(other sample) bool { return other.text == added.text }); i >= 0 {
+		added.time = min(added.time, list[i].time)
 		list = slices.Delete(list, i, i+1)
 	}
-	i, _ := slices.BinarySearchFunc(list, s, func(a, b sample) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Text, b.Text)) })
-	list = slices.Insert(list, i, s)
-	return list[:min(len(list), maxSample)]
+	i, _ := slices.BinarySearchFunc(list, added, func(a, b sample) int { return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.text, b.text)) })
+	list = slices.Insert(list, i, added)
+	*s = list[:min(len(list), maxSamples)]
 }
 
-// add counts an item, and returns how many identities it had to forget. Period is the rule's
-// shortest window and enough its threshold there.
-func (t *tally) add(it *item, period record.Time, enough int) (dropped int) {
-	o, r := it.Seen, it.Seen.Request
-	who, counters := t.actor(r.Actor), uint16(1)
-	if who >= 0 {
-		counters |= 2 << who
+func (s samples) texts() []string {
+	list := make([]string, len(s))
+	for i := range s {
+		list[i] = s[i].text
 	}
-	fresh, extra, dropped := t.Things.add(it, counters)
-	total, own := extra, extra
-	if fresh&1 != 0 {
-		total = it.Weight
-	}
-	if fresh&^1 != 0 {
-		own = it.Weight
-	}
-	t.expect(it, total, period, enough)
-	if o.Unlisted() {
-		total, own = 0, 0
-	}
-	outcome := record.Outcome(r.Code)
-	if t.Outcomes == nil {
-		t.Outcomes = map[alert.Outcome]bool{}
-	}
-	t.Outcomes[outcome] = true
-	t.Count += total
-	t.Uncounted = t.Uncounted || o.Proof || o.Unlisted() && outcome != alert.Denied
-	if t.AtOnce = t.AtOnce || it.AtOnce; r.Wholesale() {
-		t.Wholesale.add(o.Resource, 0)
-	}
-	t.Unexplained = t.Unexplained || o.Cascade && o.Cause == nil
-	if who >= 0 {
-		t.Actors[who].Count += own
-	}
-	if r.Subresource == "eviction" {
-		t.Evicted += total
-	}
-	if r.Namespace != "" {
-		t.Namespaces.add(r.Namespace, total)
-	}
-	t.Resources.add(o.Resource, total)
-	if o.Object.Name != "" {
-		t.Objects = keep(t.Objects, o.Time, func() string { return path(o) })
-	}
-	if r.AuditID != "" {
-		t.AuditIDs = keep(t.AuditIDs, r.Time, func() string { return r.AuditID })
-	}
-	if o.Cascade && o.Cause != nil && (t.Cause == nil || outranks(o.Cause, t.Cause)) {
-		t.Cause = o.Cause
-	}
-	if t.Latest == nil || o.Time > t.Latest.Time || o.Time == t.Latest.Time && r.ID > t.Latest.Request.ID {
-		t.Latest = o
-	}
-	return dropped
-}
-
-// outranks picks among a key's causes: the earliest, and of its links the surest.
-func outranks(a, b *facts.Cause) bool {
-	if a.Request.ID == b.Request.ID {
-		return a.Certain && !b.Certain
-	}
-	return cmp.Or(cmp.Compare(a.Request.Time, b.Request.Time), cmp.Compare(a.Request.ID, b.Request.ID)) < 0
-}
-
-func path(o *facts.Observation) string {
-	if namespace := o.Request.Scope(); namespace != "" {
-		return o.Resource + "/" + namespace + "/" + o.Object.Name
-	}
-	return o.Resource + "/" + o.Object.Name
-}
-
-// actor finds or makes an actor's place, or gives -1 for nobody. When all are taken the least
-// busy gives way, so that a crowd cannot hide the one that matters.
-func (t *tally) actor(a *record.Actor) int {
-	if a.ID == 0 {
-		return -1
-	}
-	least := 0
-	for i := range t.Actors {
-		if known := &t.Actors[i]; known.Actor.ID == a.ID {
-			if a.IP < known.Actor.IP {
-				known.Actor = a
-			}
-			return i
-		} else if known.Count < t.Actors[least].Count {
-			least = i
-		}
-	}
-	if len(t.Actors) < maxActors {
-		t.Actors = append(t.Actors, actor{Actor: a})
-		return len(t.Actors) - 1
-	}
-	t.Actors[least] = actor{Actor: a}
-	return least
+	return list
 }

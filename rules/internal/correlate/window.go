@@ -3,7 +3,6 @@ package correlate
 import (
 	"fmt"
 	"slices"
-	"sort"
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
@@ -11,231 +10,227 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// An episode is made of the items in a window that reached a threshold, and of every later item
-// that follows another within the rule's shortest window. That depends on their times alone, so
-// the order of arrival does not matter.
+// A window rule fires when enough distinct items under one key fall within one span of time.
+//
+// An item is pending until it belongs to an episode. An episode consists of the items in the window
+// that reached a threshold, and of every later item that follows another within the quiet time,
+// which is the rule's shortest window. This depends only on the items' times, so the order in which
+// they arrive does not matter.
+//
+// For example, take a threshold of 3 within 60 s, and items with these times, in order of arrival:
+//
+//	item   pending      episode               what happens
+//	100    100
+//	130    100 130
+//	150                 100 130 150           startIfFull finds 3 within 60 s. The alert fires.
+//	200                 100 ... 200           It is within 60 s of the last item, so absorb takes it.
+//	 80                  80 ... 200           It came late. 80, 100 and 130 fill a window too, so
+//	                                          extend moves the start back.
+//	270    270           80 ... 200           It is more than 60 s after the last item.
+//	240                  80 ... 270           It came late and joins, and extend then takes 270 too.
+//
+// When time has settled up to 330, nothing more can join, and settleWindow resolves the alert with
+// a count of 7.
 
 const (
-	maxEpisode = record.Hour
-	// afterlife is how long an ended episode still takes in late events. Facts keep out repeats for longer.
-	afterlife   = 5 * record.Minute
-	maxEpisodes = 16   // that a key remembers
-	minGathered = 1000 // that a key can hold
+	// maxEpisodeLength ends an episode that would otherwise go on for ever. The next item starts afresh.
+	maxEpisodeLength = record.Hour
+	// keepEnded is how long an episode that has ended still takes in late items. Package facts
+	// drops repeated records for longer than this, so a repeat cannot start a second alert.
+	keepEnded = 5 * record.Minute
 )
 
-func (c *Correlator) window(rs *ruleState, o *facts.Observation, v *lang.Verdict) {
-	r, it := rs.rule, newItem(o, c.Now)
-	if it.Weight, it.AtOnce = v.Weight, v.AtOnce; v.Identity != 0 {
-		it.Name, it.UID = v.Identity, 0
+func (c *Correlator) observeForWindow(rs *ruleState, o *facts.Observation, verdict *lang.Verdict) {
+	it := newItem(o, c.now)
+	it.weight, it.atOnce = verdict.Weight, verdict.AtOnce
+	if verdict.Identity != 0 {
+		it.identity, it.uid = verdict.Identity, 0
 	}
-	name, ceiling := v.Key, 0
-	if e := r.Excepted(o); e != nil {
-		if c.Trace.Note(r.Name, "fell under an exception", ""); e.UpTo == 0 {
+	name, ceiling := verdict.Key, 0
+	if exception := rs.Excepted(o); exception != nil {
+		c.out.Trace.Note(rs.Name, "fell under an exception", "")
+		if exception.UpTo == 0 {
 			return
 		}
-		ceiling, it.AtOnce = e.UpTo, false
+		// What an exception covers is counted under a key of its own, so that the same user's other
+		// deletions still meet the usual threshold.
+		ceiling, it.atOnce = exception.UpTo, false
 		name = fmt.Sprintf("%s|over %d", name, ceiling)
 	}
-	c.Trace.Note(r.Name, "counted", "")
-	k := c.key(rs, name)
-	k.Ceiling = ceiling
-	c.add(k, it)
-	c.update(k)
+	c.out.Trace.Note(rs.Name, "counted", "")
+	k := c.keyFor(rs, name)
+	k.ceiling = ceiling
+	c.addItem(k, it)
+	c.afterObservation(k)
 }
 
-// thresholds are the rule's, or under an exception its ceiling.
+// thresholds are the rule's, shortest window first. Under an exception, the only one is its ceiling.
 func (k *key) thresholds() []lang.Threshold {
-	all := k.owner.rule.Thresholds
-	if k.Ceiling > 0 {
-		return []lang.Threshold{{Count: max(k.Ceiling+1, all[0].Count), Within: all[0].Within}}
+	all := k.rule.Thresholds
+	if k.ceiling > 0 {
+		return []lang.Threshold{{Count: max(k.ceiling+1, all[0].Count), Within: all[0].Within}}
 	}
 	return all
 }
 
-// quiet is how long nothing must be added for an episode to end.
-func (k *key) quiet() record.Time { return record.Span(k.owner.rule.Thresholds[0].Within) }
+// quietTime is how long nothing must be added for an episode to end.
+func (k *key) quietTime() record.Time { return record.Span(k.rule.Thresholds[0].Within) }
 
-func (k *key) longest() record.Time {
-	all := k.owner.rule.Thresholds
+func (k *key) longestWindow() record.Time {
+	all := k.rule.Thresholds
 	return record.Span(all[len(all)-1].Within)
 }
 
-// horizon is the latest time that an item can have and still join the episode.
-func (e *episode) horizon() record.Time {
-	return min(e.Last+e.key.quiet(), e.Start+max(maxEpisode, record.Span(e.Threshold.Within)))
+// window is the length of the window whose threshold the episode reached.
+func (e *episode) window() record.Time { return record.Span(e.threshold.Within) }
+
+// joinUntil is the latest time that an item can have and still join the episode.
+func (e *episode) joinUntil() record.Time {
+	return min(e.last+e.key.quietTime(), e.start+max(maxEpisodeLength, e.window()))
 }
 
-// between gives the range of a sorted list whose times are from and to, or between them.
-func between(list []item, from, to record.Time) (i, j int) {
-	return sort.Search(len(list), func(i int) bool { return list[i].Time >= from }),
-		sort.Search(len(list), func(i int) bool { return list[i].Time > to })
-}
-
-func span(list []item, from, to record.Time) []item {
-	i, j := between(list, from, to)
-	return list[i:max(i, j)]
-}
-
-func insert(list []item, it item) []item {
-	_, j := between(list, it.Time, it.Time)
-	return slices.Insert(list, j, it)
-}
-
-func (c *Correlator) add(k *key, it item) {
-	for _, e := range slices.Backward(k.Episodes) {
-		if e.Start <= it.Time && it.Time <= e.horizon() {
-			late := it.Time < e.Last
+// addItem puts an item in the episode that covers its time, or else among the pending items.
+func (c *Correlator) addItem(k *key, it item) {
+	for _, e := range slices.Backward(k.episodes) {
+		if e.start <= it.time && it.time <= e.joinUntil() {
+			late := it.time < e.last
 			c.absorb(e, it)
 			c.extend(e, late)
 			return
 		}
 	}
-	stale := c.Now - k.longest() - lateness
-	if len(k.Gathered) > 0 && k.Gathered[0].Arrived < stale {
-		k.Gathered = slices.DeleteFunc(k.Gathered, func(it item) bool { return it.Arrived < stale })
-	}
-	k.thin(&it)
-	k.Gathered = insert(k.Gathered, it)
-	for _, e := range k.Episodes {
-		if it.Time < e.Start && e.Start-it.Time <= record.Span(e.Threshold.Within) {
+	k.expirePending(c.now)
+	k.dropRedundantRepeat(&it)
+	k.pending.insert(it)
+	for _, e := range k.episodes {
+		if it.time < e.start && e.start-it.time <= e.window() {
 			c.extend(e, true)
 		}
 	}
-	room := minGathered
-	for _, t := range k.thresholds() {
-		room = max(room, 3*t.Count)
+	room := k.pendingRoom()
+	if !c.mayYetJoin(k, it.time) || len(k.pending) > room/2 {
+		c.startIfFull(k, it.time)
 	}
-	if !c.mayYetJoin(k, it.Time) || len(k.Gathered) > room/2 {
-		c.check(k, it.Time)
-	}
-	if len(k.Gathered) > room {
-		c.forgetOne(k, it.Time)
+	if len(k.pending) > room {
+		c.evictPending(k, it.time)
 	}
 }
 
-// thin drops a repeat of an item that lies between it and an earlier one, close enough that any
-// window with that repeat in it holds one of the two. A client's retries thus fill nothing up.
-func (k *key) thin(it *item) {
-	from, to := between(k.Gathered, it.Time-k.quiet(), it.Time)
-	middle := -1
-	for i := to - 1; i >= from; i-- {
-		g := &k.Gathered[i]
-		if g.Name != it.Name || g.UID != it.UID || g.Weight != it.Weight || g.AtOnce || g.Seen.Request.Actor.ID != it.Seen.Request.Actor.ID {
-			continue
-		}
-		if middle >= 0 {
-			k.Gathered = slices.Delete(k.Gathered, middle, middle+1)
-			return
-		}
-		middle = i
-	}
-}
-
-// forgetOne drops the gathered item that is furthest in time from t.
-func (c *Correlator) forgetOne(k *key, t record.Time) {
-	i := 0
-	if last := len(k.Gathered) - 1; k.Gathered[last].Time-t > t-k.Gathered[0].Time {
-		i = last
-	}
-	if distance := k.Gathered[i].Time - t; max(distance, -distance) <= k.longest() {
-		c.Evict(k.owner.rule.Name, 1)
-	}
-	k.Gathered = slices.Delete(k.Gathered, i, i+1)
-}
-
-// mayYetJoin reports whether a late batch could still link time t to the episode before it.
-// Until that is settled, t starts no episode of its own.
+// mayYetJoin reports whether a batch that is still on its way could close the gap between the
+// firing episode and time t. While it could, an item at t starts no episode of its own.
 func (c *Correlator) mayYetJoin(k *key, t record.Time) bool {
-	e := k.open()
-	return e != nil && e.Last < t && t-c.grace <= e.horizon() && e.horizon() == e.Last+k.quiet()
+	e := k.firing()
+	if e == nil || t <= e.last {
+		return false
+	}
+	hasRoomToGrow := e.joinUntil() == e.last+k.quietTime()
+	return hasRoomToGrow && t-c.grace <= e.joinUntil()
 }
 
-// check starts an episode if a window around time t reaches a threshold.
-func (c *Correlator) check(k *key, t record.Time) bool {
+// startIfFull starts an episode if the pending items reach a threshold in some window that includes
+// time t. It reports whether it did.
+func (c *Correlator) startIfFull(k *key, t record.Time) bool {
 	for _, threshold := range k.thresholds() {
-		within := record.Span(threshold.Within)
-		if c.Trace != nil {
-			n := reach(threshold.Count, span(k.Gathered, t-within, t))
-			c.Trace.Near(k.owner.rule.Name, k.name, float64(n)/float64(threshold.Count),
-				fmt.Sprintf("%d of %d within %s", n, threshold.Count, text.Duration(threshold.Within)))
-		}
-		if !reaches(threshold.Count, span(k.Gathered, t-within, t+within)) {
-			continue
-		}
-		ends := span(k.Gathered, t, t+within)
-		for n, end := range ends {
-			if n > 0 && ends[n-1].Time == end.Time {
-				continue
-			}
-			if i, j := between(k.Gathered, end.Time-within, end.Time); reaches(threshold.Count, k.Gathered[i:j]) {
-				e := c.start(k, k.Gathered[i])
-				e.Threshold = threshold
-				c.take(e, i, j)
-				c.extend(e, true)
-				return true
-			}
+		c.traceWindow(k, threshold, t)
+		if i, j, found := k.pending.firstFullWindow(threshold, t); found {
+			e := c.startEpisode(k, k.pending[i])
+			e.threshold = threshold
+			c.absorbPending(e, i, j)
+			c.extend(e, true)
+			return true
 		}
 	}
 	return false
 }
 
-// take moves a range of gathered items into an episode.
-func (c *Correlator) take(e *episode, i, j int) {
-	for _, it := range e.key.Gathered[i:j] {
-		c.absorb(e, it)
+// firstFullWindow gives the range [i, j) of the earliest window that includes time t and reaches
+// the threshold. It need only try the windows that end at an item.
+func (list items) firstFullWindow(threshold lang.Threshold, t record.Time) (i, j int, found bool) {
+	within := record.Span(threshold.Within)
+	// All these windows lie in one span. If that falls short, so does each of them.
+	if !reaches(threshold.Count, list.between(t-within, t+within)) {
+		return 0, 0, false
 	}
-	e.key.Gathered = slices.Delete(e.key.Gathered, i, j)
-}
-
-// extend takes in the gathered items that now follow on from the episode and, after a late item,
-// the earlier ones that now begin a full window.
-func (c *Correlator) extend(e *episode, late bool) {
-	k, within := e.key, record.Span(e.Threshold.Within)
-	for len(k.Gathered) > 0 {
-		if i, j := between(k.Gathered, e.Start, e.horizon()); i < j {
-			c.take(e, i, j)
+	ends := list.between(t, t+within)
+	for n, end := range ends {
+		if n > 0 && ends[n-1].time == end.time {
 			continue
 		}
-		i, j := between(k.Gathered, e.Start-within, e.Start-1)
-		for late && i < j && !reaches(e.Threshold.Count, k.Gathered[i:j], span(e.Head, e.Start, k.Gathered[i].Time+within)) {
-			i++
+		i, j = list.indexes(end.time-within, end.time)
+		if reaches(threshold.Count, list[i:j]) {
+			return i, j, true
 		}
-		if !late || i >= j {
+	}
+	return 0, 0, false
+}
+
+// extend takes in the pending items that now follow on from the episode. If lookBack is set, it
+// also takes those before its start that now begin a full window, which only a late item can bring
+// about. Each step moves the episode's bounds, so it repeats until nothing more fits.
+func (c *Correlator) extend(e *episode, lookBack bool) {
+	for len(e.key.pending) > 0 {
+		i, j := e.key.pending.indexes(e.start, e.joinUntil())
+		if i >= j && lookBack {
+			i, j = e.earlierFullWindow()
+		}
+		if i >= j {
 			return
 		}
-		c.take(e, i, j)
+		c.absorbPending(e, i, j)
 	}
 }
 
+// earlierFullWindow gives the longest range [i, j) of pending items just before the episode that
+// fills a window together with the episode's earliest items. The range is empty if there is none.
+func (e *episode) earlierFullWindow() (i, j int) {
+	pending := e.key.pending
+	for i, j = pending.indexes(e.start-e.window(), e.start-1); i < j; i++ {
+		if reaches(e.threshold.Count, pending[i:j], e.earliest.between(e.start, pending[i].time+e.window())) {
+			break
+		}
+	}
+	return i, j
+}
+
+// absorbPending moves the range [i, j) of the pending items into an episode.
+func (c *Correlator) absorbPending(e *episode, i, j int) {
+	for _, it := range e.key.pending[i:j] {
+		c.absorb(e, it)
+	}
+	e.key.pending.remove(i, j)
+}
+
+// absorb makes an item part of an episode.
 func (c *Correlator) absorb(e *episode, it item) {
-	e.Start, e.Last, e.Touched = min(e.Start, it.Time), max(e.Last, it.Time), c.Now
-	if e.End != 0 && e.horizon() > e.End {
-		e.End = 0 // it had not ended after all
+	e.start, e.last, e.lastArrival = min(e.start, it.time), max(e.last, it.time), c.now
+	if e.ended() && e.joinUntil() > e.end {
+		e.end = 0 // The late item shows that it had not ended after all.
 	}
 	c.count(e, it)
-	if room := 2 * e.Threshold.Count; len(e.Head) < room || it.Time < e.Head[len(e.Head)-1].Time {
-		it.Seen = nil
-		e.Head = insert(e.Head, it)
-		e.Head = e.Head[:min(len(e.Head), room)]
+	room := 2 * e.threshold.Count
+	if len(e.earliest) < room || it.time < e.earliest[len(e.earliest)-1].time {
+		it.observation = nil
+		e.earliest.insert(it)
+		e.earliest.keepEarliest(room)
 	}
 }
 
-// due is when an open episode ends, or an ended one is forgotten. An episode outlasts the grace
-// after its latest arrival too, so that a forwarder's delay does not cut it up.
+// due is when a firing episode ends, or when one that has ended is forgotten. It is never before the
+// arrival of the latest item, so that a forwarder's delay does not cut one burst into many alerts.
 func (e *episode) due() record.Time {
-	if e.End == 0 {
-		return max(e.horizon(), e.Touched)
+	if e.ended() {
+		return max(e.end, e.lastArrival) + keepEnded
 	}
-	return max(e.End, e.Touched) + afterlife
+	return max(e.joinUntil(), e.lastArrival)
 }
 
 // windowDue is when the key next needs attention, or zero if it holds nothing.
 func (k *key) windowDue() record.Time {
 	due := never
-	if len(k.Gathered) > 0 {
-		due = k.Touched + k.longest() + lateness
+	if len(k.pending) > 0 {
+		due = k.lastArrival + k.keepPending()
 	}
-	for _, e := range k.Episodes {
+	for _, e := range k.episodes {
 		due = min(due, e.due())
 	}
 	if due == never {
@@ -244,23 +239,43 @@ func (k *key) windowDue() record.Time {
 	return due
 }
 
+// settleWindow resolves the episodes that nothing can join any more, and forgets what has expired.
 func (c *Correlator) settleWindow(k *key, settled record.Time) {
-	ended := record.Time(0)
-	for _, e := range k.Episodes {
-		if e.End == 0 && e.due() <= settled {
-			c.resolve(e, e.horizon())
-			ended = e.End
+	var endedAt record.Time
+	for _, e := range k.episodes {
+		if !e.ended() && e.due() <= settled {
+			c.resolve(e, e.joinUntil())
+			endedAt = e.end
 		}
 	}
-	// What was held back for those episodes gets its turn.
-	for i, _ := between(k.Gathered, ended, never); ended != 0 && i < len(k.Gathered); i++ {
-		if t := k.Gathered[i].Time; c.check(k, t) {
-			_, i = between(k.Gathered, t, t)
-			i--
+	if endedAt != 0 {
+		c.startHeldBack(k, endedAt)
+	}
+	k.episodes = slices.DeleteFunc(k.episodes, func(e *episode) bool { return e.ended() && e.due() <= settled })
+	if k.lastArrival+k.keepPending() <= settled {
+		k.pending = nil
+	}
+}
+
+// startHeldBack lets the pending items from a time on start episodes. They were held back by
+// mayYetJoin, for an episode that has now ended without them.
+func (c *Correlator) startHeldBack(k *key, from record.Time) {
+	for i, _ := k.pending.indexes(from, never); i < len(k.pending); {
+		t := k.pending[i].time
+		if c.startIfFull(k, t) {
+			i = k.pending.firstAfter(t) // The new episode took items out of the list.
+		} else {
+			i++
 		}
 	}
-	k.Episodes = slices.DeleteFunc(k.Episodes, func(e *episode) bool { return e.End != 0 && e.due() <= settled })
-	if k.Touched+k.longest()+lateness <= settled {
-		k.Gathered = nil
+}
+
+// traceWindow notes how near the window that ends at t has come to a threshold.
+func (c *Correlator) traceWindow(k *key, threshold lang.Threshold, t record.Time) {
+	if c.out.Trace == nil {
+		return
 	}
+	n := distinctWeight(threshold.Count, k.pending.between(t-record.Span(threshold.Within), t))
+	c.out.Trace.Near(k.rule.Name, k.name, float64(n)/float64(threshold.Count),
+		fmt.Sprintf("%d of %d within %s", n, threshold.Count, text.Duration(threshold.Within)))
 }

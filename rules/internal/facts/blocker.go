@@ -19,11 +19,15 @@ type Blocker struct {
 	Text     string
 }
 
-// signs is the evidence for a blocker, each piece the latest of its sort.
-type signs struct {
-	Swept      bool
-	SweptAt    record.Time
-	Stopping   int
+// blockerEvidence is what shows why a namespace has not gone. Each piece is the latest of its kind
+// by event time, whatever the order of arrival.
+type blockerEvidence struct {
+	// Swept is set once the namespace controller has started on it.
+	Swept bool
+	// StoppingPods is how many terminating pods the sweep at SweptAt found.
+	SweptAt      record.Time
+	StoppingPods int
+	// Finalizers are the namespace's own, as it had them at StateAt.
 	Finalizers []string
 	StateAt    record.Time
 	// Conditions are the last that were true. ClearedAt is when they stopped being so.
@@ -32,7 +36,7 @@ type signs struct {
 	ClearedAt    record.Time
 }
 
-func (s *signs) see(t record.Time, state *record.Namespace) {
+func (s *blockerEvidence) noteState(t record.Time, state *record.Namespace) {
 	if !state.Described {
 		return
 	}
@@ -54,15 +58,15 @@ func (s *signs) see(t record.Time, state *record.Namespace) {
 	}
 }
 
-// sweep reports whether the blocker may have changed.
-func (s *signs) sweep(r *record.Record) bool {
+// noteSweep takes in a sweep, and reports whether the blocker may have changed.
+func (s *blockerEvidence) noteSweep(r *record.Record) bool {
 	before := *s
 	s.Swept = true
-	// The last pass finds no pods; the blocker stays what it was, to be told once it is over.
-	if r.Time >= s.SweptAt && (r.Stopping > 0 || r.Time > s.SweptAt+echo) {
-		s.SweptAt, s.Stopping = r.Time, r.Stopping
+	// The last sweep finds no pods. It is ignored, so that the resolved alert can still say what the blocker was.
+	if r.Time >= s.SweptAt && (r.Stopping > 0 || r.Time > s.SweptAt+lateSweeps) {
+		s.SweptAt, s.StoppingPods = r.Time, r.Stopping
 	}
-	return !before.Swept || before.Stopping != s.Stopping || before.SweptAt != s.SweptAt && before.SweptAt <= max(s.ClearedAt, s.ConditionsAt)
+	return !before.Swept || before.StoppingPods != s.StoppingPods || before.SweptAt != s.SweptAt && before.SweptAt <= max(s.ClearedAt, s.ConditionsAt)
 }
 
 var (
@@ -71,15 +75,16 @@ var (
 	finalizerUse = regexp.MustCompile(`(\S+) in \d+ resource instances`)
 )
 
-func (s *signs) blocker() Blocker {
+// blocker gives the main blocker. Its text names the others too.
+func (s *blockerEvidence) blocker() Blocker {
 	var found []Blocker
 	// Conditions that were cleared still tell why it was stuck, unless something else holds it now.
 	if s.ClearedAt == 0 || len(s.Finalizers) == 0 && s.SweptAt <= s.ClearedAt {
 		found = fromConditions(s.Conditions)
 	}
 	// While pods remain, the conditions can claim that all content is gone.
-	if s.Stopping > 0 && (len(found) == 0 || s.SweptAt >= s.ConditionsAt && found[0].Resource != "pods" && found[0].Name != "pods") {
-		found = append(found, podsBlocker(text.Count(s.Stopping, "pods")))
+	if s.StoppingPods > 0 && (len(found) == 0 || s.SweptAt >= s.ConditionsAt && found[0].Resource != "pods" && found[0].Name != "pods") {
+		found = append(found, podsBlocker(text.Count(s.StoppingPods, "pods")))
 	}
 	if len(s.Finalizers) > 0 {
 		own := Blocker{Kind: "own-finalizer", Name: s.Finalizers[0], Text: "the namespace's own finalizer " + text.List(s.Finalizers, 3)}
@@ -101,6 +106,7 @@ func podsBlocker(pods string) Blocker {
 	return Blocker{Kind: "pods", Name: "pods", Text: pods + " that will not stop"}
 }
 
+// fromConditions reads blockers out of the messages that the namespace controller writes.
 func fromConditions(conditions map[string]string) []Blocker {
 	var found []Blocker
 	if message, ok := conditions["NamespaceDeletionDiscoveryFailure"]; ok {

@@ -10,29 +10,35 @@ import (
 )
 
 const (
-	maxCauseNames  = 8192 // in each table
-	maxPerName     = 4    // of one resource: a chart gives many kinds one name
-	maxPerPlace    = 32
-	maxPerKey      = 128
-	maxCausePlaces = 1024
-	// skew allows for the clocks of several apiservers.
-	skew = record.Second
+	// These bound how many keys a table has, if it is keyed by name or by namespace.
+	maxCauseNames      = 8192
+	maxCauseNamespaces = 1024
+	// These bound how many candidates of one resource a key has. They go by resource because a Helm
+	// chart gives one name to objects of many kinds.
+	maxPerName      = 4
+	maxPerNamespace = 32
+	// maxPerKey bounds a key's candidates of all resources together.
+	maxPerKey = 128
+	// clockSkew allows for the clocks of several apiservers.
+	clockSkew = record.Second
 )
 
 // candidate is a request that may make a controller delete something.
 type candidate struct {
-	Request     *record.Request
-	Object      record.Object
-	Taints      []string `cbor:",omitempty"`
-	TaintsKnown bool     `cbor:",omitempty"`
+	Request *record.Request
+	Object  record.Object
+	// Taints are the NoExecute taints that a write left on a node, if TaintsKnown.
+	Taints      []string
+	TaintsKnown bool
 }
 
-// precedes goes by when the request began: its effects can be logged before it ends.
+// precedes reports whether the request came before an effect, by no more than within. It goes by
+// when the request began, because its effects can be logged before it ends.
 func (c *candidate) precedes(effect *record.Request, within record.Time) bool {
-	return c.Request.ID != effect.ID && c.Request.Start <= effect.Time+skew && effect.Time-c.Request.Time <= within
+	return c.Request.ID != effect.ID && c.Request.Start <= effect.Time+clockSkew && effect.Time-c.Request.Time <= within
 }
 
-// candidates lists requests under a key, latest last.
+// candidates is a table of candidates. Each key has a list, in the order in which the requests began.
 type candidates struct {
 	recent.Map[uint64, []*candidate]
 }
@@ -42,7 +48,8 @@ func (t *candidates) at(parts ...string) []*candidate {
 	return list
 }
 
-func (t *candidates) add(c *candidate, most, keys int, parts ...string) (dropped int) {
+// add puts a candidate under the key that parts make. It returns how many evictions that caused.
+func (t *candidates) add(c *candidate, maxPerResource, maxKeys int, parts ...string) (dropped int) {
 	list := t.at(parts...)
 	i := len(list)
 	for i > 0 && list[i-1].Request.Start > c.Request.Start {
@@ -50,12 +57,12 @@ func (t *candidates) add(c *candidate, most, keys int, parts ...string) (dropped
 	}
 	list = slices.Insert(list, i, c)
 	alike := func(other *candidate) bool { return other.Request.Resource == c.Request.Resource }
-	if first := slices.IndexFunc(list, alike); count(list, alike) > most {
+	if first := slices.IndexFunc(list, alike); count(list, alike) > maxPerResource {
 		list = slices.Delete(list, first, first+1)
 	} else if len(list) > maxPerKey {
 		list, dropped = slices.Delete(list, 0, 1), 1
 	}
-	return dropped + t.Put(record.Hash(0, parts...), list, keys)
+	return dropped + t.Put(record.Hash(0, parts...), list, maxKeys)
 }
 
 func count(list []*candidate, fits func(*candidate) bool) (n int) {
@@ -67,41 +74,46 @@ func count(list []*candidate, fits func(*candidate) bool) (n int) {
 	return n
 }
 
-// causes indexes the candidates. Pods have a table of their own so that a flood of them pushes
-// out no owner.
+// causes holds the candidates, in one table for each way of looking them up.
 type causes struct {
-	Pods    candidates // deleted, by namespace and name
-	Owners  candidates // anything else deleted, by namespace and name
-	Changes candidates // workloads and nodes written, by namespace and name
-	Places  candidates // by namespace: what can explain a deletion that shares no name with it
-	Nodes   candidates // deleted; and written, by controller
-	Marked  recent.Map[uint64, bool]
-	// SeesMarks is set once the log has shown that it holds the pod garbage collector's marks.
-	SeesMarks bool
-	Swept     recent.Map[uint64, bool]
+	// pods and owners hold deletions, by namespace and name. Pods have a table of their own so that
+	// a flood of them pushes out no owner.
+	pods, owners candidates
+	// changes holds writes to workloads and nodes, by namespace and name.
+	changes candidates
+	// byNamespace holds the deletions that can explain one that shares no name with them.
+	byNamespace candidates
+	// nodes holds deletions of nodes under "delete", and writes under "write" and the controller.
+	nodes candidates
+	// failedPods holds the running pods that the pod garbage collector marked as failed.
+	failedPods recent.Map[uint64, bool]
+	// logShowsFailedPods is set once the log has held such a mark. Until then, a missing mark proves nothing.
+	logShowsFailedPods bool
+	// sweeps holds the resources that the namespace controller has swept, for each deletion of a namespace.
+	sweeps recent.Map[uint64, bool]
 }
 
-func (c *causes) age(now int64) {
-	for _, t := range []*candidates{&c.Pods, &c.Owners, &c.Changes, &c.Places, &c.Nodes} {
+func (c *causes) expire(now int64) {
+	for _, t := range []*candidates{&c.pods, &c.owners, &c.changes, &c.byNamespace, &c.nodes} {
 		t.Age(now, int64(causeMemory))
 	}
-	c.Marked.Age(now, int64(causeMemory))
-	c.Swept.Age(now, int64(causeMemory))
+	c.failedPods.Age(now, int64(causeMemory))
+	c.sweeps.Age(now, int64(causeMemory))
 }
 
-// rememberCause reports whether the record may explain a cascade that is waiting.
+// rememberCause files a record as a candidate. It reports whether it may explain a cascade that waits.
 func (f *Facts) rememberCause(r *record.Record) bool {
-	t := &f.Causes
+	t := &f.causes
 	switch {
 	case r.Kind == record.Marked:
-		t.SeesMarks = true
-		f.Evict("causes", t.Marked.Put(record.Hash(0, r.Namespace, r.Name), true, maxCauseNames))
+		t.logShowsFailedPods = true
+		f.out.Evict("causes", t.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxCauseNames))
 		return false
 	case r.Kind == record.Change:
 		c := &candidate{Request: &r.Request, Object: record.Object{Name: r.Name}, Taints: r.Taints, TaintsKnown: r.TaintsKnown}
-		f.Evict("causes", t.Changes.add(c, 2*maxPerName, maxCauseNames, r.Namespace, r.Name))
+		f.out.Evict("causes", t.changes.add(c, 2*maxPerName, maxCauseNames, r.Namespace, r.Name))
 		if r.Resource == "nodes" {
-			t.Nodes.add(c, maxPerPlace, maxCausePlaces, "write", r.Actor.Controller)
+			t.nodes.add(c, maxPerNamespace, maxCauseNamespaces, "write", r.Actor.Controller)
 		}
 		return r.Resource == "nodes"
 	case r.Kind != record.Deletion || r.Orphans || record.Outcome(r.Code) == alert.Denied || kube.OwnsNothing(r.Group):
@@ -109,28 +121,28 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 	case len(r.Objects) == 0:
 		f.rememberCollection(r)
 		if !isSweep(r) {
-			f.Evict("causes", t.Places.add(&candidate{Request: &r.Request}, maxPerPlace, maxCausePlaces, r.Scope()))
+			f.out.Evict("causes", t.byNamespace.add(&candidate{Request: &r.Request}, maxPerNamespace, maxCauseNamespaces, r.Scope()))
 		}
 		return true
 	}
 	request := &r.Request
 	if len(r.Objects) > 1 {
-		request = new(r.Request) // or each candidate would keep the whole list
+		request = new(r.Request) // Without a copy, each candidate would keep the whole list alive.
 	}
 	for _, o := range r.Objects {
 		c := &candidate{Request: request, Object: o}
 		if r.Resource == "pods" {
-			t.Pods.add(c, 2, maxCauseNames, r.Namespace, o.Name) // few pods own anything: losing one is no eviction
+			t.pods.add(c, 2, maxCauseNames, r.Namespace, o.Name) // Few pods own anything, so losing one is no eviction.
 			continue
 		}
 		if o.Terminating {
-			continue // whoever deleted it first is the cause
+			continue // Whoever deleted it first is the cause.
 		}
-		f.Evict("causes", t.Owners.add(c, maxPerName, maxCauseNames, r.Scope(), o.Name))
+		f.out.Evict("causes", t.owners.add(c, maxPerName, maxCauseNames, r.Scope(), o.Name))
 		if r.Resource == "nodes" {
-			t.Nodes.add(c, maxPerPlace, maxCausePlaces, "delete")
+			t.nodes.add(c, maxPerNamespace, maxCauseNamespaces, "delete")
 		} else if kube.Custom(r.Group) || r.Resource == "customresourcedefinitions" || len(o.Name) > longName {
-			f.Evict("causes", t.Places.add(c, maxPerPlace, maxCausePlaces, r.Scope()))
+			f.out.Evict("causes", t.byNamespace.add(c, maxPerNamespace, maxCauseNamespaces, r.Scope()))
 		}
 	}
 	return r.Resource != "pods"

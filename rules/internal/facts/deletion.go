@@ -34,53 +34,57 @@ type Deleted struct {
 	Name      string
 }
 
-// deletion hands on each object of a deletion, unless its cause may be yet to come.
-func (f *Facts) deletion(r *record.Record, last bool) bool {
+// joinDeletion hands on each object of a deletion with its cause, and the request to history. It
+// reports false, and hands on nothing, if a better cause may still arrive.
+func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 	objects := r.Objects
 	if len(objects) == 0 {
 		objects = []record.Object{{}}
 	}
-	// A controller deletes one object a request, but for sweeps, whose objects share a cause.
+	// The first object stands for all. A controller deletes one object in each request, except in
+	// a sweep, and a sweep's objects share their cause.
 	first := &objects[0]
-	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && !last {
+	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && !lastTry {
 		return false
 	}
 	link := f.explain(&r.Request, first, 0)
-	// A finished pod harms nobody, and a provisioner's delete is alerted on either way.
-	if kube.Cascades(r.Actor.Controller) && !first.Finished && !link.firm && !last {
+	// Only a cascade is worth waiting for. A finished pod harms nobody, and a provisioner's delete
+	// raises the same alert whatever its cause.
+	if kube.Cascades(r.Actor.Controller) && !first.Finished && !link.final && !lastTry {
 		return false
 	}
-	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && (link.root == nil || f.Causes.SeesMarks) {
-		// It marks a running pod before deleting it, so an unmarked one was surplus.
-		_, marked := f.Causes.Marked.Get(record.Hash(0, r.Namespace, first.Name))
+	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && (link.root == nil || f.causes.logShowsFailedPods) {
+		// This controller marks a running pod as failed before it deletes it, so an unmarked pod had finished.
+		_, marked := f.causes.failedPods.Get(record.Hash(0, r.Namespace, first.Name))
 		first.Finished = !marked
 	}
 	if isSweep(r) && len(r.Objects) == 0 && f.sweptBefore(r) {
 		return true
 	}
-	base := f.explained(&r.Request, link)
+	base := deletionObservation(&r.Request, link)
 	running := 0
 	for i := range objects {
 		if !objects[i].Finished {
 			running++
 		}
 	}
-	base.Routine = f.routine(&base, running)
+	base.Routine = f.learnRoutine(&base, running)
 	for _, object := range objects {
 		o := &base
 		if len(objects) > 1 {
-			o = new(base) // rules keep it
+			o = new(base) // Rules keep their observations, so each object needs its own.
 		}
 		o.Object = object
-		f.Observe(o)
+		f.out.Observe(o)
 	}
 	if record.Outcome(r.Code) != alert.Denied {
-		f.Record(history(r, base.Cause))
+		f.out.Record(historyLine(r, base.Cause))
 	}
 	return true
 }
 
-func (f *Facts) explained(r *record.Request, l link) Observation {
+// deletionObservation gives what the observations of a request's objects have in common.
+func deletionObservation(r *record.Request, l link) Observation {
 	o := Observation{Source: Deletions, Request: r, Time: r.Time, Resource: r.Resource, Cause: l.cause()}
 	o.Cascade = kube.Cascades(r.Actor.Controller) || o.Cause != nil && r.Resource == "persistentvolumes"
 	if o.Cause != nil && o.Cascade {
@@ -89,7 +93,7 @@ func (f *Facts) explained(r *record.Request, l link) Observation {
 	return o
 }
 
-func history(r *record.Record, cause *Cause) Deletion {
+func historyLine(r *record.Record, cause *Cause) Deletion {
 	d := Deletion{
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
 		Resource: Plural(&r.Request), Namespace: r.Scope(), Selector: r.Selector, Outcome: record.Outcome(r.Code),

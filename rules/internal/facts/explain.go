@@ -11,23 +11,28 @@ import (
 
 const (
 	maxChain = 8
-	// prompt is how soon the garbage collector must follow for a link by name to need no waiting:
-	// an older request may be about an earlier object of that name.
-	prompt = 10 * record.Second
+	// collectorDelay is how soon the garbage collector must follow a request for a link by name to be
+	// final. An older request may be about an earlier object of that name.
+	collectorDelay = 10 * record.Second
 )
 
 // link is the answer to "why was this deleted?".
 type link struct {
-	root    *candidate
+	root    *candidate // nil if no cause was found
 	certain bool
-	// firm means that no request still on its way could be a better answer.
-	firm bool
-	text string // if "X deleted Y" would not do
-	// claim is set if the way leads from a volume's claim to a pod; ephemeral, if it was meant to go with it.
+	// final means that no request still on its way could be a better answer.
+	final bool
+	text  string // how to tell the cause, if "X deleted Y" would not do
+	// claim is set if a volume's claim went because its pod did. If the claim was made to last only as
+	// long as that pod, ephemeral is set too.
 	claim, ephemeral bool
 }
 
 // explain follows a controller's delete back to the request that set it off.
+//
+// For example, the garbage collector deletes pod web-5d9c-x7k2p. Its owner is ReplicaSet web-5d9c,
+// which the garbage collector deleted too, so explain goes on from there. That one's owner is
+// Deployment web, which ann deleted. Her request is the root.
 func (f *Facts) explain(r *record.Request, o *record.Object, depth int) link {
 	var l link
 	switch controller := r.Actor.Controller; {
@@ -57,8 +62,8 @@ func (f *Facts) explain(r *record.Request, o *record.Object, depth int) link {
 	if up.root == nil && (scaled || l.ephemeral) {
 		return l
 	}
-	up.firm, up.ephemeral = up.firm && l.firm, up.ephemeral || l.ephemeral
-	// Whatever the way, a namespace's deletion is sure to remove what is in it.
+	up.final, up.ephemeral = up.final && l.final, up.ephemeral || l.ephemeral
+	// Whichever links led here, a namespace's deletion is sure to remove what is in it.
 	up.certain = up.certain && (l.certain || up.root.Request.Resource == "namespaces" && r.Namespace != "")
 	return up
 }
@@ -93,8 +98,9 @@ func latest(list []*candidate, effect *record.Request, fits func(*candidate) boo
 	return nil
 }
 
-// sole is latest where only time and place tie the two: if several people fit, it names nobody.
-func sole(list []*candidate, effect *record.Request, within record.Time, fits func(*candidate) bool) (found *candidate, ambiguous bool) {
+// latestOfOneUser is like latest, for when only time and namespace tie a request to the effect. If
+// the requests of several users fit, it names nobody.
+func latestOfOneUser(list []*candidate, effect *record.Request, within record.Time, fits func(*candidate) bool) (found *candidate, ambiguous bool) {
 	for _, c := range list {
 		if !c.precedes(effect, within) || !fits(c) {
 			continue
@@ -109,7 +115,7 @@ func sole(list []*candidate, effect *record.Request, within record.Time, fits fu
 	return found, false
 }
 
-// byName links an effect to a candidate whose name it bears.
-func byName(c *candidate, effect *record.Request) link {
-	return link{root: c, firm: c != nil && c.precedes(effect, prompt)}
+// linkByName links an effect to a candidate that its name points to.
+func linkByName(c *candidate, effect *record.Request) link {
+	return link{root: c, final: c != nil && c.precedes(effect, collectorDelay)}
 }

@@ -1,8 +1,3 @@
-// Package facts joins records: which request caused a controller's delete, how far a namespace's
-// deletion has come, what an Event's patch refers to, what is routine. It gives facts, not verdicts.
-//
-// What things mean goes by event time. How long they are kept goes by time of arrival, so that a
-// forwarder's delay loses nothing.
 package facts
 
 import (
@@ -11,171 +6,159 @@ import (
 )
 
 const (
-	// causeMemory covers taint eviction, which waits five minutes.
+	// causeMemory is how long a request is kept as a possible cause. It covers taint eviction,
+	// which waits five minutes.
 	causeMemory = 15 * record.Minute
-	// retryMemory is well above the four minutes that an apiserver spends on one batch.
+	// retryMemory is how long a record is known as a repeat. It is well above the four minutes that
+	// an apiserver spends on one batch.
 	retryMemory = 10 * record.Minute
 
-	maxRequests = 131_072
-	maxWaiting  = 20_000
+	maxSeenRecords = 131_072
 )
 
-// Facts is the state of one cluster. Its exported fields are a stored format.
+// Outputs takes what Facts gives. None of them may be nil.
+type Outputs struct {
+	// Observe takes each observation, for the rules.
+	Observe func(*Observation)
+	// Record takes each deletion, for history.
+	Record func(Deletion)
+	// Evict is told how many entries a limit pushed out of a table. The number may be zero.
+	Evict func(table string, n int)
+}
+
+// Facts is what is remembered of one cluster for making joins. It is for one goroutine.
 type Facts struct {
-	Now        record.Time
-	Seen       recent.Map[uint64, bool]
-	Causes     causes
-	Namespaces map[string]*life
-	Probes     recent.Map[uint64, probeEvent]
-	Habits     habits
-	Proofs     proofs
-	// Waiting holds what lacks a join, in order of arrival, until the grace is over.
-	Waiting []waiting
+	out      Outputs
+	learning bool // whether routine is learned; it comes with the rules
 
-	// Learn turns the routine model on.
-	Learn bool `cbor:"-"`
-	// Observe, Record and Evict take what comes out. They must be set before use.
-	Observe func(*Observation)        `cbor:"-"`
-	Record  func(Deletion)            `cbor:"-"`
-	Evict   func(table string, n int) `cbor:"-"`
+	now         record.Time // when the latest entry arrived
+	seenRecords recent.Map[uint64, bool]
+	causes      causes
+	namespaces  map[string]*namespaceHistory
+	probeEvents recent.Map[uint64, probeEvent]
+	routines    routines
+	unlisted    unlistedDeletions
+	waiting     []waitingRecord // in order of arrival
 }
 
-type waiting struct {
-	Arrived record.Time
-	Record  *record.Record
-}
+// New starts with nothing known.
+func New(out Outputs) *Facts { return &Facts{out: out} }
+
+// LearnRoutine turns the learning of routine on or off.
+func (f *Facts) LearnRoutine(on bool) { f.learning = on }
 
 // Apply takes in an entry's records, heartbeat and namespace list.
 func (f *Facts) Apply(e *record.Entry) {
-	f.Now = max(f.Now, e.Arrived)
-	f.age()
+	f.now = max(f.now, e.Arrived)
+	f.expire()
 	if e.Heard {
-		f.Observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Time: e.Arrived})
+		f.out.Observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Time: e.Arrived})
 	}
-	// Causes first: within a batch, one may follow its effects.
+	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]*record.Record, 0, len(e.Records))
-	news := map[string]bool{}
+	withNewCauses := map[string]bool{}
 	for _, r := range e.Records {
-		if r.Time == 0 || r.Time > e.Arrived {
-			r.Time = e.Arrived
-		}
-		if r.Start == 0 || r.Start > r.Time {
-			r.Start = r.Time
-		}
+		clampTimes(&r, e.Arrived)
 		if r.Kind == record.Finish && r.Matches == nil {
-			f.finished(&r)
+			// These are many, and joinStoppedPod drops the repeats among the few that matter.
+			f.rememberStoppedPod(&r)
 			continue
 		}
-		kept := r // a copy, so that keeping one record does not keep its batch
-		if f.isNew(&kept) {
-			fresh = append(fresh, &kept)
-			f.remember(&kept, news)
+		kept := r // It is a copy, so that keeping one record does not keep its whole batch.
+		if !f.isNew(kept.ID + uint64(kept.Part)) {
+			continue
+		}
+		fresh = append(fresh, &kept)
+		if f.remember(&kept) {
+			withNewCauses[kept.Scope()] = true
 		}
 	}
-	f.retry(news)
+	f.retryWaiting(withNewCauses)
 	for _, r := range fresh {
-		for _, m := range r.Matches {
-			f.Observe(&Observation{
-				Source: Requests, Request: &r.Request, Time: r.Time, Resource: r.Resource,
-				Object: record.Object{Name: r.Name}, Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields,
-			})
-		}
+		f.observeMatches(r)
 		if !f.join(r, false) {
 			f.wait(r)
 		}
 	}
 	if e.Listed {
-		f.listed(e)
+		f.applyNamespaceList(e)
 	}
 }
 
-func (f *Facts) isNew(r *record.Record) bool {
-	id := r.ID + uint64(r.Part)
-	if _, seen := f.Seen.Get(id); seen {
+// clampTimes makes sure that a request began before it ended, and ended before it arrived.
+func clampTimes(r *record.Record, arrived record.Time) {
+	if r.Time == 0 || r.Time > arrived {
+		r.Time = arrived
+	}
+	if r.Start == 0 || r.Start > r.Time {
+		r.Start = r.Time
+	}
+}
+
+// isNew reports whether this is the first time that an ID is seen, and notes it.
+func (f *Facts) isNew(id uint64) bool {
+	if _, seen := f.seenRecords.Get(id); seen {
 		return false
 	}
-	f.Evict("requests", f.Seen.Put(id, true, maxRequests))
+	f.out.Evict("requests", f.seenRecords.Put(id, true, maxSeenRecords))
 	return true
 }
 
-// remember notes a record for later joins, and in news the namespace that it may explain.
-func (f *Facts) remember(r *record.Record, news map[string]bool) {
+// remember notes a record for later joins. It reports whether the record may explain one that waits.
+func (f *Facts) remember(r *record.Record) bool {
 	if r.Kind == record.Finish {
-		f.finished(r)
+		f.rememberStoppedPod(r)
 	}
 	if r.State != nil {
-		f.namespaceRequest(r)
+		f.applyNamespaceRequest(r)
 	}
-	if f.rememberCause(r) || f.rememberProbe(r) {
-		news[r.Scope()] = true
+	return f.rememberCause(r) || f.rememberProbe(r)
+}
+
+func (f *Facts) observeMatches(r *record.Record) {
+	for _, m := range r.Matches {
+		f.out.Observe(&Observation{
+			Source: Requests, Request: &r.Request, Time: r.Time, Resource: r.Resource,
+			Object: record.Object{Name: r.Name}, Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields,
+		})
 	}
 }
 
-// join hands a record on with its facts, or reports that it must wait. A last try never waits.
-func (f *Facts) join(r *record.Record, last bool) bool {
-	switch {
-	case r.Probe != nil:
-		return f.probe(r, last)
-	case isSweep(r) && !f.sweep(r, last):
+// join hands on a record's observations, or reports false if the record must wait. On its last try
+// a record is handed on with whatever is known.
+func (f *Facts) join(r *record.Record, lastTry bool) (done bool) {
+	if r.Probe != nil {
+		return f.joinProbe(r, lastTry)
+	}
+	if isSweep(r) && !f.joinSweep(r, lastTry) {
 		return false
-	case r.Kind == record.Deletion:
-		return f.deletion(r, last)
+	}
+	if r.Kind == record.Deletion {
+		return f.joinDeletion(r, lastTry)
 	}
 	return true
 }
 
-func (f *Facts) wait(r *record.Record) {
-	f.Waiting = append(f.Waiting, waiting{f.Now, r})
-	if len(f.Waiting) > maxWaiting {
-		f.Evict("waiting", 1)
-		f.stopWaiting()
-	}
-}
-
-func (f *Facts) stopWaiting() {
-	r := f.Waiting[0].Record
-	f.Waiting[0] = waiting{}
-	f.Waiting = f.Waiting[1:]
-	f.join(r, true)
-}
-
-// retry gives the latest waiting records another try where something new has come.
-func (f *Facts) retry(news map[string]bool) {
-	const most = 256 // the others get theirs when the grace is over
-	if len(news) == 0 {
-		return
-	}
-	from := max(len(f.Waiting)-most, 0)
-	left := f.Waiting[:from]
-	for _, w := range f.Waiting[from:] {
-		if !news[""] && !news[w.Record.Scope()] || !f.join(w.Record, false) {
-			left = append(left, w)
-		}
-	}
-	clear(f.Waiting[len(left):])
-	f.Waiting = left
-}
-
-// Due reports whether Settle has anything to do.
+// Due reports whether Settle would do anything.
 func (f *Facts) Due(settled record.Time) bool {
-	return len(f.Waiting) > 0 && f.Waiting[0].Arrived <= settled || f.Proofs.due(settled)
+	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled)
 }
 
-// Settle stops waiting for whatever arrived by the given time.
+// Settle ends the wait of every record that had arrived by the given time.
 func (f *Facts) Settle(settled record.Time) {
-	for len(f.Waiting) > 0 && f.Waiting[0].Arrived <= settled {
-		f.stopWaiting()
+	for f.waitIsOver(settled) {
+		f.joinOldestWaiting()
 	}
-	for f.Proofs.due(settled) {
-		f.prove()
+	for f.unlisted.waitIsOver(settled) {
+		f.joinStoppedPod()
 	}
 }
 
-func (f *Facts) age() {
-	now := int64(f.Now)
-	f.Seen.Age(now, int64(retryMemory))
-	f.Probes.Age(now, int64(record.Hour))
-	f.Causes.age(now)
-	f.Proofs.Collections.Age(now, int64(causeMemory))
-	f.Habits.Created.Age(now, int64(shortLived))
+func (f *Facts) expire() {
+	now := int64(f.now)
+	f.seenRecords.Age(now, int64(retryMemory))
+	f.probeEvents.Age(now, int64(record.Hour))
+	f.causes.expire(now)
+	f.unlisted.collections.Age(now, int64(causeMemory))
+	f.routines.namespacesCreated.Age(now, int64(newNamespaceAge))
 }

@@ -8,81 +8,82 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// namespaceCause finds the deletion of the namespace in which a request took place.
 func (f *Facts) namespaceCause(r *record.Request) link {
-	l := f.Namespaces[r.Namespace]
-	if l == nil {
+	h := f.namespaces[r.Namespace]
+	if h == nil {
 		return link{}
 	}
-	first, ended := l.firstDelete(r.Time)
-	if first == nil || ended != 0 && r.Time-ended > echo {
+	first, ended := h.firstDelete(r.Time)
+	if first == nil || ended != 0 && r.Time-ended > lateSweeps {
 		return link{}
 	}
-	return link{root: first, certain: true, firm: ended == 0}
+	return link{root: first, certain: true, final: ended == 0}
 }
 
-// namespaceRequest takes in a request on a namespace itself.
-func (f *Facts) namespaceRequest(r *record.Record) {
+// applyNamespaceRequest takes in a request on a namespace itself, and hands on the step that it means.
+func (f *Facts) applyNamespaceRequest(r *record.Record) {
 	state := r.State
 	if state.Created {
-		f.created(state.Name, r.Time)
+		f.rememberCreation(state.Name, r.Time)
 	}
-	if state.Absent && f.Namespaces[state.Name] == nil {
+	if state.Absent && f.namespaces[state.Name] == nil {
 		return
 	}
-	l := f.life(state.Name)
+	h := f.namespaceHistory(state.Name)
 	step := "progress"
 	switch {
 	case r.Kind == record.Deletion:
 		// A reply that shows a fresh deletion proves that the one we knew of has ended.
-		if l.underWay(r) && state.Since > r.Start-together {
-			f.gone(l, state.Name, nil, min(l.Current.LastSign, r.Start-1), r.Start-1)
+		if h.underWay(r) && state.Since > r.Start-sameDeletionWithin {
+			f.endTermination(h, state.Name, nil, min(h.current.lastSeen, r.Start-1), r.Start-1)
 		}
-		step = l.deleted(r)
+		step = h.noteDelete(r)
 	case r.Subresource == "finalize":
 		step = "finalized"
-		l.Current.Signs.Swept = l.Current.Signs.Swept || r.Actor.Controller == kube.NamespaceController
-	case l.Current.Since == 0 && state.Since != 0 && r.Time > l.end() && !state.Gone:
+		h.current.evidence.Swept = h.current.evidence.Swept || r.Actor.Controller == kube.NamespaceController
+	case h.current.since == 0 && state.Since != 0 && r.Time > h.lastEnd() && !state.Gone:
 		step = "found"
 	}
-	if r.Time > l.end() && !state.Absent {
-		l.Current.see(r.Time, state)
+	if r.Time > h.lastEnd() && !state.Absent {
+		h.current.noteState(r.Time, state)
 	}
-	if step != "progress" || l.Current.Since != 0 && !state.Absent {
-		f.step(l, state.Name, step, &r.Request, r.Time)
+	if step != "progress" || h.current.since != 0 && !state.Absent {
+		f.observeStep(h, state.Name, step, &r.Request, r.Time)
 	}
 	if state.Gone {
-		f.gone(l, state.Name, &r.Request, r.Time, r.Time)
-	} else if state.Absent && l.Current.Since != 0 {
-		f.gone(l, state.Name, &r.Request, min(l.Current.LastSign, r.Time), r.Time)
+		f.endTermination(h, state.Name, &r.Request, r.Time, r.Time)
+	} else if state.Absent && h.current.since != 0 {
+		f.endTermination(h, state.Name, &r.Request, min(h.current.lastSeen, r.Time), r.Time)
 	}
 }
 
 // underWay reports whether a deletion had clearly begun before a request.
-func (l *life) underWay(r *record.Record) bool {
-	return l.Current.Since != 0 && r.Time > l.end() && r.Start-l.Current.Since > together
+func (h *namespaceHistory) underWay(r *record.Record) bool {
+	return h.current.since != 0 && r.Time > h.lastEnd() && r.Start-h.current.since > sameDeletionWithin
 }
 
-// deleted notes a delete, and says whether it began the deletion.
-func (l *life) deleted(r *record.Record) (step string) {
+// noteDelete adds a delete to the history. The step says whether it began the termination.
+func (h *namespaceHistory) noteDelete(r *record.Record) (step string) {
 	c := &candidate{Request: &r.Request, Object: r.Objects[0]}
-	c.Object.Terminating = c.Object.Terminating || l.underWay(r)
-	at, _ := slices.BinarySearchFunc(l.Deletes, r.Start, func(c *candidate, t record.Time) int { return cmp.Compare(c.Request.Start, t) })
-	l.Deletes = slices.Insert(l.Deletes, at, c)
-	if len(l.Deletes) > maxDeletes {
-		// Never the one that began the deletion under way.
-		current, _ := l.firstDelete(l.Deletes[maxDeletes].Request.Time)
-		drop := slices.IndexFunc(l.Deletes, func(c *candidate) bool { return c != current })
-		l.Deletes = slices.Delete(l.Deletes, drop, drop+1)
+	c.Object.Terminating = c.Object.Terminating || h.underWay(r)
+	at, _ := slices.BinarySearchFunc(h.deletes, r.Start, func(c *candidate, t record.Time) int { return cmp.Compare(c.Request.Start, t) })
+	h.deletes = slices.Insert(h.deletes, at, c)
+	if len(h.deletes) > maxDeletes {
+		// The oldest is dropped, unless it began the termination that is under way.
+		current, _ := h.firstDelete(h.deletes[maxDeletes].Request.Time)
+		drop := slices.IndexFunc(h.deletes, func(c *candidate) bool { return c != current })
+		h.deletes = slices.Delete(h.deletes, drop, drop+1)
 	}
-	if r.Time > l.end() {
-		if l.Current.Since != 0 || c.Object.Terminating {
-			l.Current.Repeats++
+	if r.Time > h.lastEnd() {
+		if h.current.since != 0 || c.Object.Terminating {
+			h.current.repeats++
 		}
 		if r.State.Forced {
-			l.Current.Forced++
+			h.current.forced++
 		}
-		l.Current.begin(r.Time)
-		l.Current.Witnessed = l.Current.Witnessed || !c.Object.Terminating
+		h.current.begin(r.Time)
+		h.current.witnessed = h.current.witnessed || !c.Object.Terminating
 	}
 	if c.Object.Terminating {
 		return "deleted-again"
@@ -90,85 +91,89 @@ func (l *life) deleted(r *record.Record) (step string) {
 	return "deleted"
 }
 
-func (d *deleting) begin(t record.Time) {
-	if d.Since == 0 || t < d.Since {
-		d.Since = t
+func (term *termination) begin(t record.Time) {
+	if term.since == 0 || t < term.since {
+		term.since = t
 	}
 }
 
-// see takes in the namespace as it was at t.
-func (d *deleting) see(t record.Time, state *record.Namespace) {
+// noteState takes in the namespace as it was at time t.
+func (term *termination) noteState(t record.Time, state *record.Namespace) {
 	// The object's own timestamp has whole seconds, so it only overrules a time that is clearly later,
 	// and never that of the delete itself.
-	if state.Since != 0 && !d.Witnessed && (d.Since == 0 || state.Since < d.Since-2*record.Second) {
-		d.begin(min(state.Since, t))
+	if state.Since != 0 && !term.witnessed && (term.since == 0 || state.Since < term.since-2*record.Second) {
+		term.begin(min(state.Since, t))
 	}
-	if d.Since != 0 {
-		d.LastSign = max(d.LastSign, t)
-		d.Signs.see(t, state)
+	if term.since != 0 {
+		term.lastSeen = max(term.lastSeen, t)
+		term.evidence.noteState(t, state)
 	}
 }
 
-// gone ends a deletion. It is known to have lasted until at, and to have been over by until.
-func (f *Facts) gone(l *life, name string, r *record.Request, at, until record.Time) {
-	f.step(l, name, "gone", r, at)
-	i, _ := slices.BinarySearch(l.Ends, until)
-	l.Ends = slices.Insert(l.Ends, i, until)
-	l.Ends = l.Ends[max(len(l.Ends)-maxDeletes, 0):]
-	if l.Current.Since > until {
-		return // the end of an earlier namespace of this name
+// endTermination notes that the namespace has gone. The exact time is not always known: it was
+// still there at lastedUntil, and had gone by overBy.
+func (f *Facts) endTermination(h *namespaceHistory, name string, r *record.Request, lastedUntil, overBy record.Time) {
+	f.observeStep(h, name, "gone", r, lastedUntil)
+	i, _ := slices.BinarySearch(h.ends, overBy)
+	h.ends = slices.Insert(h.ends, i, overBy)
+	h.ends = h.ends[max(len(h.ends)-maxDeletes, 0):]
+	if h.current.since > overBy {
+		return // This was the end of an earlier namespace of the same name.
 	}
-	l.Current = deleting{}
-	for _, c := range l.Deletes {
-		if c.Request.Time > l.end() {
-			l.Current.begin(c.Request.Time)
-			l.Current.LastSign = c.Request.Time
+	// A delete that arrived before this end, but happened after it, has begun the next termination.
+	h.current = termination{}
+	for _, c := range h.deletes {
+		if c.Request.Time > h.lastEnd() {
+			h.current.begin(c.Request.Time)
+			h.current.lastSeen = c.Request.Time
 		}
 	}
 }
 
-func (f *Facts) step(l *life, name, step string, r *record.Request, t record.Time) {
-	d := &l.Current
-	n := &Namespace{Name: name, Step: step, Since: t, Blocker: d.Signs.blocker(), Repeats: d.Repeats, Forced: d.Forced}
-	if d.Since != 0 && d.Since < t {
-		n.Since = d.Since
+// observeStep hands on one step of a termination. The request is nil if none is behind the step.
+func (f *Facts) observeStep(h *namespaceHistory, name, step string, r *record.Request, t record.Time) {
+	term := &h.current
+	n := &Namespace{Name: name, Step: step, Since: t, Blocker: term.evidence.blocker(), Repeats: term.repeats, Forced: term.forced}
+	if term.since != 0 && term.since < t {
+		n.Since = term.since
 	}
-	if d.Confirmed != 0 {
-		n.ConfirmedFor = (d.Confirmed - d.Since).Duration()
+	if term.confirmed != 0 {
+		n.ConfirmedFor = (term.confirmed - term.since).Duration()
 	}
 	if step == "found" || r == nil {
 		r = &record.Request{Actor: record.Nobody, Resource: "namespaces", Namespace: name, Name: name}
 	}
 	o := &Observation{Source: Namespaces, Request: r, Time: t, Resource: "namespaces", Object: record.Object{Name: name}, Namespace: n}
-	if first, _ := l.firstDelete(t); first != nil {
+	if first, _ := h.firstDelete(t); first != nil {
 		o.Related, n.DeletedBy = first.Request.ID, first.Request.Actor.Name()
 	}
-	f.Observe(o)
+	f.out.Observe(o)
 }
 
-// listed takes in the live cluster's list of terminating namespaces.
-func (f *Facts) listed(e *record.Entry) {
-	there := map[string]bool{}
+// applyNamespaceList takes in the live cluster's list of terminating namespaces. One that a whole
+// list lacks has gone.
+func (f *Facts) applyNamespaceList(e *record.Entry) {
+	listed := map[string]bool{}
 	for i := range e.Terminating {
 		state := &e.Terminating[i]
-		there[state.Name] = true
-		l := f.life(state.Name)
-		if e.Arrived <= l.end()+skew {
+		listed[state.Name] = true
+		h := f.namespaceHistory(state.Name)
+		if e.Arrived <= h.lastEnd()+clockSkew {
 			continue
 		}
 		step := "progress"
-		if l.Current.Since == 0 {
+		if h.current.since == 0 {
 			step = "found"
 		}
-		l.Current.Witnessed = false // the cluster knows best
-		l.Current.see(e.Arrived, state)
-		l.Current.begin(e.Arrived)
-		l.Current.Confirmed = e.Arrived
-		f.step(l, state.Name, step, nil, e.Arrived)
+		h.current.witnessed = false // The cluster's own timestamp overrules ours.
+		h.current.noteState(e.Arrived, state)
+		h.current.begin(e.Arrived)
+		h.current.confirmed = e.Arrived
+		f.observeStep(h, state.Name, step, nil, e.Arrived)
 	}
 	for _, t := range f.Terminating() {
-		if l := f.Namespaces[t.Name]; !there[t.Name] && !e.Partial && l.Current.Since+skew < e.Arrived {
-			f.gone(l, t.Name, nil, min(l.Current.LastSign, e.Arrived), e.Arrived)
+		if h := f.namespaces[t.Name]; !listed[t.Name] && !e.Partial && h.current.since+clockSkew < e.Arrived {
+			f.endTermination(h, t.Name, nil, min(h.current.lastSeen, e.Arrived), e.Arrived)
 		}
 	}
 }

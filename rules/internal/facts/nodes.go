@@ -13,20 +13,20 @@ import (
 // for a long queue.
 const orphanDelay = 5 * record.Minute
 
-// nodePrompt is prompt for a link by a node's name.
-const nodePrompt = 2 * record.Minute
+// nodeEffectDelay is how soon a pod's deletion must follow a request on its node for the link to be final.
+const nodeEffectDelay = 2 * record.Minute
 
 // nodeRemoval explains the pod garbage collector: the pod's node was deleted, or put out of service.
 func (f *Facts) nodeRemoval(r *record.Request, pod *record.Object) link {
 	isNode := func(c *candidate) bool { return c.Request.Resource == "nodes" }
 	if !pod.Described {
-		c, _ := sole(f.Causes.Nodes.at("delete"), r, orphanDelay, isNode)
+		c, _ := latestOfOneUser(f.causes.nodes.at("delete"), r, orphanDelay, isNode)
 		return link{root: c}
 	}
-	if c := latest(f.Causes.Owners.at("", pod.Node), r, isNode); c != nil {
-		return link{root: c, firm: c.precedes(r, nodePrompt)}
+	if c := latest(f.causes.owners.at("", pod.Node), r, isNode); c != nil {
+		return link{root: c, final: c.precedes(r, nodeEffectDelay)}
 	}
-	if c, _ := sole(f.Causes.Places.at(""), r, orphanDelay, isNode); c != nil {
+	if c, _ := latestOfOneUser(f.causes.byNamespace.at(""), r, orphanDelay, isNode); c != nil {
 		return link{root: c}
 	}
 	if pod.Finished {
@@ -37,10 +37,10 @@ func (f *Facts) nodeRemoval(r *record.Request, pod *record.Object) link {
 
 // nodeTaint explains taint eviction: the write that put the latest NoExecute taint on the pod's node.
 func (f *Facts) nodeTaint(r *record.Request, pod *record.Object) link {
-	writes := slices.Concat(f.Causes.Nodes.at("write", ""), f.Causes.Nodes.at("write", kube.NodeController))
+	writes := slices.Concat(f.causes.nodes.at("write", ""), f.causes.nodes.at("write", kube.NodeController))
 	slices.SortStableFunc(writes, func(a, b *candidate) int { return cmp.Compare(a.Request.Start, b.Request.Start) })
 	if pod.Described {
-		writes = f.Causes.Changes.at("", pod.Node)
+		writes = f.causes.changes.at("", pod.Node)
 	}
 	// Each write repeats the taints that were there, so the one who added a taint is the first to show it.
 	type addition struct {
@@ -74,7 +74,7 @@ func (f *Facts) nodeTaint(r *record.Request, pod *record.Object) link {
 	if !pod.Described && slices.ContainsFunc(present, func(a addition) bool { return a.by.Request.Actor.User != last.by.Request.Actor.User }) {
 		return link{}
 	}
-	l := link{root: last.by, firm: pod.Described && last.by.precedes(r, nodePrompt)}
+	l := link{root: last.by, final: pod.Described && last.by.precedes(r, nodeEffectDelay)}
 	if condition := nodeCondition(last.taint); condition != "" && last.by.Request.Actor.Controller == kube.NodeController {
 		l.text = "node " + last.by.Object.Name + " became " + condition
 	} else {
@@ -87,13 +87,13 @@ func (f *Facts) nodeTaint(r *record.Request, pod *record.Object) link {
 // once; the node controller's, when the pods' tolerations run out.
 func unseenTaint(writes []*candidate, r *record.Request) link {
 	byController := func(c *candidate) bool { return c.Request.Actor.Controller == kube.NodeController }
-	client, ambiguous := sole(writes, r, coincidence, func(c *candidate) bool { return !c.TaintsKnown && !byController(c) })
+	client, ambiguous := latestOfOneUser(writes, r, guessWithin, func(c *candidate) bool { return !c.TaintsKnown && !byController(c) })
 	const usualToleration = 5 * record.Minute
-	timedOut, _ := sole(writes, r, usualToleration+coincidence, func(c *candidate) bool {
-		return !c.TaintsKnown && byController(c) && r.Time-c.Request.Start >= usualToleration-skew
+	timedOut, _ := latestOfOneUser(writes, r, usualToleration+guessWithin, func(c *candidate) bool {
+		return !c.TaintsKnown && byController(c) && r.Time-c.Request.Start >= usualToleration-clockSkew
 	})
 	if client == nil && timedOut == nil {
-		timedOut, _ = sole(writes, r, causeMemory, func(c *candidate) bool { return !c.TaintsKnown && byController(c) })
+		timedOut, _ = latestOfOneUser(writes, r, causeMemory, func(c *candidate) bool { return !c.TaintsKnown && byController(c) })
 	}
 	switch {
 	case ambiguous, client != nil && timedOut != nil:

@@ -8,7 +8,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// Source is what a rule looks at.
+// Source is the kind of observation that a rule looks at.
 type Source string
 
 // The sources.
@@ -30,26 +30,27 @@ type Observation struct {
 	Resource string
 	Object   record.Object
 	// Occurrence tells apart repeats that should each count.
-	Occurrence uint64 `cbor:",omitempty"`
+	Occurrence uint64
 	// Related is a request whose incident this belongs to.
-	Related uint64 `cbor:",omitempty"`
+	Related uint64
 
-	// Proof marks a pod that a node finished, after a deletecollection that listed nothing.
-	Proof   bool    `cbor:",omitempty"`
-	Cascade bool    `cbor:",omitempty"`
-	Cause   *Cause  `cbor:",omitempty"`
-	Routine Routine `cbor:",omitempty"`
+	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
+	Inferred bool
+	// Cascade is set if a controller did this because of some other request, which is Cause if it is known.
+	Cascade bool
+	Cause   *Cause
+	Routine Routine
 
-	Namespace *Namespace              `cbor:",omitempty"`
-	Probe     *Probe                  `cbor:",omitempty"`
-	Rule      uint64                  `cbor:",omitempty"` // the rule that matched a request
-	Fields    map[string]record.Value `cbor:",omitempty"`
+	Namespace *Namespace
+	Probe     *Probe
+	Rule      uint64 // the rule that matched a request
+	Fields    map[string]record.Value
 }
 
 // Unlisted reports whether this stands for a deletecollection of unknown size.
 func (o *Observation) Unlisted() bool { return o.Source == Deletions && o.Object.Name == "" }
 
-// Responsible is the request of whoever answers for this: a cascade's cause, else its own.
+// Responsible is the request of whoever answers for this. For a cascade that is its cause, if known.
 func (o *Observation) Responsible() *record.Request {
 	if o.Cascade && o.Cause != nil {
 		return o.Cause.Request

@@ -14,8 +14,8 @@ const (
 	// beyond longName can leave a pod's name cut like that.
 	generatedBase = 58
 	longName      = generatedBase - len("-0123456789-")
-	// coincidence is how soon a cascade must follow a request that shares no name with it.
-	coincidence = record.Minute
+	// guessWithin is how soon a cascade must follow a request that shares no name with it.
+	guessWithin = record.Minute
 )
 
 // deletedOwner finds the deletion that left an object to the garbage collector, by the best
@@ -28,14 +28,14 @@ func (f *Facts) deletedOwner(r *record.Request, o *record.Object) link {
 		return l
 	}
 	if l = f.namespaceCause(r); l.root != nil {
-		l.firm = false
+		l.final = false
 		return l
 	}
 	if o.Owner == nil {
 		return link{root: f.guessedOwner(r, o.Name)}
 	}
 	// A collection of the owner's kind, whose list the log does not hold.
-	c, _ := sole(f.around(r), r, causeMemory, func(c *candidate) bool {
+	c, _ := latestOfOneUser(f.candidatesAround(r), r, causeMemory, func(c *candidate) bool {
 		return c.Object.Name == "" && (kube.IsPlural(Plural(c.Request), o.Owner.Kind) ||
 			c.Request.Resource == "deployments" && o.Owner.Kind == "ReplicaSet")
 	})
@@ -46,28 +46,28 @@ func (f *Facts) deletedOwner(r *record.Request, o *record.Object) link {
 func (f *Facts) namedOwner(r *record.Request, o *record.Object) link {
 	// A deleted object is often not in the reply, and never at level Metadata.
 	if o.Owner == nil {
-		c := namesake(&f.Causes.Owners, r, r.Resource, o.Name)
+		c := workloadByName(&f.causes.owners, r, r.Resource, o.Name)
 		if c == nil && r.Resource == "persistentvolumeclaims" {
 			c = f.claimsPod(r, o.Name)
 		}
 		if c == nil {
-			c = clientsFirst(f.Causes.Owners.at(r.Namespace, o.Name), r, func(c *candidate) bool {
+			c = clientsFirst(f.causes.owners.at(r.Namespace, o.Name), r, func(c *candidate) bool {
 				return kube.Custom(c.Request.Group) && c.Request.Start <= r.Start
 			})
 		}
-		l := byName(c, r)
+		l := linkByName(c, r)
 		// A custom resource that the collector took may be only a sibling, and its true owner yet to come.
-		l.firm = l.firm && (!kube.Custom(c.Request.Group) || c.Request.Actor.Controller == "")
+		l.final = l.final && (!kube.Custom(c.Request.Group) || c.Request.Actor.Controller == "")
 		return l
 	}
 	if l := f.referencedOwner(r, o.Owner); l.root != nil {
 		return l
 	}
 	// The owner's own deletion is not in the log. Something else may have taken it along.
-	if c := namesake(&f.Causes.Owners, r, strings.ToLower(o.Owner.Kind)+"s", o.Owner.Name); c != nil {
+	if c := workloadByName(&f.causes.owners, r, strings.ToLower(o.Owner.Kind)+"s", o.Owner.Name); c != nil {
 		return link{root: c}
 	}
-	return byName(latest(f.Causes.Places.at(""), r, func(c *candidate) bool {
+	return linkByName(latest(f.causes.byNamespace.at(""), r, func(c *candidate) bool {
 		plural, group, _ := strings.Cut(c.Object.Name, ".")
 		return c.Request.Resource == "customresourcedefinitions" && group == o.Owner.Group && kube.IsPlural(plural, o.Owner.Kind)
 	}), r)
@@ -79,10 +79,10 @@ func (f *Facts) claimsPod(r *record.Request, claim string) *candidate {
 		if claim[i] != '-' {
 			continue
 		}
-		if c := latest(f.Causes.Pods.at(r.Namespace, claim[:i]), r, anything); c != nil {
+		if c := latest(f.causes.pods.at(r.Namespace, claim[:i]), r, anything); c != nil {
 			return c
 		}
-		if c := latest(f.Causes.Pods.at(r.Namespace, claim[i+1:]), r, anything); c != nil && kube.ScalesPods(c.Request.Actor.Controller) {
+		if c := latest(f.causes.pods.at(r.Namespace, claim[i+1:]), r, anything); c != nil && kube.ScalesPods(c.Request.Actor.Controller) {
 			return c
 		}
 	}
@@ -91,20 +91,20 @@ func (f *Facts) claimsPod(r *record.Request, claim string) *candidate {
 
 func anything(*candidate) bool { return true }
 
-// clientsFirst is sole among the clients' requests or, if none fits, among the controllers'.
+// clientsFirst looks among the requests of clients and, only if none fits, among those of controllers.
 func clientsFirst(list []*candidate, r *record.Request, fits func(*candidate) bool) *candidate {
-	c, ambiguous := sole(list, r, causeMemory, func(c *candidate) bool { return c.Request.Actor.Controller == "" && fits(c) })
+	c, ambiguous := latestOfOneUser(list, r, causeMemory, func(c *candidate) bool { return c.Request.Actor.Controller == "" && fits(c) })
 	if c == nil && !ambiguous {
-		c, _ = sole(list, r, causeMemory, fits)
+		c, _ = latestOfOneUser(list, r, causeMemory, fits)
 	}
 	return c
 }
 
 // referencedOwner finds the deletion of the very object that an owner reference names.
 func (f *Facts) referencedOwner(r *record.Request, owner *record.Owner) link {
-	table, namespace := &f.Causes.Owners, r.Namespace
+	table, namespace := &f.causes.owners, r.Namespace
 	if owner.Kind == "Pod" {
-		table = &f.Causes.Pods
+		table = &f.causes.pods
 	}
 	if owner.Namespace != "" {
 		namespace = owner.Namespace
@@ -112,17 +112,17 @@ func (f *Facts) referencedOwner(r *record.Request, owner *record.Owner) link {
 	list := slices.Concat(table.at("", owner.Name), table.at(namespace, owner.Name))
 	for _, c := range list {
 		if owner.UID != 0 && c.Object.UID == owner.UID && c.precedes(r, causeMemory) {
-			return link{root: c, certain: true, firm: true}
+			return link{root: c, certain: true, final: true}
 		}
 	}
-	return byName(latest(list, r, func(c *candidate) bool {
+	return linkByName(latest(list, r, func(c *candidate) bool {
 		return c.Object.UID == 0 && kube.IsPlural(Plural(c.Request), owner.Kind)
 	}), r)
 }
 
 // guessedOwner is for an object whose owner the log does not show and whose name no workload's explains.
 func (f *Facts) guessedOwner(r *record.Request, name string) *candidate {
-	around := f.around(r)
+	around := f.candidatesAround(r)
 	makes := func(c *candidate) bool { return len(madeNames[c.Request.Resource+">"+r.Resource]) > 0 }
 	// A program's cluster-wide objects come and go all day, and own little in a namespace.
 	custom := func(c *candidate) bool {
@@ -145,27 +145,27 @@ func (f *Facts) guessedOwner(r *record.Request, name string) *candidate {
 		return clientsFirst(around, r, func(c *candidate) bool { return named(c) && len(c.Object.Name) == longest })
 	}
 	// The collector starts at once, but takes its time over many pods or claims.
-	within := prompt
+	within := collectorDelay
 	if r.Resource == "pods" || r.Resource == "persistentvolumeclaims" {
-		within = coincidence
+		within = guessWithin
 	}
-	c, _ := sole(around, r, within, func(c *candidate) bool {
+	c, _ := latestOfOneUser(around, r, within, func(c *candidate) bool {
 		return c.Request.Actor.Controller == "" && (custom(c) || c.Request.Resource == "customresourcedefinitions" || c.Object.Name == "" && makes(c))
 	})
 	return c
 }
 
-// around lists the candidates in an effect's namespace and those of the whole cluster.
-func (f *Facts) around(r *record.Request) []*candidate {
+// candidatesAround lists the candidates in an effect's namespace and those of the whole cluster.
+func (f *Facts) candidatesAround(r *record.Request) []*candidate {
 	if r.Namespace == "" {
-		return f.Causes.Places.at("")
+		return f.causes.byNamespace.at("")
 	}
-	return slices.Concat(f.Causes.Places.at(""), f.Causes.Places.at(r.Namespace))
+	return slices.Concat(f.causes.byNamespace.at(""), f.causes.byNamespace.at(r.Namespace))
 }
 
 // workloadChange finds the write behind a rollout or a scale-down.
 func (f *Facts) workloadChange(r *record.Request, o *record.Object) link {
-	c := namesake(&f.Causes.Changes, r, r.Resource, o.Name)
+	c := workloadByName(&f.causes.changes, r, r.Resource, o.Name)
 	if c == nil {
 		return link{}
 	}
@@ -194,8 +194,9 @@ var madeNames = map[string][]string{
 	"statefulsets>persistentvolumeclaims": {"n"},
 }
 
-// namesake finds the nearest workload whose controller would have given an object its name.
-func namesake(table *candidates, r *record.Request, resource, name string) *candidate {
+// workloadByName finds the nearest workload whose controller would have given an object its name.
+// For pod web-5d9c-x7k2p it tries ReplicaSet web-5d9c, and then Deployment web.
+func workloadByName(table *candidates, r *record.Request, resource, name string) *candidate {
 	base := name
 	for range 3 {
 		cut := strings.LastIndexByte(base, '-')
@@ -221,9 +222,10 @@ func namesake(table *candidates, r *record.Request, resource, name string) *cand
 	return nil
 }
 
-// generated is the alphabet of Kubernetes' random suffixes and template hashes.
-const generated = "bcdfghjklmnpqrstvwxz2456789"
+// generatedAlphabet is the alphabet of Kubernetes' random suffixes and template hashes.
+const generatedAlphabet = "bcdfghjklmnpqrstvwxz2456789"
 
+// hasForm reports whether the end of a name has one of the forms in madeNames.
 func hasForm(suffix, form string) bool {
 	parts := strings.Split(suffix, "-")
 	if len(parts) != len(form) {
@@ -232,7 +234,7 @@ func hasForm(suffix, form string) bool {
 	for i, part := range parts {
 		switch {
 		case part == "", form[i] == 'n' && !onlyOf(part, digits), form[i] == 'r' && len(part) != 5,
-			form[i] == 'h' && (len(part) > 10 || !onlyOf(part, generated+digits)):
+			form[i] == 'h' && (len(part) > 10 || !onlyOf(part, generatedAlphabet+digits)):
 			return false
 		}
 	}

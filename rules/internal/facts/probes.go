@@ -6,45 +6,53 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// A kubelet reports a probe's first timeout by creating an Event, and later ones by patching that
+// Event's count. It may skip some writes. If the count goes from 2 to 5 in 30 s, three timeouts
+// are handed on, 10 s apart.
+
 const (
 	maxProbeEvents = 8192
-	// maxRepeats bounds the timeouts that one write to an Event can stand for.
-	maxRepeats = 100
-	// A throttled kubelet writes every five minutes, so older timeouts are old news.
-	repeatSpan = 10 * record.Minute
+	// maxTimeoutsPerWrite bounds the timeouts that one write to an Event can stand for.
+	maxTimeoutsPerWrite = 100
+	// oldestTimeout is how long before a write a timeout may lie and still be news. A kubelet that
+	// is throttled writes every five minutes.
+	oldestTimeout = 10 * record.Minute
 )
 
 // probeEvent is what earlier writes told of an Event. A patch holds only the count and the message.
 type probeEvent struct {
 	Pod, Container string
-	First          record.Time
+	First          record.Time // when the first timeout happened
 	Count          int
-	Last           record.Time
+	Last           record.Time // when Count was written
 }
 
+// rememberProbe notes which pod an Event is about, and reports whether the record said so.
 func (f *Facts) rememberProbe(r *record.Record) bool {
 	if r.Probe == nil || r.Probe.Pod == "" {
 		return false
 	}
 	key := record.Hash(0, r.Namespace, r.Name)
-	e, _ := f.Probes.Get(key)
+	e, _ := f.probeEvents.Get(key)
 	e.Pod, e.Container = r.Probe.Pod, r.Probe.Container
 	if r.Probe.Count <= 1 {
-		e.First = r.Time // finer than the Event's own whole seconds
+		e.First = r.Time // The Event's own timestamp has only whole seconds.
 	} else if e.First == 0 {
 		e.First = r.Probe.First
 	}
-	f.Evict("probes", f.Probes.Put(key, e, maxProbeEvents))
+	f.out.Evict("probes", f.probeEvents.Put(key, e, maxProbeEvents))
 	return true
 }
 
-// probe hands on one observation for each timeout that a write adds to its Event's count.
-func (f *Facts) probe(r *record.Record, last bool) bool {
+// joinProbe hands on one observation for each timeout that a write adds to its Event's count. A
+// patch waits for the write that names the pod.
+func (f *Facts) joinProbe(r *record.Record, lastTry bool) (done bool) {
 	key := record.Hash(0, r.Namespace, r.Name)
-	e, known := f.Probes.Get(key)
-	if !known && !last {
+	e, known := f.probeEvents.Get(key)
+	if !known && !lastTry {
 		return false
-	} else if !known {
+	}
+	if !known {
 		// An Event is named after its object, with a suffix.
 		e.Pod = r.Name[:max(strings.LastIndexByte(r.Name, '.'), 0)]
 	}
@@ -54,15 +62,15 @@ func (f *Facts) probe(r *record.Record, last bool) bool {
 		p.Interval = ((r.Time - e.First) / record.Time(p.Count-1)).Duration()
 	}
 	// The timeouts since the last write are spread evenly over the time between.
-	from, step := p.Count, record.Span(p.Interval)
+	firstNew, gap := p.Count, record.Span(p.Interval)
 	if e.Count > 0 && e.Count < p.Count {
-		from, step = e.Count+1, max(r.Time-e.Last, 0)/record.Time(p.Count-e.Count)
-	} else if e.Count == 0 && step > 0 {
-		from = 1
+		firstNew, gap = e.Count+1, max(r.Time-e.Last, 0)/record.Time(p.Count-e.Count)
+	} else if e.Count == 0 && gap > 0 {
+		firstNew = 1
 	}
-	for n := max(from, p.Count-maxRepeats+1); n <= p.Count; n++ {
-		if ago := step * record.Time(p.Count-n); ago <= repeatSpan {
-			f.Observe(&Observation{
+	for n := max(firstNew, p.Count-maxTimeoutsPerWrite+1); n <= p.Count; n++ {
+		if ago := gap * record.Time(p.Count-n); ago <= oldestTimeout {
+			f.out.Observe(&Observation{
 				Source: Probes, Request: &r.Request, Time: r.Time - ago, Resource: "pods",
 				Object: record.Object{Name: p.Pod}, Occurrence: record.Hash(uint64(n), r.Name), Probe: p,
 			})
@@ -71,6 +79,6 @@ func (f *Facts) probe(r *record.Record, last bool) bool {
 	if p.Count > e.Count {
 		e.Count, e.Last = p.Count, r.Time
 	}
-	f.Evict("probes", f.Probes.Put(key, e, maxProbeEvents))
+	f.out.Evict("probes", f.probeEvents.Put(key, e, maxProbeEvents))
 	return true
 }

@@ -11,55 +11,64 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// Routine is learned from daily peaks. For example, a CI runner deletes 30 pods each night in
+// namespaces like ci-*. On the fourth night, a burst of 40 is at a like rate to three earlier days,
+// so it is routine. A burst of 400 is like no earlier day, so it is not.
+
 const (
 	// RoutineDays is how many earlier days make something routine.
 	RoutineDays = 3
-	habitDays   = 30
-	maxHabits   = 10_000
+	// rememberedDays is how far back earlier days count.
+	rememberedDays = 30
+	maxActivities  = 10_000
 )
 
 // Routine compares a deletion with what the same user did on earlier days.
 type Routine struct {
 	// Days counts the earlier days with a like or higher rate.
-	Days int `cbor:",omitempty"`
+	Days int
 	// Usual is the highest of the earlier days' peaks over two minutes.
-	Usual int `cbor:",omitempty"`
+	Usual int
 	// Burst is how many there have been in the last two minutes, this one included.
-	Burst int `cbor:",omitempty"`
-	// Place is the sort of namespace, as a pattern.
-	Place string `cbor:",omitempty"`
+	Burst int
+	// NamespacePattern stands for the namespaces that are like this one, such as "ci-*".
+	NamespacePattern string
 }
 
-// habits holds, for each user, resource and sort of namespace, the peak rates of recent days.
-type habits struct {
-	All     map[uint64]*habit
-	Created recent.Map[string, record.Time]
+// routines is all that has been learned.
+type routines struct {
+	activities        map[uint64]*activity
+	namespacesCreated recent.Map[string, record.Time]
 }
 
-type habit struct {
-	Days           []habitDay
-	Minutes, Hours Rate
+// activity is one user's deletions of one resource, in the namespaces of one pattern.
+type activity struct {
+	peaks          []dailyPeak
+	minutes, hours Rate
 }
 
-type habitDay struct {
-	_                   struct{} `cbor:",toarray"`
-	Day, Minutes, Hours int
+// dailyPeak is an activity's highest counts on one day, over two minutes and over two hours.
+type dailyPeak struct {
+	day            int // since 1970, in UTC
+	minutes, hours int
 }
 
 // Rate counts over the current and the previous period, so that a burst that straddles two is seen whole.
 type Rate struct {
+	// Period numbers the current period, from 1970 on.
 	Period            record.Time
 	Current, Previous int
 }
 
-// Add counts n things at t, and gives the count over the latest two periods.
-func (r *Rate) Add(t, period record.Time, n int) int {
-	switch at := t / period; {
-	case at > r.Period+1:
-		*r = Rate{at, n, 0}
-	case at > r.Period:
-		*r = Rate{at, n, r.Current}
-	case at == r.Period:
+// Add counts n things at time t, and gives the count over the latest two periods.
+func (r *Rate) Add(t, periodLength record.Time, n int) int {
+	period := t / periodLength
+	switch {
+	case period > r.Period+1:
+		*r = Rate{Period: period, Current: n}
+	case period > r.Period:
+		*r = Rate{Period: period, Current: n, Previous: r.Current}
+	case period == r.Period:
 		r.Current += n
 	default:
 		r.Previous += n
@@ -67,73 +76,95 @@ func (r *Rate) Add(t, period record.Time, n int) int {
 	return r.Current + r.Previous
 }
 
-// Excusable reports whether a deletion may ever be called expected.
+// Excusable reports whether a deletion may become routine, or have an exception suggested for it.
+// That takes a known user whose request was allowed.
 func (o *Observation) Excusable() bool {
 	r := o.Responsible()
-	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && record.Outcome(r.Code) != alert.Denied && (!o.Cascade || o.Cause != nil)
+	unexplained := o.Cascade && o.Cause == nil
+	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && record.Outcome(r.Code) != alert.Denied && !unexplained
 }
 
-// routine learns from n deletions and says how usual they are.
-func (f *Facts) routine(o *Observation, n int) Routine {
+// learnRoutine learns from a request that deleted n objects, and says how usual that is.
+func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 	r := o.Responsible()
-	result := Routine{Place: f.place(o.Request.Namespace, o.Time)}
-	if !f.Learn || n == 0 || !o.Excusable() || r.Wholesale() {
-		return result
+	pattern := f.namespacePattern(o.Request.Namespace, o.Time)
+	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
+		return Routine{NamespacePattern: pattern}
 	}
-	h := f.habit(record.Hash(0, r.Actor.User, r.Actor.Impersonated, o.Resource, result.Place))
-	today := habitDay{Day: int(o.Time / record.Day), Minutes: h.Minutes.Add(o.Time, record.Minute, n), Hours: h.Hours.Add(o.Time, record.Hour, n)}
-	h.Days = slices.DeleteFunc(h.Days, func(d habitDay) bool { return d.Day < today.Day-habitDays })
-	result.Burst = today.Minutes
-	known := false
-	for i := range h.Days {
-		switch d := &h.Days[i]; {
-		case d.Day == today.Day:
-			d.Minutes, d.Hours, known = max(d.Minutes, today.Minutes), max(d.Hours, today.Hours), true
-		case d.Day < today.Day:
-			result.Usual = max(result.Usual, d.Minutes)
-			if like(today.Minutes, d.Minutes) && like(today.Hours, d.Hours) {
-				result.Days++
-			}
-		}
-	}
-	if !known && len(h.Days) <= habitDays {
-		h.Days = append(h.Days, today)
-	}
-	return result
+	routine := f.activity(record.Hash(0, r.Actor.User, r.Actor.Impersonated, o.Resource, pattern)).add(o.Time, n)
+	routine.NamespacePattern = pattern
+	return routine
 }
 
-// like reports whether a count is in the range of an earlier one. A handful, which nobody was
-// told of, excuses less than a burst does.
-func like(count, earlier int) bool {
+// add counts n deletions at time t, and compares the rates that they bring with earlier days.
+func (a *activity) add(t record.Time, n int) Routine {
+	today := dailyPeak{day: int(t / record.Day), minutes: a.minutes.Add(t, record.Minute, n), hours: a.hours.Add(t, record.Hour, n)}
+	a.raisePeak(today)
+	routine := Routine{Burst: today.minutes}
+	for _, earlier := range a.peaks {
+		if earlier.day >= today.day {
+			continue
+		}
+		routine.Usual = max(routine.Usual, earlier.minutes)
+		if isLike(today.minutes, earlier.minutes) && isLike(today.hours, earlier.hours) {
+			routine.Days++
+		}
+	}
+	return routine
+}
+
+// raisePeak notes a day's rates if they are its highest so far, and forgets the days that are too old.
+func (a *activity) raisePeak(today dailyPeak) {
+	a.peaks = slices.DeleteFunc(a.peaks, func(p dailyPeak) bool { return p.day < today.day-rememberedDays })
+	if i := slices.IndexFunc(a.peaks, func(p dailyPeak) bool { return p.day == today.day }); i >= 0 {
+		peak := &a.peaks[i]
+		peak.minutes, peak.hours = max(peak.minutes, today.minutes), max(peak.hours, today.hours)
+	} else if len(a.peaks) <= rememberedDays {
+		a.peaks = append(a.peaks, today)
+	}
+}
+
+// isLike reports whether a count is in the range of an earlier day's. A handful of deletions raised
+// no alert on that day, so nobody has judged it, and it excuses less than a burst does.
+func isLike(count, earlier int) bool {
 	const handful = 9
-	return count <= 2*earlier || earlier > handful && count <= 3*earlier
+	if earlier <= handful {
+		return count <= 2*earlier
+	}
+	return count <= 3*earlier
 }
 
-func (f *Facts) habit(key uint64) *habit {
-	all := f.Habits.All
-	if h := all[key]; h != nil {
-		return h
+// activity finds or makes an activity.
+func (f *Facts) activity(key uint64) *activity {
+	if a := f.routines.activities[key]; a != nil {
+		return a
 	}
-	if all == nil {
-		all = map[uint64]*habit{}
-		f.Habits.All = all
+	if f.routines.activities == nil {
+		f.routines.activities = map[uint64]*activity{}
 	}
-	if len(all) >= maxHabits {
-		// The stale go first, then the least established, so that a flood of one-offs unlearns nothing.
-		worth := func(h *habit) int {
-			if h.Hours.Period*record.Hour < f.Now-habitDays*record.Day {
-				return 0
-			}
-			return min(len(h.Days), RoutineDays)
+	if len(f.routines.activities) >= maxActivities {
+		f.evictActivities()
+	}
+	a := &activity{}
+	f.routines.activities[key] = a
+	return a
+}
+
+// evictActivities drops a tenth of the activities: first those that have stopped, and then those
+// with the fewest days. A flood of one-off users therefore unlearns nothing.
+func (f *Facts) evictActivities() {
+	all := f.routines.activities
+	worth := func(a *activity) int {
+		if a.hours.Period*record.Hour < f.now-rememberedDays*record.Day {
+			return 0
 		}
-		keys := slices.SortedFunc(maps.Keys(all), func(a, b uint64) int {
-			return cmp.Or(cmp.Compare(worth(all[a]), worth(all[b])), cmp.Compare(all[a].Minutes.Period, all[b].Minutes.Period), cmp.Compare(a, b))
-		})
-		for _, k := range keys[:maxHabits/10] {
-			delete(all, k)
-		}
-		f.Evict("routine", maxHabits/10)
+		return min(len(a.peaks), RoutineDays)
 	}
-	all[key] = &habit{}
-	return all[key]
+	keys := slices.SortedFunc(maps.Keys(all), func(a, b uint64) int {
+		return cmp.Or(cmp.Compare(worth(all[a]), worth(all[b])), cmp.Compare(all[a].minutes.Period, all[b].minutes.Period), cmp.Compare(a, b))
+	})
+	for _, key := range keys[:maxActivities/10] {
+		delete(all, key)
+	}
+	f.out.Evict("routine", maxActivities/10)
 }

@@ -5,44 +5,47 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// isSweep reports whether a record is part of a sweep: one of the namespace controller's passes over
+// a terminating namespace, in which it sends a deletecollection for each resource.
 func isSweep(r *record.Record) bool {
 	return r.Actor.Controller == kube.NamespaceController && r.Verb == "deletecollection" && r.Kind != record.Plain
 }
 
-// sweep takes a pass of the namespace controller as a sign that the namespace is terminating. With
-// no deletion known it waits: this may be the echo of one that has just ended.
-func (f *Facts) sweep(r *record.Record, last bool) bool {
+// joinSweep takes a sweep as evidence that the namespace is terminating. If no termination is known
+// it waits, because this may be a late sweep of one that has just ended.
+func (f *Facts) joinSweep(r *record.Record, lastTry bool) (done bool) {
 	if r.Resource != "pods" || r.Part > 0 {
-		return true // every pass begins with the pods
+		return true // One request for each pass is enough, and every pass has one for pods.
 	}
-	l := f.life(r.Namespace)
-	d, step := &l.Current, "progress"
+	h := f.namespaceHistory(r.Namespace)
+	term, step := &h.current, "progress"
 	switch {
-	case r.Time <= l.end(), d.Since == 0 && last && r.Time <= l.end()+echo:
+	case r.Time <= h.lastEnd(), term.since == 0 && lastTry && r.Time <= h.lastEnd()+lateSweeps:
 		return true
-	case d.Since == 0 && !last:
+	case term.since == 0 && !lastTry:
 		return false
-	case d.Since == 0:
+	case term.since == 0:
 		step = "found"
-		d.begin(r.Time)
+		term.begin(r.Time)
 	}
-	d.LastSign = max(d.LastSign, r.Time)
-	if d.Signs.sweep(r) || step == "found" {
-		f.step(l, r.Namespace, step, &r.Request, r.Time)
+	term.lastSeen = max(term.lastSeen, r.Time)
+	blockerMayDiffer := term.evidence.noteSweep(r)
+	if blockerMayDiffer || step == "found" {
+		f.observeStep(h, r.Namespace, step, &r.Request, r.Time)
 	}
 	return true
 }
 
 // sweptBefore reports whether a sweep that lists nothing only repeats an earlier pass.
 func (f *Facts) sweptBefore(r *record.Record) bool {
-	var ended record.Time
-	if l := f.Namespaces[r.Namespace]; l != nil {
-		if first, _ := l.firstDelete(r.Time); first != nil {
-			ended = first.Request.Time
+	var deletedAt record.Time
+	if h := f.namespaces[r.Namespace]; h != nil {
+		if first, _ := h.firstDelete(r.Time); first != nil {
+			deletedAt = first.Request.Time
 		}
 	}
-	key := record.Hash(uint64(ended), r.Namespace, r.Resource)
-	_, seen := f.Causes.Swept.Get(key)
-	f.Evict("causes", f.Causes.Swept.Put(key, true, 8*maxCauseNames))
+	key := record.Hash(uint64(deletedAt), r.Namespace, r.Resource)
+	_, seen := f.causes.sweeps.Get(key)
+	f.out.Evict("causes", f.causes.sweeps.Put(key, true, 8*maxCauseNames))
 	return seen
 }

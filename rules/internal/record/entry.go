@@ -1,26 +1,17 @@
 package record
 
-import (
-	"bytes"
-	"errors"
-	"fmt"
-	"math"
+import "fmt"
 
-	"github.com/fxamacker/cbor/v2"
-)
-
-// Version is the first byte of journal entries and checkpoints.
+// Version is the format of journal entries. It is an entry's first byte.
 const Version = 1
 
-// ErrNewer is wrapped by errors about data that a later release wrote.
-var ErrNewer = errors.New("written by a newer kubewitness")
-
-// Entry is one journal message.
+// Entry is one journal message: a batch's records, a tick, new rules or a list of namespaces.
 type Entry struct {
+	// Arrived is when the entry was written, by the clock of the replica that wrote it.
 	Arrived Time `cbor:"1,keyasint,omitempty"`
 	// Settled is, in a tick, the time up to which every event should have arrived.
 	Settled Time `cbor:"2,keyasint,omitempty"`
-	// Heard is set if a live cluster sent events, dull or not.
+	// Heard is set if a live cluster sent events, even if no rule wanted any of them.
 	Heard   bool     `cbor:"3,keyasint,omitempty"`
 	Actors  []*Actor `cbor:"4,keyasint,omitempty"`
 	Records []Record `cbor:"5,keyasint,omitempty"`
@@ -34,10 +25,11 @@ type Entry struct {
 	Action []byte `cbor:"20,keyasint,omitempty"`
 }
 
-// Nobody is the actor of what no client did.
+// Nobody stands in as the actor where no client acted, so that a request's Actor is never nil.
 var Nobody = &Actor{}
 
-// Encode writes the entry, with each actor once.
+// Encode writes the entry. A batch's records come from few clients, so each actor is written once
+// and the records refer to it by number.
 func (e Entry) Encode() []byte {
 	refs := map[*Actor]int{nil: 0, Nobody: 0}
 	actors := make([]*Actor, len(e.Records))
@@ -49,9 +41,9 @@ func (e Entry) Encode() []byte {
 		}
 		actors[i], r.Actor, r.ActorRef = r.Actor, nil, refs[r.Actor]
 	}
-	data, err := Marshal(&e, 320*len(e.Records))
+	data, err := Marshal(Version, &e, 320*len(e.Records))
 	for i := range e.Records {
-		e.Records[i].Actor = actors[i] // records are too large to copy, so they were borrowed
+		e.Records[i].Actor = actors[i] // Records are too large to copy, so the caller's were changed.
 	}
 	if err != nil {
 		panic(err) // only a type that CBOR cannot hold fails, and an entry has none
@@ -59,10 +51,15 @@ func (e Entry) Encode() []byte {
 	return data
 }
 
-// Decode reads what Encode wrote. Room is an empty list, zero to its capacity, for it to use.
+// Decode reads what Encode wrote. It puts the records in room, which may be nil, and must otherwise
+// be an empty list that is zeroed up to its capacity.
 func Decode(data []byte, room []Record) (*Entry, error) {
+	_, body, err := SplitVersion(data, Version)
+	if err != nil {
+		return nil, fmt.Errorf("journal entry: %w", err)
+	}
 	e := Entry{Records: room}
-	if err := Unmarshal(data, &e); err != nil {
+	if err := Unmarshal(body, &e); err != nil {
 		return nil, fmt.Errorf("journal entry: %w", err)
 	}
 	for i := range e.Records {
@@ -75,28 +72,4 @@ func Decode(data []byte, room []Record) (*Entry, error) {
 		}
 	}
 	return &e, nil
-}
-
-// Marshal writes the format's version and then v as CBOR, which should take about size bytes.
-func Marshal(v any, size int) ([]byte, error) {
-	buffer := bytes.NewBuffer(append(make([]byte, 0, 64+size), Version))
-	err := encoder.MarshalToBuffer(v, buffer)
-	return buffer.Bytes(), err
-}
-
-var encoder, _ = cbor.EncOptions{Time: cbor.TimeRFC3339NanoUTC}.UserBufferEncMode()
-
-var decoder, _ = cbor.DecOptions{
-	MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, UTF8: cbor.UTF8DecodeInvalid,
-}.DecMode()
-
-// Unmarshal reads what Marshal wrote.
-func Unmarshal(data []byte, v any) error {
-	switch {
-	case len(data) == 0 || data[0] == 0:
-		return errors.New("no format version")
-	case data[0] > Version:
-		return fmt.Errorf("format version %d was %w; this one reads up to %d", data[0], ErrNewer, Version)
-	}
-	return decoder.Unmarshal(data[1:], v)
 }

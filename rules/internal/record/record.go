@@ -1,5 +1,7 @@
-// Package record is what the journal holds: the little that is kept of an audit event.
-// The numbers in the tags are a stored format. Add new ones; never reuse one.
+// Package record declares what the journal holds. A record is the little that is kept of an audit
+// event, and never includes a body. An entry is one journal message.
+//
+// The numbers in the tags are a stored format. Add new ones, and never reuse one.
 package record
 
 import (
@@ -38,7 +40,7 @@ func (t Time) Duration() time.Duration { return time.Duration(t) * time.Microsec
 
 // Actor is the client behind a request.
 type Actor struct {
-	ID           uint64            `cbor:"1,keyasint,omitempty"` // of all but the address
+	ID           uint64            `cbor:"1,keyasint,omitempty"` // a hash of who it is, which leaves out IP
 	User         string            `cbor:"2,keyasint,omitempty"`
 	Impersonated string            `cbor:"3,keyasint,omitempty"`
 	Agent        string            `cbor:"4,keyasint,omitempty"`
@@ -70,11 +72,12 @@ type Request struct {
 	// ID tells a retried batch from a new request. Clients can choose AuditID, so it is only a part.
 	ID      uint64 `cbor:"1,keyasint,omitempty"`
 	AuditID string `cbor:"2,keyasint,omitempty"`
-	Start   Time   `cbor:"3,keyasint,omitempty"`
-	Time    Time   `cbor:"4,keyasint,omitempty"`
-	Actor   *Actor `cbor:"5,keyasint,omitempty"`
-	Verb    string `cbor:"6,keyasint,omitempty"`
-	Group   string `cbor:"7,keyasint,omitempty"`
+	// Start is when the apiserver received the request, and Time when it answered.
+	Start Time   `cbor:"3,keyasint,omitempty"`
+	Time  Time   `cbor:"4,keyasint,omitempty"`
+	Actor *Actor `cbor:"5,keyasint,omitempty"`
+	Verb  string `cbor:"6,keyasint,omitempty"`
+	Group string `cbor:"7,keyasint,omitempty"`
 	// Resource carries its group if it is a custom one, as in "widgets.example.com".
 	Resource    string `cbor:"8,keyasint,omitempty"`
 	Subresource string `cbor:"9,keyasint,omitempty"`
@@ -116,12 +119,18 @@ type Kind uint8
 
 // The kinds. A record of any kind may carry matches too.
 const (
-	Plain    Kind = iota
-	Deletion      // of Objects; with none, of a collection that the log does not list
-	Sweep         // a pass of the namespace controller that deleted nothing new
-	Finish        // a node's delete that completes a pod's
-	Marked        // the pod garbage collector failed a running pod
-	Change        // a write to a workload or a node, which may remove pods
+	// Plain is kept only for its matches, its namespace's state or its probe.
+	Plain Kind = iota
+	// Deletion deleted Objects. With no Objects, it deleted a collection that the log does not list.
+	Deletion
+	// Sweep is a pass of the namespace controller that deleted nothing new.
+	Sweep
+	// Finish is a node's delete of a pod that it has stopped. It completes an earlier deletion.
+	Finish
+	// Marked is the pod garbage collector marking a running pod as failed, just before it deletes it.
+	Marked
+	// Change is a write to a workload or a node, which may make a controller remove pods.
+	Change
 )
 
 // Record is one audit event, or one part of a long deletecollection.
@@ -140,7 +149,7 @@ type Record struct {
 	State       *Namespace `cbor:"27,keyasint,omitempty"`
 	Probe       *Probe     `cbor:"28,keyasint,omitempty"`
 	Matches     []Match    `cbor:"29,keyasint,omitempty"`
-	// ActorRef stands for Actor in the journal: its place in the entry's actors, from 1.
+	// ActorRef stands for Actor in the journal: its position in the entry's Actors, counted from 1.
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 }
 
@@ -174,11 +183,11 @@ type Namespace struct {
 	// The rest is known only if Described.
 	Described  bool     `cbor:"4,keyasint,omitempty"`
 	Since      Time     `cbor:"5,keyasint,omitempty"`
-	Finalizers []string `cbor:"6,keyasint,omitempty"` // its own, but for "kubernetes"
+	Finalizers []string `cbor:"6,keyasint,omitempty"` // its own, other than "kubernetes"
 	// Conditions maps the type of each condition that is true to its message.
 	Conditions map[string]string `cbor:"7,keyasint,omitempty"`
 	Forced     bool              `cbor:"8,keyasint,omitempty"` // a delete with no grace period
-	// Swept is set if the object shows that the namespace controller has been at it.
+	// Swept is set if the object shows that the namespace controller has started on it.
 	Swept   bool `cbor:"9,keyasint,omitempty"`
 	Created bool `cbor:"10,keyasint,omitempty"`
 }

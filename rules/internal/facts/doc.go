@@ -1,0 +1,24 @@
+// Package facts joins the journal's records into observations. It says what happened, and leaves it
+// to the rules to say whether that matters.
+//
+// It makes these joins:
+//
+//   - A controller's delete is joined to the request that caused it (causes.go, explain.go,
+//     owners.go, nodes.go).
+//   - The requests on a namespace become the steps of its deletion, with what blocks it
+//     (namespaces.go, namespace_history.go, sweeps.go, blocker.go).
+//   - A deletecollection that lists nothing is joined to the pods that then stop (unlisted.go).
+//   - A patch to an Event is joined to the pod that the Event is about (probes.go).
+//   - A deletion is compared with the same user's earlier days (routine.go).
+//
+// Batches arrive in any order, so a record may come before the one that explains it. It then waits
+// until that record comes or the grace is over.
+//
+// These always hold:
+//
+//   - There is no clock, I/O or goroutine here, and nothing depends on the order of a Go map.
+//   - Joins use the time at which an event happened. State expires by the time at which it arrived,
+//     so a late forwarder loses nothing.
+//   - A record that arrives twice is dropped by Apply, so no join sees it twice.
+//   - Every table has a limit, and what a limit pushes out is reported through Outputs.Evict.
+package facts

@@ -1,0 +1,76 @@
+package facts
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+const (
+	maxCreatedNamespaces = 8192
+	// newNamespaceAge is how long a namespace counts as newly made.
+	newNamespaceAge = 3 * record.Day
+)
+
+func (f *Facts) rememberCreation(namespace string, t record.Time) {
+	f.out.Evict("routine", f.routines.namespacesCreated.Put(namespace, t, maxCreatedNamespaces))
+}
+
+// namespacePattern gives a pattern for the namespaces that are like this one, so that routine
+// carries over from one short-lived namespace to the next:
+//
+//	ci-4711            ci-*        Numbers and hashes stand for any.
+//	preview-fix-login  preview-*   If it is newly made, it may be named after a branch.
+//	shop-pr-7-fix      shop-pr-*   If it is newly made, the words before a number are kept.
+//	shop-prod-2        shop-prod-2 A word such as "prod" makes it one of a kind.
+func (f *Facts) namespacePattern(namespace string, t record.Time) string {
+	firstWord, rest, hasDash := strings.Cut(namespace, "-")
+	if !hasDash && !strings.ContainsAny(namespace, digits) {
+		return namespace
+	}
+	words := strings.Split(namespace, "-")
+	if slices.ContainsFunc(words, marksUniqueNamespace) {
+		return namespace
+	}
+	for i, word := range words {
+		words[i] = wordPattern(word)
+	}
+	words = slices.CompactFunc(words, func(a, b string) bool { return a == "*" && b == "*" })
+
+	created, known := f.routines.namespacesCreated.Get(namespace)
+	if known && t-created < newNamespaceAge && rest != "" && words[0] == firstWord {
+		firstVarying := slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, "*") })
+		return strings.Join(words[:max(firstVarying, 1)], "-") + "-*"
+	}
+	if len(words) == 1 && words[0] == "*" {
+		return namespace // A pattern that matches everything says nothing.
+	}
+	return strings.Join(words, "-")
+}
+
+// marksUniqueNamespace reports whether a word makes a namespace one of a kind, whatever else its name holds.
+func marksUniqueNamespace(word string) bool {
+	switch strings.TrimRight(word, digits) {
+	case "prod", "production", "prd", "live", "kube", "system":
+		return true
+	}
+	return false
+}
+
+// wordPattern turns a number, a hash or a random suffix into "*", and "pr1234" into "pr*".
+func wordPattern(word string) string {
+	stem := strings.TrimRight(word, digits)
+	switch {
+	case word == "":
+		return word
+	case stem == "", // a number
+		len(word) >= 4 && strings.ContainsAny(stem, digits), // letters and digits mixed
+		len(word) >= 5 && onlyOf(word, generatedAlphabet+digits),
+		len(word) >= 6 && onlyOf(word, digits+"abcdef"):
+		return "*"
+	case len(word)-len(stem) >= 2:
+		return stem + "*"
+	}
+	return word
+}

@@ -1,0 +1,69 @@
+package facts
+
+import (
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+const (
+	maxStoppedPods = 50_000
+	// slowestStop is the longest that a pod may take to stop and still be put down to a deletecollection.
+	slowestStop = 5 * record.Minute
+)
+
+// unlistedDeletions finds out which pods a deletecollection removed, where the log does not list them.
+//
+// When a pod has stopped, its node sends a last delete for it. If no request deleted that pod by
+// name, it went with the collection. For example, an operator deletes all pods in a namespace and
+// the request times out. Nodes then finish 12 pods there, so the alert can say "at least 12 pods".
+type unlistedDeletions struct {
+	collections candidates   // by namespace
+	stopped     []stoppedPod // in order of arrival
+}
+
+type stoppedPod struct {
+	arrived, time   record.Time
+	namespace, name string
+}
+
+func (u *unlistedDeletions) waitIsOver(settled record.Time) bool {
+	return len(u.stopped) > 0 && u.stopped[0].arrived <= settled
+}
+
+func (f *Facts) rememberCollection(r *record.Record) {
+	if r.Resource == "pods" {
+		f.out.Evict("causes", f.unlisted.collections.add(&candidate{Request: &r.Request}, maxPerNamespace, maxCauseNamespaces, r.Namespace))
+	}
+}
+
+// rememberStoppedPod keeps a pod until the grace is over, since the request that deleted it by name
+// may still arrive.
+func (f *Facts) rememberStoppedPod(r *record.Record) {
+	pod := stoppedPod{arrived: f.now, time: r.Time, namespace: r.Namespace, name: r.Name}
+	if f.deletedByName(pod) {
+		return
+	}
+	f.unlisted.stopped = append(f.unlisted.stopped, pod)
+	if len(f.unlisted.stopped) > maxStoppedPods {
+		f.out.Evict("waiting", 1)
+		f.joinStoppedPod()
+	}
+}
+
+func (f *Facts) deletedByName(pod stoppedPod) bool {
+	return latest(f.causes.pods.at(pod.namespace, pod.name), &record.Request{Time: pod.time}, anything) != nil
+}
+
+// joinStoppedPod takes the pod that has waited longest, and hands it on if a collection removed it.
+func (f *Facts) joinStoppedPod() {
+	pod := f.unlisted.stopped[0]
+	f.unlisted.stopped = f.unlisted.stopped[1:]
+	collection, _ := latestOfOneUser(f.unlisted.collections.at(pod.namespace), &record.Request{Time: pod.time}, slowestStop,
+		func(c *candidate) bool { return c.Request.Start <= pod.time })
+	if collection == nil || f.deletedByName(pod) || !f.isNew(record.Hash(collection.Request.ID, pod.name)) {
+		return
+	}
+	o := deletionObservation(collection.Request, f.explain(collection.Request, &record.Object{}, 0))
+	o.Object.Name, o.Inferred = pod.name, true
+	o.Routine = f.learnRoutine(&o, 1)
+	f.out.Observe(&o)
+}
