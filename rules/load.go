@@ -33,35 +33,38 @@ type ruleFile struct {
 	Rules []lang.Spec `yaml:"rules"`
 }
 
-// written is a rule and the place where it stands.
-type written struct {
+// writtenRule is a rule as its file has it, with where it stands there, for error messages.
+type writtenRule struct {
 	lang.Spec
 	doc  *yamlfile.Doc
 	path string
 }
 
+// loader gathers rules from the built-in packs and the user's files. It goes on after a mistake, so
+// that the user sees them all at once.
 type loader struct {
-	config Config
-	doc    *yamlfile.Doc
-	rules  []written
-	errs   []error
+	config    Config
+	configDoc *yamlfile.Doc // nil if there is no config file
+	rules     []writtenRule
+	errs      []error
 }
 
 // Load reads the rules that a config names, applies its overrides and compiles them. Errors point
 // into doc, the config file, which may be nil. Outside this module, use config.Config.LoadRules.
 func Load(c Config, doc *yamlfile.Doc) (*Set, error) {
-	l := &loader{config: c, doc: doc}
+	l := &loader{config: c, configDoc: doc}
 	l.readPacks()
 	for i, name := range c.Files {
 		l.readFiles(fmt.Sprintf("rules.files[%d]", i), name)
 	}
+	// If a file could not be read, its rules are missing, and every override of one would look wrong.
 	if len(l.errs) == 0 {
 		l.checkConfig()
 	}
 	var compiled []*lang.Rule
-	for _, w := range l.rules {
-		if r := l.compile(w); r != nil {
-			compiled = append(compiled, r)
+	for _, written := range l.rules {
+		if rule := l.compile(written); rule != nil {
+			compiled = append(compiled, rule)
 		}
 	}
 	if err := errors.Join(l.errs...); err != nil {
@@ -70,10 +73,12 @@ func Load(c Config, doc *yamlfile.Doc) (*Set, error) {
 	return newSet(compiled, c)
 }
 
+// fail reports a mistake at a path in the config file.
 func (l *loader) fail(path, format string, args ...any) {
-	l.errs = append(l.errs, l.doc.Errorf(path, format, args...))
+	l.errs = append(l.errs, l.configDoc.Errorf(path, format, args...))
 }
 
+// readPacks reads the built-in rules: the default packs, and those that the config turns on.
 func (l *loader) readPacks() {
 	packs := slices.Clone(defaultPacks)
 	for i, name := range l.config.Packs {
@@ -86,11 +91,11 @@ func (l *loader) readPacks() {
 	for _, name := range packs {
 		data, err := builtIn.ReadFile("builtin/" + name + ".yaml")
 		docs, parseErr := yamlfile.Parse("built-in "+name, data)
-		l.read(docs, errors.Join(err, parseErr))
+		l.addRules(docs, errors.Join(err, parseErr))
 	}
 }
 
-// readFiles reads a file, or the YAML files of a folder.
+// readFiles reads a file, or the YAML files of a folder. The config names it at path.
 func (l *loader) readFiles(path, name string) {
 	info, err := os.Stat(name)
 	if err != nil {
@@ -98,7 +103,7 @@ func (l *loader) readFiles(path, name string) {
 		return
 	}
 	if !info.IsDir() {
-		l.read(yamlfile.Read(name))
+		l.addRules(yamlfile.Read(name))
 		return
 	}
 	files, err := yamlfile.InFolder(name)
@@ -106,11 +111,12 @@ func (l *loader) readFiles(path, name string) {
 		l.fail(path, "%v", err)
 	}
 	for _, file := range files {
-		l.read(yamlfile.Read(file))
+		l.addRules(yamlfile.Read(file))
 	}
 }
 
-func (l *loader) read(docs []*yamlfile.Doc, err error) {
+// addRules takes the rules of a parsed file, or the error of parsing it.
+func (l *loader) addRules(docs []*yamlfile.Doc, err error) {
 	if err != nil {
 		l.errs = append(l.errs, err)
 	}
@@ -121,26 +127,27 @@ func (l *loader) read(docs []*yamlfile.Doc, err error) {
 			continue
 		}
 		for i, spec := range file.Rules {
-			w := written{spec, doc, fmt.Sprintf("rules[%d]", i)}
+			rule := writtenRule{spec, doc, fmt.Sprintf("rules[%d]", i)}
 			if spec.Name != "" && slices.Contains(l.names(), spec.Name) {
-				l.errs = append(l.errs, doc.Errorf(w.path+".name", "there is a rule %s already; to change a built-in one, use rules.overrides in the config", spec.Name))
+				l.errs = append(l.errs, doc.Errorf(rule.path+".name", "there is a rule %s already; to change a built-in one, use rules.overrides in the config", spec.Name))
 			} else if len(l.rules) == maxRules {
-				l.errs = append(l.errs, doc.Errorf(w.path, "more than %d rules", maxRules))
+				l.errs = append(l.errs, doc.Errorf(rule.path, "more than %d rules", maxRules))
 				return
 			}
-			l.rules = append(l.rules, w)
+			l.rules = append(l.rules, rule)
 		}
 	}
 }
 
 func (l *loader) names() []string {
 	names := make([]string, len(l.rules))
-	for i, w := range l.rules {
-		names[i] = w.Name
+	for i, rule := range l.rules {
+		names[i] = rule.Name
 	}
 	return names
 }
 
+// checkConfig checks the config's limits, and that its overrides and exceptions name rules that exist.
 func (l *loader) checkConfig() {
 	c, names := l.config, l.names()
 	if c.Grace > maxGrace {
@@ -155,13 +162,13 @@ func (l *loader) checkConfig() {
 		}
 	}
 	for i, e := range c.Exceptions {
-		at := fmt.Sprintf("rules.exceptions[%d]", i)
+		exceptionPath := fmt.Sprintf("rules.exceptions[%d]", i)
 		if path, message := lang.CheckException(e); message != "" {
-			l.fail(at+path, "%s", message)
+			l.fail(exceptionPath+path, "%s", message)
 		}
 		for j, pattern := range e.Rules {
 			if !slices.ContainsFunc(names, func(name string) bool { return text.Glob(pattern, name) }) {
-				l.fail(fmt.Sprintf("%s.rules[%d]", at, j), "no such rule is loaded; %s", text.Choices(pattern, names))
+				l.fail(fmt.Sprintf("%s.rules[%d]", exceptionPath, j), "no such rule is loaded; %s", text.Choices(pattern, names))
 			}
 		}
 	}

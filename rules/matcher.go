@@ -34,10 +34,11 @@ func (p *recordPool) give(list []record.Record) {
 	p.Put(new(list[:0]))
 }
 
-// NewMatcher starts on a request.
+// NewMatcher starts on a request. The rules have a limited time in each Matcher, after which they
+// count as failing. Deletions are kept all the same.
 func (s *Set) NewMatcher() *Matcher {
 	m := &Matcher{records: spareRecords.take()}
-	m.matcher = match.Matcher{Index: s.index, Fail: func(rule string, _ error) { count(&m.failures, rule, 1) }}
+	m.matcher = match.Matcher{Index: s.index, Budget: &match.Budget{}, Fail: func(rule string, _ error) { count(&m.failures, rule, 1) }}
 	return m
 }
 

@@ -10,102 +10,133 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
 
-// Needs lists, rule by rule, the requests that the audit policy must log.
+// Needs lists, rule by rule, the requests that the audit policy must log. Policy writes a policy
+// from them, and `check --policy` holds somebody else's policy against them.
 func (s *Set) Needs() []policy.Need {
 	var all []policy.Need
-	add := func(rule string, needs []policy.Need) {
-		for _, n := range needs {
-			n.Rule, n.Least = rule, max(n.Least, policy.Metadata)
-			all = append(all, n)
+	add := func(name string, needs []policy.Need) {
+		for _, need := range needs {
+			need.Rule = name
+			need.Least = max(need.Least, policy.Metadata)
+			all = append(all, need)
 		}
 	}
-	for _, r := range s.rules {
-		switch r.Source {
-		case facts.Requests:
-			add(r.Name, requestNeeds(r))
-		case facts.Deletions:
-			add(r.Name, deletionNeeds(resourcesOf(r.Targets...)))
-		case facts.Namespaces:
-			add(r.Name, namespaceNeeds(r))
-		default:
-			add(r.Name, sourceNeeds[r.Source])
-		}
+	for _, rule := range s.rules {
+		add(rule.Name, needsOf(rule))
 	}
 	add("who", whoNeeds)
 	return all
 }
 
-// resourcesOf is nil for all resources.
+func needsOf(rule *lang.Rule) []policy.Need {
+	switch rule.Source {
+	case facts.Requests:
+		return requestNeeds(rule)
+	case facts.Deletions:
+		return deletionNeeds(resourcesOf(rule.Targets...))
+	case facts.Namespaces:
+		return namespaceNeeds(rule)
+	}
+	return sourceNeeds[rule.Source]
+}
+
+// resourcesOf gives the resources that targets name, or nil if they take every resource.
 func resourcesOf(targets ...lang.Target) []policy.Resource {
-	var list []policy.Resource
+	var resources []policy.Resource
 	for _, t := range targets {
 		if t.Resource == "" {
 			return nil
 		}
-		list = append(list, policy.Resource{Group: t.Group, Name: strings.TrimSuffix(t.Resource+"/"+t.Subresource, "/")})
+		resources = append(resources, policy.Resource{Group: t.Group, Name: strings.TrimSuffix(t.Resource+"/"+t.Subresource, "/")})
 	}
-	return list
+	return resources
 }
 
-func requestNeeds(r *lang.Rule) []policy.Need {
-	level := policy.Metadata
-	if r.ReadsResponse && !r.ReadsWritten {
-		level = policy.RequestResponse
-	} else if r.ReadsRequest {
-		level = policy.Request
-	}
-	var needs []policy.Need
-	for _, t := range r.Targets {
-		n := policy.Need{Verbs: t.Verbs, Users: t.Users, Resources: resourcesOf(t), Level: level, Least: level}
-		if passesOverControllers(r) {
-			n.Except = workloadControllers
-		}
-		if last := len(needs) - 1; last >= 0 && n.Resources != nil && needs[last].Resources != nil &&
-			slices.Equal(needs[last].Verbs, n.Verbs) && slices.Equal(needs[last].Users, n.Users) {
-			needs[last].Resources = append(needs[last].Resources, n.Resources...)
-		} else {
-			needs = append(needs, n)
-		}
-	}
-	for i, n := range needs {
-		n.Level, n.Aside = policy.RequestResponse, true
-		if r.ReadsResponse {
-			needs[i].Level, needs[i].Loss = policy.RequestResponse, "it cannot read the response"
-		} else if r.ReadsWritten && (n.Verbs == nil || slices.Contains(n.Verbs, "patch")) {
-			n.Verbs, n.Loss = []string{"patch"}, "a JSON patch gets past it"
-			needs = append(needs, n)
-		}
-	}
-	return needs
-}
-
+// builtInResources finds the groups of Kubernetes' own resources, which may have a subresource.
 func builtInResources(names ...string) []policy.Resource {
 	var targets []lang.Target
 	for _, name := range names {
-		t, _ := lang.ParseResource(name) // a misspelt one fails the policy's test
+		t, _ := lang.ParseResource(name) // A misspelt name fails the policy's tests.
 		targets = append(targets, t)
 	}
 	return resourcesOf(targets...)
 }
 
-func controllerUsers(names ...string) []string {
-	users := []string{kube.ControllerManager}
-	for _, name := range names {
-		users = append(users, kube.ControllerAccount+name)
+// requestNeeds follow from a rule's `match`, and from the bodies that its expressions read.
+func requestNeeds(rule *lang.Rule) []policy.Need {
+	least := policy.Metadata
+	if rule.ReadsResponse && !rule.ReadsWritten {
+		least = policy.RequestResponse
+	} else if rule.ReadsRequest {
+		least = policy.Request
+	}
+	needs := selectedRequests(rule)
+	var ofPatches []policy.Need
+	for i := range needs {
+		need := &needs[i]
+		need.Level, need.Least = least, least
+		switch {
+		case rule.ReadsResponse:
+			need.Level, need.Loss = policy.RequestResponse, "it cannot read the response"
+		case rule.ReadsWritten && (need.Verbs == nil || slices.Contains(need.Verbs, "patch")):
+			// What a JSON patch wrote shows only in its response.
+			patches := *need
+			patches.Verbs, patches.Aside = []string{"patch"}, true
+			patches.Level, patches.Loss = policy.RequestResponse, "a JSON patch gets past it"
+			ofPatches = append(ofPatches, patches)
+		}
+	}
+	return append(needs, ofPatches...)
+}
+
+// selectedRequests gives a rule's targets as needs without a level. Neighbours that differ only in
+// their resource are joined.
+func selectedRequests(rule *lang.Rule) []policy.Need {
+	ignored := ignoredControllers(rule)
+	var needs []policy.Need
+	for _, t := range rule.Targets {
+		need := policy.Need{Verbs: t.Verbs, Users: t.Users, Resources: resourcesOf(t), Except: ignored}
+		if len(needs) > 0 {
+			last := &needs[len(needs)-1]
+			if need.Resources != nil && last.Resources != nil && slices.Equal(last.Verbs, need.Verbs) && slices.Equal(last.Users, need.Users) {
+				last.Resources = append(last.Resources, need.Resources...)
+				continue
+			}
+		}
+		needs = append(needs, need)
+	}
+	return needs
+}
+
+// ignoredControllers gives the users of the workload controllers whose requests a rule's conditions rule out.
+func ignoredControllers(rule *lang.Rule) []string {
+	var users []string
+	for _, controller := range workloadControllers {
+		user := kube.ControllerAccount + controller
+		if rule.RulesOut(map[string]string{"event.controller": controller, "event.user": user}) {
+			users = append(users, user)
+		}
 	}
 	return users
 }
 
 var (
-	deletes = []string{"delete", "deletecollection"}
-	writes  = []string{"update", "patch"}
-	// described are the resources whose deleted objects tell an owner, a node or a state.
-	described = builtInResources("pods", "persistentvolumeclaims", "persistentvolumes", "namespaces", "customresourcedefinitions",
+	deletes   = []string{"delete", "deletecollection"}
+	changes   = []string{"update", "patch"}
+	allWrites = []string{"create", "update", "patch"}
+	// worthDescribing are the resources for which a delete's response tells an owner, a node or a state.
+	worthDescribing = builtInResources("pods", "persistentvolumeclaims", "persistentvolumes", "namespaces", "customresourcedefinitions",
 		"deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs")
 )
 
+// deletionNeeds are those of a rule on deletions of some resources, or of all if that is nil.
 func deletionNeeds(resources []policy.Resource) []policy.Need {
-	rich := slices.DeleteFunc(slices.Clone(described), func(r policy.Resource) bool { return resources != nil && !slices.Contains(resources, r) })
+	var described []policy.Resource
+	for _, resource := range worthDescribing {
+		if resources == nil || slices.Contains(resources, resource) {
+			described = append(described, resource)
+		}
+	}
 	needs := []policy.Need{
 		{Verbs: deletes, Resources: resources, Level: policy.Request, Loss: "dry runs count as deletions"},
 	}
@@ -114,38 +145,42 @@ func deletionNeeds(resources []policy.Resource) []policy.Need {
 			Verbs: []string{"deletecollection"}, Level: policy.RequestResponse, Aside: true, Loss: "one of any size fires it",
 		})
 	}
-	if len(rich) > 0 {
+	if len(described) > 0 {
 		needs = append(needs, policy.Need{
-			Verbs: deletes, Resources: rich, Level: policy.RequestResponse, Aside: true,
+			Verbs: deletes, Resources: described, Level: policy.RequestResponse, Aside: true,
 			Loss: "a deletecollection has no count, finished pods count, and causes go by names alone",
 		})
 	}
+	// A rule on pods alone is about cascades too. It needs the controllers that remove pods, and
+	// the deletions and taints that make them do so.
 	if slices.Equal(resources, builtInResources("pods")) {
 		needs = append(needs,
 			policy.Need{Verbs: []string{"create"}, Resources: builtInResources("pods/eviction"), Level: policy.Request, Loss: "dry runs count as evictions"},
 			policy.Need{
 				Verbs: deletes, Resources: resources, Level: policy.Metadata,
-				Users: controllerUsers(kube.GarbageCollector, kube.PodGarbageCollector, kube.NamespaceController, kube.NodeController),
+				Users: usersOf(kube.GarbageCollector, kube.PodGarbageCollector, kube.NamespaceController, kube.NodeController),
 			},
 			policy.Need{Verbs: deletes, Level: policy.Metadata, Aside: true},
-			policy.Need{Verbs: writes, Resources: builtInResources("nodes"), Level: policy.Request, Aside: true, Loss: "who tainted a node is a guess"},
+			policy.Need{Verbs: changes, Resources: builtInResources("nodes"), Level: policy.Request, Aside: true, Loss: "who tainted a node is a guess"},
 		)
 	}
 	return needs
 }
 
+// whoNeeds are those of the history of deletions, which is kept whatever the rules are.
 var whoNeeds = []policy.Need{
 	{Verbs: deletes, Level: policy.Metadata},
 	{Verbs: []string{"create"}, Resources: builtInResources("pods/eviction"), Level: policy.Metadata},
 	{
-		Verbs: writes, Level: policy.Metadata, Aside: true,
+		Verbs: changes, Level: policy.Metadata, Aside: true,
 		Resources: builtInResources("deployments", "deployments/scale", "statefulsets", "statefulsets/scale", "daemonsets"),
 	},
 }
 
+// sourceNeeds are for the sources whose rules all need the same.
 var sourceNeeds = map[facts.Source][]policy.Need{
 	facts.Probes: {{
-		Verbs: []string{"create", "update", "patch"}, Resources: builtInResources("events"), Groups: []string{"system:nodes"},
+		Verbs: allWrites, Resources: builtInResources("events"), Groups: []string{"system:nodes"},
 		Level: policy.Request, Least: policy.Request,
 	}},
 	// Every ten seconds an apiserver renews its lease and, in older releases too, reads its own endpoints.
@@ -155,22 +190,33 @@ var sourceNeeds = map[facts.Source][]policy.Need{
 	},
 }
 
-// namespaceNeeds goes by the steps that a rule's conditions name. One that names none needs all.
-func namespaceNeeds(r *lang.Rule) []policy.Need {
+// onlyAtStep reports whether a rule's conditions rule out every value of `ns.step` but one.
+func onlyAtStep(rule *lang.Rule, only string) bool {
+	for _, step := range []string{"deleted", "deleted-again", "found", "progress", "finalized", "gone"} {
+		if step != only && !rule.RulesOut(map[string]string{"ns.step": step}) {
+			return false
+		}
+	}
+	return true
+}
+
+// namespaceNeeds are few for a rule that looks only at a deletion's start or at its finalizing. Any
+// other rule must follow the whole deletion.
+func namespaceNeeds(rule *lang.Rule) []policy.Need {
 	deleted := policy.Need{Verbs: []string{"delete"}, Resources: builtInResources("namespaces"), Level: policy.Request, Loss: "dry runs count as deletions"}
 	finalized := policy.Need{Verbs: []string{"update"}, Resources: builtInResources("namespaces/finalize"), Level: policy.Metadata}
 	switch {
-	case slices.Contains(r.When, "ns.step == 'deleted'"):
+	case onlyAtStep(rule, "deleted"):
 		finalized.Aside = true
 		return []policy.Need{deleted, finalized}
-	case slices.Contains(r.When, "ns.step == 'finalized'"):
+	case onlyAtStep(rule, "finalized"):
 		return []policy.Need{finalized}
 	}
-	controller := controllerUsers(kube.NamespaceController)
+	controller := usersOf(kube.NamespaceController)
 	return []policy.Need{
 		deleted,
 		{
-			Verbs: writes, Resources: builtInResources("namespaces", "namespaces/finalize"), Aside: true,
+			Verbs: changes, Resources: builtInResources("namespaces", "namespaces/finalize"), Aside: true,
 			Level: policy.RequestResponse, Loss: "a namespace's own finalizers go unseen",
 		},
 		{

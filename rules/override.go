@@ -6,77 +6,104 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
 
-// compile applies the config to a rule and compiles it. It gives nil for one that is broken or off.
-func (l *loader) compile(w written) *lang.Rule {
-	o, at := l.config.Overrides[w.Name], "rules.overrides."+w.Name
-	moved := l.override(&w.Spec, o, at)
+// compile applies the config's override and exceptions to a rule, and compiles it. It gives nil for
+// a rule that has mistakes or is turned off. One that is off is still checked.
+func (l *loader) compile(rule writtenRule) *lang.Rule {
+	override := l.config.Overrides[rule.Name]
+	overridden := l.applyOverride(&rule.Spec, override)
 	for _, e := range l.config.Exceptions {
-		// One that names no rule is about deletions: it must not also excuse an exec or a stuck namespace.
-		applies := text.GlobAny(e.Rules, w.Name) && (len(e.Rules) > 0 || w.Source == facts.Deletions)
-		if _, message := lang.CheckException(e); applies && message == "" {
-			w.Exceptions = append(slices.Clip(w.Exceptions), e)
+		// An exception with a mistake has been reported once already, by checkConfig.
+		if _, mistake := lang.CheckException(e); mistake == "" && exceptionApplies(e, &rule.Spec) {
+			rule.Exceptions = append(slices.Clip(rule.Exceptions), e)
 		}
 	}
-	r, errs := lang.Compile(w.Spec)
-	for _, e := range errs {
-		doc, path := w.doc, strings.TrimSuffix(w.path+"."+e.Path, ".")
-		for from, to := range moved {
-			if rest, ok := strings.CutPrefix(e.Path, from); ok {
-				doc, path = l.doc, at+"."+to+rest
-			}
-		}
-		l.errs = append(l.errs, doc.ErrorAt(path, e.Line, e.Column, e.Message))
+	compiled, mistakes := lang.Compile(rule.Spec)
+	for _, mistake := range mistakes {
+		l.report(mistake, rule, overridden)
 	}
-	if o.Enabled != nil && !*o.Enabled {
+	if override.Enabled != nil && !*override.Enabled {
 		return nil
 	}
-	return r
+	return compiled
 }
 
-// override changes a rule, and maps each path in the rule that it wrote to its own.
-func (l *loader) override(s *lang.Spec, o Override, at string) map[string]string {
-	moved := map[string]string{}
+// exceptionApplies reports whether an exception in the config is meant for a rule. One that names
+// no rule is about deletions: it must not also excuse an exec or a stuck namespace.
+func exceptionApplies(e alert.Exception, rule *lang.Spec) bool {
+	if len(e.Rules) == 0 {
+		return rule.Source == facts.Deletions
+	}
+	return text.GlobAny(e.Rules, rule.Name)
+}
+
+// overriddenPaths maps each part of a rule that an override wrote to its path in that override. For
+// example, the first condition that an override adds to a rule with three gives "when[3]": "when[0]".
+type overriddenPaths map[string]string
+
+// report points at a mistake where it was written: in the config if it came from an override, and
+// otherwise in the rule's own file.
+func (l *loader) report(mistake *lang.Error, rule writtenRule, overridden overriddenPaths) {
+	doc, path := rule.doc, strings.TrimSuffix(rule.path+"."+mistake.Path, ".")
+	for inRule, inOverride := range overridden {
+		if rest, ok := strings.CutPrefix(mistake.Path, inRule); ok {
+			doc, path = l.configDoc, overridePath(rule.Name, inOverride+rest)
+		}
+	}
+	l.errs = append(l.errs, doc.ErrorAt(path, mistake.Line, mistake.Column, mistake.Message))
+}
+
+func overridePath(rule, field string) string { return "rules.overrides." + rule + "." + field }
+
+// applyOverride changes a rule as an override says, and tells which parts it wrote.
+func (l *loader) applyOverride(rule *lang.Spec, o Override) overriddenPaths {
+	overridden := overriddenPaths{}
 	if o.Severity != "" {
-		s.Severity, moved["severity"] = o.Severity, "severity"
+		rule.Severity = o.Severity
+		overridden["severity"] = "severity"
 	}
 	if o.Routine != nil {
-		s.Routine, moved["routine"] = *o.Routine, "routine"
+		rule.Routine = *o.Routine
+		overridden["routine"] = "routine"
 	}
 	switch {
-	case o.Thresholds != nil && s.Deadline != nil:
-		l.fail(at+".thresholds", "%s has a deadline, not thresholds; set after", s.Name)
-	case o.After != 0 && s.Deadline == nil:
-		l.fail(at+".after", "%s has no deadline; set thresholds", s.Name)
+	case o.Thresholds != nil && rule.Deadline != nil:
+		l.fail(overridePath(rule.Name, "thresholds"), "%s has a deadline, not thresholds; set after", rule.Name)
+	case o.After != 0 && rule.Deadline == nil:
+		l.fail(overridePath(rule.Name, "after"), "%s has no deadline; set thresholds", rule.Name)
 	case o.After != 0:
-		s.Deadline.After = o.After
+		rule.Deadline.After = o.After
 	case o.Thresholds != nil:
-		if s.Window == nil {
-			s.Window = &lang.WindowSpec{}
+		if rule.Window == nil {
+			rule.Window = &lang.WindowSpec{}
 		}
-		s.Window.Thresholds, moved["window.thresholds"] = o.Thresholds, "thresholds"
+		rule.Window.Thresholds = o.Thresholds
+		overridden["window.thresholds"] = "thresholds"
 	}
 	if o.Resources != nil {
 		if len(o.Resources) == 0 {
-			l.fail(at+".resources", "is empty; to turn the rule off, set enabled: false")
+			l.fail(overridePath(rule.Name, "resources"), "is empty; to turn the rule off, set enabled: false")
 		}
-		first := lang.Selector{}
-		if len(s.Match) > 0 {
-			first = s.Match[0]
+		// The rule keeps the verbs, users and outcomes of its first selector.
+		var selector lang.Selector
+		if len(rule.Match) > 0 {
+			selector = rule.Match[0]
 		}
-		first.Resources = o.Resources
-		s.Match, moved["match[0].resources"] = []lang.Selector{first}, "resources"
+		selector.Resources = o.Resources
+		rule.Match = []lang.Selector{selector}
+		overridden["match[0].resources"] = "resources"
 	}
 	for i, condition := range o.When {
-		moved[fmt.Sprintf("when[%d]", len(s.When))] = fmt.Sprintf("when[%d]", i)
-		s.When = append(s.When, condition)
+		overridden[fmt.Sprintf("when[%d]", len(rule.When))] = fmt.Sprintf("when[%d]", i)
+		rule.When = append(rule.When, condition)
 	}
 	for i, e := range o.Exceptions {
-		moved[fmt.Sprintf("exceptions[%d]", len(s.Exceptions))] = fmt.Sprintf("exceptions[%d]", i)
-		s.Exceptions = append(s.Exceptions, e)
+		overridden[fmt.Sprintf("exceptions[%d]", len(rule.Exceptions))] = fmt.Sprintf("exceptions[%d]", i)
+		rule.Exceptions = append(rule.Exceptions, e)
 	}
-	return moved
+	return overridden
 }

@@ -2,34 +2,35 @@ package rules
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/product/policy"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
-	"github.com/kubewitness/kubewitness/rules/internal/lang"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
 )
 
 // Policy is the smallest audit policy that these rules and `who` need.
 func (s *Set) Policy() []byte {
-	needs := s.Needs()
-	var readers []policy.Need // the rules that read bodies for themselves
-	for _, r := range s.rules {
-		if r.Source == facts.Requests {
-			readers = append(readers, requestNeeds(r)...)
+	var ofRequestRules []policy.Need
+	for _, rule := range s.rules {
+		if rule.Source == facts.Requests {
+			ofRequestRules = append(ofRequestRules, requestNeeds(rule)...)
 		}
 	}
-	return policy.Write(needs, slices.DeleteFunc(slices.Clone(caps), func(limit policy.Need) bool {
-		return slices.ContainsFunc(readers, func(n policy.Need) bool { return n.Wants(limit) })
-	}))
+	// A rule on requests may read anything in them, so a cap that would hide something from one is lifted.
+	var caps []policy.Need
+	for _, limit := range defaultCaps {
+		if !slices.ContainsFunc(ofRequestRules, func(need policy.Need) bool { return need.Wants(limit) }) {
+			caps = append(caps, limit)
+		}
+	}
+	return policy.Write(s.Needs(), caps)
 }
 
-var workloadControllers = controllerUsers("deployment-controller", "replicaset-controller", "statefulset-controller",
-	"daemon-set-controller", "job-controller", "cronjob-controller")[1:]
-
-// caps are busy or private requests that facts need less of than their kind suggests.
-var caps = []policy.Need{
+// defaultCaps hold busy or private requests to a lower level than others of their kind, because the
+// engine needs less of them. A cap with no level leaves its requests out. Rule is its comment in the policy.
+var defaultCaps = []policy.Need{
 	{
-		Rule: "Workload controllers at their daily work", Users: workloadControllers, Verbs: []string{"create", "update", "patch"},
+		Rule: "Workload controllers at their daily work", Users: serviceAccountsOf(workloadControllers...), Verbs: allWrites,
 		Resources: builtInResources("pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"),
 	},
 	{
@@ -39,9 +40,22 @@ var caps = []policy.Need{
 	{Rule: "Not the contents of deleted ConfigMaps", Verbs: deletes, Resources: builtInResources("configmaps"), Level: policy.Request},
 }
 
-// passesOverControllers reports whether a rule's conditions plainly leave out Kubernetes' own controllers.
-func passesOverControllers(r *lang.Rule) bool {
-	return slices.ContainsFunc(r.When, func(condition string) bool {
-		return strings.HasPrefix(condition, "event.controller == ''") && !strings.ContainsAny(condition, "|?")
-	})
+// workloadControllers make and replace pods all day. They are the busiest writers in most clusters.
+var workloadControllers = []string{
+	"deployment-controller", "replicaset-controller", "statefulset-controller",
+	"daemon-set-controller", "job-controller", "cronjob-controller",
+}
+
+// serviceAccountsOf gives the users of controllers that each have a service account.
+func serviceAccountsOf(controllers ...string) []string {
+	var users []string
+	for _, controller := range controllers {
+		users = append(users, kube.ControllerAccount+controller)
+	}
+	return users
+}
+
+// usersOf adds the one user that all controllers share in a cluster that gives them no service accounts.
+func usersOf(controllers ...string) []string {
+	return append([]string{kube.ControllerManager}, serviceAccountsOf(controllers...)...)
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -29,34 +30,53 @@ func newSet(compiled []*lang.Rule, c Config) (*Set, error) {
 	for _, r := range compiled {
 		s.program.Rules = append(s.program.Rules, r.Spec)
 	}
-	var err error
-	if s.source, err = json.Marshal(s.program); err != nil {
+	source, err := json.Marshal(s.program)
+	if err != nil {
 		return nil, err
 	}
+	s.source = source
 	if len(s.source) > maxProgram {
 		return nil, fmt.Errorf("the rules with their exceptions come to more than %d KiB", maxProgram>>10)
 	}
-	recentSets.Lock()
-	defer recentSets.Unlock()
-	recentSets.list = append(recentSets.list[max(len(recentSets.list)-3, 0):], s)
+	recentSets.add(s)
 	return s, nil
 }
 
-// recentSets lets the engines of a fleet share compiled rules.
-var recentSets struct {
-	sync.Mutex
-	list []*Set
+// recentSets holds the last few sets that were made. Each cluster's engine reads the rules from its
+// own journal, and without this each would compile and keep a copy of the same ones.
+var recentSets setCache
+
+type setCache struct {
+	mu   sync.Mutex
+	sets []*Set
+}
+
+func (c *setCache) add(s *Set) {
+	const size = 4
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sets = append(c.sets, s)
+	if len(c.sets) > size {
+		c.sets = slices.Delete(c.sets, 0, 1)
+	}
+}
+
+// find gives the set that has this source, or nil.
+func (c *setCache) find(source []byte) *Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sets {
+		if bytes.Equal(s.source, source) {
+			return s
+		}
+	}
+	return nil
 }
 
 // setFrom compiles the rules that a journal or a checkpoint holds.
 func setFrom(source []byte) (*Set, error) {
-	recentSets.Lock()
-	list := slices.Clone(recentSets.list)
-	recentSets.Unlock()
-	for _, s := range list {
-		if slices.Equal(s.source, source) {
-			return s, nil
-		}
+	if s := recentSets.find(source); s != nil {
+		return s, nil
 	}
 	var p lang.Program
 	if err := json.Unmarshal(source, &p); err != nil {
@@ -91,9 +111,9 @@ func (s *Set) Names() []string {
 // Wants is the audit.Filter that passes the events that these rules may need.
 func (s *Set) Wants(h *audit.Head) bool { return s.index.Wants(h) }
 
-// NoRules is for an engine that is only to give history.
+// NoRules is an empty set, for an engine that is only to give the history of deletions.
 func NoRules() *Set {
-	s, _ := newSet(nil, Config{Grace: DefaultConfig().Grace}) // only rules can make that fail
+	s, _ := newSet(nil, Config{Grace: DefaultConfig().Grace}) // Only rules can make this fail.
 	return s
 }
 

@@ -7,78 +7,113 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
 )
 
-// object is a JSON object whose shape only a rule's author knows.
-type object = map[string]any
+// jsonObject is a JSON object whose shape only a rule's author knows.
+type jsonObject = map[string]any
 
-// Bodies decodes an event's bodies when an expression first asks for them.
+// Bodies gives expressions the parts of an event that are slow to read. Each part is decoded when
+// an expression first asks for it, and only once, however many rules and loops read it.
+//
+// The bodies of Secrets and tokens always read as empty, even if the audit policy logs them.
 type Bodies struct {
-	Event             *audit.Event
-	request, response object
+	Event *audit.Event
+
+	// Each of these is nil until it has been asked for.
+	requestObject, responseObject jsonObject
+	containerList                 []any
+	queryValues                   map[string][]string
+	annotationValues              map[string]string
 }
 
 // Has reports which bodies an expression would see.
 func (b *Bodies) Has() (request, response bool) {
-	open := !kube.HoldsCredentials(b.Event.Resource, b.Event.Subresource)
-	return open && len(b.Event.Request) > 0, open && len(b.Event.Response) > 0
+	if kube.HoldsCredentials(b.Event.Resource, b.Event.Subresource) {
+		return false, false
+	}
+	return len(b.Event.Request) > 0, len(b.Event.Response) > 0
 }
 
-func (b *Bodies) decode(body audit.Body, into *object) object {
-	if *into != nil {
-		return *into
+func (b *Bodies) request() jsonObject {
+	if b.requestObject == nil {
+		b.requestObject = b.decode(b.Event.Request)
 	}
-	*into = object{}
+	return b.requestObject
+}
+
+func (b *Bodies) response() jsonObject {
+	if b.responseObject == nil {
+		b.responseObject = b.decode(b.Event.Response)
+	}
+	return b.responseObject
+}
+
+// decode never gives nil. A JSON patch is a list, so it is put under the key "patch".
+func (b *Bodies) decode(body audit.Body) jsonObject {
 	var value any
 	if kube.HoldsCredentials(b.Event.Resource, b.Event.Subresource) || len(body) == 0 || body.Decode(&value) != nil {
-		return *into
+		return jsonObject{}
 	}
-	switch v := value.(type) {
-	case object:
-		*into = v
+	switch value := value.(type) {
+	case jsonObject:
+		return value
 	case []any:
-		*into = object{"patch": v}
+		return jsonObject{"patch": value}
 	}
-	return *into
+	return jsonObject{}
 }
 
-// written is what a request writes. A JSON patch says that only by paths, so for one it is the reply.
-func (b *Bodies) written() object {
+// written is the object that a request writes. A JSON patch has only paths and values, so for one
+// of those it is the response.
+func (b *Bodies) written() jsonObject {
 	if bytes.HasPrefix(bytes.TrimSpace(b.Event.Request), []byte("[")) {
-		return b.decode(b.Event.Response, &b.response)
+		return b.response()
 	}
-	return b.decode(b.Event.Request, &b.request)
+	return b.request()
 }
 
-// podSpec finds the pod's spec in a request, whichever workload holds it.
-func (b *Bodies) podSpec() object {
+// podSpec finds the pod's spec in what was written, whichever kind of workload holds it.
+func (b *Bodies) podSpec() jsonObject {
 	path := []string{"spec", "template", "spec"}
 	switch b.Event.Resource {
 	case "pods":
-		path = path[:1]
+		path = []string{"spec"}
 	case "cronjobs":
-		path = append([]string{"spec", "jobTemplate"}, path...)
+		path = []string{"spec", "jobTemplate", "spec", "template", "spec"}
 	}
-	at := b.written()
+	object := b.written()
 	for _, name := range path {
-		if at, _ = at[name].(object); at == nil {
-			return object{}
+		member, ok := object[name].(jsonObject)
+		if !ok {
+			return jsonObject{}
+		}
+		object = member
+	}
+	return object
+}
+
+// containers lists the pod spec's containers of all three kinds.
+func (b *Bodies) containers() []any {
+	if b.containerList == nil {
+		b.containerList = []any{}
+		spec := b.podSpec()
+		for _, kind := range []string{"initContainers", "containers", "ephemeralContainers"} {
+			list, _ := spec[kind].([]any)
+			b.containerList = append(b.containerList, list...)
 		}
 	}
-	return at
+	return b.containerList
 }
 
-func (b *Bodies) containers() []any {
-	spec, all := b.podSpec(), []any{}
-	for _, name := range []string{"initContainers", "containers", "ephemeralContainers"} {
-		list, _ := spec[name].([]any)
-		all = append(all, list...)
+func (b *Bodies) query() map[string][]string {
+	if b.queryValues == nil {
+		b.queryValues = b.Event.Query()
 	}
-	return all
+	return b.queryValues
 }
 
+// annotations are those of the audit event, not those of the object.
 func (b *Bodies) annotations() map[string]string {
-	all := map[string]string{}
-	if len(b.Event.Annotations) > 0 && b.Event.Annotations.Decode(&all) != nil {
-		return map[string]string{}
+	if b.annotationValues == nil && b.Event.Annotations.Decode(&b.annotationValues) != nil {
+		b.annotationValues = map[string]string{}
 	}
-	return all
+	return b.annotationValues
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -18,72 +19,67 @@ import (
 
 // Limits on a rule.
 const (
+	// MaxCount is the highest threshold, and the highest ceiling of an exception.
 	MaxCount  = 5000
 	maxWithin = 24 * time.Hour
-	maxParts  = 16 // fields, details, next steps and thresholds, each
+	// maxParts holds for each of a rule's fields, details, next steps, thresholds and parts of its key.
+	maxParts = 16
 )
 
-// Error is a mistake in a rule. Line and Column count from 1 within the field's text, or are zero.
+// Error is a mistake in a rule.
 type Error struct {
-	Path         string
+	// Path leads from the rule to the field with the mistake, as in "when[2]".
+	Path string
+	// Line and Column count from 1 within that field's text. They are zero if the whole field is wrong.
 	Line, Column int
 	Message      string
 }
 
 func (e *Error) Error() string { return e.Path + ": " + e.Message }
 
+// compiler compiles one rule. It goes on after a mistake, so that the author sees them all at once.
 type compiler struct {
 	errs []*Error
-	uses map[string]bool
+	// used holds the variables that the expressions compiled so far read.
+	used map[string]bool
 }
 
 func (c *compiler) fail(path, format string, args ...any) {
 	c.errs = append(c.errs, &Error{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
+func (c *compiler) requireOneOf(path, word string, known []string) {
+	if !slices.Contains(known, word) {
+		c.fail(path, "%q is not known; %s", word, text.Choices(word, known))
+	}
+}
+
 var (
 	ruleName  = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	fieldName = regexp.MustCompile(`^[a-zA-Z]\w{0,62}$`)
-	sources   = map[facts.Source]place{
-		facts.Requests: 0, facts.Deletions: onDeletions, facts.Namespaces: onNamespaces, facts.Probes: onProbes, facts.Heartbeats: 0,
-	}
+	plainWord = regexp.MustCompile(`^[a-zA-Z]\w{0,62}$`)
 )
 
-// Compile checks a rule and makes it ready to run.
-func Compile(s Spec) (*Rule, []*Error) {
-	c := &compiler{uses: map[string]bool{}}
-	s.Source = cmp.Or(s.Source, facts.Requests)
-	c.checkShape(&s)
+// Compile checks a rule and makes it ready to run. It gives either the rule or its mistakes.
+func Compile(spec Spec) (*Rule, []*Error) {
+	c := &compiler{used: map[string]bool{}}
+	spec.Source = cmp.Or(spec.Source, facts.Requests)
+	c.checkShape(&spec)
 	if len(c.errs) > 0 {
 		return nil, c.errs
 	}
-	r := &Rule{Spec: s, Targets: c.targets(&s), fields: map[string]*Expr{}}
-	places := always | sources[s.Source]
 
-	first := c.scope(places, nil)
-	if s.Source == facts.Requests {
-		first = c.scope(places|matching, nil)
-	}
-	for i, source := range s.When {
-		r.Conditions = append(r.Conditions, c.expr(first, fmt.Sprintf("when[%d]", i), source, cel.BoolType))
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
-		if !fieldName.MatchString(name) || s.Fields[name] == "" {
-			c.fail("fields."+name, "want a name of letters and digits, and an expression")
-		}
-		r.fields[name] = c.expr(first, "fields."+name, s.Fields[name], nil)
-	}
-	r.ReadsWritten = c.uses["written"] || c.uses["podSpec"] || c.uses["containers"]
-	r.ReadsRequest, r.ReadsResponse = c.uses["request"] || r.ReadsWritten, c.uses["response"]
-
-	c.form(r, c.scope(places, r.fields))
-	for _, name := range slices.Sorted(maps.Keys(c.uses)) {
+	r := &Rule{Spec: spec, Targets: c.targets(&spec), fields: map[string]*Expr{}}
+	available := availableBySource[spec.Source]
+	c.compileConditions(r, available)
+	c.compileForm(r, c.environment(available, r.fields))
+	// The texts are compiled after this, because a verdict does not depend on what they read.
+	for _, name := range slices.Sorted(maps.Keys(c.used)) {
 		if v := variables[name]; v != nil {
-			r.inputs = append(r.inputs, v)
+			r.verdictInputs = append(r.verdictInputs, v)
 		}
 	}
-	c.texts(r, c.scope(places|inAlert, r.fields))
-	for i, e := range s.Exceptions {
+	c.compileTexts(r, c.environment(available|inAlert, r.fields))
+	for i, e := range spec.Exceptions {
 		if path, message := CheckException(e); message != "" {
 			c.fail(fmt.Sprintf("exceptions[%d]%s", i, path), "%s", message)
 		}
@@ -91,119 +87,185 @@ func Compile(s Spec) (*Rule, []*Error) {
 	if len(c.errs) > 0 {
 		return nil, c.errs
 	}
-	r.MatchHash = hash(Spec{Name: s.Name, Match: s.Match, When: s.When, Fields: s.Fields})
-	r.StateHash = stateHash(s)
+
+	r.MatchHash = hash(Spec{Name: spec.Name, Match: spec.Match, When: spec.When, Fields: spec.Fields})
+	r.StateHash = stateHash(spec)
 	return r, nil
 }
 
-func (c *compiler) checkShape(s *Spec) {
-	if !ruleName.MatchString(s.Name) {
+// checkShape finds the mistakes that show without compiling an expression.
+func (c *compiler) checkShape(spec *Spec) {
+	if !ruleName.MatchString(spec.Name) {
 		c.fail("name", "want a name of lower-case letters, digits and dashes, 63 at the most")
 	}
-	c.among("source", string(s.Source), []string{"deletions", "heartbeats", "namespaces", "probes", "requests"})
-	if _, known := sources[s.Source]; !known {
+	var sources []string
+	for _, source := range slices.Sorted(maps.Keys(availableBySource)) {
+		sources = append(sources, string(source))
+	}
+	c.requireOneOf("source", string(spec.Source), sources)
+	if _, known := availableBySource[spec.Source]; !known {
 		return
 	}
-	if s.Source == facts.Requests && len(s.Match) == 0 {
+	if spec.Source == facts.Requests && len(spec.Match) == 0 {
 		c.fail("match", "missing: a rule on requests must say which")
 	}
-	if s.Source != facts.Requests && s.Source != facts.Deletions && len(s.Match) > 0 {
+	if spec.Source != facts.Requests && spec.Source != facts.Deletions && len(spec.Match) > 0 {
 		c.fail("match", "only for rules on requests and deletions")
 	}
-	if s.Source != facts.Requests && len(s.Fields) > 0 {
+	if spec.Source != facts.Requests && len(spec.Fields) > 0 {
 		c.fail("fields", "only for rules on requests")
 	}
-	if s.Source != facts.Deletions && s.Routine {
+	if spec.Source != facts.Deletions && spec.Routine {
 		c.fail("routine", "only for rules on deletions")
 	}
-	if s.Window != nil && s.Deadline != nil {
+	if spec.Window != nil && spec.Deadline != nil {
 		c.fail("deadline", "a rule has a window or a deadline, not both")
 	}
-	if s.Summary == "" {
+	if spec.Summary == "" {
 		c.fail("summary", "missing")
 	}
-	if max(len(s.Fields), len(s.Details), len(s.Next), len(s.Key)) > maxParts {
+	if max(len(spec.Fields), len(spec.Details), len(spec.Next), len(spec.Key)) > maxParts {
 		c.fail("", "more than %d fields, details, next steps or parts of the key", maxParts)
 	}
 }
 
-// form compiles what decides when the rule fires.
-func (c *compiler) form(r *Rule, s *scope) {
+// compileConditions compiles `when` and `fields`. In a rule on requests, these run in the match step.
+func (c *compiler) compileConditions(r *Rule, available availability) {
+	if r.Source == facts.Requests {
+		available |= whileMatching
+	}
+	env := c.environment(available, nil)
+	for i, source := range r.When {
+		if condition := c.expr(env, fmt.Sprintf("when[%d]", i), source, cel.BoolType); condition != nil {
+			r.Conditions = append(r.Conditions, condition)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
+		if !plainWord.MatchString(name) || r.Fields[name] == "" {
+			c.fail("fields."+name, "want a name of letters and digits, and an expression")
+		}
+		r.fields[name] = c.expr(env, "fields."+name, r.Fields[name], nil)
+	}
+	r.ReadsWritten = c.used["written"] || c.used["podSpec"] || c.used["containers"]
+	r.ReadsRequest = c.used["request"] || r.ReadsWritten
+	r.ReadsResponse = c.used["response"]
+}
+
+// compileForm compiles what decides when the rule fires: its key, and its window or deadline.
+func (c *compiler) compileForm(r *Rule, env *environment) {
 	key := r.Key
 	if len(key) == 0 {
 		key = []string{"event.user"}
 	}
 	for i, source := range key {
-		r.key = append(r.key, c.expr(s, fmt.Sprintf("key[%d]", i), source, nil))
+		r.key = append(r.key, c.expr(env, fmt.Sprintf("key[%d]", i), source, nil))
 	}
-	switch w, d := r.Window, r.Deadline; {
-	case w != nil:
-		if path, message := CheckThresholds(w.Thresholds); message != "" {
-			c.fail("window."+path, "%s", message)
-		}
-		r.Thresholds = slices.SortedStableFunc(slices.Values(w.Thresholds), func(a, b Threshold) int { return cmp.Compare(a.Within, b.Within) })
-		r.distinct = c.expr(s, "window.distinct", w.Distinct, nil)
-		r.weight = c.expr(s, "window.weight", w.Weight, cel.IntType)
-		r.atOnce = c.expr(s, "window.atOnce", w.AtOnce, cel.BoolType)
-	case d != nil:
-		if d.After <= 0 {
-			c.fail("deadline.after", "missing")
-		}
-		if d.Open == "" {
-			c.fail("deadline.open", "missing")
-		}
-		if d.Close == "" && !d.Renew {
-			c.fail("deadline.close", "missing: without close or renew the alert would never end")
-		}
-		r.After = record.Span(d.After)
-		r.open = c.expr(s, "deadline.open", d.Open, cel.BoolType)
-		r.close = c.expr(s, "deadline.close", d.Close, cel.BoolType)
-		r.since = c.expr(s, "deadline.since", d.Since, cel.TimestampType)
+	switch {
+	case r.Window != nil:
+		c.compileWindow(r, env)
+	case r.Deadline != nil:
+		c.compileDeadline(r, env)
 	default:
-		r.Thresholds = []Threshold{{1, time.Minute}}
+		// A single event fires the rule, and more under its key within a minute join that alert.
+		r.Thresholds = []Threshold{{Count: 1, Within: time.Minute}}
 	}
 }
 
-// texts compiles what goes into the alert.
-func (c *compiler) texts(r *Rule, s *scope) {
-	r.fixedSeverity = alert.Severity(cmp.Or(r.Severity, string(alert.Warning)))
-	if fieldName.MatchString(r.Severity) {
-		c.among("severity", r.Severity, []string{"critical", "info", "warning"})
-	} else if r.Severity != "" {
-		r.severity, r.fixedSeverity = c.expr(s, "severity", r.Severity, cel.StringType), alert.Warning
+func (c *compiler) compileWindow(r *Rule, env *environment) {
+	c.checkThresholds(r.Window.Thresholds)
+	r.Thresholds = slices.Clone(r.Window.Thresholds)
+	slices.SortStableFunc(r.Thresholds, func(a, b Threshold) int { return cmp.Compare(a.Within, b.Within) })
+	r.distinct = c.expr(env, "window.distinct", r.Window.Distinct, nil)
+	r.weight = c.expr(env, "window.weight", r.Window.Weight, cel.IntType)
+	r.atOnce = c.expr(env, "window.atOnce", r.Window.AtOnce, cel.BoolType)
+}
+
+// checkThresholds reports the first mistake in a window's thresholds.
+func (c *compiler) checkThresholds(thresholds []Threshold) {
+	if len(thresholds) == 0 || len(thresholds) > maxParts {
+		c.fail("window.thresholds", "want from 1 to %d, such as {count: 10, within: 1m}", maxParts)
+		return
 	}
-	r.Group = c.expr(s, "incident", r.Incident, nil)
-	r.SummaryText = c.template(s, "summary", r.Summary)
+	for i, t := range thresholds {
+		if t.Count < 1 || t.Count > MaxCount {
+			c.fail(fmt.Sprintf("window.thresholds[%d].count", i), "want from 1 to %d", MaxCount)
+			return
+		}
+		if t.Within < time.Second || t.Within > maxWithin {
+			c.fail(fmt.Sprintf("window.thresholds[%d].within", i), "want from 1s to 24h")
+			return
+		}
+	}
+}
+
+func (c *compiler) compileDeadline(r *Rule, env *environment) {
+	deadline := r.Deadline
+	if deadline.After <= 0 {
+		c.fail("deadline.after", "missing")
+	}
+	if deadline.Open == "" {
+		c.fail("deadline.open", "missing")
+	}
+	if deadline.Close == "" && !deadline.Renew {
+		c.fail("deadline.close", "missing: without close or renew the alert would never end")
+	}
+	r.After = record.Span(deadline.After)
+	r.open = c.expr(env, "deadline.open", deadline.Open, cel.BoolType)
+	r.close = c.expr(env, "deadline.close", deadline.Close, cel.BoolType)
+	r.since = c.expr(env, "deadline.since", deadline.Since, cel.TimestampType)
+}
+
+// compileTexts compiles what goes into the alert.
+func (c *compiler) compileTexts(r *Rule, env *environment) {
+	switch {
+	case r.Severity == "":
+		r.fixedSeverity = alert.Warning
+	case plainWord.MatchString(r.Severity):
+		c.requireOneOf("severity", r.Severity, []string{"critical", "info", "warning"})
+		r.fixedSeverity = alert.Severity(r.Severity)
+	default:
+		r.severity = c.expr(env, "severity", r.Severity, cel.StringType)
+	}
+	r.Group = c.expr(env, "incident", r.Incident, nil)
+	r.SummaryText = c.template(env, "summary", r.Summary)
 	r.DetailTexts = map[string]Template{}
 	for _, name := range slices.Sorted(maps.Keys(r.Details)) {
-		r.DetailTexts[name] = c.template(s, "details."+name, r.Details[name])
+		r.DetailTexts[name] = c.template(env, "details."+name, r.Details[name])
 	}
 	for i, step := range r.Next {
-		path := fmt.Sprintf("next[%d]", i)
-		if step.Text == "" {
-			c.fail(path+".text", "missing")
-		}
-		compiled := Step{c.expr(s, path+".when", step.When, cel.BoolType), c.template(s, path+".text", step.Text), c.template(s, path+".command", step.Command)}
-		if compiled.Command.quotesAValue() {
-			c.fail(path+".command", "a {{ value }} is quoted for you; within quotes of your own it would not be safe")
-		}
-		r.Steps = append(r.Steps, compiled)
+		r.Steps = append(r.Steps, c.step(env, fmt.Sprintf("next[%d]", i), step))
 	}
+}
+
+func (c *compiler) step(env *environment, path string, spec StepSpec) Step {
+	if spec.Text == "" {
+		c.fail(path+".text", "missing")
+	}
+	step := Step{
+		When:    c.expr(env, path+".when", spec.When, cel.BoolType),
+		Text:    c.template(env, path+".text", spec.Text),
+		Command: c.template(env, path+".command", spec.Command),
+	}
+	if step.Command.quotesAValue() {
+		c.fail(path+".command", "a {{ value }} is quoted for you; within quotes of your own it would not be safe")
+	}
+	return step
 }
 
 // stateHash covers what gives a rule's keys their meaning. Thresholds, conditions, texts and
-// exceptions can change under open windows and deadlines.
-func stateHash(s Spec) uint64 {
-	meaning := Spec{Name: s.Name, Source: s.Source, Key: s.Key, When: slices.Sorted(maps.Keys(s.Fields))}
-	if s.Deadline != nil {
+// exceptions are left out, so they can change while windows and deadlines stay open.
+func stateHash(spec Spec) uint64 {
+	// Of the fields only the names count. They are put in When, as the hashes in checkpoints have them.
+	meaning := Spec{Name: spec.Name, Source: spec.Source, Key: spec.Key, When: slices.Sorted(maps.Keys(spec.Fields))}
+	if spec.Deadline != nil {
 		meaning.Deadline = &DeadlineSpec{}
-	} else if s.Window != nil && s.Window.Distinct+s.Window.Weight != "" {
-		meaning.Window = &WindowSpec{Distinct: s.Window.Distinct, Weight: s.Window.Weight}
+	} else if spec.Window != nil && (spec.Window.Distinct != "" || spec.Window.Weight != "") {
+		meaning.Window = &WindowSpec{Distinct: spec.Window.Distinct, Weight: spec.Window.Weight}
 	}
 	return hash(meaning)
 }
 
-func hash(s Spec) uint64 {
-	data, _ := json.Marshal(s) // a Spec holds nothing that JSON cannot
+func hash(spec Spec) uint64 {
+	data, _ := json.Marshal(spec) // A Spec holds nothing that JSON cannot.
 	return record.Hash(0, string(data))
 }

@@ -1,9 +1,11 @@
 package lang
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -12,16 +14,26 @@ import (
 // Rule is a compiled rule. It does not change, and goroutines may share it.
 type Rule struct {
 	Spec
-	// MatchHash covers what the match step runs; StateHash, what the rule's state means.
-	MatchHash, StateHash        uint64
-	Targets                     []Target
-	Conditions                  []*Expr
-	ReadsRequest, ReadsResponse bool
-	ReadsWritten                bool
+	// MatchHash covers the parts of the rule that the match step runs. A record names the rules that
+	// matched by it, so a match that was made under another version of a rule is not taken for this one's.
+	MatchHash uint64
+	// StateHash covers what the rule's keys mean. Its windows and deadlines outlive a reload that
+	// leaves this the same.
+	StateHash uint64
 
-	Thresholds []Threshold // shortest first; a single event is a threshold of one
-	After      record.Time
+	// Targets and Conditions are the rule's `match` and `when`.
+	Targets    []Target
+	Conditions []*Expr
+	// These say which bodies the rule reads, from which its part of the audit policy follows. A rule
+	// that reads `written` reads the request, and the response only after a JSON patch.
+	ReadsRequest, ReadsResponse, ReadsWritten bool
 
+	// Thresholds are the window's, shortest first. A rule that a single event fires has a threshold of one.
+	Thresholds []Threshold
+	// After is how long the rule's deadline runs, if it has one.
+	After record.Time
+
+	// Group is the rule's `incident`: firing alerts for which it gives the same text share an incident.
 	Group       *Expr
 	SummaryText Template
 	DetailTexts map[string]Template
@@ -29,11 +41,13 @@ type Rule struct {
 
 	fields                   map[string]*Expr
 	key                      []*Expr
-	distinct, weight, atOnce *Expr
-	open, close, since       *Expr
-	severity                 *Expr
-	inputs                   []*variable // of all but its texts
-	fixedSeverity            alert.Severity
+	distinct, weight, atOnce *Expr // of a window
+	open, close, since       *Expr // of a deadline
+	// severity is nil if the rule's severity is a plain word, which is then in fixedSeverity.
+	severity      *Expr
+	fixedSeverity alert.Severity
+	// verdictInputs are the variables on which a Verdict depends.
+	verdictInputs []*variable
 }
 
 // Step is a compiled next step.
@@ -45,71 +59,68 @@ type Step struct {
 // Scope starts the scope in which the rule sees an observation.
 func (r *Rule) Scope(o *facts.Observation) Scope { return Scope{Observation: o, rule: r} }
 
-// Unmet gives the first condition that does not hold, or nil.
+// Unmet gives the first condition that does not hold or that fails, or nil if they all hold.
 func (r *Rule) Unmet(s *Scope) (*Expr, error) {
 	for _, condition := range r.Conditions {
-		if condition == nil {
-			continue
-		}
-		if ok, err := condition.Bool(s); err != nil || !ok {
+		if holds, err := condition.Bool(s); err != nil || !holds {
 			return condition, err
 		}
 	}
 	return nil, nil
 }
 
-// Extract gives the fields to keep. One that fails is empty: the match is worth more.
+// RulesOut reports whether the rule's conditions cannot hold when some variables have the assumed
+// values, whatever the others are. The audit policy leaves out requests that every rule rules out.
+//
+// It evaluates each condition's syntax tree with the other variables missing. Reading a missing
+// variable is an error, and CEL's && and || let a side that decides the result win over an error,
+// on whichever side it stands. So with event.controller assumed to be "job-controller",
+//
+//	event.controller == "" && request.x > 1     is false: the rule is ruled out
+//	request.x > 1 && !(event.controller != "")  is false as well
+//	event.controller == "" || request.x > 1     is an error: the rule may hold
+//
+// The answer therefore depends on what a condition means, not on how it is spelt.
+func (r *Rule) RulesOut(assumed map[string]string) bool {
+	scope := Scope{assumed: assumed}
+	return slices.ContainsFunc(r.Conditions, func(condition *Expr) bool {
+		holds, err := condition.Bool(&scope)
+		return err == nil && !holds
+	})
+}
+
+// Extract gives the values of the rule's fields. A field that fails is kept as empty text, since
+// the match is worth more than the field. The error is that of the first such field by name.
 func (r *Rule) Extract(s *Scope) (map[string]record.Value, error) {
 	if len(r.fields) == 0 {
 		return nil, nil
 	}
-	var failure error
+	var firstFailure error
 	values := make(map[string]record.Value, len(r.fields))
-	for name, e := range r.fields {
-		if v, err := e.eval(s); err != nil {
-			values[name], failure = record.Value{}, err
-		} else {
-			values[name] = field(v)
+	for _, name := range slices.Sorted(maps.Keys(r.fields)) {
+		value, err := r.fields[name].eval(s)
+		if err != nil {
+			values[name] = record.Value{}
+			firstFailure = cmp.Or(firstFailure, err)
+			continue
 		}
+		values[name] = toStored(value)
 	}
-	return values, failure
+	return values, firstFailure
 }
 
-// SeverityOf gives an alert's severity, and warning if its expression fails.
+// SeverityOf gives an alert's severity. If the rule's expression fails, that is warning.
 func (r *Rule) SeverityOf(s *Scope) (alert.Severity, error) {
 	if r.severity == nil {
 		return r.fixedSeverity, nil
 	}
 	name, err := r.severity.Text(s)
-	if severity := alert.Severity(name); severity.Rank() > 0 {
-		return severity, nil
-	} else if err == nil {
-		err = fmt.Errorf("severity gave neither info, warning nor critical")
+	if err != nil {
+		return alert.Warning, err
 	}
-	return r.fixedSeverity, err
-}
-
-// Excepted gives the most generous exception that fits an observation, or nil.
-func (r *Rule) Excepted(o *facts.Observation) *alert.Exception {
-	var best *alert.Exception
-	for i := range r.Exceptions {
-		e := &r.Exceptions[i]
-		// Nothing shows that a wipe of unknown size stayed under a ceiling.
-		if e.UpTo > 0 && o.Unlisted() && o.Responsible().Wholesale() {
-			continue
-		}
-		if !text.GlobAny(e.Users, o.Responsible().Actor.User) || !text.GlobAny(e.Namespaces, o.Request.Namespace) || !namesResource(e.Resources, o) {
-			continue
-		}
-		if best == nil || best.UpTo > 0 && (e.UpTo == 0 || e.UpTo > best.UpTo) {
-			best = e
-		}
+	severity := alert.Severity(name)
+	if severity.Rank() == 0 {
+		return alert.Warning, errors.New("severity gave neither info, warning nor critical")
 	}
-	return best
-}
-
-// namesResource takes a resource with its group or its subresource, or without.
-func namesResource(patterns []string, o *facts.Observation) bool {
-	return text.GlobAny(patterns, o.Resource) || text.GlobAny(patterns, o.Resource+"."+o.Request.Group) ||
-		text.GlobAny(patterns, o.Resource+"/"+o.Request.Subresource)
+	return severity, nil
 }

@@ -10,15 +10,28 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 )
 
-// Scope is what an expression can see.
+// fieldPrefix comes before the name of one of the rule's own fields, as in `fields.images`.
+const fieldPrefix = "fields."
+
+// Scope is what an expression can see while it runs. Rule.Scope makes one. It is for one goroutine.
 type Scope struct {
 	*facts.Observation
-	Bodies *Bodies // while matching
-	Alert  *Totals // while writing an alert
-	rule   *Rule
+	// Bodies is set only while a batch is matched.
+	Bodies *Bodies
+	// Alert is set only while an alert is written.
+	Alert *Totals
+	// Allowance, if it is set, is the number of steps that the expressions in this scope may still
+	// take together. Each takes its own from it.
+	Allowance *int
+
+	rule  *Rule
+	meter meter
+	// assumed, if it is set, holds the only variables that have a value. See Rule.RulesOut.
+	assumed map[string]string
 }
 
-// Totals is an episode so far, as its texts and its severity see it.
+// Totals is what an alert has gathered so far. Its fields are the `alert.*` variables, which
+// docs/rule-language.md describes.
 type Totals struct {
 	Count, Threshold, MostByOneUser, Evicted int
 	Counted, AtOnce, Resolved, Unexplained   bool
@@ -29,26 +42,24 @@ type Totals struct {
 	Age                                      time.Duration
 }
 
-// ResolveName makes a Scope a CEL activation.
+// ResolveName gives a variable's value. With Parent, it makes a Scope a CEL activation.
 func (s *Scope) ResolveName(name string) (any, bool) {
+	if name == meterVariable {
+		return &s.meter, true
+	}
+	if s.assumed != nil {
+		value, known := s.assumed[name]
+		return types.String(value), known
+	}
 	if v := variables[name]; v != nil {
 		return v.get(s), true
 	}
-	field, ok := strings.CutPrefix(name, "fields.")
-	if !ok {
-		return nil, false
+	if name, isField := strings.CutPrefix(name, fieldPrefix); isField {
+		stored, known := s.Fields[name]
+		return fromStored(stored), known
 	}
-	switch v, ok := s.Fields[field]; {
-	case !ok:
-		return nil, false
-	case v.Number != nil:
-		return types.Int(*v.Number), true
-	case v.Bool != nil:
-		return types.Bool(*v.Bool), true
-	default:
-		return types.String(v.Text), true
-	}
+	return nil, false
 }
 
-// Parent is part of a CEL activation.
+// Parent is part of a CEL activation. A Scope has none.
 func (s *Scope) Parent() interpreter.Activation { return nil }

@@ -1,4 +1,3 @@
-// Package lang is the rule language: rules as they are written, and compiled.
 package lang
 
 import (
@@ -8,15 +7,19 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 )
 
-// Program is everything that decides what alerts a journal gives. It is stored in the journal and
-// in checkpoints, so the names of the fields in this file are a stored format.
+// Program is everything that decides which alerts a journal gives.
+//
+// It is stored as JSON in the journal and in checkpoints, and a rule's hashes are taken of its JSON.
+// So the Go names of the fields in this file are a stored format, and a new field needs the tag
+// `json:",omitempty"`: without it, every rule's hash would change and its state would be dropped.
 type Program struct {
 	Rules   []Spec
 	Routine bool
 	Grace   time.Duration
 }
 
-// Spec is one rule as it is written. Without Window or Deadline, a single event fires it.
+// Spec is one rule as it is written. docs/rule-language.md describes each field. Without a Window or
+// a Deadline, a single event fires it.
 type Spec struct {
 	Name        string            `yaml:"name"`
 	Description string            `yaml:"description"`
@@ -67,8 +70,8 @@ type StepSpec struct {
 	Command string `yaml:"command"`
 }
 
-// Selector picks events by the fields that are cheap to read. An empty list takes all, but for
-// Outcomes, where it takes those that succeeded.
+// Selector picks events by the fields that are cheap to read. An empty list takes everything,
+// except that empty Outcomes take only the requests that succeeded.
 type Selector struct {
 	Verbs     []string        `yaml:"verbs"`
 	Resources []string        `yaml:"resources"`

@@ -8,32 +8,36 @@ import (
 )
 
 const (
+	// maxValue is the length of the longest value in a template, and maxText that of a whole text.
 	maxValue = 600
 	maxText  = 2000
 )
 
 // Template is text with CEL expressions between {{ and }}.
-type Template []part
+type Template []templatePart
 
-type part struct {
+// templatePart is literal text and the expression that follows it, if one does.
+type templatePart struct {
 	text string
 	expr *Expr
 }
 
-func (c *compiler) template(s *scope, path, source string) Template {
+func (c *compiler) template(env *environment, path, source string) Template {
 	var t Template
 	for rest := source; rest != ""; {
 		literal, after, found := strings.Cut(rest, "{{")
-		t = append(t, part{text: literal})
+		t = append(t, templatePart{text: literal})
 		if !found {
 			break
 		}
-		var inner string
-		if inner, rest, found = strings.Cut(after, "}}"); !found || strings.TrimSpace(inner) == "" {
+		var expression string
+		expression, rest, found = strings.Cut(after, "}}")
+		if !found || strings.TrimSpace(expression) == "" {
 			c.fail(path, "{{ needs an expression and then }}")
 			break
 		}
-		t[len(t)-1].expr = c.exprAt(s, path, source[:len(source)-len(after)], inner, nil)
+		before := source[:len(source)-len(after)]
+		t[len(t)-1].expr = c.exprAfter(env, path, before, expression, nil)
 	}
 	return t
 }
@@ -66,9 +70,10 @@ func (t Template) fill(s *Scope, quote func(string) string) (string, error) {
 	return strings.TrimSpace(b.String()), errors.Join(errs...)
 }
 
-// quotesAValue reports whether a command puts a value inside shell quotes.
+// quotesAValue reports whether a command puts a value inside shell quotes of its own. They would
+// cancel the quotes that Command adds, and let a name from an audit event run as code.
 func (t Template) quotesAValue() bool {
-	var open rune
+	var open rune // the quote that has not been closed yet
 	for _, p := range t {
 		for _, r := range p.text {
 			if r == open {

@@ -13,12 +13,14 @@ type Trace struct {
 type RuleTrace struct {
 	// Notes counts events by a phrase that says what was done with them.
 	Notes map[string]int
-	// Closest is the key that came nearest to firing, Progress how near, and Distance in words.
+	// Closest is the key that came nearest to firing. Progress says how near as a share of what would
+	// fire, and Distance says the same in words.
 	Closest, Distance string
 	Progress          float64
 }
 
-// Of gives a rule's trace. The empty name holds what happened before any rule.
+// Of gives a rule's trace. The empty name holds what happened to events before any rule saw them.
+// It takes no lock, so other packages may call it only when nothing is being traced any more.
 func (t *Trace) Of(rule string) *RuleTrace {
 	if t.rules[rule] == nil {
 		if t.rules == nil {
@@ -29,7 +31,8 @@ func (t *Trace) Of(rule string) *RuleTrace {
 	return t.rules[rule]
 }
 
-// Note counts an event under the phrase that what and detail make.
+// Note counts an event under the phrase what+detail. The two are apart so that, when nothing is
+// traced, no string is built.
 func (t *Trace) Note(rule, what, detail string) {
 	const maxNotes = 64
 	if t == nil {

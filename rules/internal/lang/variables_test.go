@@ -23,8 +23,8 @@ func TestEachVariableIsDocumentedAndHasItsType(t *testing.T) {
 		if !strings.Contains(string(manual), "`"+name+"`") {
 			t.Errorf("%s is not in the manual", name)
 		}
-		if got := v.get(&scope); !v.typ.IsAssignableRuntimeType(got) {
-			t.Errorf("%s is declared %s and gives %v", name, v.typ, got)
+		if got := v.get(&scope); !v.celType.IsAssignableRuntimeType(got) {
+			t.Errorf("%s is declared %s and gives %v", name, v.celType, got)
 		}
 	}
 }

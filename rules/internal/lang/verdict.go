@@ -12,94 +12,119 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+const (
+	maxWeight = 1_000_000
+	// maxKeyPart is the length of the longest part of a key that is kept whole.
+	maxKeyPart = 256
+)
+
 // Verdict is what a rule's expressions make of an observation.
 type Verdict struct {
-	// Unmet is the condition that did not hold. With one, or with an error, the rest means nothing.
+	// Unmet is the condition that did not hold, and Err the failure of an expression. If either is
+	// set, the fields below mean nothing.
 	Unmet *Expr
 	Err   error
-	Key   string
+	// Key names the window or the deadline to which the observation belongs.
+	Key string
 
-	// Identity is zero unless the rule says what makes things distinct.
+	// Identity is the hash of a window's `distinct`, or zero if the rule has none.
 	Identity uint64
-	Weight   int
-	AtOnce   bool
+	// Weight is how much the observation counts in its window.
+	Weight int
+	// AtOnce is set if the observation fires its window alone.
+	AtOnce bool
 
+	// Opens and Closes say what the observation does to its deadline.
 	Opens, Closes bool
-	// Since is zero unless the rule says from when its deadline runs.
+	// Since is the time from which the deadline runs, or zero if the rule does not say.
 	Since record.Time
 }
 
-// Judge gives one rule's verdicts, on one goroutine. Deletions come in runs that differ only in
-// what a rule does not read, so it keeps its last verdict for as long as the inputs stay the same.
+// Judge gives one rule's verdicts. It is for one goroutine, and its zero value is ready for use.
+//
+// Deletions come in long runs that differ only in what the rule does not read, such as a pod's name.
+// So a Judge keeps its last verdict, and gives it again while the rule's inputs stay the same.
 type Judge struct {
-	last, next Scope
+	last, next Scope // Both are fields so that comparing them allocates nothing.
 	verdict    Verdict
 }
 
-// Verdict is valid until the next call.
+// Verdict judges an observation. The result is valid until the next call.
 func (j *Judge) Verdict(r *Rule, o *facts.Observation) *Verdict {
 	j.next = r.Scope(o)
-	same := j.last.rule == r && o.Source != facts.Requests // whose fields are not compared
-	for i := 0; same && i < len(r.inputs); i++ {
-		same = r.inputs[i].same(&j.last, &j.next)
-	}
-	if !same {
+	if !j.sameInputs(r) {
 		j.last = j.next
 		j.verdict = r.verdict(&j.last)
 	}
 	return &j.verdict
 }
 
-func (r *Rule) verdict(s *Scope) (v Verdict) {
-	// A request met its conditions while it had its bodies.
-	if s.Source != facts.Requests {
-		if v.Unmet, v.Err = r.Unmet(s); v.Unmet != nil {
-			return v
+func (j *Judge) sameInputs(r *Rule) bool {
+	// A request has fields too, which are not compared.
+	if j.last.rule != r || j.next.Source == facts.Requests {
+		return false
+	}
+	for _, input := range r.verdictInputs {
+		if input.equalIn == nil || !input.equalIn(&j.last, &j.next) {
+			return false
 		}
 	}
-	var errs [7]error
-	v.Key, errs[0] = r.keyOf(s)
-	v.AtOnce, errs[1] = r.atOnce.Bool(s)
-	v.Opens, errs[2] = r.open.Bool(s)
-	v.Closes, errs[3] = r.close.Bool(s)
-	if r.distinct != nil {
-		var identity string
-		identity, errs[4] = r.distinct.Text(s)
-		v.Identity = record.Hash(0, identity)
-	}
-	if v.Weight = 1; r.weight != nil {
-		var weight types.Int
-		weight, errs[5] = evalAs[types.Int](r.weight, s)
-		v.Weight = int(min(max(weight, 0), maxWeight))
-	}
-	if r.since != nil {
-		var since types.Timestamp
-		since, errs[6] = evalAs[types.Timestamp](r.since, s)
-		v.Since = record.At(since.Time)
-	}
-	v.Err = cmp.Or(errs[:]...)
-	return v
+	return true
 }
 
-const (
-	maxWeight = 1_000_000
-	// maxKey is the longest part of a key that is kept whole.
-	maxKey = 256
-)
+func (r *Rule) verdict(s *Scope) Verdict {
+	// A request met its conditions in the match step, while it still had its bodies.
+	if s.Source != facts.Requests {
+		if unmet, err := r.Unmet(s); unmet != nil {
+			return Verdict{Unmet: unmet, Err: err}
+		}
+	}
+	key, keyErr := r.keyOf(s)
+	atOnce, atOnceErr := r.atOnce.Bool(s)
+	opens, opensErr := r.open.Bool(s)
+	closes, closesErr := r.close.Bool(s)
+	identity, identityErr := r.identityOf(s)
+	weight, weightErr := r.weightOf(s)
+	since, sinceErr := evalAs[types.Timestamp](r.since, s)
+	return Verdict{
+		Err: cmp.Or(keyErr, atOnceErr, opensErr, closesErr, identityErr, weightErr, sinceErr),
+		Key: key, Identity: identity, Weight: weight, AtOnce: atOnce,
+		Opens: opens, Closes: closes, Since: record.At(since.Time),
+	}
+}
 
-var keySeparator = strings.NewReplacer(`\`, `\\`, "|", `\|`)
+func (r *Rule) identityOf(s *Scope) (uint64, error) {
+	if r.distinct == nil {
+		return 0, nil
+	}
+	identity, err := r.distinct.Text(s)
+	return record.Hash(0, identity), err
+}
 
+func (r *Rule) weightOf(s *Scope) (int, error) {
+	if r.weight == nil {
+		return 1, nil
+	}
+	weight, err := evalAs[types.Int](r.weight, s)
+	return int(min(max(weight, 0), maxWeight)), err
+}
+
+var escapeKeySeparator = strings.NewReplacer(`\`, `\\`, "|", `\|`)
+
+// keyOf joins the key's parts with "|", leaving out empty ones at the end. Different parts always
+// give different keys: a "|" within a part is escaped, and a part that is cut ends in its hash.
 func (r *Rule) keyOf(s *Scope) (string, error) {
+	const hashDigits = 16
 	parts := make([]string, len(r.key))
 	for i, e := range r.key {
 		part, err := e.Text(s)
 		if err != nil {
 			return "", err
 		}
-		if len(part) > maxKey {
-			part = fmt.Sprintf("%s%016x", text.Cut(part, maxKey-16), record.Hash(0, part))
+		if len(part) > maxKeyPart {
+			part = fmt.Sprintf("%s%016x", text.Cut(part, maxKeyPart-hashDigits), record.Hash(0, part))
 		}
-		parts[i] = keySeparator.Replace(part)
+		parts[i] = escapeKeySeparator.Replace(part)
 	}
 	for len(parts) > 1 && parts[len(parts)-1] == "" {
 		parts = parts[:len(parts)-1]

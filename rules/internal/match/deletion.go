@@ -11,6 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// isDeletion reports whether a request is a delete, a deletecollection or a pod's eviction.
 func isDeletion(h *audit.Head) bool {
 	if h.Subresource == "eviction" {
 		return h.Verb == "create" && h.Resource == "pods"
@@ -18,107 +19,161 @@ func isDeletion(h *audit.Head) bool {
 	return (h.Verb == "delete" || h.Verb == "deletecollection") && h.Resource != "" && h.Subresource == ""
 }
 
+// readDeletion keeps which objects a request deleted, with as much about each as the log shows.
 func readDeletion(e *audit.Event, r *record.Record) bool {
-	if e.Verb == "delete" && r.Resource == "pods" && (kube.IsNode(e.Username) || slices.Contains(e.Groups, "system:nodes")) {
-		// A kubelet's last delete has no grace period. A node that sends any other is deleting.
-		if grace := optionsIf(e, "gracePeriodSeconds").GracePeriodSeconds; len(e.Request) == 0 || grace != nil && *grace == 0 {
-			r.Kind = record.Finish
-			return true
-		}
-	}
-	o := optionsIf(e, "rphan")
-	r.Kind, r.Orphans = record.Deletion, o.PropagationPolicy == "Orphan" || o.OrphanDependents
-	var reply audit.Object
-	if len(e.Response) > 0 && record.Outcome(e.Code) == alert.Done {
-		reply, _ = e.Response.Object()
-	}
-	if e.Verb != "deletecollection" && e.Name != "" {
-		var object record.Object
-		if reply.Metadata.Name != "" && e.Subresource == "" {
-			object = describe(&reply, r)
-			object.Terminating = isRepeat(e, &reply.Metadata)
-		} else if object.Name, object.UID = name(e.Name), record.UID(e.StatusUID); object.UID == 0 {
-			object.UID = record.UID(optionsIf(e, "uid").Preconditions.UID)
-		}
-		r.Objects = []record.Object{object}
+	if isKubeletFinishing(e, r) {
+		r.Kind = record.Finish
 		return true
 	}
-	if reply.Items == nil && !strings.HasSuffix(reply.Kind, "List") {
-		return readUnlisted(e, r)
+	r.Kind = record.Deletion
+	r.Orphans = leavesOrphans(e)
+	var response audit.Object
+	if len(e.Response) > 0 && record.Outcome(e.Code) == alert.Done {
+		response, _ = e.Response.Object()
 	}
-	sweep := r.Actor.Controller == kube.NamespaceController
-	for i := range reply.Items {
-		// The controller lists what is stuck on every pass.
-		if object := describe(&reply.Items[i], r); sweep && object.Terminating {
-			r.Stopping++
+	switch {
+	case e.Verb != "deletecollection" && e.Name != "":
+		r.Objects = []record.Object{deletedObject(e, r, &response)}
+		return true
+	case response.Items == nil && !strings.HasSuffix(response.Kind, "List"):
+		r.Objects = objectsBySelector(e, r)
+		return true
+	}
+	return readDeletedList(r, response.Items)
+}
+
+// isKubeletFinishing reports whether a request is the delete that a kubelet sends when a pod that
+// was already deleted has stopped. That one has no grace period; any other from a node is a deletion.
+func isKubeletFinishing(e *audit.Event, r *record.Record) bool {
+	if e.Verb != "delete" || r.Resource != "pods" {
+		return false
+	}
+	byNode := kube.IsNode(e.Username) || slices.Contains(e.Groups, "system:nodes")
+	return byNode && (len(e.Request) == 0 || hasNoGrace(e))
+}
+
+// deletedObject describes the one object of a delete or an eviction. The response may be the object,
+// a Status, or missing.
+func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) record.Object {
+	if response.Metadata.Name != "" && e.Subresource == "" {
+		object := describe(response, r)
+		object.Terminating = isRepeat(e, &response.Metadata)
+		return object
+	}
+	uid := e.StatusUID
+	if uid == "" {
+		uid = optionsMentioning(e, "uid").Preconditions.UID
+	}
+	return record.Object{Name: keepName(e.Name), UID: record.UID(uid)}
+}
+
+// isRepeat reports whether a delete follows a recent one of the same object.
+//
+// The response shows the object after this request, so it has a deletionTimestamp after a first
+// delete too. That timestamp, less the grace period, is when the first delete came. If that is long
+// ago, the delete counts as new: either the log's times were rewritten, or this is the first that
+// anyone has heard of the object in a while.
+func isRepeat(e *audit.Event, m *audit.Metadata) bool {
+	firstDelete := m.DeletionTimestamp.Add(-time.Duration(m.DeletionGracePeriodSeconds) * time.Second)
+	age := e.Received.Sub(firstDelete)
+	return 2*time.Second < age && age < 15*time.Minute
+}
+
+// objectsBySelector gives what a deletecollection's field selector tells of a list that the log does
+// not hold: that it was one named object, or only finished pods. Otherwise it gives nil.
+func objectsBySelector(e *audit.Event, r *record.Record) []record.Object {
+	if r.Selector == "" {
+		return nil
+	}
+	terms := strings.Split(strings.ReplaceAll(e.Query().Get("fieldSelector"), "==", "="), ",")
+	if r.Resource == "pods" && (slices.Contains(terms, "status.phase=Succeeded") || slices.Contains(terms, "status.phase=Failed")) {
+		return []record.Object{{Finished: true}}
+	}
+	for _, term := range slices.Backward(terms) {
+		if name, ok := strings.CutPrefix(term, "metadata.name="); ok {
+			return []record.Object{{Name: keepName(name)}}
+		}
+	}
+	return nil
+}
+
+// readDeletedList keeps the objects that a deletecollection's response lists, and reports whether
+// the record is worth keeping.
+func readDeletedList(r *record.Record, items []audit.Object) bool {
+	isSweep := r.Actor.Controller == kube.NamespaceController
+	for i := range items {
+		object := describe(&items[i], r)
+		if isSweep && object.Terminating {
+			r.Stopping++ // The namespace controller lists what is stuck again on every pass.
 		} else {
 			r.Objects = append(r.Objects, object)
 		}
 	}
-	if len(r.Objects) == 0 {
-		r.Kind = record.Plain
-		if sweep && r.Resource == "pods" {
-			r.Kind = record.Sweep
-		}
-	}
-	return r.Kind != record.Plain
-}
-
-// isRepeat reports whether a delete follows a recent one. The reply shows the object after this
-// request, so a first delete has a timestamp too. One that is long past proves little: the log's
-// times may have been rewritten, and if not, this is the first that anyone hears of it in a while.
-func isRepeat(e *audit.Event, m *audit.Metadata) bool {
-	age := e.Received.Sub(m.DeletionTimestamp.Add(-time.Duration(m.DeletionGracePeriodSeconds) * time.Second))
-	return 2*time.Second < age && age < 15*time.Minute
-}
-
-// readUnlisted takes what a deletecollection's selector tells of a list that the log does not hold.
-func readUnlisted(e *audit.Event, r *record.Record) bool {
-	if r.Selector == "" {
+	switch {
+	case len(r.Objects) > 0:
+		return true
+	case isSweep && r.Resource == "pods":
+		r.Kind = record.Sweep // It deleted nothing new, but it tells whether pods hold the namespace.
 		return true
 	}
-	terms := strings.Split(strings.ReplaceAll(e.Query().Get("fieldSelector"), "==", "="), ",")
-	for _, term := range terms {
-		if only, ok := strings.CutPrefix(term, "metadata.name="); ok {
-			r.Objects = []record.Object{{Name: name(only)}}
-		}
-	}
-	if r.Resource == "pods" && (slices.Contains(terms, "status.phase=Succeeded") || slices.Contains(terms, "status.phase=Failed")) {
-		r.Objects = []record.Object{{Finished: true}}
-	}
-	return true
+	r.Kind = record.Plain
+	return false
 }
 
+// describe keeps what matters of a deleted object that a response holds.
 func describe(o *audit.Object, r *record.Record) record.Object {
 	object := record.Object{
-		Name: name(o.Metadata.Name), UID: record.UID(o.Metadata.UID), Described: true,
+		Name: keepName(o.Metadata.Name), UID: record.UID(o.Metadata.UID), Described: true,
 		Terminating: !o.Metadata.DeletionTimestamp.IsZero(),
-	}
-	if owners := o.Metadata.OwnerReferences; len(owners) > 0 {
-		object.Owner = owner(&owners[max(slices.IndexFunc(owners, func(r audit.Reference) bool { return r.Controller }), 0)])
+		Owner:       mainOwner(o.Metadata.OwnerReferences),
 	}
 	switch r.Resource {
 	case "pods":
-		object.Node = name(o.Spec.NodeName)
-		object.Finished = o.Status.Phase == "Succeeded" || o.Status.Phase == "Failed"
-		// The pod garbage collector fails a running pod before it deletes it.
-		if r.Actor.Controller == kube.PodGarbageCollector && slices.ContainsFunc(o.Status.Conditions, func(c audit.Condition) bool {
-			return c.Type == "DisruptionTarget" && c.Status == "True" && (c.Reason == "DeletionByPodGC" || c.Reason == "")
-		}) {
-			object.Finished = false
-		}
+		object.Node = keepName(o.Spec.NodeName)
+		object.Finished = hadFinished(o, r.Actor)
 	case "persistentvolumes":
 		// A provisioner that removes a released volume only follows its claim's deletion.
 		automatic := r.Actor.Controller == kube.VolumeBinder || strings.HasPrefix(r.Actor.User, "system:serviceaccount:")
 		if o.Spec.ClaimRef != nil && o.Status.Phase == "Released" && automatic {
-			object.Owner = owner(o.Spec.ClaimRef)
+			object.Owner = keepOwner(o.Spec.ClaimRef)
 			object.Owner.Kind = "PersistentVolumeClaim"
 		}
 	}
 	return object
 }
 
-func owner(r *audit.Reference) *record.Owner {
-	group := r.APIVersion[:max(strings.IndexByte(r.APIVersion, '/'), 0)]
-	return &record.Owner{Group: name(group), Kind: name(r.Kind), Name: name(r.Name), UID: record.UID(r.UID), Namespace: name(r.Namespace)}
+// hadFinished reports whether a pod had run to its end before it was deleted. The pod garbage
+// collector sets a running pod to Failed just before it deletes it, and that does not count.
+func hadFinished(pod *audit.Object, deleter *record.Actor) bool {
+	failedByCollector := func(c audit.Condition) bool {
+		return c.Type == "DisruptionTarget" && c.Status == "True" && (c.Reason == "DeletionByPodGC" || c.Reason == "")
+	}
+	if deleter.Controller == kube.PodGarbageCollector && slices.ContainsFunc(pod.Status.Conditions, failedByCollector) {
+		return false
+	}
+	return pod.Status.Phase == "Succeeded" || pod.Status.Phase == "Failed"
+}
+
+// mainOwner is the owner that controls an object, or else its first owner, or nil.
+func mainOwner(owners []audit.Reference) *record.Owner {
+	for i := range owners {
+		if owners[i].Controller {
+			return keepOwner(&owners[i])
+		}
+	}
+	if len(owners) > 0 {
+		return keepOwner(&owners[0])
+	}
+	return nil
+}
+
+func keepOwner(ref *audit.Reference) *record.Owner {
+	group, _, hasGroup := strings.Cut(ref.APIVersion, "/")
+	if !hasGroup {
+		group = "" // The core group's apiVersion is a bare "v1".
+	}
+	return &record.Owner{
+		Group: keepName(group), Kind: keepName(ref.Kind), Name: keepName(ref.Name),
+		UID: record.UID(ref.UID), Namespace: keepName(ref.Namespace),
+	}
 }

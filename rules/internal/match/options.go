@@ -7,42 +7,66 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 )
 
-// options is the part of DeleteOptions that we read, or of the Eviction that holds them.
-type options struct {
+// deleteOptions is the part of Kubernetes' DeleteOptions that we read.
+type deleteOptions struct {
 	DryRun             []string `json:"dryRun"`
 	GracePeriodSeconds *int64   `json:"gracePeriodSeconds"`
 	PropagationPolicy  string   `json:"propagationPolicy"`
 	OrphanDependents   bool     `json:"orphanDependents"`
-	DeleteOptions      *options `json:"deleteOptions"`
 	Preconditions      struct {
 		UID string `json:"uid"`
 	} `json:"preconditions"`
+	// OfEviction is set if the body is an Eviction, which holds its options one level down.
+	OfEviction *deleteOptions `json:"deleteOptions"`
 }
 
-// optionsIf reads a request's options if they may hold the word, which most do not.
-func optionsIf(e *audit.Event, word string) options {
+// optionsMentioning decodes a request's options if its body holds a word, and otherwise gives empty
+// ones. Most bodies do not hold it, and searching is much faster than decoding.
+func optionsMentioning(e *audit.Event, word string) deleteOptions {
 	if !bytes.Contains(e.Request, []byte(word)) {
-		return options{}
+		return deleteOptions{}
 	}
-	var o options
-	if e.Request.Decode(&o) != nil {
-		return options{}
+	var options deleteOptions
+	if e.Request.Decode(&options) != nil {
+		return deleteOptions{}
 	}
-	if o.DeleteOptions != nil {
-		return *o.DeleteOptions
+	if options.OfEviction != nil {
+		return *options.OfEviction
 	}
-	return o
+	return options
 }
 
+// hasNoGrace reports whether a delete's body asks for a grace period of zero.
+func hasNoGrace(e *audit.Event) bool {
+	grace := optionsMentioning(e, "gracePeriodSeconds").GracePeriodSeconds
+	return grace != nil && *grace == 0
+}
+
+// leavesOrphans reports whether a delete leaves the object's dependents alone.
+func leavesOrphans(e *audit.Event) bool {
+	options := optionsMentioning(e, "rphan") // This finds both "Orphan" and "orphanDependents".
+	return options.PropagationPolicy == "Orphan" || options.OrphanDependents
+}
+
+// isDryRun reports whether a request changed nothing because it asked not to. A client can add
+// ?dryRun= to any request, so that counts only where the apiserver honours it.
 func isDryRun(e *audit.Event) bool {
-	if isDeletion(&e.Head) && len(optionsIf(e, "dryRun").DryRun) > 0 {
+	if isDeletion(&e.Head) && len(optionsMentioning(e, "dryRun").DryRun) > 0 {
 		return true
 	}
-	// A DELETE with a body ignores the options in its query.
-	if strings.HasPrefix(e.Verb, "delete") && len(e.Request) > 0 {
+	return honoursDryRunQuery(e) && strings.Contains(e.RequestURI, "dryRun=") && e.Query().Get("dryRun") != ""
+}
+
+func honoursDryRunQuery(e *audit.Event) bool {
+	switch e.Subresource {
+	case "exec", "attach", "portforward", "proxy":
 		return false
 	}
-	return (e.Verb == "create" || e.Verb == "update" || e.Verb == "patch" || strings.HasPrefix(e.Verb, "delete")) &&
-		(e.Subresource != "exec" && e.Subresource != "attach" && e.Subresource != "portforward" && e.Subresource != "proxy") &&
-		strings.Contains(e.RequestURI, "dryRun=") && e.Query().Get("dryRun") != ""
+	switch e.Verb {
+	case "create", "update", "patch":
+		return true
+	case "delete", "deletecollection":
+		return len(e.Request) == 0 // A DELETE with a body ignores the options in its query.
+	}
+	return false
 }

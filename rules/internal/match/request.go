@@ -11,27 +11,33 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// The longest strings that a record keeps.
+// Limits on what a record keeps. Clients choose these strings, so each needs one.
 const (
 	maxName    = 253
 	maxUser    = 512
 	maxAgent   = 512
 	maxWord    = 128
 	maxMessage = 1024
-	maxList    = 8
-	maxActors  = 1024 // that one matcher shares among its records
+	maxList    = 8 // items of a list, such as finalizers or taints
 )
 
-// borrow starts a record whose strings are still the event's.
-func (m *Matcher) borrow(e *audit.Event) *record.Record {
-	m.actor = record.Actor{
+// maxActors is how many actors one Matcher remembers, to share them among its records.
+const maxActors = 1024
+
+// keepName gives a copy of a name that is safe to keep after its event has gone.
+func keepName(s string) string { return text.Cut(s, maxName) }
+
+// startDraft fills the draft record in with who did what. Its strings are still the event's, so it
+// must pass through detach before it is kept.
+func (m *Matcher) startDraft(e *audit.Event) *record.Record {
+	m.draftActor = record.Actor{
 		User: e.Username, Impersonated: e.Impersonated, Agent: e.UserAgent, IP: e.SourceIP,
 		Controller: kube.Controller(e.Username, e.UserAgent),
 	}
-	r := &m.record
+	r := &m.draft
 	*r = record.Record{}
 	r.Request = record.Request{
-		AuditID: e.AuditID, Start: record.At(e.Received), Time: record.At(e.Time), Actor: &m.actor,
+		AuditID: e.AuditID, Start: record.At(e.Received), Time: record.At(e.Time), Actor: &m.draftActor,
 		Verb: e.Verb, Group: e.Group, Resource: kube.Qualified(e.Group, e.Resource), Subresource: e.Subresource,
 		Namespace: e.Namespace, Name: e.Name, Code: e.Code,
 	}
@@ -42,71 +48,73 @@ func (m *Matcher) borrow(e *audit.Event) *record.Record {
 		r.Namespace = r.Name
 	}
 	if strings.Contains(e.RequestURI, "Selector=") {
-		q := e.Query()
-		r.Selector = strings.Trim(strings.TrimSpace(q.Get("labelSelector"))+","+strings.TrimSpace(q.Get("fieldSelector")), ",")
+		query := e.Query()
+		labels, fields := strings.TrimSpace(query.Get("labelSelector")), strings.TrimSpace(query.Get("fieldSelector"))
+		r.Selector = strings.Trim(labels+","+fields, ",")
 	}
 	return r
 }
 
-// own gives a request that is to be kept its ID, and strings of its own within their limits.
-func (m *Matcher) own(r *record.Request, e *audit.Event) {
+// detach gives a drafted request its ID, and strings of its own within their limits.
+func (m *Matcher) detach(r *record.Request, e *audit.Event) {
 	r.ID = record.Hash(uint64(r.Start), e.AuditID, e.Verb, e.RequestURI, e.Name, e.Username)
-	r.Actor = m.ownActor(r.Actor, e.Extra)
+	r.Actor = m.keepActor(r.Actor, e.Extra)
 	r.AuditID, r.Verb, r.Subresource = text.Cut(r.AuditID, maxWord), text.Cut(r.Verb, maxWord), text.Cut(r.Subresource, maxWord)
-	r.Group, r.Resource = name(r.Group), name(r.Resource)
-	r.Namespace, r.Name, r.Selector = name(r.Namespace), name(r.Name), name(r.Selector)
+	r.Group, r.Resource = keepName(r.Group), keepName(r.Resource)
+	r.Namespace, r.Name, r.Selector = keepName(r.Namespace), keepName(r.Name), keepName(r.Selector)
 }
 
-// finish keeps only which pod it was.
-func finish(r *record.Record) record.Record {
+// finishedPod keeps, of a kubelet's last delete, only which pod it was. There is one for every pod
+// that stops, and nobody is to blame for it.
+func finishedPod(r *record.Record) record.Record {
 	return record.Record{Kind: record.Finish, Request: record.Request{
-		Time: r.Time, Actor: record.Nobody, Namespace: name(r.Namespace), Name: name(r.Name),
+		Time: r.Time, Actor: record.Nobody, Namespace: keepName(r.Namespace), Name: keepName(r.Name),
 	}}
 }
 
-func name(s string) string { return text.Cut(s, maxName) }
-
-func (m *Matcher) ownActor(a *record.Actor, extra map[string][]string) *record.Actor {
-	id := record.Hash(0, a.User, a.Impersonated, a.Agent)
+// keepActor gives a copy of a drafted actor that is safe to keep, with what identifies it in user.extra.
+func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string) *record.Actor {
+	id := record.Hash(0, draft.User, draft.Impersonated, draft.Agent)
 	for key, values := range extra {
 		if identifies(key, values) {
-			id += record.Hash(0, key, values[0]) // a sum, since a map has no order
+			id += record.Hash(0, key, values[0]) // A sum is the same in whatever order the map is read.
 		}
 	}
-	key := record.Hash(id, a.IP)
-	if known := m.actors[key]; known != nil {
+	idAndAddress := record.Hash(id, draft.IP)
+	if known := m.actors[idAndAddress]; known != nil {
 		return known
 	}
 	kept := &record.Actor{
-		ID: id, User: text.Cut(a.User, maxUser), Impersonated: text.Cut(a.Impersonated, maxUser),
-		Agent: text.Cut(a.Agent, maxAgent), IP: text.Cut(a.IP, maxWord), Controller: a.Controller,
+		ID: id, User: text.Cut(draft.User, maxUser), Impersonated: text.Cut(draft.Impersonated, maxUser),
+		Agent: text.Cut(draft.Agent, maxAgent), IP: text.Cut(draft.IP, maxWord), Controller: draft.Controller,
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra)) {
 		if identifies(key, extra[key]) && len(kept.Extra) < maxList {
 			if kept.Extra == nil {
 				kept.Extra = map[string]string{}
 			}
-			kept.Extra[text.Cut(key, maxWord)] = name(extra[key][0])
+			kept.Extra[text.Cut(key, maxWord)] = keepName(extra[key][0])
 		}
 	}
 	if m.actors == nil || len(m.actors) >= maxActors {
 		m.actors = map[uint64]*record.Actor{}
 	}
-	m.actors[key] = kept
+	m.actors[idAndAddress] = kept
 	return kept
 }
 
-// identifies picks, from user.extra, what tells apart the people or pods behind one account.
-// The rest is left out: it changes with every token, or is a credential itself.
+// identifies reports whether an entry of user.extra tells apart the people or pods behind one
+// account. The others are left out, because they change with every token or are credentials.
 func identifies(key string, values []string) bool {
 	if len(values) == 0 {
 		return false
 	}
-	switch strings.ToLower(key[strings.LastIndexByte(key, '/')+1:]) {
+	withoutDomain := key[strings.LastIndexByte(key, '/')+1:]
+	switch strings.ToLower(withoutDomain) {
 	case "pod-name", "node-name", "arn", "sessionname", "principalid", "oid", "email", "username", "upn":
 		return true
 	case "credential-id":
-		return strings.HasPrefix(values[0], "X509SHA256=")
+		return strings.HasPrefix(values[0], "X509SHA256=") // A certificate's fingerprint lasts, unlike a token's ID.
 	}
 	return false
 }

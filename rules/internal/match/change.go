@@ -1,0 +1,74 @@
+package match
+
+import (
+	"bytes"
+
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// The readers in this file keep writes that delete nothing themselves, but explain deletions that follow.
+
+// readPodFailedByCollector keeps the status write by which the pod garbage collector fails a running
+// pod. The delete that follows would otherwise look like the tidying of a finished one.
+func readPodFailedByCollector(_ *audit.Event, r *record.Record) bool {
+	if r.Actor.Controller != kube.PodGarbageCollector {
+		return false
+	}
+	r.Kind = record.Marked
+	return true
+}
+
+// readWorkloadChange keeps a write that may start a rollout or a scale-down. Kubernetes' own
+// controllers only pass such a change on, except for the autoscaler, which decides on one.
+func readWorkloadChange(e *audit.Event, r *record.Record) bool {
+	if r.Actor.Controller != "" && r.Actor.Controller != kube.Autoscaler {
+		return false
+	}
+	if len(e.Request) > 0 && !bytes.Contains(e.Request, []byte("spec")) {
+		return false
+	}
+	r.Kind = record.Change
+	return true
+}
+
+// readNodeChange keeps a write that sets a node's taints, or may have. A NoExecute taint evicts pods.
+func readNodeChange(e *audit.Event, r *record.Record) bool {
+	if len(e.Request) == 0 {
+		// Without a body any write may have, unless it is by a controller that sets no taints.
+		if r.Actor.Controller != "" && r.Actor.Controller != kube.NodeController {
+			return false
+		}
+		r.Kind = record.Change
+		return true
+	}
+	if e.Verb == "patch" && !bytes.Contains(e.Request, []byte("taints")) {
+		return false
+	}
+	var node struct {
+		Spec struct {
+			Taints []struct {
+				Key    string `json:"key"`
+				Effect string `json:"effect"`
+			} `json:"taints"`
+		} `json:"spec"`
+	}
+	r.Kind = record.Change
+	// A JSON patch without its response does not decode as a node, and leaves the taints unknown.
+	r.TaintsKnown = fullestBody(e).Decode(&node) == nil
+	for _, taint := range node.Spec.Taints {
+		if taint.Effect == "NoExecute" && len(r.Taints) < maxList {
+			r.Taints = append(r.Taints, keepName(taint.Key))
+		}
+	}
+	return true
+}
+
+// fullestBody is a write's response, which holds the whole object, or else its request.
+func fullestBody(e *audit.Event) audit.Body {
+	if len(e.Response) > 0 {
+		return e.Response
+	}
+	return e.Request
+}
