@@ -5,6 +5,7 @@ package rules
 import (
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
@@ -21,6 +22,9 @@ type Config struct {
 	Routine bool `yaml:"routine"`
 	// Grace is how late an event may arrive and still be on time.
 	Grace time.Duration `yaml:"grace"`
+	// NamespaceAnnotations are patterns for the keys of the namespace annotations that are kept. An
+	// annotation can hold a secret, so none is kept unless it is named here.
+	NamespaceAnnotations []string `yaml:"namespaceAnnotations"`
 }
 
 // Override changes part of a rule.
@@ -42,3 +46,8 @@ type Threshold = lang.Threshold
 
 // DefaultConfig has a grace just above the apiserver's default batch wait.
 func DefaultConfig() Config { return Config{Routine: true, Grace: 35 * time.Second} }
+
+// KeepsAnnotation reports whether rules, exceptions, routes and silences can see a namespace annotation.
+func (c Config) KeepsAnnotation(key string) bool {
+	return len(c.NamespaceAnnotations) > 0 && text.GlobAny(c.NamespaceAnnotations, key)
+}

@@ -36,6 +36,9 @@ type Alert struct {
 	AuditIDs []string          `json:"auditIDs"` // a sample
 	Details  map[string]string `json:"details"`
 
+	// NamespaceMetadata has an entry for each of Namespaces that is known to have labels or annotations.
+	NamespaceMetadata map[string]NamespaceMetadata `json:"namespaceMetadata,omitempty"`
+
 	NextSteps []Step `json:"nextSteps,omitempty"`
 	// Exception would have kept this alert quiet. It is nil where none should.
 	Exception *Exception `json:"exception,omitempty"`

@@ -32,6 +32,8 @@ type Incident struct {
 	// Chain leads from the responsible party's request to the worst loss.
 	Chain      []Link   `json:"chain"`
 	Namespaces []string `json:"namespaces"`
+	// NamespaceMetadata has an entry for each of Namespaces that is known to have labels or annotations.
+	NamespaceMetadata map[string]alert.NamespaceMetadata `json:"namespaceMetadata,omitempty"`
 	// Removed counts distinct objects by resource. Only a custom resource's name includes its group.
 	Removed map[string]int `json:"removed"`
 	// StillGone is the part of Removed that has not been made again and that no controller will remake.
