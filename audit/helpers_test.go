@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubewitness/kubewitness/audit"
+	auditevent "github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
@@ -81,17 +82,7 @@ func recordings(t testing.TB) []string {
 }
 
 // keep copies an event out of the reader's memory.
-func keep(e *audit.Event) (audit.Event, bool) {
-	c := *e
-	for _, s := range []*string{
-		&c.Stage, &c.Verb, &c.Group, &c.Resource, &c.Subresource, &c.Username, &c.Level, &c.AuditID, &c.RequestURI,
-		&c.Impersonated, &c.SourceIP, &c.UserAgent, &c.Namespace, &c.Name, &c.StatusUID,
-	} {
-		*s = strings.Clone(*s)
-	}
-	c.Annotations, c.Request, c.Response = bytes.Clone(e.Annotations), bytes.Clone(e.Request), bytes.Clone(e.Response)
-	return c, true
-}
+func keep(e *audit.Event) (audit.Event, bool) { return *auditevent.Clone(e), true }
 
 type result struct {
 	events []audit.Event

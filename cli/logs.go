@@ -1,43 +1,213 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/decode"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/files"
+	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
-// offlineCluster names the cluster in alerts and history that come from files.
+// offlineCluster names the cluster of events from files, where no provider's envelope names it.
 const offlineCluster = config.DefaultCluster
 
-// replayFiles runs logs through a replay, and says on standard error what it had to pass over.
-func replayFiles(cmd *cobra.Command, set *rules.Set, replay *rules.Replay, files []string) (audit.Stats, rules.Result, error) {
-	p := progress{out: cmd.ErrOrStderr(), next: time.Now().Add(time.Second)}
-	options := audit.FileOptions{Stdin: cmd.InOrStdin(), Progress: p.show}
-	stats, err := audit.ReadFiles(cmd.Context(), files, options, set.Wants, replay.Match, replay.Add)
-	p.clear()
+// logReplay runs saved logs through the rules, with one engine for each cluster in them.
+type logReplay struct {
+	set   *rules.Set
+	names clusterNames
+	// options gives the options of a cluster's replay. It is called once for each cluster.
+	options func(cluster string) rules.ReplayOptions
+
+	clusters map[string]*replayedCluster
+	byOrigin sync.Map // of audit.Origin to *rules.Replay, for the goroutines that decode
+}
+
+// replayedCluster is one cluster's replay, and its result once the logs have ended.
+type replayedCluster struct {
+	name   string
+	replay *rules.Replay
+	result rules.Result
+}
+
+// matchedEvent is what the decoding goroutines make of an event. If its cluster has no replay yet,
+// they pass on the whole event, so that clusters are always started in the order of the log.
+type matchedEvent struct {
+	replay    *rules.Replay
+	matched   rules.Matched
+	unmatched *audit.Event
+}
+
+// replayLogs replays the logs, and says on standard error what it had to pass over. It returns at
+// least one cluster, and the clusters in order of name. If cluster is not empty, every event is
+// taken to be that cluster's.
+func replayLogs(cmd *cobra.Command, set *rules.Set, paths []string, cluster string, options func(cluster string) rules.ReplayOptions) (audit.Stats, []*replayedCluster, error) {
+	r := &logReplay{set: set, names: clusterNames{fixed: cluster}, options: options, clusters: map[string]*replayedCluster{}}
+	summary, err := readLogs(cmd, paths, files.Options{}, set.Wants, r.match, r.add)
 	if err != nil {
-		return stats, rules.Result{}, err
+		return summary.Stats, nil, err
 	}
-	result := replay.Finish(stats.Latest)
-	warn := func(format string, args ...any) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", text.Plain(fmt.Sprintf(format, args...)))
+	clusters, err := r.finish(summary)
+	if err != nil {
+		return summary.Stats, nil, err
 	}
-	if stats.Skipped > 0 {
-		warn("skipped %d that could not be read; the first: %s", stats.Skipped, stats.FirstSkip)
+	warnOfReading(cmd, summary, cluster)
+	for _, c := range clusters {
+		warnOfRules(cmd, c.result)
 	}
+	return summary.Stats, clusters, nil
+}
+
+// readLogs is files.Read with the command's standard input and a display of progress. An error from
+// emit ends the read.
+func readLogs[T any](cmd *cobra.Command, paths []string, o files.Options, want audit.Filter, convert func(*audit.Event) (T, bool), emit func(T) error) (decode.Summary, error) {
+	ctx, stop := context.WithCancelCause(cmd.Context())
+	defer stop(nil)
+	p := progress{out: cmd.ErrOrStderr(), next: time.Now().Add(time.Second)}
+	defer p.clear()
+	o.Stdin, o.Progress = cmd.InOrStdin(), p.show
+	summary, err := files.Read(ctx, paths, o, want, convert, func(value T) {
+		if err := emit(value); err != nil {
+			stop(err)
+		}
+	})
+	return summary, cmp.Or(context.Cause(ctx), err)
+}
+
+// match is called from several goroutines at once.
+func (r *logReplay) match(e *audit.Event) (matchedEvent, bool) {
+	known, ok := r.byOrigin.Load(e.Origin)
+	if !ok {
+		return matchedEvent{unmatched: event.Clone(e)}, true
+	}
+	replay := known.(*rules.Replay)
+	matched, ok := replay.Match(e)
+	return matchedEvent{replay: replay, matched: matched}, ok
+}
+
+func (r *logReplay) add(m matchedEvent) error {
+	if m.unmatched == nil {
+		m.replay.Add(m.matched)
+		return nil
+	}
+	c, err := r.clusterOf(m.unmatched.Origin)
+	if err != nil {
+		return err
+	}
+	if matched, ok := c.replay.Match(m.unmatched); ok {
+		c.replay.Add(matched)
+	}
+	return nil
+}
+
+// clusterOf returns the replay of an origin's cluster, and starts it if need be.
+func (r *logReplay) clusterOf(origin audit.Origin) (*replayedCluster, error) {
+	name, err := r.names.of(origin)
+	if err != nil {
+		return nil, err
+	}
+	c := r.clusters[name]
+	if c == nil {
+		options := r.options(name)
+		options.Cluster = name
+		replay, err := r.set.NewReplay(options)
+		if err != nil {
+			return nil, err
+		}
+		c = &replayedCluster{name: name, replay: replay}
+		r.clusters[name] = c
+	}
+	r.byOrigin.Store(origin, c.replay)
+	return c, nil
+}
+
+// finish stops each cluster's clock at its own last event. A cluster whose log ends early then has
+// no deadlines passed by the others' events.
+func (r *logReplay) finish(summary decode.Summary) ([]*replayedCluster, error) {
+	ends := map[*replayedCluster]time.Time{}
+	byName := func(a, b audit.Origin) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	for _, origin := range slices.SortedFunc(maps.Keys(summary.Origins), byName) {
+		c, err := r.clusterOf(origin)
+		if err != nil {
+			return nil, err
+		}
+		if latest := summary.Origins[origin].Latest; latest.After(ends[c]) {
+			ends[c] = latest
+		}
+	}
+	var clusters []*replayedCluster
+	for _, name := range slices.Sorted(maps.Keys(r.clusters)) {
+		c := r.clusters[name]
+		c.result = c.replay.Finish(ends[c])
+		clusters = append(clusters, c)
+	}
+	return clusters, nil
+}
+
+// lookUpLogs replays the logs, and gives a reader that answers as a daemon would. It keeps only the
+// deletions and writes that only asks for. If only.Cluster is set, every event is taken to be that cluster's.
+func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history.Query) (lookup.Reader, error) {
+	byCluster := map[string]*lookup.Log{}
+	_, clusters, err := replayLogs(cmd, set, paths, only.Cluster, func(cluster string) rules.ReplayOptions {
+		byCluster[cluster] = lookup.NewLog(cluster, only)
+		return byCluster[cluster].Options()
+	})
+	if err != nil {
+		return nil, err
+	}
+	var logs []*lookup.Log
+	for _, c := range clusters {
+		log := byCluster[c.name]
+		log.Finish(c.result)
+		if log.Overflowed() {
+			warn(cmd, "cluster %s has too many deletions or writes to hold, so its oldest are left out; narrow the question", c.name)
+		}
+		logs = append(logs, log)
+	}
+	return lookup.Join(logs), nil
+}
+
+func warn(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "warning:", text.Plain(fmt.Sprintf(format, args...)))
+}
+
+// warnOfReading says what was amiss in the logs. fixedCluster is the value of --cluster.
+func warnOfReading(cmd *cobra.Command, summary decode.Summary, fixedCluster string) {
+	if summary.Skipped > 0 {
+		warn(cmd, "skipped %d that could not be read; the first: %s", summary.Skipped, summary.FirstSkip)
+	}
+	if summary.Undated > 0 {
+		warn(cmd, "%s had no time, and took that of a neighbouring event, or else of the file itself", text.Count(summary.Undated, "events"))
+	}
+	named := map[string]bool{}
+	for origin := range summary.Origins {
+		named[origin.Name()] = true
+	}
+	delete(named, "")
+	if fixedCluster != "" && len(named) > 1 {
+		warn(cmd, "the logs hold the clusters %s, and --cluster reads them all as %s; leave it out to keep them apart",
+			text.List(slices.Sorted(maps.Keys(named)), 5), fixedCluster)
+	}
+}
+
+func warnOfRules(cmd *cobra.Command, result rules.Result) {
 	for _, rule := range slices.Sorted(maps.Keys(result.Failures)) {
-		warn("rule %s failed on %s; the first: %v", rule, text.Count(result.Failures[rule].Count, "events"), result.Failures[rule].First)
+		warn(cmd, "rule %s failed on %s; the first: %v", rule, text.Count(result.Failures[rule].Count, "events"), result.Failures[rule].First)
 	}
 	for _, table := range slices.Sorted(maps.Keys(result.Evictions)) {
-		warn("a limit on memory pushed %d out of %q; see docs/rule-language.md", result.Evictions[table], table)
+		warn(cmd, "a limit on memory pushed %d out of %q; see docs/rule-language.md", result.Evictions[table], table)
 	}
-	return stats, result, nil
 }

@@ -3,13 +3,17 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // replayReport is the output of replay --output json.
@@ -17,8 +21,38 @@ type replayReport struct {
 	Events     int                 `json:"events"`
 	Skipped    int                 `json:"skipped"`
 	Alerts     []alert.Alert       `json:"alerts"`
-	Explain    []rules.Explanation `json:"explain,omitempty"`
+	Incidents  []incident.Incident `json:"incidents"`
+	Explain    []explanation       `json:"explain,omitempty"`
 	Exceptions []alert.Exception   `json:"exceptions,omitempty"`
+}
+
+// explanation tells why a rule did or did not fire in one cluster.
+type explanation struct {
+	// Cluster is set only if the logs hold several.
+	Cluster string `json:"cluster,omitempty"`
+	rules.Explanation
+}
+
+// newReplayReport puts the clusters' results together, earliest first.
+func newReplayReport(stats audit.Stats, clusters []*replayedCluster, explain bool) replayReport {
+	r := replayReport{Events: stats.Events, Skipped: stats.Skipped, Alerts: []alert.Alert{}, Incidents: []incident.Incident{}}
+	for _, c := range clusters {
+		r.Alerts = append(r.Alerts, c.result.Alerts...)
+		r.Incidents = append(r.Incidents, c.result.Incidents...)
+		if !explain {
+			continue
+		}
+		name := c.name
+		if len(clusters) == 1 {
+			name = ""
+		}
+		for _, x := range c.replay.Explain() {
+			r.Explain = append(r.Explain, explanation{name, x})
+		}
+	}
+	slices.SortStableFunc(r.Alerts, func(a, b alert.Alert) int { return a.StartsAt.Compare(b.StartsAt) })
+	slices.SortStableFunc(r.Incidents, func(a, b incident.Incident) int { return a.StartsAt.Compare(b.StartsAt) })
+	return r
 }
 
 func replayCommand() *cobra.Command {
@@ -33,26 +67,27 @@ A FILE may be a folder, or - for standard input. Its shape is found by looking a
 	configFile, output := addConfigFlag(cmd), addOutputFlag(cmd)
 	explain := cmd.Flags().Bool("explain", false, "tell why each rule did or did not fire")
 	suggest := cmd.Flags().Bool("suggest", false, "print the exceptions that would have kept the log quiet")
+	cluster := cmd.Flags().String("cluster", "", "take all events to be from the `cluster` of this name (default: as the provider's envelope names it)")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		_, set, err := loadRules(*configFile)
 		if err != nil {
 			return err
 		}
-		replay, err := set.NewReplay(rules.ReplayOptions{Cluster: offlineCluster, Explain: *explain})
+		if *cluster != "" {
+			if err := config.CheckClusterName(*cluster); err != nil {
+				return fmt.Errorf("--cluster: %w", err)
+			}
+		}
+		stats, clusters, err := replayLogs(cmd, set, files, *cluster, func(string) rules.ReplayOptions {
+			return rules.ReplayOptions{Explain: *explain}
+		})
 		if err != nil {
 			return err
 		}
-		stats, result, err := replayFiles(cmd, set, replay, files)
-		if err != nil {
-			return err
-		}
-		report, out := replayReport{Events: stats.Events, Skipped: stats.Skipped, Alerts: result.Alerts}, cmd.OutOrStdout()
-		if *explain {
-			report.Explain = replay.Explain()
-		}
+		report, out := newReplayReport(stats, clusters, *explain), cmd.OutOrStdout()
 		var left []alert.Alert
 		if *suggest {
-			report.Exceptions, left = rules.Suggest(result.Alerts)
+			report.Exceptions, left = rules.Suggest(report.Alerts)
 		}
 		switch {
 		case *output == asJSON:
@@ -78,8 +113,8 @@ func (r replayReport) summary() string {
 		return read + ": no alerts."
 	}
 	all, bySeverity := incidents(r.Alerts), map[alert.Severity]int{}
-	for _, incident := range all {
-		bySeverity[incident[0].Severity]++
+	for _, alerts := range all {
+		bySeverity[alerts[0].Severity]++
 	}
 	var parts []string
 	for _, s := range []alert.Severity{alert.Critical, alert.Warning, alert.Info} {
@@ -90,11 +125,14 @@ func (r replayReport) summary() string {
 	return fmt.Sprintf("%s: %s (%s).", read, text.Count(len(all), "incidents"), strings.Join(parts, ", "))
 }
 
-func printExplanations(w io.Writer, all []rules.Explanation) {
+func printExplanations(w io.Writer, all []explanation) {
 	for _, x := range all {
 		verdict := "did not fire"
 		if x.Fired > 0 {
 			verdict = "raised " + text.Count(x.Fired, "alerts")
+		}
+		if x.Cluster != "" {
+			verdict += " in " + x.Cluster
 		}
 		fmt.Fprintf(w, "%s %s\n", x.Rule, verdict)
 		for _, why := range x.Why {

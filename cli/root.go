@@ -19,7 +19,13 @@ func Main() int {
 	defer stop()
 	// The first signal asks for a clean stop; a second one kills.
 	context.AfterFunc(ctx, stop)
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
+	root, out := rootCommand(), &checkedWriter{Writer: os.Stdout}
+	root.SetOut(out)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		err = out.failure()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "kubewitness:", text.Lines(err.Error()))
 		return 1
 	}

@@ -67,15 +67,11 @@ func whoCommand() *cobra.Command {
 }
 
 func searchFiles(cmd *cobra.Command, q history.Query, files []string) (history.Answer, error) {
-	set, search := rules.NoRules(), history.NewSearch(q)
-	replay, err := set.NewReplay(rules.ReplayOptions{
-		Cluster: offlineCluster, OnDeletion: func(d rules.Deletion) { search.Add(cmp.Or(q.Cluster, offlineCluster), d) },
-	})
+	reader, err := lookUpLogs(cmd, rules.NoRules(), files, q)
 	if err != nil {
 		return history.Answer{}, err
 	}
-	_, _, err = replayFiles(cmd, set, replay, files)
-	return search.Answer(), err
+	return reader.Deletions(cmd.Context(), q)
 }
 
 func printDeletions(w io.Writer, answer history.Answer, since time.Time) error {

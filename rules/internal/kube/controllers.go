@@ -1,7 +1,10 @@
 // Package kube holds what we know about Kubernetes itself: its controllers and its resources.
 package kube
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // The controllers whose requests mean something of their own.
 const (
@@ -18,6 +21,7 @@ const (
 	Anonymous         = "system:anonymous"
 	Apiserver         = "system:apiserver"
 	ControllerManager = "system:kube-controller-manager"
+	AKSService        = "aksService"
 	ControllerAccount = "system:serviceaccount:kube-system:"
 )
 
@@ -44,11 +48,11 @@ func Controller(user, agent string) string {
 	case "system:kube-scheduler":
 		return "scheduler"
 	case ControllerManager:
-		// Only for this shared user is the agent believed.
-		if name, ok := controllers[agent[strings.LastIndexAny(agent, "/:")+1:]]; ok {
-			return name
-		}
-		return "controller-manager"
+		// The agent is believed only for users that several controllers share.
+		return cmp.Or(controllerInAgent(agent), "controller-manager")
+	case AKSService:
+		// AKS runs many programs as this user, and has run Kubernetes' controllers so too.
+		return controllerInAgent(agent)
 	}
 	if name, ok := strings.CutPrefix(user, ControllerAccount); ok {
 		return controllers[name]
@@ -56,11 +60,34 @@ func Controller(user, agent string) string {
 	return ""
 }
 
-// IsNode reports whether a caller is a kubelet.
-func IsNode(user string) bool { return strings.HasPrefix(user, "system:node:") }
+// controllerInAgent returns the controller with whose name a user agent ends, or "".
+func controllerInAgent(agent string) string {
+	return controllers[agent[strings.LastIndexAny(agent, "/:")+1:]]
+}
 
-// IsPerson reports whether a caller is neither a service account nor a part of the system.
-func IsPerson(user string) bool { return !strings.HasPrefix(user, "system:") || user == "system:admin" }
+// IsNode reports whether a caller is a kubelet. Old AKS clusters have one user for all of them.
+func IsNode(user string) bool { return strings.HasPrefix(user, "system:node:") || user == "nodeclient" }
+
+// IsPerson reports whether a caller is neither a service account, nor a part of the system or of
+// a cloud provider's service.
+func IsPerson(user string) bool {
+	if strings.HasPrefix(user, "system:") {
+		return user == "system:admin"
+	}
+	return !IsProvider(user) && !IsNode(user) && !strings.HasSuffix(user, ".gserviceaccount.com")
+}
+
+// providerUsers are the users of AKS and GKE whose names have no common mark. AKS's masterclient is
+// not among them, because it is the certificate that `az aks get-credentials --admin` gives a person.
+var providerUsers = set(`aksService hcpService acsService aksProblemDetector readinessChecker kubelet-bootstrap`)
+
+// IsProvider reports whether a caller is a program that EKS, GKE or AKS itself runs.
+func IsProvider(user string) bool {
+	return providerUsers[user] != "" ||
+		strings.HasPrefix(user, "eks:") ||
+		strings.HasPrefix(user, "arn:") && strings.Contains(user, ":assumed-role/AWSServiceRoleFor") ||
+		strings.HasSuffix(user, "@container-engine-robot.iam.gserviceaccount.com")
+}
 
 // Cascades reports whether a controller deletes things only because something else happened.
 func Cascades(controller string) bool {
