@@ -53,7 +53,7 @@ func TestEachClusterOfAnExportHasItsOwnEngine(t *testing.T) {
 		for _, a := range report.Alerts {
 			alerts = append(alerts, fmt.Sprint(a.Cluster, " ", a.Count))
 		}
-		return alerts, stderr
+		return slices.Compact(alerts), stderr // More than one rule may fire on the same deletions.
 	}
 	if got, _ := alertsOf("replay", "-"); !slices.Equal(got, []string{"prod 12", "prod_b 11"}) {
 		t.Errorf("alerts: %v", got)
