@@ -90,6 +90,11 @@ Start kube-apiserver with these flags:
   --audit-policy-file=%s
   --audit-webhook-config-file=%s
   --audit-webhook-batch-max-wait=1s
+  --audit-webhook-truncate-enabled=true
+  --audit-webhook-truncate-max-event-size=268435456
+  --audit-webhook-truncate-max-batch-size=268435456
+
+Without the last three, one server-side apply sent as YAML can lose its whole batch.
 
 `, d.WebhookURL(), d.AdminURL(), nats, text.Shell(d.AuditPolicy()), text.Shell(d.Kubeconfig()))
 }

@@ -113,6 +113,18 @@ func TestRealApiserver(t *testing.T) {
 		}
 	})
 
+	// Kubernetes 1.34 puts such a request's YAML into its audit event as it is, and then cannot encode
+	// the batch. The truncate flags make it encode each event alone first, so that only that one is lost.
+	t.Run("deletions beside a server-side apply sent as YAML", func(t *testing.T) {
+		for _, name := range c.createPods(t, "applied", 12) {
+			must.OK(t, c.dev.Pods("applied").Delete(t.Context(), name, meta.DeleteOptions{}))
+			_, err := c.admin.Namespaces().Patch(t.Context(), "applied", types.ApplyPatchType,
+				[]byte("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: applied\n"), meta.PatchOptions{FieldManager: "test"})
+			must.OK(t, err)
+		}
+		d.awaitMetric(t, "kubewitness_deletions_total{", `namespace="applied"`, `resource="pods"`, "} 12\n")
+	})
+
 	t.Run("with access to the cluster", func(t *testing.T) { testClusterAccess(t, c, d) })
 }
 

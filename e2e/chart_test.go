@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/testenv"
@@ -173,6 +174,30 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 		out, err := exec.Command(helm, "template", chart, "--set", values).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), want) {
 			t.Errorf("--set %s: want an error with %q, got %v: %.500s", values, want, err, out)
+		}
+	}
+}
+
+func TestTheChartLeavesHeadroomAboveGosMemoryLimit(t *testing.T) {
+	helm := testenv.Program(t, "helm")
+	for values, want := range map[string]string{
+		"{}":                                        "460MiB",
+		"resources: {limits: {memory: 1.5Gi}}":      "1382MiB",
+		"resources: {limits: {memory: 500M}}":       "429MiB",
+		"resources: {limits: {memory: 1073741824}}": "921MiB",
+		"resources: {limits: null}":                 "",
+	} {
+		file := write(t, filepath.Join(t.TempDir(), "values.yaml"), values)
+		var deployment apps.Deployment
+		must.OK(t, yaml.Unmarshal([]byte(run(t, helm, "template", chart, "--values", file, "--show-only", "templates/deployment.yaml")), &deployment))
+		var got string
+		for _, variable := range deployment.Spec.Template.Spec.Containers[0].Env {
+			if variable.Name == "GOMEMLIMIT" {
+				got = variable.Value
+			}
+		}
+		if got != want {
+			t.Errorf("with %s, GOMEMLIMIT is %q; want %q", values, got, want)
 		}
 	}
 }

@@ -35,6 +35,14 @@ func render() (map[string][]byte, error) {
 		for i := range built.Panels {
 			built.Panels[i].Panel.Id = new(uint32(i + 1)) // links to a panel need its ID
 		}
+		// The SDK puts links and annotation switches "inControlsMenu", where newer releases of Grafana
+		// hide them or leave them out.
+		for i := range built.Links {
+			built.Links[i].Placement = nil
+		}
+		for i := range built.Annotations.List {
+			built.Annotations.List[i].Placement = nil
+		}
 		data, err := json.MarshalIndent(built, "", "  ")
 		if err != nil {
 			return nil, err

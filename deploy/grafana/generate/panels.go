@@ -22,7 +22,7 @@ func newBoard(title, description string) *board {
 	return b.Uid("kubewitness-"+strings.ToLower(title)).Description(description).Tags([]string{"kubewitness"}).
 		Time("now-6h", "now").Refresh("30s").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Link(dashboard.NewDashboardLinkBuilder("kubewitness").Type(dashboard.DashboardLinkTypeDashboards).
-			Tags([]string{"kubewitness"}).IncludeVars(true).KeepTime(true)).
+			Icon("dashboard").Tooltip("The other kubewitness dashboards").Tags([]string{"kubewitness"}).IncludeVars(true).KeepTime(true)).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus")).
 		WithVariable(variable("cluster", "Cluster", "kubewitness_events_received_total"))
 }
@@ -52,6 +52,7 @@ func steps(below string, limit float64, above string) *dashboard.ThresholdsConfi
 func number(title, description, unit, expr string, colours *dashboard.ThresholdsConfigBuilder) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Description(description).Datasource(datasource).Span(6).Height(4).
 		Unit(unit).Thresholds(colours).ColorMode(common.BigValueColorModeValue).GraphMode(common.BigValueGraphModeNone).
+		Orientation(common.VizOrientationAuto).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
 		WithTarget(query(expr).Instant())
 }
@@ -61,6 +62,7 @@ func lines(title, description, unit, expr, legend string) *timeseries.PanelBuild
 		Unit(unit).Min(0).
 		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).
 			DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom)).
+		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)).
 		WithTarget(query(expr).Range().LegendFormat(legend))
 }
 

@@ -29,6 +29,17 @@ labels:
 {{- .Values.webhook.url | default (printf (ternary "https://[%s]:9443" "https://%s:9443" (contains ":" $host)) $host) -}}
 {{- end -}}
 
+{{/* Nine tenths of a Kubernetes quantity such as 512Mi, 1.5G or 1e9, as GOMEMLIMIT takes it. */}}
+{{- define "kubewitness.goMemoryLimit" -}}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $number := regexFind "^[0-9.]+([eE][+]?[0-9]+)?" (toString .) -}}
+{{- $unit := trimPrefix $number (toString .) -}}
+{{- if not (and $number (hasKey $units $unit)) -}}
+{{- fail (printf "resources.limits.memory: %v is not an amount of memory such as 512Mi" .) -}}
+{{- end -}}
+{{- divf (mulf (float64 $number) (get $units $unit) 0.9) 1048576 | floor | int64 -}}MiB
+{{- end -}}
+
 {{/* What the chart sets in the daemon's config file. */}}
 {{- define "kubewitness.baseConfig" -}}
 dataDir: /var/lib/kubewitness/data

@@ -62,10 +62,13 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [serve, --config, /etc/kubewitness/config/config.yaml]
+          {{- with dig "limits" "memory" "" (.Values.resources | default dict) }}
           env:
-            # Go collects garbage harder near the limit, which it cannot otherwise see.
+            # Go collects garbage harder near this limit. It is below the container's, to leave room
+            # for the memory that Go does not count and for the time that a collection takes.
             - name: GOMEMLIMIT
-              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+              value: {{ include "kubewitness.goMemoryLimit" . | quote }}
+          {{- end }}
           {{- with .Values.envSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}
