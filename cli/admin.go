@@ -17,7 +17,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/product/api"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/internal/version"
 )
 
 const (
@@ -83,6 +85,7 @@ func (c *adminClient) request(ctx context.Context, method, path string, in any) 
 		return nil, errors.New("--server: want an address such as http://127.0.0.1:9780")
 	}
 	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", api.CommandLineAgent+version.String())
 	token := strings.TrimSpace(os.Getenv(config.AdminTokenVariable))
 	if c.tokenFile != "" {
 		if token, err = (config.Secret{File: c.tokenFile}).Read(); err != nil {

@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		alertsCommand(), checkCommand(), demoCommand(), kubeconfigCommand(), policyCommand(), replayCommand(),
+		actionsCommand(), alertsCommand(), checkCommand(), demoCommand(), kubeconfigCommand(), policyCommand(), replayCommand(),
 		serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
 	)
 	return root

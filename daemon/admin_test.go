@@ -96,7 +96,7 @@ func TestAdminGuard(t *testing.T) {
 		} else if name != "" {
 			r.Header.Set(name, value)
 		}
-		admin.Handler(admin.Options{Loopback: c.loopback, Token: c.token, Metrics: open, Silences: open,
+		admin.Handler(admin.Options{Loopback: c.loopback, Tokens: (&config.Admin{Token: c.token}).AllTokens(), Metrics: open, Silences: open,
 			Connected: func() bool { return true }, Ready: func() error { return nil }}).ServeHTTP(w, r)
 		if w.Code != c.want {
 			t.Errorf("%+v: got %d", c, w.Code)

@@ -16,11 +16,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
 	"github.com/kubewitness/kubewitness/daemon/internal/pki"
+	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
@@ -43,6 +45,8 @@ type Daemon struct {
 	broker   *broker.Broker
 	store    *store.Store
 	silences *silence.Store
+	source   *admin.Source
+	recorder *recorder.Recorder
 	journal  *store.Journal
 	ingester *ingest.Ingester
 	fleet    *fleet.Fleet
@@ -61,7 +65,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	// What can be wrong in the config comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
-		d.openStore, d.openIngest,
+		d.openStore, d.openIngest, d.openRecord,
 		d.joinFleet, d.addCorrelation, d.addDelivery, d.runFleet,
 		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {

@@ -18,9 +18,9 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/product/metrics"
 	"github.com/kubewitness/kubewitness/sinks"
-	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
 // These are the steps of Start, in order. Those for files and ports are in files.go and ports.go.
@@ -33,8 +33,8 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 	if d.rules, err = ruleset.Load(d.cfg, d.health, d.log); err != nil {
 		return err
 	}
-	if _, err := d.cfg.Admin.Token.Read(); err != nil {
-		return fmt.Errorf("admin.token: %w", err)
+	if err := admin.Tokens(d.cfg.Admin.AllTokens()).Check(); err != nil {
+		return err
 	}
 	d.listers = map[string]runner.Lister{}
 	for _, name := range slices.Sorted(maps.Keys(d.cfg.Clusters)) {
@@ -51,7 +51,7 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 	return nil
 }
 
-// openStore connects to NATS, and opens the streams and buckets.
+// openStore connects to NATS, and opens the streams.
 func (d *Daemon) openStore(ctx context.Context) (err error) {
 	if d.broker, err = broker.Open(&d.cfg.Server, d.log); err != nil {
 		return err
@@ -64,8 +64,7 @@ func (d *Daemon) openStore(ctx context.Context) (err error) {
 	if d.store, err = store.Open(ctx, d.broker.JS, d.cfg.Storage, replicas); err != nil {
 		return errors.Join(err, d.broker.Writable())
 	}
-	d.silences, err = silence.Open(ctx, d.broker.JS, d.store.Replicas)
-	return err
+	return nil
 }
 
 // openIngest opens the way in for events, which all sources share.
@@ -90,7 +89,7 @@ func (d *Daemon) joinFleet(context.Context) error {
 func (d *Daemon) addCorrelation(ctx context.Context) error {
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
-		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark,
+		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
 		Metrics: metrics.New(d.registry), Health: d.health, Log: d.log,
 	})
 	d.addClusters(slices.Collect(maps.Keys(d.listers)))
@@ -142,13 +141,14 @@ func (d *Daemon) runFleet(context.Context) error {
 
 func (d *Daemon) serveAdmin(context.Context) error {
 	loopback := config.Loopback(d.adminPort.Addr().String())
-	if !loopback && !d.cfg.Admin.Token.IsSet() {
+	tokens := d.cfg.Admin.AllTokens()
+	if !loopback && len(tokens) == 0 {
 		d.log.Warn("the admin port is not on loopback and has no token, so it serves only metrics and health")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
-		Token: d.cfg.Admin.Token, Loopback: loopback, Store: d.store, Firing: d.runner.Firing,
-		Mark: d.silences.Mark, Connected: d.broker.JS.Conn().IsConnected,
-		Ready: d.ready, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
+		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.source)), Recorder: d.recorder,
+		Connected: d.broker.JS.Conn().IsConnected,
+		Ready:     d.ready, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
 	}))
 	return nil
 }

@@ -52,7 +52,7 @@ func embed(cfg *config.Server, log *slog.Logger) (*embedded, error) {
 			{Username: ownUser, Password: e.password},
 			{Username: readerUser, Password: readerPassword, Permissions: &server.Permissions{
 				Publish:   &server.SubjectPermission{Deny: []string{">"}},
-				Subscribe: &server.SubjectPermission{Allow: []string{"kubewitness.alerts.>"}},
+				Subscribe: &server.SubjectPermission{Allow: []string{"kubewitness.alerts.>", "kubewitness.incidents.>"}},
 			}},
 		},
 	}

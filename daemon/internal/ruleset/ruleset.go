@@ -25,6 +25,10 @@ type Rules struct {
 
 // Active holds the rules that are in use now. It is safe for concurrent use.
 type Active struct {
+	// OnReload, if set before Watch starts, is told of each reload that changed the rules, failed in a
+	// new way, or was asked for. It must not block.
+	OnReload func(Reload)
+
 	path        string
 	metrics     *health.Metrics
 	log         *slog.Logger
@@ -32,6 +36,19 @@ type Active struct {
 	announced   sync.Map // cluster -> *announcement
 	reload      chan struct{}
 	firstDigest [sha256.Size]byte // of the files, at Load
+}
+
+// Reload tells what came of loading the rules again.
+type Reload struct {
+	// Asked is false if the daemon itself saw that the files had changed.
+	Asked, Changed bool
+	Err            error
+}
+
+func (a *Active) report(reload Reload) {
+	if a.OnReload != nil {
+		a.OnReload(reload)
+	}
 }
 
 // Load loads cfg's rules.

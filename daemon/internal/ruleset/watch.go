@@ -43,6 +43,7 @@ func (a *Active) Watch(ctx context.Context) {
 			err := a.reloadFiles(asked)
 			if err != nil && (asked || err.Error() != failure) {
 				a.log.Error("keeping the rules in use, since the new ones do not load", "error", err)
+				a.report(Reload{Asked: asked, Err: err})
 			}
 			loaded, failure = now, ""
 			if err != nil {
@@ -71,6 +72,7 @@ func (a *Active) reloadFiles(asked bool) error {
 	a.use(loaded)
 	if changed || asked {
 		a.log.Info("reloaded the rules", "rules", len(loaded.Names()), "changed", changed)
+		a.report(Reload{Asked: asked, Changed: changed})
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/metrics"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const (
@@ -49,6 +50,8 @@ type Options struct {
 	LastOutage func() time.Time
 	// MarkSilenced notes on an alert whether it is silenced.
 	MarkSilenced func(*alert.Alert)
+	// MarkIncident does the same for an incident.
+	MarkIncident func(*incident.Incident)
 	Metrics      *metrics.Metrics
 	Health       *health.Metrics
 	Log          *slog.Logger
@@ -57,8 +60,9 @@ type Options struct {
 // Runner holds what all clusters share. It is safe for concurrent use.
 type Runner struct {
 	Options
-	counted sync.Map // cluster -> the position that this process's metrics had reached
-	firing  sync.Map // cluster -> []alert.Alert
+	counted  sync.Map // cluster -> the position that this process's metrics had reached
+	firing   sync.Map // cluster -> []alert.Alert
+	followed sync.Map // cluster -> []incident.Incident
 }
 
 // New makes a Runner, which does nothing until one of its jobs is run.
@@ -139,6 +143,7 @@ func (r *run) close() {
 	r.cursor.Close()
 	r.counted.Store(r.cluster, max(r.position, r.countFrom))
 	r.firing.Delete(r.cluster)
+	r.followed.Delete(r.cluster)
 	r.Metrics.Forget(r.cluster)
 	r.Health.Active.WithLabelValues(r.cluster).Set(0)
 }
@@ -175,10 +180,13 @@ func (r *run) setGauges(now time.Time) {
 	firing := r.engine.Firing()
 	r.Metrics.SetState(r.cluster, firing, r.engine.Terminating())
 	r.firing.Store(r.cluster, firing)
+	followed := r.engine.Incidents()
+	r.Metrics.SetIncidents(r.cluster, followed)
+	r.followed.Store(r.cluster, followed)
 	// Listing costs in step with the list, so a storm's is made less often.
 	r.changed = false
-	if len(firing) > fewFiring {
-		r.nextGauges = now.Add(min(time.Duration(len(firing))*2*time.Millisecond, 3*time.Second))
+	if listed := max(len(firing), len(followed)); listed > fewFiring {
+		r.nextGauges = now.Add(min(time.Duration(listed)*2*time.Millisecond, 3*time.Second))
 	}
 }
 
@@ -194,6 +202,9 @@ func (r *run) apply(entry *store.Entry) error {
 	r.saver.entries, r.saver.bytes = r.saver.entries+1, r.saver.bytes+len(entry.Data)
 	for i := range out.Alerts {
 		r.MarkSilenced(&out.Alerts[i])
+	}
+	for i := range out.Incidents {
+		r.MarkIncident(&out.Incidents[i])
 	}
 	if entry.Position > r.countFrom {
 		r.Metrics.Record(r.cluster, out)
@@ -264,6 +275,14 @@ func (r *run) finish(ctx context.Context) error {
 		return err
 	}
 	return r.saver.wait()
+}
+
+// Followed lists the incidents that are still followed in the clusters that this replica correlates.
+func (shared *Runner) Followed() (all []incident.Incident) {
+	for _, incidents := range shared.followed.Range {
+		all = append(all, incidents.([]incident.Incident)...)
+	}
+	return all
 }
 
 // Firing lists the alerts that are firing in the clusters that this replica correlates.

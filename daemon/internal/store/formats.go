@@ -21,9 +21,15 @@ const (
 	// These two are the message's outputID.
 	positionHeader = "Kubewitness-Position"
 	indexHeader    = "Kubewitness-Index"
-	// These let alerts be listed without decoding them.
+	// These tell a subscriber which alert a message is about, and its status.
 	idHeader     = "Kubewitness-Alert"
 	statusHeader = "Kubewitness-Status"
+)
+
+// Headers of an index's pages: the sequence of the last revision that a page covers, and when that was stored.
+const (
+	throughHeader     = "Kubewitness-Through"
+	throughTimeHeader = "Kubewitness-Through-Time"
 )
 
 // leaseRecord is a lease and its holder's progress in one message, which is changed only by

@@ -1,12 +1,8 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,13 +16,13 @@ const (
 	// So small blocks share a subject, a segment, until their sum replaces them as one block.
 	segmentBytes  = 32 << 10
 	segmentBlocks = 600
-	// clockSkew allows for NATS's clock running behind the one that stamped a deletion.
-	clockSkew = 5 * time.Minute
 )
 
-// HistoryWriter is the Output that stores one cluster's deletions, each once.
+// HistoryWriter is the Output that stores one cluster's deletions, or its activity, in blocks and each once.
 type HistoryWriter struct {
 	appender *appender
+	subject  string // lacks the last token
+	pick     func(*rules.Output) []rules.Deletion
 	limit    int
 	ready    []*nats.Msg
 
@@ -38,10 +34,20 @@ type HistoryWriter struct {
 	segmentLength int
 }
 
-// HistoryWriter finds out how far the cluster's history has been stored.
+// HistoryWriter finds out how far the cluster's deletions have been stored.
 func (l *Lease) HistoryWriter(ctx context.Context) (*HistoryWriter, error) {
-	appender, err := l.openAppender(ctx, historyStream, historyPrefix)
-	return &HistoryWriter{appender: appender, limit: min(l.store.maxMessage/2, 256<<10)}, err
+	return l.blockWriter(ctx, historyStream, historyPrefix, func(out *rules.Output) []rules.Deletion { return out.Deletions })
+}
+
+// ActivityWriter does the same for the writes of people and programs. They have a stream of their
+// own, so that however many there are, they never push deletions out.
+func (l *Lease) ActivityWriter(ctx context.Context) (*HistoryWriter, error) {
+	return l.blockWriter(ctx, activityStream, activityPrefix, func(out *rules.Output) []rules.Deletion { return history.FromWrites(out.Writes...) })
+}
+
+func (l *Lease) blockWriter(ctx context.Context, stream, prefix string, pick func(*rules.Output) []rules.Deletion) (*HistoryWriter, error) {
+	appender, err := l.openAppender(ctx, stream, prefix)
+	return &HistoryWriter{appender: appender, subject: prefix + l.Name + ".", pick: pick, limit: min(l.store.maxMessage/2, 256<<10)}, err
 }
 
 // Position is that of the last entry known to have given stored history.
@@ -61,7 +67,7 @@ func (w *HistoryWriter) Pending() Urgency {
 // Add queues the deletions that the entry at position gave, but for those already stored.
 func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
 	id := outputID{position: position}
-	for piece := range history.Pieces(out.Deletions) {
+	for piece := range history.Pieces(w.pick(out)) {
 		if w.appender.isNew(id) {
 			w.open.Add(piece)
 			w.openID = id
@@ -78,7 +84,6 @@ func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
 
 // seal turns the open block into a message that is ready to be stored.
 func (w *HistoryWriter) seal() {
-	subject := historyPrefix + w.appender.lease.Name + "."
 	if w.segmentName == "" {
 		w.segmentName = strconv.FormatUint(w.openID.position, 36) + "-" + strconv.FormatUint(w.openID.index, 36)
 	}
@@ -87,12 +92,12 @@ func (w *HistoryWriter) seal() {
 	switch {
 	case w.open.Size() >= segmentBytes:
 		// The segment lacks part of this block, so it ends as it is.
-		m = outputMessage(subject+"full", w.openID, w.open.Bytes())
+		m = outputMessage(w.subject+"full", w.openID, w.open.Bytes())
 	case w.segment.Size() >= segmentBytes || w.segmentLength >= segmentBlocks:
-		m = outputMessage(subject+w.segmentName, w.openID, w.segment.Bytes())
+		m = outputMessage(w.subject+w.segmentName, w.openID, w.segment.Bytes())
 		m.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	default:
-		w.ready, w.open = append(w.ready, outputMessage(subject+w.segmentName, w.openID, w.open.Bytes())), history.Block{}
+		w.ready, w.open = append(w.ready, outputMessage(w.subject+w.segmentName, w.openID, w.open.Bytes())), history.Block{}
 		return
 	}
 	w.ready, w.open = append(w.ready, m), history.Block{}
@@ -107,38 +112,4 @@ func (w *HistoryWriter) Flush(ctx context.Context) error {
 	ready := w.ready
 	w.ready = nil
 	return w.appender.append(ctx, ready, false)
-}
-
-// Deletions searches the history from its newest end, and stops where nothing older can matter.
-func (s *Store) Deletions(ctx context.Context, q history.Query) (history.Answer, error) {
-	info, err := s.info(ctx, historyStream, "")
-	if err != nil {
-		return history.Answer{}, err
-	}
-	search, subjects := history.NewSearch(q), historyPrefix+cmp.Or(q.Cluster, "*")+".>"
-	var earliest time.Time // when the oldest block read so far was stored
-	visit := func(m *message) error {
-		if earliest.IsZero() || m.time.Before(earliest) {
-			earliest = m.time
-		}
-		if err := search.AddBlock(m.cluster(), m.data); err != nil {
-			return fmt.Errorf("history message %d: %w", m.seq, err)
-		}
-		return nil
-	}
-	oldest := max(info.State.FirstSeq, 1)
-	for last, span := info.State.LastSeq, uint64(4); last >= oldest; span *= 2 {
-		first := last - min(span, last-oldest)
-		if err := s.scan(ctx, historyStream, subjects, first, last, visit); err != nil {
-			return history.Answer{}, err
-		}
-		// No deletion is later than the block that holds it.
-		if !earliest.IsZero() && earliest.Add(clockSkew).Before(search.Oldest()) {
-			break
-		}
-		last = first - 1
-	}
-	// A segment that was merged meanwhile has moved to the end.
-	err = s.scan(ctx, historyStream, subjects, info.State.LastSeq+1, math.MaxInt64, visit)
-	return search.Answer(), err
 }

@@ -40,7 +40,9 @@ func (l *Lease) OpenOutputs(ctx context.Context) ([]Output, error) {
 	var outputs []Output
 	for _, open := range []func() (Output, error){
 		func() (Output, error) { return l.AlertWriter(ctx) },
+		func() (Output, error) { return l.IncidentWriter(ctx) },
 		func() (Output, error) { return l.HistoryWriter(ctx) },
+		func() (Output, error) { return l.ActivityWriter(ctx) },
 	} {
 		output, err := open()
 		if err != nil {

@@ -3,8 +3,9 @@
 //   - The journal (journal.go, cursor.go) holds what came in, until a checkpoint covers it.
 //   - The state stream holds leases (lease.go) and the engines' checkpoints (checkpoint.go).
 //   - The output streams (outputs.go) hold what the engines made, such as alerts and history.
+//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go) is a cache.
 //
-// Any replica may append to the journal. Every other write goes through a Lease and is a
+// Any replica may append to the journal, the action log and the index. Every other write goes through a Lease and is a
 // compare-and-set, so a replica that has lost its lease without noticing can do no harm.
 // streams.go declares the streams, and formats.go the records and headers that are stored in them.
 package store
@@ -17,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
 )
 
 // callTimeout bounds each call to JetStream.
@@ -28,15 +30,19 @@ type Store struct {
 	limits config.Storage
 	// Replicas is the number of copies that each stream has.
 	Replicas int
+	// Shrunk describes each stream for whose whole limit NATS had no room.
+	Shrunk []string
 
-	maxMessage int // the most data that goes into one message
-	index      alertIndex
+	maxMessage    int // the most data that goes into one message
+	alertIndex    *index[lookup.AlertSummary]
+	incidentIndex *index[lookup.Summary]
 }
 
 // Open creates the streams or brings their limits up to date. It waits a while for a NATS
 // cluster that has no leader yet.
 func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int) (*Store, error) {
 	s := &Store{js: js, limits: limits, Replicas: replicas, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
+	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
 	if s.maxMessage < 950<<10 { // the largest set of rules must fit
 		return nil, errors.New("NATS's max_payload is below its default of 1MB")
 	}

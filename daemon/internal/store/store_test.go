@@ -19,6 +19,7 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
@@ -102,10 +103,9 @@ func TestEachRevisionIsPublishedOnce(t *testing.T) {
 func TestAlertsAreListedAtTheirLatestRevision(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	w := must.Get(acquire(t, s, "a").AlertWriter(ctx))
-	list := func(q AlertQuery) string {
+	list := func(q lookup.AlertQuery) string {
 		q.Limit = 10
-		found, _, err := s.Alerts(ctx, q, alerts("ancient", "a"))
-		must.Do(err)
+		found := must.Get(s.Alerts(ctx, q, alerts("ancient", "a"))).Alerts
 		var got []string
 		for _, a := range found {
 			got = append(got, fmt.Sprint(a.ID, ":", a.Status))
@@ -113,15 +113,15 @@ func TestAlertsAreListedAtTheirLatestRevision(t *testing.T) {
 		return strings.Join(got, " ")
 	}
 	must.Do(errors.Join(w.Add(1, &rules.Output{Alerts: alerts("a", "b")}), w.Flush(ctx)))
-	list(AlertQuery{})
+	list(lookup.AlertQuery{})
 	huge := alerts("a")
 	huge[0].Status, huge[0].Details = alert.Resolved, map[string]string{"x": strings.Repeat("x", 2<<20)}
 	must.Do(errors.Join(w.Add(2, &rules.Output{Alerts: huge}), w.Flush(ctx)))
-	for want, q := range map[string]AlertQuery{
+	for want, q := range map[string]lookup.AlertQuery{
 		"b:firing ancient:firing a:resolved": {},
 		"b:firing ancient:firing":            {Since: time.Now().Add(time.Hour)},
 		"a:resolved":                         {Status: alert.Resolved},
-		"b:firing":                           {IDPrefix: "b"},
+		"b:firing":                           {ID: "b"},
 		"":                                   {Cluster: "other"},
 	} {
 		if got := list(q); got != want {
@@ -266,11 +266,11 @@ func TestHistoryKeepsEachDeletionOnceInFewBlocks(t *testing.T) {
 		return err
 	}))
 
-	all := must.Get(s.Deletions(ctx, history.Query{Limit: 2 * total}))
+	all := searchDeletions(t, s, history.Query{Limit: 2 * total})
 	if blocks := must.Get(s.info(ctx, historyStream, "")).State.Msgs; stored != total || len(all.Deletions) != total || blocks > 30 {
 		t.Errorf("%d deletions are stored as %d in %d blocks, and found as %d", total, stored, blocks, len(all.Deletions))
 	}
-	if one := must.Get(s.Deletions(ctx, history.Query{Cluster: "prod", Name: "worker-7c9f8d6b5-0000003"})); len(one.Deletions) != 1 {
+	if one := searchDeletions(t, s, history.Query{Cluster: "prod", Name: "worker-7c9f8d6b5-0000003"}); len(one.Deletions) != 1 {
 		t.Errorf("got %+v", one)
 	}
 }
@@ -291,7 +291,7 @@ func BenchmarkWho(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				must.Get(s.Deletions(ctx, q))
+				searchDeletions(b, s, q)
 			}
 			b.ReportMetric(float64(size)/total, "stored-B/deletion")
 		})

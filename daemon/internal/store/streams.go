@@ -18,6 +18,12 @@ const (
 	journalStream = "KUBEWITNESS_JOURNAL"
 	historyStream = "KUBEWITNESS_HISTORY"
 	stateStream   = "KUBEWITNESS_STATE"
+
+	IncidentStream = "KUBEWITNESS_INCIDENTS"
+	objectStream   = "KUBEWITNESS_OBJECTS"
+	activityStream = "KUBEWITNESS_ACTIVITY"
+	actionStream   = "KUBEWITNESS_ACTIONS"
+	indexStream    = "KUBEWITNESS_INDEX"
 )
 
 // Subjects. The next token is always the cluster.
@@ -30,6 +36,18 @@ const (
 	// thus never sees a write that was refused or repeated.
 	alertInPrefix = "kubewitness.store-alert."
 	alertPrefix   = "kubewitness.alerts."
+	// The same goes for incidents.
+	incidentInPrefix = "kubewitness.store-incident."
+	incidentPrefix   = "kubewitness.incidents."
+	objectPrefix     = "kubewitness.objects."
+	activityPrefix   = "kubewitness.activity."
+)
+
+// Subjects that belong to no one cluster.
+const (
+	actionPrefix        = "kubewitness.actions."
+	rulesVersionSubject = "kubewitness.rules-version"
+	indexPrefix         = "kubewitness.index."
 )
 
 // streamConfigs declares every stream. Storage, replicas and the format are added to each.
@@ -49,12 +67,29 @@ func (s *Store) streamConfigs() []jetstream.StreamConfig {
 		MaxBytes: int64(s.limits.HistorySize), MaxAge: s.limits.HistoryAge, AllowDirect: true, AllowRollup: true,
 	}, {
 		Name: stateStream, Subjects: []string{statePrefix + ">"},
+	}, {
+		Name: indexStream, Subjects: []string{indexPrefix + ">"}, AllowDirect: true,
+	}, {
+		Name: actionStream, Subjects: []string{actionPrefix + ">", rulesVersionSubject},
+		MaxBytes: int64(s.limits.ActionsSize), MaxAge: s.limits.ActionsAge, AllowDirect: true,
+		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true,
+	}, {
+		Name: IncidentStream, Subjects: []string{incidentInPrefix + ">"},
+		MaxBytes: int64(s.limits.IncidentsSize), MaxAge: s.limits.IncidentsAge, AllowDirect: true, AllowAtomicPublish: true,
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: incidentInPrefix + ">", Destination: incidentPrefix + ">"},
+		RePublish:        &jetstream.RePublish{Source: incidentPrefix + ">", Destination: incidentPrefix + ">"},
+	}, {
+		Name: objectStream, Subjects: []string{objectPrefix + ">"},
+		MaxBytes: int64(s.limits.ObjectsSize), MaxAge: s.limits.IncidentsAge, AllowDirect: true, AllowAtomicPublish: true,
+	}, {
+		Name: activityStream, Subjects: []string{activityPrefix + ">"},
+		MaxBytes: int64(s.limits.ActivitySize), MaxAge: s.limits.ActivityAge, AllowDirect: true, AllowRollup: true,
 	}}
 }
 
 func (s *Store) ensureStreams(ctx context.Context) error {
 	// Nothing is changed until all are known to be readable.
-	for _, step := range []func(context.Context, jetstream.StreamConfig) error{s.checkFormat, s.ensureStream} {
+	for _, step := range []func(context.Context, jetstream.StreamConfig) error{s.checkFormat, s.ensureWithinRoom} {
 		for _, stream := range s.streamConfigs() {
 			if err := step(ctx, stream); errors.Is(err, nats.ErrNoResponders) {
 				return fmt.Errorf("JetStream is not enabled on this NATS server or account: %w", err)

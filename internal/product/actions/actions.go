@@ -29,6 +29,7 @@ const (
 	ViaAPI    = "api"
 	ViaCLI    = "cli"
 	ViaSlack  = "slack"
+	ViaSignal = "signal" // the daemon was sent SIGHUP
 	ViaDaemon = "daemon" // nobody asked: a silence ran out, or a rule file changed
 )
 
@@ -53,6 +54,19 @@ type Silence struct {
 	// Matchers are written as "rule=a,b namespace=c".
 	Matchers string    `json:"matchers"`
 	Until    time.Time `json:"until"`
+}
+
+// MarkOf gives the mark that an action leaves on an incident. It is nil if nobody has taken that action.
+func MarkOf(in *incident.Incident, action incident.Action) *incident.Mark {
+	switch action {
+	case incident.Acknowledge:
+		return in.Acknowledged
+	case incident.Close:
+		return in.Closed
+	case incident.MarkExpected:
+		return in.Expected
+	}
+	return nil
 }
 
 // Query picks entries. An empty field matches everything.
@@ -83,11 +97,10 @@ type List struct {
 	Truncated bool `json:"truncated"`
 }
 
-// Recorder takes down what people do. The daemon gives one to every part that people can act through.
+// Recorder takes actions on incidents. The daemon gives one to every part that people can act through.
 type Recorder interface {
 	// Act logs an action on an incident and makes it part of the incident. The ID may be cut short,
-	// and a merged incident stands for the one that took it over. Act sets the mark's time.
+	// and a merged incident stands for the one that took it over. Act sets the mark's time. It returns
+	// the revision that shows the action, or the one before if the engine is slow to make that.
 	Act(ctx context.Context, id string, action incident.Action, mark incident.Mark) (incident.Incident, error)
-	// Record logs any other entry. It returns when the entry is on disk.
-	Record(ctx context.Context, entry Entry) error
 }

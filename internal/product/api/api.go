@@ -14,6 +14,16 @@ type AlertList struct {
 	Truncated bool          `json:"truncated"`
 }
 
+// ActionRequest is the body of POST /api/v1/incidents/{id}/{action}.
+type ActionRequest struct {
+	Note string `json:"note,omitempty"`
+	// Author is a name that the caller claims. The action log keeps it apart from the credential's name.
+	Author string `json:"author,omitempty"`
+}
+
+// CommandLineAgent starts the User-Agent of the command line's requests.
+const CommandLineAgent = "kubewitness/"
+
 // Write answers with a value as JSON.
 func Write[T any](w http.ResponseWriter, code int, value T) {
 	w.Header().Set("Content-Type", "application/json")

@@ -11,12 +11,13 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-var errDamaged = errors.New("damaged history block")
+// ErrDamaged is the error for a block that does not decode.
+var ErrDamaged = errors.New("damaged history block")
 
 // AddBlock takes in a block's deletions that match. It decodes no more than it must to tell.
 func (s *Search) AddBlock(cluster string, block []byte) error {
 	if len(block) < 2 || block[0] == 0 {
-		return errDamaged
+		return ErrDamaged
 	} else if block[0] > blockFormat {
 		return fmt.Errorf("history stored in format %d by a newer kubewitness; this one reads format %d", block[0], blockFormat)
 	}
@@ -131,7 +132,7 @@ type reader struct {
 	err  error
 }
 
-func (r *reader) fail() { r.data, r.err = nil, errDamaged }
+func (r *reader) fail() { r.data, r.err = nil, ErrDamaged }
 
 // extra reads keys and values up to the end.
 func (r *reader) extra() map[string]string {

@@ -44,6 +44,7 @@ type Summary struct {
 	State                          incident.State
 	Severity                       alert.Severity
 	StartsAt, UpdatedAt            time.Time
+	Silenced                       *alert.Silenced
 	// Users has every name that IncidentQuery.User can match. Resources are those that were removed.
 	Users, Namespaces, Rules, Resources []string
 }
@@ -59,7 +60,7 @@ func Summarize(position uint64, in *incident.Incident) *Summary {
 	}
 	return &Summary{
 		Position: position, ID: in.ID, Cluster: in.Cluster, Title: in.Title, MergedInto: in.MergedInto,
-		State: in.State, Severity: in.Severity, StartsAt: in.StartsAt, UpdatedAt: in.UpdatedAt,
+		State: in.State, Severity: in.Severity, StartsAt: in.StartsAt, UpdatedAt: in.UpdatedAt, Silenced: in.Silenced,
 		Users: distinctNames(users), Namespaces: in.Namespaces, Rules: in.Rules, Resources: slices.Sorted(maps.Keys(in.Removed)),
 	}
 }

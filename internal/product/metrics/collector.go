@@ -27,6 +27,10 @@ type collector struct{ *Metrics }
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
 	c.alerts.Describe(descs)
 	c.deletions.Describe(descs)
+	c.incidents.Describe(descs)
+	descs <- openDesc
+	descs <- unattendedDesc
+	descs <- stillGoneDesc
 	descs <- firingDesc
 	descs <- ageDesc
 	descs <- terminatingDesc
@@ -38,6 +42,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	c.alerts.Collect(metrics)
 	c.deletions.Collect(metrics)
+	c.incidents.Collect(metrics)
 }
 
 func (c collector) gauges() []prometheus.Metric {
@@ -50,6 +55,7 @@ func (c collector) gauges() []prometheus.Metric {
 	now := c.now()
 	for cluster, state := range c.clusters {
 		state.series.expire(now)
+		state.incidents.gauges(cluster, add)
 		for k, n := range state.firing {
 			add(firingDesc, float64(n), cluster, k.rule, string(k.severity))
 		}

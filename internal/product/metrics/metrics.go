@@ -19,6 +19,7 @@ type Metrics struct {
 	now       func() time.Time
 	alerts    *prometheus.CounterVec
 	deletions *prometheus.CounterVec
+	incidents *prometheus.CounterVec
 
 	mu       sync.Mutex
 	clusters map[string]*clusterState
@@ -29,6 +30,7 @@ type clusterState struct {
 	terminating []rules.Terminating
 	counted     map[string]alert.Severity // by ID, the highest severity at which a firing alert was counted
 	series      *deletionSeries
+	incidents   incidentState
 }
 
 type kind struct {
@@ -48,7 +50,8 @@ func New(registry prometheus.Registerer) *Metrics {
 			Name: "kubewitness_deletions_total",
 			Help: `Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
 		}, []string{"cluster", "user", "user_agent", "namespace", "resource"}),
-		clusters: map[string]*clusterState{},
+		incidents: newIncidentCounter(),
+		clusters:  map[string]*clusterState{},
 	}
 	registry.MustRegister(collector{m})
 	return m
@@ -62,6 +65,11 @@ func (m *Metrics) Record(cluster string, out rules.Output) {
 	for i := range out.Alerts {
 		if a := &out.Alerts[i]; state.isNews(a) {
 			m.alerts.WithLabelValues(cluster, a.Rule, string(a.Severity)).Inc()
+		}
+	}
+	for i := range out.Incidents {
+		if in := &out.Incidents[i]; state.incidents.isNews(in) {
+			m.incidents.WithLabelValues(cluster, string(in.Severity)).Inc()
 		}
 	}
 	for i := range out.Deletions {
@@ -109,6 +117,7 @@ func (m *Metrics) Forget(cluster string) {
 	defer m.mu.Unlock()
 	delete(m.clusters, cluster)
 	m.alerts.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
+	m.incidents.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
 	m.deletions.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
 }
 

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"math"
+	"sync"
+)
+
+// index holds a small summary of the latest revision of each alert, or of each incident, so that a
+// list needs to fetch only the revisions that it shows.
+//
+// It is brought up to date when it is asked, so it costs nothing on a replica that nobody asks.
+// After a restart it is filled from saved pages (indexpages.go), and not from every revision.
+type index[S any] struct {
+	stream string
+	// pageSubject ends in the version of the summaries. Raise it when their type or meaning changes.
+	pageSubject string
+	// summarize gives nil for a message that does not decode, which is then left out.
+	summarize func(*message) *S
+	// locate says what a summary is about, and gives its revision's sequence in the stream.
+	locate func(*S) (revisionKey, uint64)
+
+	mu     sync.Mutex
+	latest map[revisionKey]*S // nil until the first question
+	// read is the sequence up to which latest covers the stream, and first is where the stream began then.
+	read, first uint64
+
+	saving sync.Mutex
+	saved  uint64 // the sequence up to which pages are known to exist
+}
+
+// revisionKey names an alert or an incident.
+type revisionKey struct{ cluster, id string }
+
+// find gives the summaries that match. Of those in live, it also considers the ones that the stream
+// no longer has: something can stand unchanged for longer than the stream keeps its last revision.
+func (x *index[S]) find(ctx context.Context, s *Store, live []*S, match func(*S) bool) ([]*S, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := x.update(ctx, s); err != nil {
+		return nil, err
+	}
+	var found []*S
+	for _, summary := range x.latest {
+		if match(summary) {
+			found = append(found, summary)
+		}
+	}
+	for _, summary := range live {
+		if key, _ := x.locate(summary); x.latest[key] == nil && match(summary) {
+			found = append(found, summary)
+		}
+	}
+	return found, nil
+}
+
+func (x *index[S]) update(ctx context.Context, s *Store) error {
+	info, err := s.info(ctx, x.stream, "")
+	if err != nil {
+		return err
+	}
+	// A stream that has become shorter was made anew, and its sequences mean something else now.
+	if x.latest == nil || info.State.LastSeq < x.read {
+		x.latest, x.read, x.first = map[revisionKey]*S{}, 0, 0
+		if err := x.loadPages(ctx, s); err != nil {
+			x.latest = nil
+			return err
+		}
+	}
+	if x.read < info.State.LastSeq {
+		if err := x.readRevisions(ctx, s, math.MaxInt64); err != nil {
+			return err
+		}
+	}
+	if x.first != info.State.FirstSeq {
+		x.first = info.State.FirstSeq
+		maps.DeleteFunc(x.latest, func(_ revisionKey, summary *S) bool {
+			_, seq := x.locate(summary)
+			return seq < x.first
+		})
+	}
+	return nil
+}
+
+// readRevisions reads on in the stream itself, up to the sequence last.
+func (x *index[S]) readRevisions(ctx context.Context, s *Store, last uint64) error {
+	return s.scan(ctx, x.stream, ">", x.read+1, last, func(m *message) error {
+		if summary := x.summarize(m); summary != nil {
+			x.add(summary)
+		}
+		x.read = m.seq
+		return nil
+	})
+}
+
+func (x *index[S]) add(summary *S) {
+	key, _ := x.locate(summary)
+	x.latest[key] = summary
+}

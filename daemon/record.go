@@ -1,0 +1,56 @@
+package daemon
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/kubewitness/kubewitness/daemon/internal/admin"
+	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/sinks/silence"
+)
+
+// openRecord is the step of Start that opens what people ask and act through: the source of
+// answers, the action log, and the silences, whose changes go to that log.
+func (d *Daemon) openRecord(ctx context.Context) (err error) {
+	if len(d.store.Shrunk) > 0 {
+		d.log.Warn("NATS has too little storage for the configured limits, so less will be kept", "streams", strings.Join(d.store.Shrunk, "; "))
+	}
+	// The runner and the silences do not exist yet, but will before anyone can ask or act.
+	d.source = &admin.Source{
+		Store:        d.store,
+		Firing:       func() []alert.Alert { return d.runner.Firing() },
+		Followed:     func() []incident.Incident { return d.runner.Followed() },
+		MarkSilenced: func(a *alert.Alert) { d.silences.Mark(a) },
+	}
+	d.recorder = recorder.New(recorder.Options{
+		Store: d.store, Journal: d.journal, Rules: d.rules, Incidents: d.source, Log: d.log,
+		MarkSilenced: func(in *incident.Incident) { d.silences.MarkIncident(in) },
+	})
+	if d.silences, err = silence.OpenRecorded(ctx, d.broker.JS, d.store.Replicas, d.recorder.SilenceChanging); err != nil {
+		return err
+	}
+	d.rules.OnReload = d.recorder.RulesReloaded
+	d.recorder.RulesLoaded()
+	d.background(d.recorder.Run)
+	d.background(d.saveIndexes)
+	return nil
+}
+
+// saveIndexes keeps the saved indexes close behind their streams, so that the first list after a
+// restart is quick. They are only a cache, so a failure needs no more than another try.
+func (d *Daemon) saveIndexes(ctx context.Context) {
+	const every, atStop = 2 * time.Second, time.Second
+	for ctx.Err() == nil {
+		_ = d.store.SaveIndexes(ctx)
+		select {
+		case <-ctx.Done():
+		case <-time.After(every):
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), atStop)
+	defer cancel()
+	_ = d.store.SaveIndexes(ctx)
+}
