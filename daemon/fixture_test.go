@@ -3,6 +3,7 @@ package daemon_test
 import (
 	"archive/zip"
 	"bytes"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"os"
@@ -14,7 +15,21 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
-var writeFixture = flag.String("write-fixture", "", "write testdata/stored-`NAME`.zip with this build's formats")
+var writeFixture = flag.String("write-fixture", "", "add testdata/stored-`NAME`.zip with this build's formats")
+
+// releasedFixtures has the SHA-256 of each fixture that a release wrote. Such a fixture stands for
+// the data that users have, so one that was written again by later code would prove nothing.
+var releasedFixtures = map[string]string{
+	"testdata/stored-1.zip": "a36d370c27fe7bd6c39efaecade4c44db6597a8c5fd6f2e95e716bf81fac948e",
+}
+
+func TestReleasedFixturesAreUnchanged(t *testing.T) {
+	for file, want := range releasedFixtures {
+		if got := fmt.Sprintf("%x", sha256.Sum256(must.Get(os.ReadFile(file)))); got != want {
+			t.Errorf("%s has changed. Restore it, and mend the code so that it reads the released format.", file)
+		}
+	}
+}
 
 // The fixture grows old, and must not age out.
 const fixtureConfig = "startHold: 0s\nstorage: {historyAge: 36500d, alertsAge: 36500d}\n" +
@@ -53,6 +68,10 @@ func TestStoredData(t *testing.T) {
 }
 
 func makeFixture(t *testing.T, file string) {
+	_, err := os.Stat(file)
+	if err == nil || releasedFixtures[filepath.ToSlash(file)] != "" {
+		t.Fatalf("%s is never written again; give the new fixture another name", file)
+	}
 	// The deadlines fall due just after the daemon is killed, so only the engine's state knows of them.
 	due := time.Now().Add(10 * time.Second)
 	d := serve(t, t.TempDir(), fixtureConfig, "")
@@ -62,7 +81,8 @@ func makeFixture(t *testing.T, file string) {
 	d.awaitReady()
 	d.post(namespaceDeleted("from-journal", due.Add(-10*time.Minute)))
 	testenv.Eventually(t, func() error { return d.get("/api/v1/deletions").is(200, "from-journal") })
-	if d.kill(); time.Now().After(due) {
+	d.kill()
+	if time.Now().After(due) {
 		t.Fatal("the machine was too slow; try again")
 	}
 	var out bytes.Buffer

@@ -10,9 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/store/storetest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
@@ -20,11 +19,8 @@ import (
 // A handover that fails leaves the lease in the name of a replica that is alive and will not use it.
 func TestFailedHandoverStrandsNoJob(t *testing.T) {
 	const jobs = 40
-	cfg, log := must.Get(config.Load("")), slog.New(slog.DiscardHandler)
-	cfg.DataDir, cfg.NATS.Listen = t.TempDir(), "off"
-	b := must.Get(broker.Open(&cfg.Server, log))
-	t.Cleanup(b.Close)
-	s := must.Get(store.Open(t.Context(), b.JS, cfg.Storage, 1))
+	b, s := storetest.Open(t)
+	log := slog.New(slog.DiscardHandler)
 	var fleets sync.WaitGroup
 	t.Cleanup(fleets.Wait)
 
@@ -61,5 +57,62 @@ func TestFailedHandoverStrandsNoJob(t *testing.T) {
 			}
 			return nil
 		})
+	}
+}
+
+// LastRefusal takes the journal's lock. If the fleet held its own lock meanwhile, anything that
+// called the fleet from under the journal's lock would block both for good.
+func TestFleetHoldsNoLockWhileItCallsOut(t *testing.T) {
+	t.Parallel()
+	b, s := storetest.Open(t)
+	var f *Fleet
+	var calls atomic.Int64
+	f = New(Options{Conn: b.JS.Conn(), Store: s, Log: slog.New(slog.DiscardHandler), LastRefusal: func() time.Time {
+		if !f.mu.TryLock() {
+			t.Error("the fleet's lock is held")
+			return time.Time{}
+		}
+		f.mu.Unlock()
+		calls.Add(1)
+		return time.Time{}
+	}})
+	f.announce(false)
+	f.LastOutage()
+	if calls.Load() != 2 {
+		t.Errorf("LastRefusal got through %d of 2 times", calls.Load())
+	}
+}
+
+func TestJobsStopStageByStage(t *testing.T) {
+	t.Parallel()
+	b, s := storetest.Open(t)
+	f := New(Options{Conn: b.JS.Conn(), Store: s, Alone: true, Log: slog.New(slog.DiscardHandler)})
+	stopped := make(chan Stage, 3)
+	for _, stage := range []Stage{Delivering, Reading, Correlating} {
+		f.Add(Job{Name: store.JobLease(fmt.Sprint(stage)), Stage: stage, Work: UntilStopped(func(ctx context.Context, lease *store.Lease) error {
+			<-ctx.Done()
+			// The earliest stage takes longest, so the order is no accident.
+			for range 3 * (Delivering - stage) {
+				must.Do(lease.SaveBookmark(t.Context(), nil))
+			}
+			stopped <- stage
+			return nil
+		})})
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { f.Run(ctx) })
+	testenv.Eventually(t, func() error {
+		if !f.Settled() {
+			return errors.New("not all jobs have started")
+		}
+		return nil
+	})
+	stop()
+	running.Wait()
+	for _, want := range []Stage{Reading, Correlating, Delivering} {
+		if got := <-stopped; got != want {
+			t.Errorf("stage %d stopped in the place of stage %d", got, want)
+		}
 	}
 }

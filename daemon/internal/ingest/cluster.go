@@ -58,8 +58,11 @@ func (c *cluster) claimHeartbeat(now time.Time) bool {
 	return true
 }
 
-// countSkipped counts and logs the events of an accepted batch that could not be read.
-func (in *Ingester) countSkipped(c *cluster, stats audit.Stats) {
+// countFlaws tells of the events in an accepted batch that had no time or could not be read.
+func (in *Ingester) countFlaws(c *cluster, stats audit.Stats) {
+	if stats.Undated > 0 && c.warnings.Allow() {
+		in.Log.Warn("gave events without a time that of the event before them, or of their arrival", "cluster", c.name, "count", stats.Undated)
+	}
 	if stats.Skipped == 0 {
 		return
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,9 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/decode"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/unwrap"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -22,29 +26,49 @@ type reading struct {
 	batch Batch
 	rules *ruleset.Rules
 
-	parts []*part // in the order in which their clusters were met
-	held  int     // events in all parts
+	parts    []*part // in the order in which their clusters were met
+	own      *part   // for batch.Cluster
+	byOrigin map[event.Origin]*part
+	held     int // events in all parts
 	// failure is an error of the body or of the journal. It ends the reading.
 	failure error
 }
 
-// part is one cluster's wanted events that are not in the journal yet.
+// part is one cluster's share of a batch.
 type part struct {
 	cluster *cluster
-	matcher *rules.Matcher // nil while there are none
+	matcher *rules.Matcher // has the wanted events that are not in the journal yet; nil if there are none
+	events  int            // wanted or not
+	latest  time.Time
 }
 
 func (r *reading) run() (audit.Stats, error) {
-	own, err := r.partFor(r.batch.Cluster)
-	if err != nil {
+	var err error
+	if r.own, err = r.partFor(r.batch.Cluster); err != nil {
 		return audit.Stats{}, err
 	}
-	stats, err := audit.Read(r, r.rules.Wants, func(e *audit.Event) { r.add(own, e) })
+	summary, err := unwrap.Read(r, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: time.Now()})
+	stats := summary.Stats
+	// The summary also covers the events that no rule wants, which show that their cluster is alive.
+	for origin, activity := range summary.Origins {
+		if p := r.partOf(origin); p != nil {
+			p.events += activity.Events
+			if activity.Latest.After(p.latest) {
+				p.latest = activity.Latest
+			}
+		} else {
+			stats.Events -= activity.Events
+			stats.Skipped += activity.Events
+			stats.FirstSkip = cmp.Or(stats.FirstSkip, "no room for the cluster "+origin.Name()+": "+ErrTooManyClusters.Error())
+		}
+	}
 	if err := r.finish(err); err != nil {
 		return stats, err
 	}
-	r.countSkipped(own.cluster, stats)
-	r.countReceived(own.cluster, stats.Events, stats.Latest)
+	r.countFlaws(r.own.cluster, stats)
+	for _, p := range r.parts {
+		r.countReceived(p.cluster, p.events, p.latest)
+	}
 	return stats, nil
 }
 
@@ -76,8 +100,30 @@ func (r *reading) partFor(name string) (*part, error) {
 	return p, nil
 }
 
-func (r *reading) add(p *part, e *audit.Event) {
-	if r.failure != nil {
+// partOf finds the part for the events in an envelope. It is nil if they cannot be taken.
+func (r *reading) partOf(origin event.Origin) *part {
+	if r.batch.ClusterOf == nil || origin == (event.Origin{}) {
+		return r.own
+	}
+	p, known := r.byOrigin[origin]
+	if known {
+		return p
+	}
+	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(origin.Name()), r.batch.Cluster))
+	// Another try would find no room either, so one cluster too many must not hold up the rest.
+	if err != nil && !errors.Is(err, ErrTooManyClusters) && r.failure == nil {
+		r.failure = err
+	}
+	if r.byOrigin == nil {
+		r.byOrigin = map[event.Origin]*part{}
+	}
+	r.byOrigin[origin] = p
+	return p
+}
+
+func (r *reading) add(e *audit.Event) {
+	p := r.partOf(e.Origin)
+	if p == nil || r.failure != nil {
 		return
 	}
 	if p.matcher == nil {
