@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/correlate"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
@@ -25,8 +26,10 @@ type (
 // Engine turns one cluster's journal into alerts and history. It has no clock, I/O or goroutine, so
 // the same entries give the same output, from the start or from a snapshot. It is for one goroutine.
 //
-// It has two parts. Facts joins records into observations, and the correlator applies the rules to them.
+// The clock works out the time from the entries, facts joins their records into observations, and the
+// correlator applies the rules to those.
 type Engine struct {
+	clock      clock.Clock
 	facts      *facts.Facts
 	correlator *correlate.Correlator
 	rules      []byte // those in force, as the journal brought them
@@ -79,7 +82,8 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 			return nil, err
 		}
 	}
-	e := &Engine{rules: set.source}
+	e := &Engine{rules: set.source, clock: clock.Restore(saved)}
+	e.clock.SetSilentAfter(set.silentAfter())
 	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(diagnostics{}))
 	if err != nil {
 		return nil, err
@@ -91,14 +95,14 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 
 // Snapshot gives the whole state, for RestoreEngine.
 func (e *Engine) Snapshot() ([]byte, error) {
-	saved := snapshot.Engine{Rules: e.rules, Facts: e.facts.Save(), Correlator: e.correlator.Save()}
+	saved := snapshot.Engine{Rules: e.rules, Clock: e.clock.Save(), Facts: e.facts.Save(), Correlator: e.correlator.Save()}
 	data, err := saved.Encode(e.snapshotHint * 9 / 8)
 	e.snapshotHint = len(data)
 	return data, err
 }
 
 func (e *Engine) factsOutputs() facts.Outputs {
-	return facts.Outputs{Observe: e.correlator.Observe, Record: e.addDeletion, Evict: e.addEvictions}
+	return facts.Outputs{Observe: e.correlator.Observe, ObserveOld: e.correlator.ObserveOld, Record: e.addDeletion, Evict: e.addEvictions}
 }
 
 func (e *Engine) correlatorOutputs(d diagnostics) correlate.Outputs {
@@ -147,20 +151,33 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 			e.deletionsHint++
 		}
 	}
-	e.correlator.Advance(entry.Arrived)
+	if rewound := e.clock.Advance(entry); rewound {
+		e.rewind(e.clock.Now())
+	}
+	e.correlator.Advance(e.clock.Now())
 	if entry.Rules != nil {
 		if err := e.setRules(entry.Rules); err != nil {
 			return Output{}, err
 		}
 	}
-	e.facts.Apply(entry)
+	newestUnseen := e.facts.Apply(entry)
+	if entry.Heard {
+		e.clock.Hear(entry, newestUnseen)
+	}
 	if entry.Settled != 0 {
+		settled := e.clock.Settled(entry)
 		// Facts goes first, because what it stops waiting for may still join an episode.
-		e.facts.Settle(entry.Settled)
-		e.correlator.Settle(entry.Settled)
+		e.facts.Settle(settled.Arrival)
+		e.correlator.Settle(settled)
 	}
 	e.correlator.Flush()
 	return e.out, nil
+}
+
+// rewind moves every part back in time, after a clock that was ahead has been found out.
+func (e *Engine) rewind(now record.Time) {
+	e.facts.Rewind(now)
+	e.correlator.Rewind(now)
 }
 
 // finish gives the revisions that were still held back when the input ended.
@@ -176,6 +193,7 @@ func (e *Engine) setRules(source []byte) error {
 		return err
 	}
 	e.rules = set.source
+	e.clock.SetSilentAfter(set.silentAfter())
 	e.facts.LearnRoutine(set.program.Routine)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil
@@ -183,7 +201,12 @@ func (e *Engine) setRules(source []byte) error {
 
 // NeedsTick reports whether a Tick with these times would do anything.
 func (e *Engine) NeedsTick(now, settled time.Time) bool {
-	return e.facts.Due(record.At(settled)) || e.correlator.Due(record.At(now), record.At(settled))
+	return e.needs(&record.Entry{Arrived: record.At(now), Settled: record.At(settled)})
+}
+
+func (e *Engine) needs(tick *record.Entry) bool {
+	settled := e.clock.Settled(tick)
+	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(settled.Arrival) || e.correlator.Due(tick.Arrived, settled)
 }
 
 // Terminating lists the namespaces whose deletion has begun and not ended.

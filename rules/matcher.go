@@ -51,6 +51,11 @@ func (m *Matcher) Failures() map[string]int { return m.failures }
 // Entries gives the journal messages for what was added: none, one, or as many as maxBytes requires.
 // It leaves the matcher empty.
 func (m *Matcher) Entries(arrived time.Time, maxBytes int) ([][]byte, error) {
+	return m.entries(record.Entry{Arrived: record.At(arrived), Heard: true}, maxBytes)
+}
+
+// entries gives copies of an entry, each with some of the records.
+func (m *Matcher) entries(entry record.Entry, maxBytes int) ([][]byte, error) {
 	const usualRecord = 200 // bytes
 	var entries [][]byte
 	defer func() {
@@ -59,7 +64,8 @@ func (m *Matcher) Entries(arrived time.Time, maxBytes int) ([][]byte, error) {
 	}()
 	for rest, n := m.records, maxBytes/usualRecord; len(rest) > 0; {
 		n = max(min(n, len(rest)), 1)
-		data := record.Entry{Arrived: record.At(arrived), Heard: true, Records: rest[:n]}.Encode()
+		entry.Records = rest[:n]
+		data := entry.Encode()
 		switch {
 		case len(data) <= maxBytes:
 			entries, rest = append(entries, data), rest[n:]

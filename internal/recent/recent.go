@@ -31,8 +31,16 @@ func (m *Map[K, V]) Put(k K, v V, limit int) (dropped int) {
 	return dropped
 }
 
-// Age forgets entries that were last put between keep and twice keep ago.
+// Delete forgets one entry.
+func (m *Map[K, V]) Delete(k K) {
+	delete(m.New, k)
+	delete(m.Old, k)
+}
+
+// Age forgets entries that were last put between keep and twice keep ago. If the clock has gone back,
+// it counts from the new time.
 func (m *Map[K, V]) Age(now, keep int64) {
+	m.Since = min(m.Since, now)
 	if now-m.Since >= keep {
 		m.Old, m.New, m.Since = m.New, nil, now
 	}

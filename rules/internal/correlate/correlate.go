@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
@@ -35,10 +36,11 @@ type Correlator struct {
 	incidentOfRequest recent.Map[uint64, uint64]
 
 	// The rest follows from the rules and their keys, and is not stored.
-	grace   record.Time
-	routes  map[route][]*ruleState
-	timers  timers
-	changed []*episode // those that have changed since their last revision
+	grace  record.Time
+	routes map[route][]*ruleState
+	// Each key is in one of these two heaps. byEvents has the open deadlines that go by the cluster's progress.
+	byArrival, byEvents timers
+	changed             []*episode // those that have changed since their last revision
 }
 
 // ruleState is a rule with the keys that it holds.
@@ -62,7 +64,7 @@ func New(cluster string, out Outputs) *Correlator {
 	return &Correlator{cluster: cluster, out: out}
 }
 
-// Advance moves now on to an entry's time of arrival. It never goes back.
+// Advance moves now on to an entry's time of arrival. Only Rewind moves it back.
 func (c *Correlator) Advance(now record.Time) { c.now = max(c.now, now) }
 
 // SetRules puts rules in force. A rule keeps its state unless the meaning of its keys has changed.
@@ -95,7 +97,7 @@ func (c *Correlator) SetRules(rules []*lang.Rule, grace record.Time) {
 // install replaces the rules, gives each the keys that keysOf returns, and rebuilds all that is not stored.
 func (c *Correlator) install(rules []*lang.Rule, grace record.Time, keysOf func(*lang.Rule) map[string]*key) {
 	c.rules, c.routes, c.grace = map[string]*ruleState{}, map[route][]*ruleState{}, grace
-	c.timers, c.changed = nil, nil
+	c.byArrival, c.byEvents, c.changed = nil, nil, nil
 	for i, r := range rules {
 		rs := &ruleState{Rule: r, keys: keysOf(r), order: i}
 		c.rules[r.Name] = rs
@@ -105,7 +107,7 @@ func (c *Correlator) install(rules []*lang.Rule, grace record.Time, keysOf func(
 			}
 		}
 		for name, k := range rs.keys {
-			k.name, k.rule, k.scheduled, k.load = name, rs, false, 0
+			k.name, k.rule, k.timers, k.load = name, rs, nil, 0
 			for _, e := range k.episodes {
 				e.key = k
 				if e.changed {
@@ -137,19 +139,29 @@ func routesTo(r *lang.Rule) []route {
 
 // Observe hands an observation to the rules.
 func (c *Correlator) Observe(o *facts.Observation) {
-	rules := c.routes[route{source: o.Source, matchHash: o.Rule}]
-	if o.Source == facts.Requests && rules == nil {
+	if !c.forEachRule(o, c.observe) && o.Source == facts.Requests {
 		// A replica whose rules were out of date matched this request.
 		c.out.Evict("matches-of-other-rules", 1)
 	}
-	for _, rs := range rules {
-		c.observe(rs, o)
-	}
+}
+
+// ObserveOld takes an observation that is too old to raise an alert. It can still close a deadline.
+func (c *Correlator) ObserveOld(o *facts.Observation) { c.forEachRule(o, c.closeIfOpen) }
+
+// forEachRule visits the rules that may want an observation, and reports whether there were any.
+func (c *Correlator) forEachRule(o *facts.Observation, visit func(*ruleState, *facts.Observation)) bool {
+	general := c.routes[route{source: o.Source, matchHash: o.Rule}]
+	var particular []*ruleState
 	if o.Source == facts.Deletions && o.Resource != "" {
-		for _, rs := range c.routes[route{source: o.Source, resource: o.Resource}] {
-			c.observe(rs, o)
-		}
+		particular = c.routes[route{source: o.Source, resource: o.Resource}]
 	}
+	for _, rs := range general {
+		visit(rs, o)
+	}
+	for _, rs := range particular {
+		visit(rs, o)
+	}
+	return len(general)+len(particular) > 0
 }
 
 func (c *Correlator) observe(rs *ruleState, o *facts.Observation) {
@@ -167,14 +179,20 @@ func (c *Correlator) observe(rs *ruleState, o *facts.Observation) {
 }
 
 // Due reports whether Settle or Flush would do anything at these times.
-func (c *Correlator) Due(now, settled record.Time) bool {
-	return c.timers.dueBy(settled) || slices.ContainsFunc(c.changed, func(e *episode) bool { return e.mayPublish(now) })
+func (c *Correlator) Due(now record.Time, settled clock.Settled) bool {
+	return c.byArrival.dueBy(settled.Arrival) || c.byEvents.dueBy(settled.Events) ||
+		slices.ContainsFunc(c.changed, func(e *episode) bool { return e.mayPublish(now) })
 }
 
-// Settle acts on every key whose time has come, given that no more events from before settled are expected.
-func (c *Correlator) Settle(settled record.Time) {
-	for c.timers.dueBy(settled) {
-		k := c.timers[0]
+// Settle acts on every key whose time has come.
+func (c *Correlator) Settle(settled clock.Settled) {
+	c.settle(&c.byEvents, settled.Events)
+	c.settle(&c.byArrival, settled.Arrival)
+}
+
+func (c *Correlator) settle(t *timers, settled record.Time) {
+	for t.dueBy(settled) {
+		k := (*t)[0]
 		if k.deadline != nil {
 			c.settleDeadline(k, settled)
 		} else {
@@ -214,7 +232,7 @@ func (c *Correlator) flush(all bool) {
 // Firing lists the firing alerts at their latest revisions, earliest first.
 func (c *Correlator) Firing() []alert.Alert {
 	var list []alert.Alert
-	for _, k := range c.timers {
+	for _, k := range c.allKeys() {
 		for _, e := range k.episodes {
 			if e.published.Status == alert.Firing {
 				list = append(list, e.published)

@@ -64,6 +64,17 @@ func (c *Correlator) observeForDeadline(rs *ruleState, o *facts.Observation, ver
 	c.afterObservation(k)
 }
 
+// closeIfOpen lets an observation close a key, and do nothing else.
+func (c *Correlator) closeIfOpen(rs *ruleState, o *facts.Observation) {
+	if rs.Deadline == nil {
+		return
+	}
+	verdict := rs.judge.Verdict(rs.Rule, o)
+	if verdict.Err == nil && verdict.Unmet == nil && verdict.Closes && rs.keys[verdict.Key] != nil {
+		c.observeForDeadline(rs, o, verdict)
+	}
+}
+
 // noteProgress brings the key, and its alert if it has one, up to date with an observation.
 func (c *Correlator) noteProgress(k *key, o *facts.Observation) {
 	d := k.deadline
@@ -126,6 +137,12 @@ func (c *Correlator) closeDeadline(k *key, o *facts.Observation) {
 	d.opens = after
 }
 
+// waitsForEvents reports whether the key is an open deadline that goes by the cluster's progress. A
+// deadline on heartbeats does not, since it is there to tell that progress has stopped.
+func (k *key) waitsForEvents() bool {
+	return k.deadline != nil && len(k.deadline.opens) > 0 && k.rule.Source != facts.Heartbeats
+}
+
 // passesAt is when the deadline of an open key passes.
 func (k *key) passesAt() record.Time { return k.deadline.opens[0].time + k.rule.After }
 
@@ -174,7 +191,7 @@ func (c *Correlator) traceDeadline(k *key, at record.Time) {
 }
 
 func (c *Correlator) traceOpenDeadlines() {
-	for _, k := range c.timers {
+	for _, k := range c.allKeys() {
 		if k.deadline != nil && len(k.deadline.opens) > 0 {
 			c.traceDeadline(k, c.now)
 		}

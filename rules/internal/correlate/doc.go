@@ -14,13 +14,14 @@
 // There are three kinds of time. An item's time is when its event happened, and windows and
 // deadlines use that. The correlator's now is when the current journal entry arrived. State expires
 // by that, so a late forwarder loses nothing. The settled time is the time before which no more
-// events are expected. Only that can end an episode or make a deadline pass.
+// events are expected. Only that can end an episode or make a deadline pass. Package clock
+// works it out.
 //
 // These always hold:
 //
 //   - There is no clock, I/O or goroutine here, and nothing depends on the order of a Go map. The
 //     same input gives the same alerts, revision for revision, even across Save and Restore.
 //   - Within the grace, the order in which observations arrive does not change the final alerts.
-//   - Every key is in the timer heap exactly once. A key that holds nothing is dropped.
+//   - Every key is in exactly one timer heap. A key that holds nothing is dropped.
 //   - Every table has a limit, and what a limit pushes out is reported through Outputs.Evict.
 package correlate

@@ -2,7 +2,6 @@ package correlate
 
 import (
 	"cmp"
-	"container/heap"
 	"maps"
 	"math"
 	"slices"
@@ -36,7 +35,7 @@ type key struct {
 	rule      *ruleState
 	load      int
 	due       record.Time // when Settle must next look at it
-	scheduled bool        // whether it is in the timer heap
+	timers    *timers     // the heap that it is in
 	heapIndex int
 }
 
@@ -100,12 +99,12 @@ func (c *Correlator) drop(k *key) {
 			c.resolve(e, c.now)
 		}
 	}
-	if k.scheduled {
-		heap.Remove(&c.timers, k.heapIndex)
-	}
+	k.leaveTimers()
 	k.rule.load -= k.load
 	delete(k.rule.keys, k.name)
 }
+
+func (c *Correlator) allKeys() []*key { return slices.Concat(c.byArrival, c.byEvents) }
 
 // firing gives the key's latest episode that has not ended, or nil.
 func (k *key) firing() *episode {
@@ -133,12 +132,10 @@ func (c *Correlator) schedule(k *key) {
 	k.rule.load += load - k.load
 	k.load = load
 
-	moved := due != k.due
-	k.due = due
-	if !k.scheduled {
-		heap.Push(&c.timers, k)
-	} else if moved {
-		heap.Fix(&c.timers, k.heapIndex)
+	if k.waitsForEvents() {
+		c.byEvents.set(k, due)
+	} else {
+		c.byArrival.set(k, due)
 	}
 }
 

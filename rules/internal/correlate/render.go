@@ -3,6 +3,7 @@ package correlate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -71,8 +72,8 @@ func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope)
 	a.Severity = severity
 	a.Summary = checked(r.SummaryText.Text(scope))
 	group = checked(r.Group.Text(scope))
-	for name, template := range r.DetailTexts {
-		if detail := checked(template.Text(scope)); detail != "" {
+	for _, name := range slices.Sorted(maps.Keys(r.DetailTexts)) {
+		if detail := checked(r.DetailTexts[name].Text(scope)); detail != "" {
 			a.Details[name] = detail
 		}
 	}

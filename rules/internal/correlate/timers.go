@@ -2,6 +2,7 @@ package correlate
 
 import (
 	"cmp"
+	"container/heap"
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -11,6 +12,24 @@ import (
 type timers []*key
 
 func (t timers) dueBy(settled record.Time) bool { return len(t) > 0 && t[0].due <= settled }
+
+// set makes a key due at some time in this heap, wherever it was before.
+func (t *timers) set(k *key, due record.Time) {
+	if k.timers != t {
+		k.leaveTimers()
+		k.due = due
+		heap.Push(t, k)
+	} else if k.due != due {
+		k.due = due
+		heap.Fix(t, k.heapIndex)
+	}
+}
+
+func (k *key) leaveTimers() {
+	if k.timers != nil {
+		heap.Remove(k.timers, k.heapIndex)
+	}
+}
 
 func (t timers) Len() int { return len(t) }
 
@@ -28,14 +47,14 @@ func (t timers) Swap(i, j int) {
 
 func (t *timers) Push(x any) {
 	k := x.(*key)
-	k.scheduled, k.heapIndex = true, len(*t)
+	k.timers, k.heapIndex = t, len(*t)
 	*t = append(*t, k)
 }
 
 func (t *timers) Pop() any {
 	last := len(*t) - 1
 	k := (*t)[last]
-	k.scheduled = false
+	k.timers = nil
 	(*t)[last] = nil
 	*t = (*t)[:last]
 	return k

@@ -77,7 +77,7 @@ func (k *key) thresholds() []lang.Threshold {
 func (k *key) quietTime() record.Time { return record.Span(k.rule.Thresholds[0].Within) }
 
 func (k *key) longestWindow() record.Time {
-	all := k.rule.Thresholds
+	all := k.thresholds()
 	return record.Span(all[len(all)-1].Within)
 }
 

@@ -75,7 +75,7 @@ func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 			o = new(base) // Rules keep their observations, so each object needs its own.
 		}
 		o.Object = object
-		f.out.Observe(o)
+		f.observe(o)
 	}
 	if record.Outcome(r.Code) != alert.Denied {
 		f.out.Record(historyLine(r, base.Cause))

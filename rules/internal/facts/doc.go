@@ -19,6 +19,6 @@
 //   - There is no clock, I/O or goroutine here, and nothing depends on the order of a Go map.
 //   - Joins use the time at which an event happened. State expires by the time at which it arrived,
 //     so a late forwarder loses nothing.
-//   - A record that arrives twice is dropped by Apply, so no join sees it twice.
+//   - A record that arrives twice is dropped first of all, so no join sees it twice (repeats.go).
 //   - Every table has a limit, and what a limit pushes out is reported through Outputs.Evict.
 package facts

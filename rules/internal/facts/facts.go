@@ -5,21 +5,16 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-const (
-	// causeMemory is how long a request is kept as a possible cause. It covers taint eviction,
-	// which waits five minutes.
-	causeMemory = 15 * record.Minute
-	// retryMemory is how long a record is known as a repeat. It is well above the four minutes that
-	// an apiserver spends on one batch.
-	retryMemory = 10 * record.Minute
-
-	maxSeenRecords = 131_072
-)
+// causeMemory is how long a request is kept as a possible cause. It covers taint eviction, which
+// waits five minutes.
+const causeMemory = 15 * record.Minute
 
 // Outputs takes what Facts gives. None of them may be nil.
 type Outputs struct {
 	// Observe takes each observation, for the rules.
 	Observe func(*Observation)
+	// ObserveOld takes instead each observation that is too old to notify anyone of.
+	ObserveOld func(*Observation)
 	// Record takes each deletion, for history.
 	Record func(Deletion)
 	// Evict is told how many entries a limit pushed out of a table. The number may be zero.
@@ -32,13 +27,18 @@ type Facts struct {
 	learning bool // whether routine is learned; it comes with the rules
 
 	now         record.Time // when the latest entry arrived
-	seenRecords recent.Map[uint64, bool]
+	seen        seenRecords
 	causes      causes
 	namespaces  map[string]*namespaceHistory
 	probeEvents recent.Map[uint64, probeEvent]
 	routines    routines
 	unlisted    unlistedDeletions
 	waiting     []waitingRecord // in order of arrival
+
+	// notifyFrom is the time before which an event is too old to notify anyone of.
+	notifyFrom record.Time
+	// untoldTerminations holds the namespaces whose termination began before that.
+	untoldTerminations recent.Map[string, bool]
 }
 
 // New starts with nothing known.
@@ -47,27 +47,35 @@ func New(out Outputs) *Facts { return &Facts{out: out} }
 // LearnRoutine turns the learning of routine on or off.
 func (f *Facts) LearnRoutine(on bool) { f.learning = on }
 
-// Apply takes in an entry's records, heartbeat and namespace list.
-func (f *Facts) Apply(e *record.Entry) {
+// Apply takes in an entry's records, heartbeat and namespace list. It returns the time of the newest
+// record that was neither a repeat nor too old, or zero if there was none.
+func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	f.now = max(f.now, e.Arrived)
 	f.expire()
+	arrived := e.Arrived
+	if arrived < f.now-record.Minute {
+		arrived = f.now // The replica's clock may be behind, and must not make the events look older.
+	}
 	if e.Heard {
-		f.out.Observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Time: e.Arrived})
+		f.notifyFrom = e.NotifyFrom
+		f.observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Time: arrived})
 	}
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]*record.Record, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
 	for _, r := range e.Records {
-		clampTimes(&r, e.Arrived)
+		if !f.isNew(&r) {
+			continue
+		}
+		clampTimes(&r, arrived)
+		if !f.tooOld(r.Time) {
+			newestUnseen = max(newestUnseen, r.Time)
+		}
 		if r.Kind == record.Finish && r.Matches == nil {
-			// These are many, and joinStoppedPod drops the repeats among the few that matter.
-			f.rememberStoppedPod(&r)
+			f.rememberStoppedPod(&r) // These are many, and need no copy.
 			continue
 		}
 		kept := r // It is a copy, so that keeping one record does not keep its whole batch.
-		if !f.isNew(kept.ID + uint64(kept.Part)) {
-			continue
-		}
 		fresh = append(fresh, &kept)
 		if f.remember(&kept) {
 			withNewCauses[kept.Scope()] = true
@@ -83,6 +91,7 @@ func (f *Facts) Apply(e *record.Entry) {
 	if e.Listed {
 		f.applyNamespaceList(e)
 	}
+	return newestUnseen
 }
 
 // clampTimes makes sure that a request began before it ended, and ended before it arrived.
@@ -93,15 +102,6 @@ func clampTimes(r *record.Record, arrived record.Time) {
 	if r.Start == 0 || r.Start > r.Time {
 		r.Start = r.Time
 	}
-}
-
-// isNew reports whether this is the first time that an ID is seen, and notes it.
-func (f *Facts) isNew(id uint64) bool {
-	if _, seen := f.seenRecords.Get(id); seen {
-		return false
-	}
-	f.out.Evict("requests", f.seenRecords.Put(id, true, maxSeenRecords))
-	return true
 }
 
 // remember notes a record for later joins. It reports whether the record may explain one that waits.
@@ -117,7 +117,7 @@ func (f *Facts) remember(r *record.Record) bool {
 
 func (f *Facts) observeMatches(r *record.Record) {
 	for _, m := range r.Matches {
-		f.out.Observe(&Observation{
+		f.observe(&Observation{
 			Source: Requests, Request: &r.Request, Time: r.Time, Resource: r.Resource,
 			Object: record.Object{Name: r.Name}, Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields,
 		})
@@ -156,7 +156,7 @@ func (f *Facts) Settle(settled record.Time) {
 
 func (f *Facts) expire() {
 	now := int64(f.now)
-	f.seenRecords.Age(now, int64(retryMemory))
+	f.seen.expire(f.now)
 	f.probeEvents.Age(now, int64(record.Hour))
 	f.causes.expire(now)
 	f.unlisted.collections.Age(now, int64(causeMemory))

@@ -141,13 +141,13 @@ func (f *Facts) observeStep(h *namespaceHistory, name, step string, r *record.Re
 		n.ConfirmedFor = (term.confirmed - term.since).Duration()
 	}
 	if step == "found" || r == nil {
-		r = &record.Request{Actor: record.Nobody, Resource: "namespaces", Namespace: name, Name: name}
+		r = nobodysRequest(name)
 	}
 	o := &Observation{Source: Namespaces, Request: r, Time: t, Resource: "namespaces", Object: record.Object{Name: name}, Namespace: n}
 	if first, _ := h.firstDelete(t); first != nil {
 		o.Related, n.DeletedBy = first.Request.ID, first.Request.Actor.Name()
 	}
-	f.out.Observe(o)
+	f.observe(o)
 }
 
 // applyNamespaceList takes in the live cluster's list of terminating namespaces. One that a whole

@@ -70,7 +70,7 @@ func (f *Facts) joinProbe(r *record.Record, lastTry bool) (done bool) {
 	}
 	for n := max(firstNew, p.Count-maxTimeoutsPerWrite+1); n <= p.Count; n++ {
 		if ago := gap * record.Time(p.Count-n); ago <= oldestTimeout {
-			f.out.Observe(&Observation{
+			f.observe(&Observation{
 				Source: Probes, Request: &r.Request, Time: r.Time - ago, Resource: "pods",
 				Object: record.Object{Name: p.Pod}, Occurrence: record.Hash(uint64(n), r.Name), Probe: p,
 			})

@@ -44,36 +44,13 @@ type routines struct {
 // activity is one user's deletions of one resource, in the namespaces of one pattern.
 type activity struct {
 	peaks          []dailyPeak
-	minutes, hours Rate
+	minutes, hours splitRate
 }
 
 // dailyPeak is an activity's highest counts on one day, over two minutes and over two hours.
 type dailyPeak struct {
 	day            int // since 1970, in UTC
 	minutes, hours int
-}
-
-// Rate counts over the current and the previous period, so that a burst that straddles two is seen whole.
-type Rate struct {
-	// Period numbers the current period, from 1970 on.
-	Period            record.Time
-	Current, Previous int
-}
-
-// Add counts n things at time t, and gives the count over the latest two periods.
-func (r *Rate) Add(t, periodLength record.Time, n int) int {
-	period := t / periodLength
-	switch {
-	case period > r.Period+1:
-		*r = Rate{Period: period, Current: n}
-	case period > r.Period:
-		*r = Rate{Period: period, Current: n, Previous: r.Current}
-	case period == r.Period:
-		r.Current += n
-	default:
-		r.Previous += n
-	}
-	return r.Current + r.Previous
 }
 
 // Excusable reports whether a deletion may become routine, or have an exception suggested for it.
@@ -98,11 +75,11 @@ func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 
 // add counts n deletions at time t, and compares the rates that they bring with earlier days.
 func (a *activity) add(t record.Time, n int) Routine {
-	today := dailyPeak{day: int(t / record.Day), minutes: a.minutes.Add(t, record.Minute, n), hours: a.hours.Add(t, record.Hour, n)}
+	today := dailyPeak{day: int(t / record.Day), minutes: a.minutes.add(t, record.Minute, n), hours: a.hours.add(t, record.Hour, n)}
 	a.raisePeak(today)
 	routine := Routine{Burst: today.minutes}
 	for _, earlier := range a.peaks {
-		if earlier.day >= today.day {
+		if earlier.day >= today.day || earlier.day < today.day-rememberedDays {
 			continue
 		}
 		routine.Usual = max(routine.Usual, earlier.minutes)
@@ -113,14 +90,18 @@ func (a *activity) add(t record.Time, n int) Routine {
 	return routine
 }
 
-// raisePeak notes a day's rates if they are its highest so far, and forgets the days that are too old.
+// raisePeak notes a day's rates if they are its highest so far. Days are forgotten by their number and
+// not by their age, so that one wrong date costs one day and no more.
 func (a *activity) raisePeak(today dailyPeak) {
-	a.peaks = slices.DeleteFunc(a.peaks, func(p dailyPeak) bool { return p.day < today.day-rememberedDays })
 	if i := slices.IndexFunc(a.peaks, func(p dailyPeak) bool { return p.day == today.day }); i >= 0 {
 		peak := &a.peaks[i]
 		peak.minutes, peak.hours = max(peak.minutes, today.minutes), max(peak.hours, today.hours)
-	} else if len(a.peaks) <= rememberedDays {
-		a.peaks = append(a.peaks, today)
+		return
+	}
+	a.peaks = append(a.peaks, today)
+	if len(a.peaks) > rememberedDays+1 {
+		slices.SortFunc(a.peaks, func(a, b dailyPeak) int { return cmp.Compare(a.day, b.day) })
+		a.peaks = slices.Delete(a.peaks, 0, 1)
 	}
 }
 
@@ -155,13 +136,13 @@ func (f *Facts) activity(key uint64) *activity {
 func (f *Facts) evictActivities() {
 	all := f.routines.activities
 	worth := func(a *activity) int {
-		if a.hours.Period*record.Hour < f.now-rememberedDays*record.Day {
+		if a.hours.live.Period*record.Hour < f.now-rememberedDays*record.Day {
 			return 0
 		}
 		return min(len(a.peaks), RoutineDays)
 	}
 	keys := slices.SortedFunc(maps.Keys(all), func(a, b uint64) int {
-		return cmp.Or(cmp.Compare(worth(all[a]), worth(all[b])), cmp.Compare(all[a].minutes.Period, all[b].minutes.Period), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(worth(all[a]), worth(all[b])), cmp.Compare(all[a].minutes.live.Period, all[b].minutes.live.Period), cmp.Compare(a, b))
 	})
 	for _, key := range keys[:maxActivities/10] {
 		delete(all, key)

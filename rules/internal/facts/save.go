@@ -1,6 +1,10 @@
 package facts
 
 import (
+	"maps"
+	"math"
+	"slices"
+
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -13,8 +17,9 @@ import (
 // Save gives the section of a snapshot that holds the facts.
 func (f *Facts) Save() snapshot.Facts {
 	return snapshot.Facts{
-		Now:         f.now,
-		SeenRecords: snapshot.Recent[uint64, bool](f.seenRecords),
+		Now:        f.now,
+		Seen:       snapshot.ConvertList(f.seen.blocks, func(b idBlock) snapshot.IDBlock { return snapshot.IDBlock(b) }),
+		NotifyFrom: f.notifyFrom, UntoldTerminations: snapshot.Recent[string, bool](f.untoldTerminations),
 		Causes:      saveCauses(&f.causes),
 		Namespaces:  snapshot.ConvertMap(f.namespaces, saveNamespaceHistory),
 		ProbeEvents: snapshot.SaveRecent(f.probeEvents, func(e probeEvent) snapshot.ProbeEvent { return snapshot.ProbeEvent(e) }),
@@ -33,9 +38,10 @@ func (f *Facts) Save() snapshot.Facts {
 // Restore carries on from what Save gave.
 func Restore(s snapshot.Facts, out Outputs) *Facts {
 	return &Facts{
-		out:         out,
-		now:         s.Now,
-		seenRecords: recent.Map[uint64, bool](s.SeenRecords),
+		out:        out,
+		now:        s.Now,
+		seen:       restoreSeenRecords(&s),
+		notifyFrom: s.NotifyFrom, untoldTerminations: recent.Map[string, bool](s.UntoldTerminations),
 		causes:      restoreCauses(&s.Causes),
 		namespaces:  snapshot.ConvertMap(s.Namespaces, restoreNamespaceHistory),
 		probeEvents: snapshot.RestoreRecent(s.ProbeEvents, func(e snapshot.ProbeEvent) probeEvent { return probeEvent(e) }),
@@ -49,6 +55,17 @@ func Restore(s snapshot.Facts, out Outputs) *Facts {
 		},
 		waiting: snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
 	}
+}
+
+func restoreSeenRecords(s *snapshot.Facts) seenRecords {
+	blocks := snapshot.ConvertList(s.Seen, func(b snapshot.IDBlock) idBlock { return idBlock(b) })
+	// Format 1 did not keep the records' times, so each of its blocks covers all times.
+	for _, ids := range []map[uint64]bool{s.Format1Seen.Old, s.Format1Seen.New} {
+		if len(ids) > 0 {
+			blocks = append(blocks, idBlock{Opened: s.Now, Latest: math.MaxInt64, IDs: slices.Sorted(maps.Keys(ids))})
+		}
+	}
+	return seenRecords{blocks}
 }
 
 func saveWaitingRecord(w waitingRecord) snapshot.WaitingRecord {
@@ -119,14 +136,22 @@ func saveActivity(a *activity) snapshot.Activity {
 	peaks := snapshot.ConvertList(a.peaks, func(p dailyPeak) snapshot.DailyPeak {
 		return snapshot.DailyPeak{Day: p.day, Minutes: p.minutes, Hours: p.hours}
 	})
-	return snapshot.Activity{Peaks: peaks, Minutes: snapshot.Rate(a.minutes), Hours: snapshot.Rate(a.hours)}
+	return snapshot.Activity{
+		Peaks:   peaks,
+		Minutes: snapshot.Rate(a.minutes.live), LateMinutes: snapshot.Rate(a.minutes.late),
+		Hours: snapshot.Rate(a.hours.live), LateHours: snapshot.Rate(a.hours.late),
+	}
 }
 
 func restoreActivity(s snapshot.Activity) *activity {
 	peaks := snapshot.ConvertList(s.Peaks, func(p snapshot.DailyPeak) dailyPeak {
 		return dailyPeak{day: p.Day, minutes: p.Minutes, hours: p.Hours}
 	})
-	return &activity{peaks: peaks, minutes: Rate(s.Minutes), hours: Rate(s.Hours)}
+	return &activity{
+		peaks:   peaks,
+		minutes: splitRate{live: Rate(s.Minutes), late: Rate(s.LateMinutes)},
+		hours:   splitRate{live: Rate(s.Hours), late: Rate(s.LateHours)},
+	}
 }
 
 func saveStoppedPod(p stoppedPod) snapshot.StoppedPod {

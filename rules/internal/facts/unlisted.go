@@ -59,11 +59,11 @@ func (f *Facts) joinStoppedPod() {
 	f.unlisted.stopped = f.unlisted.stopped[1:]
 	collection, _ := latestOfOneUser(f.unlisted.collections.at(pod.namespace), &record.Request{Time: pod.time}, slowestStop,
 		func(c *candidate) bool { return c.Request.Start <= pod.time })
-	if collection == nil || f.deletedByName(pod) || !f.isNew(record.Hash(collection.Request.ID, pod.name)) {
+	if collection == nil || f.deletedByName(pod) || !f.isNewID(record.Hash(collection.Request.ID, pod.name), collection.Request.Start) {
 		return
 	}
 	o := deletionObservation(collection.Request, f.explain(collection.Request, &record.Object{}, 0))
 	o.Object.Name, o.Inferred = pod.name, true
 	o.Routine = f.learnRoutine(&o, 1)
-	f.out.Observe(&o)
+	f.observe(&o)
 }

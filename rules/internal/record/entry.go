@@ -23,7 +23,33 @@ type Entry struct {
 	Terminating []Namespace `cbor:"9,keyasint,omitempty"`
 	// Action is something that a person has said about an incident, as JSON.
 	Action []byte `cbor:"20,keyasint,omitempty"`
+
+	// Latest is the time of a batch's newest event, even if no record was kept of it.
+	Latest Time `cbor:"30,keyasint,omitempty"`
+	// NotifyFrom is the time before which a batch's events are too old to raise an alert.
+	NotifyFrom Time `cbor:"31,keyasint,omitempty"`
+	// Source is the name of the source that brought a batch, and SourceDelay how long it usually takes.
+	Source      string `cbor:"32,keyasint,omitempty"`
+	SourceDelay Time   `cbor:"33,keyasint,omitempty"`
+	// Deadlines says, in a tick, which deadlines pass.
+	Deadlines DeadlineMode `cbor:"34,keyasint,omitempty"`
 }
+
+// DeadlineMode says which deadlines a tick lets pass.
+type DeadlineMode uint8
+
+// The modes. Whatever the mode, a deadline on heartbeats goes by time of arrival.
+const (
+	// AtSettled passes those up to Settled. It is for a log that is known to be complete, as in a replay.
+	AtSettled DeadlineMode = iota
+	// AtProgress passes those that the cluster's own events have reached.
+	AtProgress
+	// OnHold passes none, because a source is failing.
+	OnHold
+)
+
+// IsTick reports whether the entry's job is to tell the time.
+func (e *Entry) IsTick() bool { return e.Settled != 0 || e.Deadlines != AtSettled }
 
 // Nobody stands in as the actor where no client acted, so that a request's Actor is never nil.
 var Nobody = &Actor{}

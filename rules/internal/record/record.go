@@ -38,6 +38,13 @@ func (t Time) UTC() time.Time { return time.UnixMicro(int64(t)).UTC() }
 // Duration converts a span back.
 func (t Time) Duration() time.Duration { return time.Duration(t) * time.Microsecond }
 
+// Limit lowers each of the times that is later than latest.
+func Limit(latest Time, times ...*Time) {
+	for _, t := range times {
+		*t = min(*t, latest)
+	}
+}
+
 // Actor is the client behind a request.
 type Actor struct {
 	ID           uint64            `cbor:"1,keyasint,omitempty"` // a hash of who it is, which leaves out IP

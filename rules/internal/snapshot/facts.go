@@ -4,14 +4,26 @@ import "github.com/kubewitness/kubewitness/rules/internal/record"
 
 // Facts is the section of package facts, whose types say what the fields mean.
 type Facts struct {
-	Now         record.Time                 `cbor:"1,keyasint,omitempty"`
-	SeenRecords Recent[uint64, bool]        `cbor:"2,keyasint,omitempty"`
-	Causes      Causes                      `cbor:"3,keyasint,omitempty"`
-	Namespaces  map[string]NamespaceHistory `cbor:"4,keyasint,omitempty"`
-	ProbeEvents Recent[uint64, ProbeEvent]  `cbor:"5,keyasint,omitempty"`
-	Routines    Routines                    `cbor:"6,keyasint,omitempty"`
-	Unlisted    UnlistedDeletions           `cbor:"7,keyasint,omitempty"`
-	Waiting     []WaitingRecord             `cbor:"8,keyasint,omitempty"`
+	Now record.Time `cbor:"1,keyasint,omitempty"`
+	// Format1Seen is read but no longer written. Seen has replaced it.
+	Format1Seen        Recent[uint64, bool]        `cbor:"2,keyasint,omitempty"`
+	Causes             Causes                      `cbor:"3,keyasint,omitempty"`
+	Namespaces         map[string]NamespaceHistory `cbor:"4,keyasint,omitempty"`
+	ProbeEvents        Recent[uint64, ProbeEvent]  `cbor:"5,keyasint,omitempty"`
+	Routines           Routines                    `cbor:"6,keyasint,omitempty"`
+	Unlisted           UnlistedDeletions           `cbor:"7,keyasint,omitempty"`
+	Waiting            []WaitingRecord             `cbor:"8,keyasint,omitempty"`
+	Seen               []IDBlock                   `cbor:"30,keyasint,omitempty"`
+	NotifyFrom         record.Time                 `cbor:"31,keyasint,omitempty"`
+	UntoldTerminations Recent[string, bool]        `cbor:"32,keyasint,omitempty"`
+}
+
+// IDBlock holds the IDs of records that have been seen.
+type IDBlock struct {
+	Opened   record.Time `cbor:"1,keyasint,omitempty"`
+	Earliest record.Time `cbor:"2,keyasint,omitempty"`
+	Latest   record.Time `cbor:"3,keyasint,omitempty"`
+	IDs      []uint64    `cbor:"4,keyasint,omitempty"`
 }
 
 // WaitingRecord is a record whose cause may still arrive.
@@ -88,9 +100,11 @@ type Routines struct {
 
 // Activity is the deletions of one user, resource and namespace pattern.
 type Activity struct {
-	Peaks   []DailyPeak `cbor:"1,keyasint,omitempty"`
-	Minutes Rate        `cbor:"2,keyasint,omitempty"`
-	Hours   Rate        `cbor:"3,keyasint,omitempty"`
+	Peaks       []DailyPeak `cbor:"1,keyasint,omitempty"`
+	Minutes     Rate        `cbor:"2,keyasint,omitempty"`
+	Hours       Rate        `cbor:"3,keyasint,omitempty"`
+	LateMinutes Rate        `cbor:"30,keyasint,omitempty"`
+	LateHours   Rate        `cbor:"31,keyasint,omitempty"`
 }
 
 // Rate is a count over two periods.

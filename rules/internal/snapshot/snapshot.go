@@ -30,6 +30,7 @@ type Engine struct {
 	Rules      []byte     `cbor:"1,keyasint,omitempty"`
 	Facts      Facts      `cbor:"2,keyasint,omitempty"`
 	Correlator Correlator `cbor:"3,keyasint,omitempty"`
+	Clock      Clock      `cbor:"10,keyasint,omitempty"`
 }
 
 // Encode writes the snapshot. A good guess at its size saves growing the buffer.

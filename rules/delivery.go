@@ -1,0 +1,64 @@
+package rules
+
+import (
+	"time"
+
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// NotifyWithin is the age up to which a delivered event can raise an alert. An older one only goes to history.
+const NotifyWithin = 24 * time.Hour
+
+// Delivery says how a batch reached the daemon. The engine learns from it how far the cluster's log has got.
+type Delivery struct {
+	Arrived time.Time
+	// Latest is the time of the batch's newest event, even if no rule wants that event.
+	Latest time.Time
+	// Source is the name of the source, and Delay how long it usually takes. The webhook has neither.
+	Source string
+	Delay  time.Duration
+}
+
+// Heartbeat is the journal message for a batch in which no rule wants any event.
+func (d Delivery) Heartbeat() []byte { return d.entry().Encode() }
+
+// Entries is Matcher.Entries for a batch that was delivered so.
+func (d Delivery) Entries(m *Matcher, maxBytes int) ([][]byte, error) {
+	return m.entries(d.entry(), maxBytes)
+}
+
+func (d Delivery) entry() record.Entry {
+	return record.Entry{
+		Arrived: record.At(d.Arrived), Heard: true, Latest: record.At(d.Latest), NotifyFrom: record.At(d.Arrived.Add(-NotifyWithin)),
+		Source: d.Source, SourceDelay: record.Span(d.Delay),
+	}
+}
+
+// NextTick gives the journal message that moves time on for a live cluster, or nil if it would do nothing.
+//
+// Settled is now less the grace. Unlike Tick, it does not promise that every earlier event has
+// arrived: the engine allows for the sources' delays, and lets deadlines follow the cluster's own
+// progress. Deadlines wait if isFailing is true for any source of the cluster's events.
+func (e *Engine) NextTick(now, settled time.Time, isFailing func(source string) bool) []byte {
+	tick := record.Entry{Arrived: record.At(now), Settled: record.At(settled), Deadlines: record.AtProgress}
+	if e.clock.AnySource(isFailing) {
+		tick.Deadlines = record.OnHold
+	}
+	if !e.needs(&tick) {
+		return nil
+	}
+	return tick.Encode()
+}
+
+// silentAfter is how long a cluster may send nothing before a rule such as audit-silent fires. It is zero
+// if there is no such rule, which is how an operator says that silence is normal.
+func (s *Set) silentAfter() record.Time {
+	var shortest record.Time
+	for _, r := range s.rules {
+		if r.Source == facts.Heartbeats && r.Deadline != nil && (shortest == 0 || r.After < shortest) {
+			shortest = r.After
+		}
+	}
+	return shortest
+}
