@@ -159,14 +159,15 @@ func (r *logReplay) finish(summary decode.Summary) ([]*replayedCluster, error) {
 
 // lookUpLogs replays the logs, and gives a reader that answers as a daemon would. It keeps only the
 // deletions and writes that only asks for. If only.Cluster is set, every event is taken to be that cluster's.
-func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history.Query) (lookup.Reader, error) {
+// The time is that of the logs' last event.
+func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history.Query) (lookup.Reader, time.Time, error) {
 	byCluster := map[string]*lookup.Log{}
-	_, clusters, err := replayLogs(cmd, set, paths, only.Cluster, func(cluster string) rules.ReplayOptions {
+	stats, clusters, err := replayLogs(cmd, set, paths, only.Cluster, func(cluster string) rules.ReplayOptions {
 		byCluster[cluster] = lookup.NewLog(cluster, only)
 		return byCluster[cluster].Options()
 	})
 	if err != nil {
-		return nil, err
+		return nil, time.Time{}, err
 	}
 	var logs []*lookup.Log
 	for _, c := range clusters {
@@ -177,7 +178,7 @@ func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history
 		}
 		logs = append(logs, log)
 	}
-	return lookup.Join(logs), nil
+	return lookup.Join(logs), stats.Latest, nil
 }
 
 func warn(cmd *cobra.Command, format string, args ...any) {

@@ -18,10 +18,14 @@ type periodFlags struct {
 	usual string
 }
 
+// addPeriodFlags comes after addSourceFlags, in a command that has both.
 func addPeriodFlags(cmd *cobra.Command, usual string) *periodFlags {
 	p := &periodFlags{usual: usual}
-	cmd.Flags().StringVar(&p.since, "since", "",
-		"from this `time`: a duration such as 2h or 7d, a date, or a date and time in UTC (default "+usual+"; with --file, the whole log)")
+	defaults := usual
+	if cmd.Flags().Lookup("file") != nil {
+		defaults += "; with --file, the whole log"
+	}
+	cmd.Flags().StringVar(&p.since, "since", "", "from this `time`: a duration such as 2h or 7d, a date, or a date and time in UTC (default "+defaults+")")
 	cmd.Flags().StringVar(&p.until, "until", "", "up to this `time`; a plain date includes that day")
 	return p
 }

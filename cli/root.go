@@ -40,8 +40,8 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		actionsCommand(), alertsCommand(), checkCommand(), demoCommand(), kubeconfigCommand(), policyCommand(), replayCommand(),
-		serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
+		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), incidentsCommand(),
+		kubeconfigCommand(), policyCommand(), replayCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
 	)
 	return root
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/product/actions"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/internal/product/web"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
@@ -55,5 +56,13 @@ func Handler(o Options) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return o.keepPagesOut(public)
+
+	// The pages guard themselves, since a link on another site must be able to open them.
+	all := http.NewServeMux()
+	all.Handle("/", o.keepPagesOut(public))
+	pages := web.Handler(web.Options{Reader: o.Reader, Loopback: o.Loopback, Tokens: o.Tokens.Values})
+	for _, route := range web.Routes {
+		all.Handle(route, pages)
+	}
+	return all
 }

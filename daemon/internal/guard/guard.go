@@ -10,8 +10,8 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 )
 
-// FromWebPage reports whether a page made a browser send the request. We serve no pages, so
-// there is no such thing as our own. An address that the user typed is not from a page.
+// FromWebPage reports whether a page made a browser send the request. Our own pages call no
+// other route, so they get no exception. An address that the user typed is not from a page.
 func FromWebPage(r *http.Request) bool {
 	site := r.Header.Get("Sec-Fetch-Site")
 	return len(r.Header.Values("Origin")) > 0 || site != "" && site != "none"

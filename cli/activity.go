@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/internal/terminal"
+)
+
+func activityCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "activity [RESOURCE[/NAME]]",
+		Short: "List what people and programs changed, by user, namespace or object",
+		Long: `Lists every write that the audit log shows, newest first: names only, never bodies.
+It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
+		Example: "  kubewitness activity --user alice@example.com --since 2h\n  kubewitness activity deployment/web -n shop\n" +
+			"  kubewitness activity -n shop --file audit.log --output csv",
+		Args: cobra.MaximumNArgs(2),
+	}
+	flags, output := addHistoryFlags(cmd, 10_000), addOutputFlag(cmd, asCSV)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		q, err := flags.parse(args)
+		if err != nil {
+			return err
+		}
+		reader, _, err := flags.open(cmd, q)
+		if err != nil {
+			return err
+		}
+		activity, err := reader.Activity(cmd.Context(), q)
+		if err != nil {
+			return err
+		}
+		switch *output {
+		case asJSON:
+			return printJSON(cmd.OutOrStdout(), activity)
+		case asCSV:
+			if activity.Truncated {
+				warn(cmd, truncatedNote)
+			}
+			return report.WriteActivityCSV(cmd.OutOrStdout(), activity.Writes)
+		}
+		page := terminal.NewPage(cmd.OutOrStdout())
+		if writes := activity.Writes; len(writes) > 0 {
+			report.WriteActivity(page, writes, namesClusters(writes, q.Cluster, func(w history.Write) string { return w.Cluster }))
+		} else {
+			page.Wrap("", flags.nothingFound("such write", q.Since, q.Until))
+		}
+		if activity.Truncated {
+			page.Wrap("", truncatedNote)
+		}
+		return page.Flush()
+	}
+	return cmd
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"math"
+	"time"
+
+	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+const chartBars = 60
+
+// chart draws deletions over time. Positions and sizes are percentages of the drawing.
+type chart struct {
+	Bars           []chartBar
+	Ticks          []tick
+	Total, Highest int
+	// Each is the time that one bar covers.
+	Each string
+}
+
+type chartBar struct {
+	X, Y, Width, Height float64
+	// Severity is that of the worst incident that started in the bar's time, if any did.
+	Severity alert.Severity
+	Label    string
+	// Query lists the bar's deletions on the page of deletions.
+	Query string
+}
+
+// tick is a label on an axis.
+type tick struct {
+	X     float64
+	Label string
+}
+
+// Anchor keeps the label of a tick near either end inside the drawing.
+func (t tick) Anchor() string {
+	switch {
+	case t.X < 8:
+		return "start"
+	case t.X > 92:
+		return "end"
+	}
+	return "middle"
+}
+
+func newChart(counts history.Chart, q history.Query, incidents []incident.Incident) *chart {
+	// A bar is never lower than lowest, so that one deletion still shows beside thousands.
+	const lowest, filled = 3, 0.8
+	each := counts.Bars[0].End.Sub(counts.Bars[0].Start)
+	c := &chart{Each: text.Duration(each)}
+	for _, bar := range counts.Bars {
+		c.Total, c.Highest = c.Total+bar.Count, max(c.Highest, bar.Count)
+	}
+	slot := 100 / float64(len(counts.Bars))
+	ticksEvery := int(math.Ceil(float64(len(counts.Bars)) / 4))
+	for i, bar := range counts.Bars {
+		if i%ticksEvery == 0 {
+			c.Ticks = append(c.Ticks, tick{float64(i) * slot, bar.Start.UTC().Format(tickLayout(each))})
+		}
+		if bar.Count == 0 {
+			continue
+		}
+		height := max(100*float64(bar.Count)/float64(c.Highest), lowest)
+		within := history.Query{Cluster: q.Cluster, Namespace: q.Namespace, User: q.User, Since: bar.Start, Until: bar.End}
+		c.Bars = append(c.Bars, chartBar{
+			X: float64(i) * slot, Y: 100 - height, Width: slot * filled, Height: height, Severity: worstWithin(incidents, bar),
+			Label: wording.Count(bar.Count, "deletions") + " from " + wording.Time(bar.Start),
+			Query: "?" + lookup.DeletionParameters(&within).Encode(),
+		})
+	}
+	return c
+}
+
+func tickLayout(barWidth time.Duration) string {
+	switch {
+	case barWidth < time.Minute:
+		return time.TimeOnly
+	case barWidth < 15*time.Minute:
+		return "15:04"
+	case barWidth < 12*time.Hour:
+		return "Jan 2 15:04"
+	}
+	return "Jan 2"
+}
+
+func worstWithin(incidents []incident.Incident, bar history.Bar) (worst alert.Severity) {
+	for i := range incidents {
+		in := &incidents[i]
+		if !in.StartsAt.Before(bar.Start) && in.StartsAt.Before(bar.End) && in.Severity.Rank() > worst.Rank() {
+			worst = in.Severity
+		}
+	}
+	return worst
+}
