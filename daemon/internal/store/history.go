@@ -16,6 +16,8 @@ const (
 	// So small blocks share a subject, a segment, until their sum replaces them as one block.
 	segmentBytes  = 32 << 10
 	segmentBlocks = 600
+	// fullBlock ends the subject of a block that is too large to be part of a segment.
+	fullBlock = "full"
 )
 
 // HistoryWriter is the Output that stores one cluster's deletions, or its activity, in blocks and each once.
@@ -92,7 +94,7 @@ func (w *HistoryWriter) seal() {
 	switch {
 	case w.open.Size() >= segmentBytes:
 		// The segment lacks part of this block, so it ends as it is.
-		m = outputMessage(w.subject+"full", w.openID, w.open.Bytes())
+		m = outputMessage(w.subject+fullBlock, w.openID, w.open.Bytes())
 	case w.segment.Size() >= segmentBytes || w.segmentLength >= segmentBlocks:
 		m = outputMessage(w.subject+w.segmentName, w.openID, w.segment.Bytes())
 		m.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)

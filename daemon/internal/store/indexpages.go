@@ -5,11 +5,14 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 )
 
 // An index is saved in pages. Each page has the summaries of one run of the stream's sequences.
@@ -35,13 +38,14 @@ func (p *page[S]) encode() ([]byte, error) {
 	return s2.Encode(nil, plain.Bytes()), err
 }
 
-func decodePage[S any](data []byte) (p page[S], err error) {
+// decodePage gives a page that covers nothing if the data is damaged.
+func decodePage[S any](data []byte) page[S] {
+	var p page[S]
 	plain, err := decompress(data)
-	if err != nil {
-		return p, err
+	if err != nil || gob.NewDecoder(bytes.NewReader(plain)).Decode(&p) != nil {
+		return page[S]{}
 	}
-	err = gob.NewDecoder(bytes.NewReader(plain)).Decode(&p)
-	return p, err
+	return p
 }
 
 // decompress refuses a length that only damage could have written.
@@ -78,17 +82,36 @@ func (x *index[S]) loadPages(ctx context.Context, s *Store) error {
 	if through == 0 || err != nil {
 		return err
 	}
-	return s.scan(ctx, indexStream, x.pageSubject, 1, lastSeq, func(m *message) error {
-		p, damage := decodePage[S](m.data)
-		if damage == nil && p.Through > x.read {
-			return x.addPage(ctx, s, &p)
-		}
+	// Decoding is most of the work, so it uses every core.
+	var pages []*page[S]
+	var decoding errgroup.Group
+	decoding.SetLimit(runtime.GOMAXPROCS(0))
+	err = s.scan(ctx, indexStream, x.pageSubject, 1, lastSeq, func(m *message) error {
+		p := &page[S]{}
+		pages = append(pages, p)
+		decoding.Go(func() error {
+			*p = decodePage[S](m.data)
+			return nil
+		})
 		return nil
 	})
+	if err := errors.Join(err, decoding.Wait()); err != nil {
+		return err
+	}
+	x.latest = make(map[revisionKey]*S, len(pages)*pageRevisions/2)
+	for _, p := range pages {
+		if err := x.addPage(ctx, s, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addPage first reads whatever lies between the last page and this one.
 func (x *index[S]) addPage(ctx context.Context, s *Store, p *page[S]) error {
+	if p.Through <= x.read {
+		return nil
+	}
 	if err := x.readRevisions(ctx, s, p.After); err != nil {
 		return err
 	}
@@ -151,8 +174,14 @@ func (x *index[S]) makePage(ctx context.Context, s *Store, after uint64) (*nats.
 	for ; len(revisions) > 0; revisions = revisions[:len(revisions)/2] {
 		last := revisions[len(revisions)-1]
 		p := page[S]{After: after, Through: last.seq}
-		for _, m := range revisions {
-			if summary := x.summarize(m); summary != nil {
+		seen := map[revisionKey]bool{} // Only the last revision of each is needed.
+		for _, m := range slices.Backward(revisions) {
+			summary := x.summarize(m)
+			if summary == nil {
+				continue
+			}
+			if key, _ := x.locate(summary); !seen[key] {
+				seen[key] = true
 				p.Summaries = append(p.Summaries, summary)
 			}
 		}

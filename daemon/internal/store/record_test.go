@@ -134,6 +134,32 @@ func TestActivityNeverPushesDeletionsOut(t *testing.T) {
 	}
 }
 
+func TestChartCountsEachDeletionOnceWhileSegmentsAreMerged(t *testing.T) {
+	ctx, s, now := t.Context(), open(t), time.Now()
+	w, total := must.Get(acquire(t, s, "a").HistoryWriter(ctx)), 0
+	count := func(s *Store, q history.Query) (sum int) {
+		q.Since, q.Until = now.Add(-24*time.Hour), now.Add(time.Hour)
+		chart := history.NewCount(q, 60)
+		must.Do(s.SearchDeletions(ctx, chart))
+		for _, bar := range chart.Chart().Bars {
+			sum += bar.Count
+		}
+		return sum
+	}
+	for i, n := range append(slices.Repeat([]int{60}, 25), 9000, 9000, 1) {
+		out := rules.Output{Deletions: append(deletions(total, n, now.Add(-time.Duration(i)*time.Minute)), rules.Deletion{Time: now, Resource: "events"})}
+		storeOutput(t, w, uint64(i+1), out)
+		total += n
+		if got, all := count(s, history.Query{HideEvents: true}), count(s, history.Query{}); got != total || all != total+i+1 {
+			t.Fatalf("after block %d the chart has %d of %d deletions, and %d with Events", i, got, total, all)
+		}
+	}
+	fresh, byKind, elsewhere := count(restarted(t, s), history.Query{HideEvents: true}), count(s, history.Query{Resource: "pods"}), count(s, history.Query{Cluster: "other"})
+	if fresh != total || byKind != total || elsewhere != 0 {
+		t.Errorf("of %d deletions, a restart counts %d, a search by kind %d, and another cluster %d", total, fresh, byKind, elsewhere)
+	}
+}
+
 func TestSavedIndexIsOnlyACache(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	const incidents = 2 * pageRevisions

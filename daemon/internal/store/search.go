@@ -15,6 +15,9 @@ const clockSkew = 5 * time.Minute
 
 // SearchDeletions feeds a search with the blocks of deletions that could matter to it.
 func (s *Store) SearchDeletions(ctx context.Context, search *history.Search) error {
+	if search.TakesCounts() {
+		return s.counts.feed(ctx, s, search)
+	}
 	return s.searchBlocks(ctx, historyStream, historyPrefix, search)
 }
 

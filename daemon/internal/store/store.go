@@ -36,6 +36,7 @@ type Store struct {
 	maxMessage    int // the most data that goes into one message
 	alertIndex    *index[lookup.AlertSummary]
 	incidentIndex *index[lookup.Summary]
+	counts        countCache
 }
 
 // Open creates the streams or brings their limits up to date. It waits a while for a NATS

@@ -285,6 +285,13 @@ func BenchmarkWho(b *testing.B) {
 		must.Do(w.Flush(ctx))
 	}
 	size := must.Get(s.HistoryBytes(ctx))
+	for name, store := range map[string]func() *Store{"first-chart": func() *Store { return restarted(b, s) }, "chart": func() *Store { return s }} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must.Do(store().SearchDeletions(ctx, history.NewCount(history.Query{Since: now.Add(-24 * time.Hour), Until: now.Add(time.Hour)}, 60)))
+			}
+		})
+	}
 	for name, q := range map[string]history.Query{
 		"object": {Resource: "pod", Name: "worker-7c9f8d6b5-0000003"}, "namespace": {Namespace: "team-7"},
 		"kind": {Resource: "pods"}, "absent-kind": {Resource: "secrets"},

@@ -118,6 +118,30 @@ func TestAnswerIsTheNewestRowsInAnyOrder(t *testing.T) {
 	})
 }
 
+func TestPartyAndFinalizersSurviveABlock(t *testing.T) {
+	d := sample()[0]
+	d.Party, d.Finalizers = &alert.Cause{User: "alice", Certainty: alert.Likely, Time: noon}, []string{"a", "b"}
+	row := search(t, Query{User: "alice"}, []rules.Deletion{d}).Deletions[0]
+	if row.Responsible.User != "alice" || row.Cause.User != "dev" || !slices.Equal(row.Finalizers, d.Finalizers) {
+		t.Errorf("got %+v", row)
+	}
+}
+
+// This block is the first deletion of sample, in format 1.
+const format1Block = "\x01\x00\x80\xdc\x94\x94\xa7\xfd\xa5\x06\x03\x20\x00\x04pods\x04shop\x00\x00\x04done\x02gc\x00\x00\x00\x04node\x02n1\x2b\x80\xc0\xf8\xda\xa6\xfd\xa5\x06\x03" +
+	"dev\x00\x00\x00\x00\x0bdeployments\x00\x03web\x00\x07certain\x00\x00\x80\xdc\x94\x94\xa7\xfd\xa5\x06\x00\x01\x04id-1\x01\x02\x05web-1"
+
+func TestFormat1NamesTheCauseAsResponsible(t *testing.T) {
+	s := NewSearch(Query{})
+	if err := s.AddBlock("prod", []byte(format1Block)); err != nil {
+		t.Fatal(err)
+	}
+	got := s.Answer()
+	if diff := cmp.Diff(search(t, Query{}, sample()[:1]), got); diff != "" || got.Deletions[0].Responsible.User != "dev" {
+		t.Errorf("got %+v\n%s", got, diff)
+	}
+}
+
 func TestBadBlocks(t *testing.T) {
 	block := pack(sample())
 	if err := NewSearch(Query{}).AddBlock("c", block[:len(block)-1]); err == nil {

@@ -16,48 +16,93 @@ var ErrDamaged = errors.New("damaged history block")
 
 // AddBlock takes in a block's deletions that match. It decodes no more than it must to tell.
 func (s *Search) AddBlock(cluster string, block []byte) error {
+	b, err := openBlock(block)
+	if err != nil || b.newest.Before(s.oldest) {
+		return err
+	}
+	// Names stand in a block as they are, so one that lacks these bytes cannot match.
+	q := &s.query
+	lacksName := block[1]&flagUnknown == 0 && !bytes.Contains(block, []byte(q.Name))
+	if lacksName || !bytes.Contains(block, []byte(q.Namespace)) {
+		return nil
+	}
+	var objects []rules.Deleted
+	for row := range b.rows {
+		d := row.request.request(s.wantsResource, &b.reader)
+		if d == nil || !s.wantsTime(row.time) {
+			continue
+		}
+		objects = objects[:0]
+		for _, object := range row.objects {
+			// This passes over most objects without making strings of them. Add looks more closely at the rest.
+			inNamespace := q.Namespace == "" || q.Namespace == d.Namespace || q.Namespace == string(object.namespace) || q.Namespace == string(object.name)
+			if inNamespace && (q.Name == "" || q.Name == string(object.name)) {
+				objects = append(objects, rules.Deleted{Namespace: string(object.namespace), Name: string(object.name)})
+			}
+		}
+		if len(row.objects) > 0 && len(objects) == 0 {
+			continue
+		}
+		d.Time, d.AuditID, d.Objects = row.time, string(row.auditID), objects
+		d.Cause, d.Party, d.Finalizers = row.cause.cause(&b.reader), row.party.cause(&b.reader), row.finalizers.list(&b.reader)
+		if b.err == nil {
+			s.Add(cluster, *d)
+		}
+	}
+	return b.err
+}
+
+// blockReader is a block whose first fields have been read.
+type blockReader struct {
+	reader
+	format byte
+	newest time.Time
+}
+
+func openBlock(block []byte) (*blockReader, error) {
 	if len(block) < 2 || block[0] == 0 {
-		return ErrDamaged
-	} else if block[0] > blockFormat {
-		return fmt.Errorf("history stored in format %d by a newer kubewitness; this one reads format %d", block[0], blockFormat)
+		return nil, ErrDamaged
 	}
-	q, r := &s.query, reader{data: block[2:]}
-	if time.UnixMicro(r.signed()).Before(s.oldest) || !bytes.Contains(block, []byte(q.Namespace)) ||
-		block[1]&flagUnknown == 0 && !bytes.Contains(block, []byte(q.Name)) {
-		return r.err
+	if block[0] > blockFormat {
+		return nil, fmt.Errorf("history stored in format %d by a newer kubewitness; this one reads format %d", block[0], blockFormat)
 	}
+	b := &blockReader{reader: reader{data: block[2:]}, format: block[0]}
+	b.newest = time.UnixMicro(b.signed())
+	return b, b.err
+}
+
+// packedRow is a row that still points into its block.
+type packedRow struct {
+	time                              time.Time
+	request, cause, party, finalizers *sharedString
+	auditID                           []byte
+	objects                           []packedObject
+}
+
+type packedObject struct{ namespace, name []byte }
+
+// rows yields each row in the same packedRow. It stops at damage, which it leaves in b.err.
+func (b *blockReader) rows(yield func(*packedRow) bool) {
+	r := &b.reader
 	shared := make(table, r.count())
 	for i := range shared {
 		shared[i].data = r.bytes()
 	}
-	var objects []rules.Deleted
-	var absent sharedString
+	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}}
 	for at := int64(0); len(r.data) > 0; {
 		at += r.signed()
-		request, cause, party, finalizers := shared.pick(&r), shared.pick(&r), &absent, &absent
-		if block[0] >= 2 {
-			party, finalizers = shared.pick(&r), shared.pick(&r)
+		row.time, row.request, row.cause = time.UnixMicro(at), shared.pick(r), shared.pick(r)
+		if b.format >= 2 {
+			row.party, row.finalizers = shared.pick(r), shared.pick(r)
 		}
-		auditID, count := r.bytes(), r.count()
-		d := request.request(s, &r)
-		wanted := d != nil && s.wantsTime(time.UnixMicro(at))
-		objects = objects[:0]
-		for range count {
-			namespace, name := shared.pick(&r), r.bytes()
-			if wanted && (q.Name == "" || q.Name == string(name)) &&
-				(q.Namespace == "" || q.Namespace == d.Namespace || q.Namespace == string(namespace.data) || q.Namespace == string(name)) {
-				objects = append(objects, rules.Deleted{Namespace: string(namespace.data), Name: string(name)})
-			}
+		row.auditID, row.objects = r.bytes(), row.objects[:0]
+		for range r.count() {
+			row.objects = append(row.objects, packedObject{shared.pick(r).data, r.bytes()})
 		}
-		if wanted && (count == 0 || len(objects) > 0) {
-			d.Time, d.AuditID, d.Objects, d.Cause = time.UnixMicro(at), string(auditID), objects, cause.cause(&r)
-			d.Party, d.Finalizers = party.cause(&r), finalizers.list(&r)
-			if r.err == nil {
-				s.Add(cluster, *d)
-			}
+		if r.err != nil || !yield(&row) {
+			return
 		}
 	}
-	return r.err
 }
 
 // table holds a block's shared strings, each decoded when it is first needed.
@@ -80,13 +125,13 @@ func (t table) pick(r *reader) *sharedString {
 }
 
 // request is nil if it is for another resource.
-func (s *sharedString) request(search *Search, outer *reader) *rules.Deletion {
+func (s *sharedString) request(wanted func(group, resource string) bool, outer *reader) *rules.Deletion {
 	if s.examined {
 		return s.asRequest
 	}
 	s.examined = true
 	r := reader{data: s.data}
-	if search.wantsResource(string(r.bytes()), string(r.bytes())) {
+	if wanted(string(r.bytes()), string(r.bytes())) {
 		r.data, s.asRequest = s.data, &rules.Deletion{}
 		for _, field := range requestFields(s.asRequest) {
 			*field = string(r.bytes())

@@ -46,11 +46,14 @@ func (s *Search) wantsTime(at time.Time) bool {
 
 func (s *Search) wantsResource(group, resource string) bool {
 	resource, _, _ = strings.Cut(resource, "/")
-	isEvent := resource == "events" && (group == "" || group == "events.k8s.io")
-	if isEvent && s.query.HideEvents && s.query.Resource == "" {
+	if isEvent(group, resource) && s.query.HideEvents && s.query.Resource == "" {
 		return false
 	}
 	return s.resource.matches(group, resource)
+}
+
+func isEvent(group, resource string) bool {
+	return resource == "events" && (group == "" || group == "events.k8s.io")
 }
 
 // CouldMatch reports whether Add might keep something of d. It goes by time, resource and names only.
