@@ -12,6 +12,9 @@ type Job struct {
 	Name  string
 	Stage Stage
 	Work  Work
+	// Local marks a job that not every replica has, such as reading one machine's files. It goes
+	// only to a replica that has added it.
+	Local bool
 }
 
 // Stage is a job's place on the way from event to alert. A replica that is stopping ends its jobs

@@ -29,6 +29,8 @@ type beat struct {
 	// Jobs are those that it is working at. A lease in its name for any other is free to take:
 	// its release may have failed.
 	Jobs []string `json:"jobs,omitempty"`
+	// Local are the local jobs that it could take.
+	Local []string `json:"local,omitempty"`
 	// Refusing is true if the replica has just had to refuse a batch.
 	Refusing bool `json:"refusing,omitempty"`
 }
@@ -37,6 +39,7 @@ type member struct {
 	heard   time.Time
 	leaving bool
 	jobs    []string
+	local   []string
 }
 
 func (f *Fleet) announce(gone bool) {
@@ -49,6 +52,9 @@ func (f *Fleet) announce(gone bool) {
 	for name, j := range f.jobs {
 		if j.turn != nil && j.turn.held.Load() {
 			b.Jobs = append(b.Jobs, name)
+		}
+		if j.Local {
+			b.Local = append(b.Local, name)
 		}
 	}
 	f.mu.Unlock()
@@ -71,7 +77,7 @@ func (f *Fleet) hear(m *nats.Msg) {
 	if b.ID == f.id && now.Sub(f.members[f.id].heard) > lapseAfter {
 		f.listeningSince = now
 	}
-	f.members[b.ID] = member{now, b.Leaving, b.Jobs}
+	f.members[b.ID] = member{now, b.Leaving, b.Jobs, b.Local}
 	if b.Gone {
 		delete(f.members, b.ID)
 	}
@@ -96,8 +102,10 @@ func (f *Fleet) mine(name string) bool {
 		return true
 	}
 	own := score(f.id, name)
+	local := f.jobs[name] != nil && f.jobs[name].Local
 	for id, m := range f.members {
-		if !m.leaving && score(id, name) > own {
+		able := !local || slices.Contains(m.local, name)
+		if able && !m.leaving && score(id, name) > own {
 			return false
 		}
 	}

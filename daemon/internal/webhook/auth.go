@@ -12,7 +12,7 @@ func (h *Handler) authenticate(r *http.Request, route *Route, cluster string) er
 	if guard.FromWebPage(r) {
 		return Refuse(http.StatusForbidden, "web pages may not post audit events")
 	}
-	if h.PKI == nil {
+	if h.PKI == nil || route.Admits != nil && route.Admits(r, cluster) {
 		return nil
 	}
 	cert, err := h.PKI.Client(r.TLS)

@@ -19,13 +19,16 @@ type Route struct {
 	Serve func(http.ResponseWriter, *http.Request, *Request) error
 	// Token finds the cluster's token in a request. If it is nil, the token is the bearer token.
 	Token func(*http.Request) string
+	// Admits, if it is set, lets in requests that bear a credential of the route's own. It is asked
+	// before the cluster's credentials are.
+	Admits func(r *http.Request, cluster string) bool
 	// Refuse writes the status and body of a refusal. If it is nil, the reason is sent as plain text.
 	Refuse func(http.ResponseWriter, *http.Request, *Refusal)
 }
 
 // Request is what the webhook knows of a request that it has let in.
 type Request struct {
-	// Cluster is the only cluster that the sender's credential may post for.
+	// Cluster is the cluster in the request's path. A cluster's credential may post for no other.
 	Cluster string
 
 	handler *Handler
