@@ -14,6 +14,8 @@ type Config struct {
 	Server `yaml:",inline"`
 	Sinks  `yaml:",inline"`
 	Rules  rules.Config `yaml:"rules"`
+	// Sources are the places that audit events come from besides the webhook, by name.
+	Sources map[string]Source `yaml:"sources"`
 
 	path string
 	doc  *yamlfile.Doc
@@ -37,7 +39,7 @@ func Load(path string) (*Config, error) {
 			}
 		}
 	}
-	if err := errors.Join(c.checkServer(), c.checkSinks()); err != nil {
+	if err := errors.Join(c.checkServer(), c.checkSinks(), c.checkSources()); err != nil {
 		return nil, err
 	}
 	return c, nil
