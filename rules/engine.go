@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/correlate"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/labels"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -32,6 +33,7 @@ type Engine struct {
 	clock      clock.Clock
 	facts      *facts.Facts
 	correlator *correlate.Correlator
+	labels     *labels.Store
 	rules      []byte // those in force, as the journal brought them
 
 	out Output // of the current entry
@@ -63,6 +65,7 @@ func NewEngine(cluster string) *Engine { return newEngine(cluster, diagnostics{}
 
 func newEngine(cluster string, d diagnostics) *Engine {
 	e := &Engine{}
+	e.labels = labels.Restore(snapshot.Labels{}, e.addEvictions)
 	e.correlator = correlate.New(cluster, e.correlatorOutputs(d))
 	e.facts = facts.New(e.factsOutputs())
 	return e
@@ -84,6 +87,7 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 	}
 	e := &Engine{rules: set.source, clock: clock.Restore(saved)}
 	e.clock.SetSilentAfter(set.silentAfter())
+	e.labels = labels.Restore(saved.Labels, e.addEvictions)
 	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(diagnostics{}))
 	if err != nil {
 		return nil, err
@@ -96,20 +100,26 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 // Snapshot gives the whole state, for RestoreEngine.
 func (e *Engine) Snapshot() ([]byte, error) {
 	saved := snapshot.Engine{Rules: e.rules, Clock: e.clock.Save(), Facts: e.facts.Save(), Correlator: e.correlator.Save()}
+	saved.Labels = e.labels.Save()
 	data, err := saved.Encode(e.snapshotHint * 9 / 8)
 	e.snapshotHint = len(data)
 	return data, err
 }
 
 func (e *Engine) factsOutputs() facts.Outputs {
-	return facts.Outputs{Observe: e.correlator.Observe, ObserveOld: e.correlator.ObserveOld, Record: e.addDeletion, Evict: e.addEvictions}
+	return facts.Outputs{Observe: e.observe, ObserveOld: e.correlator.ObserveOld, Record: e.addDeletion, Evict: e.addEvictions}
 }
 
 func (e *Engine) correlatorOutputs(d diagnostics) correlate.Outputs {
 	if d.fail == nil {
 		d.fail = e.addFailure
 	}
-	return correlate.Outputs{Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions, Trace: d.trace}
+	return correlate.Outputs{Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions, Trace: d.trace, NamespaceMetadata: e.labels.OfNamespaces}
+}
+
+func (e *Engine) observe(o *facts.Observation) {
+	e.labels.Describe(o)
+	e.correlator.Observe(o)
 }
 
 func (e *Engine) addAlert(a alert.Alert) { e.out.Alerts = append(e.out.Alerts, a) }
@@ -160,6 +170,7 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 			return Output{}, err
 		}
 	}
+	e.labels.Apply(entry)
 	newestUnseen := e.facts.Apply(entry)
 	if entry.Heard {
 		e.clock.Hear(entry, newestUnseen)
@@ -194,6 +205,7 @@ func (e *Engine) setRules(source []byte) error {
 	}
 	e.rules = set.source
 	e.clock.SetSilentAfter(set.silentAfter())
+	e.labels.KeepAnnotations(set.index.Labels.KeepsAnnotation)
 	e.facts.LearnRoutine(set.program.Routine)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil

@@ -166,6 +166,9 @@ func (l *loader) checkConfig() {
 		if path, message := lang.CheckException(e); message != "" {
 			l.fail(exceptionPath+path, "%s", message)
 		}
+		if message := c.exceptionAnnotationMistake(e); message != "" {
+			l.fail(exceptionPath+".namespaceAnnotations", "%s", message)
+		}
 		for j, pattern := range e.Rules {
 			if !slices.ContainsFunc(names, func(name string) bool { return text.Glob(pattern, name) }) {
 				l.fail(fmt.Sprintf("%s.rules[%d]", exceptionPath, j), "no such rule is loaded; %s", text.Choices(pattern, names))

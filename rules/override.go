@@ -16,6 +16,7 @@ import (
 func (l *loader) compile(rule writtenRule) *lang.Rule {
 	override := l.config.Overrides[rule.Name]
 	overridden := l.applyOverride(&rule.Spec, override)
+	ownExceptions := len(rule.Exceptions)
 	for _, e := range l.config.Exceptions {
 		// An exception with a mistake has been reported once already, by checkConfig.
 		if _, mistake := lang.CheckException(e); mistake == "" && exceptionApplies(e, &rule.Spec) {
@@ -23,6 +24,9 @@ func (l *loader) compile(rule writtenRule) *lang.Rule {
 		}
 	}
 	compiled, mistakes := lang.Compile(rule.Spec)
+	if compiled != nil {
+		mistakes = l.config.annotationMistakes(compiled, ownExceptions)
+	}
 	for _, mistake := range mistakes {
 		l.report(mistake, rule, overridden)
 	}

@@ -27,6 +27,8 @@ type Set struct {
 
 func newSet(compiled []*lang.Rule, c Config) (*Set, error) {
 	s := &Set{program: lang.Program{Routine: c.Routine, Grace: c.Grace}, rules: compiled, index: match.NewIndex(compiled), files: c.Files}
+	s.program.NamespaceAnnotations = c.NamespaceAnnotations
+	s.index.Labels = match.NewLabelFilter(compiled, c.NamespaceAnnotations)
 	for _, r := range compiled {
 		s.program.Rules = append(s.program.Rules, r.Spec)
 	}
@@ -90,7 +92,7 @@ func setFrom(source []byte) (*Set, error) {
 		}
 		compiled = append(compiled, r)
 	}
-	return newSet(compiled, Config{Routine: p.Routine, Grace: p.Grace})
+	return newSet(compiled, Config{Routine: p.Routine, Grace: p.Grace, NamespaceAnnotations: p.NamespaceAnnotations})
 }
 
 // Version changes when the rules do.

@@ -2,6 +2,8 @@ package alert
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,6 +19,9 @@ type Exception struct {
 	// UpTo is the ceiling within the rule's shortest window. Zero means none.
 	UpTo   int    `json:"upTo,omitempty" yaml:"upTo"`
 	Reason string `json:"reason,omitempty" yaml:"reason"`
+	// NamespaceLabels and NamespaceAnnotations map keys that the namespace must have to patterns for their values.
+	NamespaceLabels      map[string]string `json:"namespaceLabels,omitempty" yaml:"namespaceLabels"`
+	NamespaceAnnotations map[string]string `json:"namespaceAnnotations,omitempty" yaml:"namespaceAnnotations"`
 }
 
 // ExceptionsYAML writes exceptions as they go in the config file.
@@ -38,10 +43,21 @@ func ExceptionsYAML(list []Exception) string {
 				line(key, "["+strings.Join(quoted, ", ")+"]")
 			}
 		}
+		pairs := func(key string, values map[string]string) {
+			var quoted []string
+			for _, name := range slices.Sorted(maps.Keys(values)) {
+				quoted = append(quoted, fmt.Sprintf("%q: %q", name, values[name]))
+			}
+			if len(values) > 0 {
+				line(key, "{"+strings.Join(quoted, ", ")+"}")
+			}
+		}
 		patterns("users", e.Users)
 		patterns("rules", e.Rules)
 		patterns("resources", e.Resources)
 		patterns("namespaces", e.Namespaces)
+		pairs("namespaceLabels", e.NamespaceLabels)
+		pairs("namespaceAnnotations", e.NamespaceAnnotations)
 		if e.UpTo > 0 {
 			line("upTo", strconv.Itoa(e.UpTo))
 		}

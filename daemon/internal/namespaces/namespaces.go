@@ -1,5 +1,5 @@
-// Package namespaces asks a live cluster which of its namespaces are Terminating. That one list
-// is all the access that kubewitness ever uses.
+// Package namespaces asks a live cluster which of its namespaces are Terminating, and what labels
+// they have. Listing namespaces is all the access that kubewitness ever uses.
 package namespaces
 
 import (
@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/version"
 )
@@ -27,7 +28,7 @@ const (
 	maxNamespaces = 10_000 // Kubernetes' own scalability limit
 )
 
-// Lister lists one cluster's Terminating namespaces.
+// Lister lists one cluster's namespaces.
 //
 // It uses plain HTTP over client-go's credentials: the typed clientset would link, and register at
 // start-up, every API type of Kubernetes.
@@ -81,18 +82,32 @@ func restConfig(kubeconfig string) (*rest.Config, error) {
 // Terminating returns all the namespaces that are being deleted, or an error. It never returns
 // part of the list, since a namespace that is missing from it is taken to be gone.
 func (l *Lister) Terminating(ctx context.Context) ([]audit.Object, error) {
+	return l.list(ctx, "status.phase=Terminating")
+}
+
+// Metadata returns every namespace, for its labels and annotations.
+func (l *Lister) Metadata(ctx context.Context) ([]audit.Object, error) { return l.list(ctx, "") }
+
+func (l *Lister) list(ctx context.Context, fieldSelector string) ([]audit.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	var all []audit.Object
 	for next := ""; ; {
-		page, err := l.page(ctx, next)
+		page, err := l.page(ctx, fieldSelector, next)
 		if err != nil {
 			return nil, fmt.Errorf("list namespaces: %w", err)
 		}
-		if all = append(all, page.Items...); len(all) > maxNamespaces {
-			return nil, fmt.Errorf("list namespaces: more than %d are Terminating", maxNamespaces)
+		for _, namespace := range page.Items {
+			// These are the limits that an audit event's body has, so that both give the same labels.
+			event.LimitLabels(namespace.Metadata.Labels)
+			event.LimitLabels(namespace.Metadata.Annotations)
+			all = append(all, namespace)
 		}
-		if next = page.Metadata.Continue; next == "" {
+		if len(all) > maxNamespaces {
+			return nil, fmt.Errorf("list namespaces: more than %d were listed", maxNamespaces)
+		}
+		next = page.Metadata.Continue
+		if next == "" {
 			return all, nil
 		}
 	}
@@ -108,8 +123,8 @@ type reply struct {
 	Items []audit.Object `json:"items"`
 }
 
-func (l *Lister) page(ctx context.Context, next string) (*reply, error) {
-	query := url.Values{"fieldSelector": {"status.phase=Terminating"}, "limit": {pageSize}}
+func (l *Lister) page(ctx context.Context, fieldSelector, next string) (*reply, error) {
+	query := url.Values{"fieldSelector": {fieldSelector}, "limit": {pageSize}}
 	if next != "" {
 		query.Set("continue", next)
 	}

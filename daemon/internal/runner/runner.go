@@ -112,6 +112,7 @@ func (shared *Runner) correlate(ctx context.Context, turn fleet.Turn) error {
 	if lister := r.Listers[r.cluster]; lister != nil {
 		r.clock.survey = newSurvey()
 		background.Go(func() { r.surveyNamespaces(ctx, lister) })
+		background.Go(func() { r.followLabels(ctx, lister) })
 	}
 
 	// Every cluster polls on the same beat, so that a thousand idle ones wake the process once.

@@ -18,9 +18,10 @@ const (
 	surveyPatience = 3 * time.Second
 )
 
-// Lister asks a cluster which namespaces are Terminating.
+// Lister asks a cluster about its namespaces.
 type Lister interface {
 	Terminating(ctx context.Context) ([]audit.Object, error)
+	Metadata(ctx context.Context) ([]audit.Object, error)
 }
 
 // survey lets the clock ask for a fresh list of namespaces without waiting for it.

@@ -24,6 +24,8 @@ type Outputs struct {
 	Evict func(table string, n int)
 	// Trace collects why rules did or did not fire.
 	Trace *lang.Trace
+	// NamespaceMetadata looks up the labels of an alert's namespaces. It may be nil too.
+	NamespaceMetadata func(names []string) map[string]alert.NamespaceMetadata
 }
 
 // Correlator is the state of one cluster's rules. It is for one goroutine.

@@ -40,6 +40,7 @@ func (c *Correlator) render(e *episode) alert.Alert {
 
 	scope := k.rule.Scope(e.latest)
 	scope.Alert = e.totals(&a, actors)
+	c.addNamespaceMetadata(&a, &scope)
 	e.group = c.writeTexts(&a, k.rule.Rule, &scope)
 
 	if k.deadline != nil {

@@ -45,6 +45,20 @@ type Observation struct {
 	Probe     *Probe
 	Rule      uint64 // the rule that matched a request
 	Fields    map[string]record.Value
+
+	// NamespaceMetadata is filled in by package labels. It is not stored with the observation.
+	NamespaceMetadata alert.NamespaceMetadata
+}
+
+// NamespaceName is the namespace in which this happened, or to which it happened.
+func (o *Observation) NamespaceName() string {
+	switch {
+	case o.Namespace != nil:
+		return o.Namespace.Name
+	case o.Resource == "namespaces" && o.Object.Name != "":
+		return o.Object.Name
+	}
+	return o.Request.Namespace
 }
 
 // Unlisted reports whether this stands for a deletecollection of unknown size.

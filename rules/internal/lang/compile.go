@@ -88,6 +88,7 @@ func Compile(spec Spec) (*Rule, []*Error) {
 		return nil, c.errs
 	}
 
+	r.used = c.used
 	r.MatchHash = hash(Spec{Name: spec.Name, Match: spec.Match, When: spec.When, Fields: spec.Fields})
 	r.StateHash = stateHash(spec)
 	return r, nil
@@ -136,8 +137,16 @@ func (c *compiler) compileConditions(r *Rule, available availability) {
 	}
 	env := c.environment(available, nil)
 	for i, source := range r.When {
-		if condition := c.expr(env, fmt.Sprintf("when[%d]", i), source, cel.BoolType); condition != nil {
-			r.Conditions = append(r.Conditions, condition)
+		path := fmt.Sprintf("when[%d]", i)
+		condition := c.expr(env, path, source, cel.BoolType)
+		switch {
+		case condition == nil:
+		case r.Source == facts.Requests && !condition.readsNamespace:
+			r.matchConditions = append(r.matchConditions, condition)
+		case r.Source == facts.Requests && condition.readsBodies:
+			c.fail(path, "a namespace's labels are looked up after the request's bodies, path and groups have gone; test them in a condition of its own")
+		default:
+			r.engineConditions = append(r.engineConditions, condition)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
@@ -145,6 +154,9 @@ func (c *compiler) compileConditions(r *Rule, available availability) {
 			c.fail("fields."+name, "want a name of letters and digits, and an expression")
 		}
 		r.fields[name] = c.expr(env, "fields."+name, r.Fields[name], nil)
+		if field := r.fields[name]; field != nil && field.readsNamespace {
+			c.fail("fields."+name, "a namespace's labels need no field: use them in the key or the texts directly")
+		}
 	}
 	r.ReadsWritten = c.used["written"] || c.used["podSpec"] || c.used["containers"]
 	r.ReadsRequest = c.used["request"] || r.ReadsWritten

@@ -118,15 +118,23 @@ func (c *compiler) exprAfter(env *environment, path, before, source string, want
 		c.fail(path, "gives %s; want %s", resultType, want)
 		return nil
 	}
+	e := &Expr{Source: strings.Join(strings.Fields(source), " "), resultType: resultType}
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		c.used[reference.Name] = true
+		if v := variables[reference.Name]; v != nil && v.available == whileMatching {
+			e.readsBodies = true
+		}
+		if reference.Name == "event.namespaceLabels" || reference.Name == "event.namespaceAnnotations" {
+			e.readsNamespace = true
+		}
 	}
-	program, products, err := instrument(env.cel, checked.NativeRep())
+	var err error
+	e.program, e.products, err = instrument(env.cel, checked.NativeRep())
 	if err != nil {
 		c.fail(path, "%v", err)
 		return nil
 	}
-	return &Expr{Source: strings.Join(strings.Fields(source), " "), program: program, resultType: resultType, products: products}
+	return e
 }
 
 // locate turns CEL's complaint about an expression into a mistake at a line and column of its field.

@@ -12,7 +12,7 @@ import (
 // CheckException gives the first mistake in an exception, or an empty message if it has none. The
 // path leads from the exception to the mistake, as in ".upTo".
 func CheckException(e alert.Exception) (path, message string) {
-	if len(e.Users)+len(e.Resources)+len(e.Namespaces) == 0 {
+	if len(e.Users)+len(e.Resources)+len(e.Namespaces)+len(e.NamespaceLabels)+len(e.NamespaceAnnotations) == 0 {
 		return "", "give users, resources or namespaces: this would except everything"
 	}
 	if e.UpTo < 0 || e.UpTo > MaxCount {
@@ -50,6 +50,8 @@ func covers(e *alert.Exception, o *facts.Observation) bool {
 	}
 	return text.GlobAny(e.Users, o.Responsible().Actor.User) &&
 		text.GlobAny(e.Namespaces, o.Request.Namespace) &&
+		text.GlobLabels(e.NamespaceLabels, o.NamespaceMetadata.Labels) &&
+		text.GlobLabels(e.NamespaceAnnotations, o.NamespaceMetadata.Annotations) &&
 		namesResource(e.Resources, o)
 }
 

@@ -23,6 +23,9 @@ type Expr struct {
 	program    cel.Program
 	resultType *cel.Type
 	products   int // how many entries it needs in meter.products
+	// readsBodies is set if it can run only in the match step, and readsNamespace if it cannot run
+	// there, because only the engine knows a namespace's labels.
+	readsBodies, readsNamespace bool
 }
 
 // Bool evaluates a condition.

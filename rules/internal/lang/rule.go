@@ -21,9 +21,8 @@ type Rule struct {
 	// leaves this the same.
 	StateHash uint64
 
-	// Targets and Conditions are the rule's `match` and `when`.
-	Targets    []Target
-	Conditions []*Expr
+	// Targets are the rule's `match`.
+	Targets []Target
 	// These say which bodies the rule reads, from which its part of the audit policy follows. A rule
 	// that reads `written` reads the request, and the response only after a JSON patch.
 	ReadsRequest, ReadsResponse, ReadsWritten bool
@@ -38,6 +37,12 @@ type Rule struct {
 	SummaryText Template
 	DetailTexts map[string]Template
 	Steps       []Step
+
+	// The rule's `when` is split by where each condition runs. Those of a rule on requests run in the
+	// match step, unless they read a namespace's labels. All others run in the engine.
+	matchConditions, engineConditions []*Expr
+	// used holds the variables that any of its expressions reads.
+	used map[string]bool
 
 	fields                   map[string]*Expr
 	key                      []*Expr
@@ -59,9 +64,15 @@ type Step struct {
 // Scope starts the scope in which the rule sees an observation.
 func (r *Rule) Scope(o *facts.Observation) Scope { return Scope{Observation: o, rule: r} }
 
-// Unmet gives the first condition that does not hold or that fails, or nil if they all hold.
-func (r *Rule) Unmet(s *Scope) (*Expr, error) {
-	for _, condition := range r.Conditions {
+// Reads reports whether any of the rule's expressions reads a variable.
+func (r *Rule) Reads(variable string) bool { return r.used[variable] }
+
+// Unmet runs the conditions that belong to the match step. It gives the first that does not hold or
+// that fails, or nil if they all hold.
+func (r *Rule) Unmet(s *Scope) (*Expr, error) { return firstUnmet(r.matchConditions, s) }
+
+func firstUnmet(conditions []*Expr, s *Scope) (*Expr, error) {
+	for _, condition := range conditions {
 		if holds, err := condition.Bool(s); err != nil || !holds {
 			return condition, err
 		}
@@ -83,7 +94,7 @@ func (r *Rule) Unmet(s *Scope) (*Expr, error) {
 // The answer therefore depends on what a condition means, not on how it is spelt.
 func (r *Rule) RulesOut(assumed map[string]string) bool {
 	scope := Scope{assumed: assumed}
-	return slices.ContainsFunc(r.Conditions, func(condition *Expr) bool {
+	return slices.ContainsFunc(slices.Concat(r.matchConditions, r.engineConditions), func(condition *Expr) bool {
 		holds, err := condition.Bool(&scope)
 		return err == nil && !holds
 	})

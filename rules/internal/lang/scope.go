@@ -40,6 +40,7 @@ type Totals struct {
 	Namespace, Name                          string
 	Resources                                map[string]int
 	Age                                      time.Duration
+	NamespaceLabels                          []string
 }
 
 // ResolveName gives a variable's value. With Parent, it makes a Scope a CEL activation.

@@ -16,6 +16,8 @@ type Program struct {
 	Rules   []Spec
 	Routine bool
 	Grace   time.Duration
+	// NamespaceAnnotations are patterns for the keys of those that are kept.
+	NamespaceAnnotations []string `json:",omitempty"`
 }
 
 // Spec is one rule as it is written. docs/rule-language.md describes each field. Without a Window or

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"maps"
 	"time"
 
 	"github.com/google/cel-go/cel"
@@ -39,7 +40,7 @@ type variable struct {
 	celType   *cel.Type
 	get       func(*Scope) ref.Val
 	// equalIn reports whether the variable has the same value in two scopes. It is nil for lists and
-	// maps, which are not cheap to compare.
+	// maps that are not cheap to compare.
 	equalIn func(a, b *Scope) bool
 }
 
@@ -77,4 +78,11 @@ func collectionVar[T any](available availability, celType *cel.Type, get func(*S
 		available: available, celType: celType,
 		get: func(s *Scope) ref.Val { return types.DefaultTypeAdapter.NativeToValue(get(s)) },
 	}
+}
+
+// labelsVar is a map of labels. These are short, so they are cheap to compare.
+func labelsVar(available availability, get func(*Scope) map[string]string) *variable {
+	v := collectionVar(available, cel.MapType(cel.StringType, cel.StringType), get)
+	v.equalIn = func(a, b *Scope) bool { return maps.Equal(get(a), get(b)) }
+	return v
 }

@@ -37,6 +37,11 @@ var variables = map[string]*variable{
 	"event.outcome":      stringVar(everywhere, func(s *Scope) string { return string(record.Outcome(s.Request.Code)) }),
 	"event.time":         timeVar(everywhere, func(s *Scope) record.Time { return s.Time }),
 
+	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.NamespaceMetadata.Labels }),
+	"event.namespaceAnnotations": labelsVar(everywhere, func(s *Scope) map[string]string { return s.NamespaceMetadata.Annotations }),
+	"object.labels":              labelsVar(onDeletions, func(s *Scope) map[string]string { return s.Object.Labels }),
+	"alert.namespaceLabels":      collectionVar(inAlert, stringsType, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
+
 	"event.path":        stringVar(whileMatching, func(s *Scope) string { return strings.SplitN(s.Bodies.Event.RequestURI, "?", 2)[0] }),
 	"event.groups":      collectionVar(whileMatching, stringsType, func(s *Scope) []string { return s.Bodies.Event.Groups }),
 	"event.query":       collectionVar(whileMatching, cel.MapType(cel.StringType, stringsType), func(s *Scope) map[string][]string { return s.Bodies.query() }),

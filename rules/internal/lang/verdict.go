@@ -73,11 +73,8 @@ func (j *Judge) sameInputs(r *Rule) bool {
 }
 
 func (r *Rule) verdict(s *Scope) Verdict {
-	// A request met its conditions in the match step, while it still had its bodies.
-	if s.Source != facts.Requests {
-		if unmet, err := r.Unmet(s); unmet != nil {
-			return Verdict{Unmet: unmet, Err: err}
-		}
+	if unmet, err := firstUnmet(r.engineConditions, s); unmet != nil {
+		return Verdict{Unmet: unmet, Err: err}
 	}
 	key, keyErr := r.keyOf(s)
 	atOnce, atOnceErr := r.atOnce.Bool(s)

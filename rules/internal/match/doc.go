@@ -9,6 +9,8 @@
 //   - A rule on requests matches it. The record then names the rule by its hash, and holds the
 //     fields that the rule asked for. See rules.go.
 //
+// Labels are kept too: those of namespaces, and those of objects if a rule reads them. See labels.go.
+//
 // These things always hold:
 //
 //   - What a reader keeps does not depend on the rules. A rule that fails, or that uses up its

@@ -13,6 +13,8 @@ import (
 type Index struct {
 	byResource  map[string][]target
 	anyResource []target
+	// Labels says which labels are kept.
+	Labels LabelFilter
 }
 
 // target is one entry of a rule's `match`, with its rule.
@@ -43,7 +45,8 @@ func NewIndex(rules []*lang.Rule) *Index {
 // Wants reports whether the rest of an event is worth reading: whether a reader or a rule may keep it.
 func (x *Index) Wants(h *audit.Head) bool {
 	selects := func(t target) bool { return t.Selects(h) }
-	return readerFor(h) != nil || slices.ContainsFunc(x.byResource[h.Resource], selects) || slices.ContainsFunc(x.anyResource, selects)
+	return readerFor(h) != nil || x.Labels.wantsWrite(h) ||
+		slices.ContainsFunc(x.byResource[h.Resource], selects) || slices.ContainsFunc(x.anyResource, selects)
 }
 
 // rulesFor lists the rules whose `match` selects an event, each once.

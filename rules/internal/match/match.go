@@ -43,7 +43,8 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 	r.Matches = m.matchRules(e, &r.Request)
 	read := readerFor(&e.Head)
 	neededByFacts := read != nil && read(e, r)
-	if !neededByFacts && r.Matches == nil {
+	showsLabels := m.Index.Labels.read(e, r)
+	if !neededByFacts && !showsLabels && r.Matches == nil {
 		return list
 	}
 	if r.Kind == record.Finish && r.Matches == nil {
@@ -64,7 +65,7 @@ func appendInParts(list []record.Record, r *record.Record) []record.Record {
 
 		r.Objects = r.Objects[maxObjects:]
 		r.Part++
-		r.Matches, r.State = nil, nil
+		r.Matches, r.State, r.Labels = nil, nil, nil
 	}
 	return append(list, *r)
 }

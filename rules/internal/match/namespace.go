@@ -17,11 +17,7 @@ import (
 // whichever write leaves it with no finalizers, usually the namespace controller's update of
 // namespaces/finalize.
 func readNamespace(e *audit.Event, r *record.Record) bool {
-	body := e.Response
-	if len(body) == 0 && (e.Verb == "update" || e.Verb == "create") {
-		body = e.Request // These hold the whole object, unlike a patch.
-	}
-	object, _ := body.Object()
+	object, _ := wholeObject(e).Object()
 	state := Namespace(&object)
 	if state.Name == "" {
 		state.Name = keepName(e.Name)
@@ -57,6 +53,15 @@ func readNamespace(e *audit.Event, r *record.Record) bool {
 	}
 	r.State = &state
 	return true
+}
+
+// wholeObject gives the body that holds all of a request's object, if the log has one. The request
+// of a patch does not.
+func wholeObject(e *audit.Event) audit.Body {
+	if len(e.Response) == 0 && (e.Verb == "update" || e.Verb == "create") {
+		return e.Request
+	}
+	return e.Response
 }
 
 // Namespace keeps the parts of a namespace that tell why it is still there.

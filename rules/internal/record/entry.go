@@ -33,6 +33,9 @@ type Entry struct {
 	SourceDelay Time   `cbor:"33,keyasint,omitempty"`
 	// Deadlines says, in a tick, which deadlines pass.
 	Deadlines DeadlineMode `cbor:"34,keyasint,omitempty"`
+
+	// NamespaceLabels are what the live cluster showed of some of its namespaces.
+	NamespaceLabels []Labels `cbor:"40,keyasint,omitempty"`
 }
 
 // DeadlineMode says which deadlines a tick lets pass.

@@ -158,6 +158,8 @@ type Record struct {
 	Matches     []Match    `cbor:"29,keyasint,omitempty"`
 	// ActorRef stands for Actor in the journal: its position in the entry's Actors, counted from 1.
 	ActorRef int `cbor:"30,keyasint,omitempty"`
+	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
+	Labels *Labels `cbor:"60,keyasint,omitempty"`
 }
 
 // Object is one deleted object. UIDs are hashed: they are only ever compared.
@@ -170,6 +172,8 @@ type Object struct {
 	Described   bool `cbor:"5,keyasint,omitempty"`
 	Finished    bool `cbor:"6,keyasint,omitempty"`
 	Terminating bool `cbor:"7,keyasint,omitempty"` // before this request
+	// Labels are kept only if a rule reads them.
+	Labels map[string]string `cbor:"40,keyasint,omitempty"`
 }
 
 // Owner is an object's controller, or the claim that a volume was released from.

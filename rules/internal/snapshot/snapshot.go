@@ -31,6 +31,7 @@ type Engine struct {
 	Facts      Facts      `cbor:"2,keyasint,omitempty"`
 	Correlator Correlator `cbor:"3,keyasint,omitempty"`
 	Clock      Clock      `cbor:"10,keyasint,omitempty"`
+	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }
 
 // Encode writes the snapshot. A good guess at its size saves growing the buffer.

@@ -1,0 +1,30 @@
+package correlate
+
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/lang"
+)
+
+// addNamespaceMetadata gives an alert, and the scope of its texts, the labels that its namespaces
+// have now. A snapshot does not hold them with each observation, so they are looked up afresh.
+func (c *Correlator) addNamespaceMetadata(a *alert.Alert, scope *lang.Scope) {
+	if c.out.NamespaceMetadata == nil {
+		return
+	}
+	latest := *scope.Observation
+	name := latest.NamespaceName()
+	latest.NamespaceMetadata = c.out.NamespaceMetadata([]string{name})[name]
+	scope.Observation = &latest
+
+	a.NamespaceMetadata = c.out.NamespaceMetadata(a.Namespaces)
+	var pairs []string
+	for _, known := range a.NamespaceMetadata {
+		for key, value := range known.Labels {
+			pairs = append(pairs, key+"="+value)
+		}
+	}
+	slices.Sort(pairs)
+	scope.Alert.NamespaceLabels = slices.Compact(pairs)
+}
