@@ -1,7 +1,6 @@
 package web
 
 import (
-	"math"
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
@@ -12,7 +11,10 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-const chartBars = 60
+const (
+	chartBars = 60
+	day       = 24 * time.Hour
+)
 
 // chart draws deletions over time. Positions and sizes are percentages of the drawing.
 type chart struct {
@@ -58,10 +60,10 @@ func newChart(counts history.Chart, q history.Query, incidents []incident.Incide
 		c.Total, c.Highest = c.Total+bar.Count, max(c.Highest, bar.Count)
 	}
 	slot := 100 / float64(len(counts.Bars))
-	ticksEvery := int(math.Ceil(float64(len(counts.Bars)) / 4))
+	step := tickStep(each, len(counts.Bars))
 	for i, bar := range counts.Bars {
-		if i%ticksEvery == 0 {
-			c.Ticks = append(c.Ticks, tick{float64(i) * slot, bar.Start.UTC().Format(tickLayout(each))})
+		if bar.Start.Truncate(step).Equal(bar.Start) {
+			c.Ticks = append(c.Ticks, tick{float64(i) * slot, tickLabel(bar.Start.UTC(), step)})
 		}
 		if bar.Count == 0 {
 			continue
@@ -77,16 +79,26 @@ func newChart(counts history.Chart, q history.Query, incidents []incident.Incide
 	return c
 }
 
-func tickLayout(barWidth time.Duration) string {
-	switch {
-	case barWidth < time.Minute:
-		return time.TimeOnly
-	case barWidth < 15*time.Minute:
-		return "15:04"
-	case barWidth < 12*time.Hour:
-		return "Jan 2 15:04"
+// tickStep is a round length of time that is a whole number of bars, and gives at most eight ticks.
+func tickStep(barWidth time.Duration, bars int) time.Duration {
+	const mostTicks = 8
+	barsPerTick := time.Duration((bars + mostTicks - 1) / mostTicks)
+	for _, step := range []time.Duration{10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day} {
+		if step >= barsPerTick*barWidth && step%barWidth == 0 {
+			return step
+		}
 	}
-	return "Jan 2"
+	return barsPerTick * barWidth
+}
+
+func tickLabel(t time.Time, step time.Duration) string {
+	switch {
+	case t.Truncate(day).Equal(t):
+		return t.Format("Jan 2")
+	case step < time.Minute:
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format("15:04")
 }
 
 func worstWithin(incidents []incident.Incident, bar history.Bar) (worst alert.Severity) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// objectsPerPage keeps a page quick however many objects its incident has.
-	objectsPerPage = 50
+	objectsPerPage = 25
 	// maxEntries is the most lines of a timeline that a page shows.
 	maxEntries = 300
 )
