@@ -32,7 +32,7 @@ func TestReleasedFixturesAreUnchanged(t *testing.T) {
 }
 
 // The fixture grows old, and must not age out.
-const fixtureConfig = "startHold: 0s\nstorage: {historyAge: 36500d, alertsAge: 36500d}\n" +
+const fixtureConfig = "startHold: 0s\nstorage: {historyAge: 36500d, alertsAge: 36500d, incidentsAge: 36500d, activityAge: 36500d, actionsAge: 36500d}\n" +
 	"rules: {grace: 1s, overrides: {audit-silent: {enabled: false}}}"
 
 // TestStoredData opens the data directories of every format released so far. Each has a

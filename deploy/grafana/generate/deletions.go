@@ -13,12 +13,29 @@ func deletions() *board {
 		return `sum(kubewitness_alerts_firing{cluster=~"$cluster", severity="` + severity + `"})` +
 			` or 0 * sum(kubewitness_namespaces_terminating{cluster=~"$cluster"})`
 	}
+	open := func(severity string) string {
+		return `sum(kubewitness_incidents_open{cluster=~"$cluster", severity="` + severity + `"})`
+	}
 	b := newBoard("Deletions", "Who is deleting what, and which namespaces will not go away.").
 		WithVariable(variable("namespace", "Namespace", `kubewitness_deletions_total{cluster=~"$cluster"}`)).
 		WithVariable(variable("user", "User", `kubewitness_deletions_total{cluster=~"$cluster"}`)).
 		Annotation(dashboard.NewAnnotationQueryBuilder().Name("Alerts").Datasource(datasource).Enable(true).IconColor("red").
 			Expr(`sum by (cluster, rule, severity) (increase(kubewitness_alerts_total{cluster=~"$cluster", severity!="info"}[2m])) > 0`).
 			Step("1m").TitleFormat("{{rule}}").TextFormat("{{severity}} in {{cluster}}").TagKeys("cluster,severity")).
+		WithPanel(number("Critical incidents", "Ongoing, or stopped within the last day with something still gone.", "short",
+			open("critical"), steps("green", 1, "red"))).
+		WithPanel(number("Warning incidents", "Ongoing, or stopped within the last day with something still gone.", "short",
+			open("warning"), steps("green", 1, "orange"))).
+		WithPanel(number("Not acknowledged", "Open warning and critical incidents that nobody has taken.", "short",
+			`sum(kubewitness_incidents_unacknowledged{cluster=~"$cluster", severity!="info"})`, steps("green", 1, "orange"))).
+		WithPanel(number("Objects still gone", "Removed by open incidents, and not made again.", "short",
+			`sum(kubewitness_incident_objects_gone{cluster=~"$cluster"})`, steps("green", 1, "orange"))).
+		WithPanel(lines("Open incidents", "`kubewitness incidents` tells the story of each.", "short",
+			`sum by (severity, state) (kubewitness_incidents_open{cluster=~"$cluster", severity!="info"})`, "{{severity}}, {{state}}").Decimals(0)).
+		WithPanel(bars("New incidents", "One whose severity rises counts again.",
+			// The second half gives 0 for a cluster that is watched and has had no incident.
+			`sum by (severity) (increase(kubewitness_incidents_total{cluster=~"$cluster"}[$__interval]))`+
+				` or 0 * sum by (severity) (kubewitness_incidents_open{cluster=~"$cluster"})`, "{{severity}}")).
 		WithPanel(number("Critical alerts", "Firing now.", "short", firing("critical"), steps("green", 1, "red"))).
 		WithPanel(number("Warnings", "Firing now.", "short", firing("warning"), steps("green", 1, "orange"))).
 		WithPanel(number("Terminating namespaces", "Being deleted now, stuck or not.", "short",
