@@ -23,12 +23,28 @@ func (d Deletion) Party() string {
 	if d.Responsible == nil {
 		return "nobody named"
 	}
-	return wording.Person(d.Responsible.User, d.Responsible.Extra)
+	return shortName(d.Responsible.User, d.Responsible.Extra)
+}
+
+// shortName names the person behind a role, or else the user as a colleague would.
+func shortName(user string, extra map[string]string) string {
+	if person := wording.Person(user, extra); person != user {
+		return person
+	}
+	return wording.Label(user)
+}
+
+// withGroup adds the group to a resource's name, unless the group is one of Kubernetes' own.
+func withGroup(resource, group string) string {
+	if strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
+		return resource + "." + group
+	}
+	return resource
 }
 
 // Object writes resource/name.
 func (d Deletion) Object() string {
-	object := d.Resource + "/" + Name(d.Name)
+	object := withGroup(d.Resource, d.Group) + "/" + Name(d.Name)
 	if d.Possibly {
 		return "possibly " + object
 	}
@@ -96,9 +112,9 @@ func (d Deletion) controller() string {
 	return d.User
 }
 
-// Origin is Client without the name that Party gives.
+// Origin is Client without the user's name, where Party has given it in full.
 func (d Deletion) Origin() string {
-	if d.Responsible == nil {
+	if d.Responsible == nil || strings.HasPrefix(d.Responsible.User, "system:serviceaccount:") {
 		return d.Client()
 	}
 	return origin(d.Responsible)
@@ -135,14 +151,14 @@ func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool
 	var clients notes
 	for i := range writes {
 		w := &writes[i]
-		user, verb := wording.Person(w.User, w.Extra), w.Verb
+		user, verb := shortName(w.User, w.Extra), w.Verb
 		if w.Impersonated != "" {
 			user += " as " + w.Impersonated
 		}
 		if w.Subresource != "" {
 			verb += " " + w.Subresource
 		}
-		object := w.Resource + "/" + Name(w.Name)
+		object := withGroup(w.Resource, w.Group) + "/" + Name(w.Name)
 		table = append(table, []string{wording.Time(w.Time), user, verb, place(w.Cluster, w.Namespace, showCluster), object})
 		clients.add(wording.Client(w.User, w.Impersonated, w.SourceIP, w.UserAgent, w.Extra))
 	}

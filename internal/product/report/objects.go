@@ -9,7 +9,11 @@ import (
 )
 
 // WorstFirst lists the incident's objects by fate, then by how bad the loss of their resource is, and then oldest first.
+// The caller must not change the list.
 func (in *Incident) WorstFirst() []*incident.Object {
+	if in.worstFirst != nil {
+		return in.worstFirst
+	}
 	ranks := map[string]int{}
 	for rank, resource := range wording.WorstFirst(&in.Incident, in.Removed) {
 		ranks[resource] = rank
@@ -27,6 +31,7 @@ func (in *Incident) WorstFirst() []*incident.Object {
 		}
 		return cmp.Or(a.DeletedAt.Compare(b.DeletedAt), compareRefs(a.Ref, b.Ref))
 	})
+	in.worstFirst = objects
 	return objects
 }
 

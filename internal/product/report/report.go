@@ -34,6 +34,8 @@ type Incident struct {
 	Now time.Time
 	// Entries are the lines of the timeline.
 	Entries []Entry
+
+	worstFirst []*incident.Object // sorted on first use
 }
 
 // NewIncident arranges a story.

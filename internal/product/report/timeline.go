@@ -226,7 +226,7 @@ func (in *Incident) writes(kind Kind, writes []history.Write, told map[objectNam
 	for _, run := range runs(writes, sameRequest, func(w history.Write) time.Time { return w.Time }) {
 		var refs []incident.Ref
 		for _, w := range run {
-			if ref := (incident.Ref{Resource: w.Resource, Namespace: w.Namespace, Name: w.Name}); !slices.Contains(refs, ref) {
+			if ref := (incident.Ref{Resource: withGroup(w.Resource, w.Group), Namespace: w.Namespace, Name: w.Name}); !slices.Contains(refs, ref) {
 				refs = append(refs, ref)
 			}
 		}

@@ -93,7 +93,7 @@ func (v *incidentView) searchObjects(search form) objectTable {
 		}
 	}
 	words := strings.Fields(strings.ToLower(search.Get("q")))
-	matches := slices.DeleteFunc(v.WorstFirst(), func(o *incident.Object) bool {
+	matches := slices.DeleteFunc(slices.Clone(v.WorstFirst()), func(o *incident.Object) bool {
 		return fate != "" && o.Fate != fate || len(words) > 0 && !v.row(o).hasAll(words)
 	})
 
