@@ -58,7 +58,7 @@ func marksUniqueNamespace(word string) bool {
 	return false
 }
 
-// wordPattern turns a number, a hash or a random suffix into "*", and "pr1234" into "pr*".
+// wordPattern turns a number, a hash or a random suffix into "*", and "build12" into "build*".
 func wordPattern(word string) string {
 	stem := strings.TrimRight(word, digits)
 	switch {
