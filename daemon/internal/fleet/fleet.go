@@ -46,7 +46,8 @@ type Fleet struct {
 	id   string
 	wake chan struct{}
 	// An outage interrupts every job, again and again, and must not flood the log.
-	warnings *rate.Limiter
+	warnings    *rate.Limiter
+	clockOffset atomic.Int64 // a time.Duration
 
 	mu             sync.Mutex
 	jobs           map[string]*jobState
@@ -54,6 +55,7 @@ type Fleet struct {
 	listeningSince time.Time
 	refused        time.Time
 	leaving        bool
+	failing        []string // this replica's sources that are failing
 }
 
 // jobState is how a job stands on this replica.

@@ -33,6 +33,10 @@ type beat struct {
 	Local []string `json:"local,omitempty"`
 	// Refusing is true if the replica has just had to refuse a batch.
 	Refusing bool `json:"refusing,omitempty"`
+	// Failing are its sources that are failing.
+	Failing []string `json:"failing,omitempty"`
+	// Time is what its clock says, uncorrected.
+	Time time.Time `json:"time,omitzero"`
 }
 
 type member struct {
@@ -40,6 +44,8 @@ type member struct {
 	leaving bool
 	jobs    []string
 	local   []string
+	failing []string
+	clock   peerClock
 }
 
 func (f *Fleet) announce(gone bool) {
@@ -48,7 +54,7 @@ func (f *Fleet) announce(gone bool) {
 	}
 	refusing := time.Since(f.LastRefusal()) < lapseAfter
 	f.mu.Lock()
-	b := beat{ID: f.id, Leaving: f.leaving, Gone: gone, Refusing: refusing}
+	b := beat{ID: f.id, Leaving: f.leaving, Gone: gone, Refusing: refusing, Failing: slices.Clone(f.failing), Time: time.Now()}
 	for name, j := range f.jobs {
 		if j.turn != nil && j.turn.held.Load() {
 			b.Jobs = append(b.Jobs, name)
@@ -68,7 +74,13 @@ func (f *Fleet) hear(m *nats.Msg) {
 	if json.Unmarshal(m.Data, &b) != nil {
 		return
 	}
-	now := time.Now()
+	f.noteBeat(b, time.Now())
+	if f.agreeOnTime() {
+		f.Log.Warn("this replica's clock disagrees with the others', so theirs is used", "offset", f.ClockOffset().Round(time.Second))
+	}
+}
+
+func (f *Fleet) noteBeat(b beat, now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if b.Refusing {
@@ -77,7 +89,10 @@ func (f *Fleet) hear(m *nats.Msg) {
 	if b.ID == f.id && now.Sub(f.members[f.id].heard) > lapseAfter {
 		f.listeningSince = now
 	}
-	f.members[b.ID] = member{now, b.Leaving, b.Jobs, b.Local}
+	f.members[b.ID] = member{
+		heard: now, leaving: b.Leaving, jobs: b.Jobs, local: b.Local, failing: b.Failing,
+		clock: f.members[b.ID].clock.after(b.Time, now),
+	}
 	if b.Gone {
 		delete(f.members, b.ID)
 	}

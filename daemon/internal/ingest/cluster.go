@@ -22,7 +22,7 @@ type cluster struct {
 	warnings *rate.Limiter
 
 	mu         sync.Mutex
-	journalled time.Time // when the journal last had word of the cluster
+	journalled rules.Delivery // the last that the journal had word of
 	lastEvent  time.Time
 }
 
@@ -30,10 +30,10 @@ func newCluster(name string) *cluster {
 	return &cluster{name: name, warnings: rate.NewLimiter(rate.Every(10*time.Second), 3)}
 }
 
-func (c *cluster) noteJournalled(now time.Time) {
+func (c *cluster) noteJournalled(d rules.Delivery) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.journalled = now
+	c.journalled = d
 }
 
 // noteEvent returns the time of the cluster's newest event, and whether this is its first.
@@ -47,14 +47,16 @@ func (c *cluster) noteEvent(at time.Time) (newest time.Time, first bool) {
 	return c.lastEvent, first
 }
 
-// claimHeartbeat reports whether a heartbeat is due. If so, the caller must write it.
-func (c *cluster) claimHeartbeat(now time.Time) bool {
+// claimHeartbeat reports whether a heartbeat is due. If so, the caller must write it. One is due too
+// if the events' own time has moved on by that much, as it does while a source catches up.
+func (c *cluster) claimHeartbeat(d rules.Delivery) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now.Sub(c.journalled) < heartbeatEvery {
+	// The difference is negative if the clock has been set back.
+	if d.Arrived.Sub(c.journalled.Arrived).Abs() < heartbeatEvery && d.Latest.Sub(c.journalled.Latest) < heartbeatEvery {
 		return false
 	}
-	c.journalled = now
+	c.journalled = d
 	return true
 }
 
@@ -74,23 +76,26 @@ func (in *Ingester) countFlaws(c *cluster, stats audit.Stats) {
 
 // countReceived counts a cluster's events in an accepted batch, wanted or not, and writes a
 // heartbeat if one is due.
-func (in *Ingester) countReceived(c *cluster, events int, latest time.Time) {
+func (in *Ingester) countReceived(c *cluster, events int, d rules.Delivery) {
 	in.Health.EventsReceived.WithLabelValues(c.name).Add(float64(events))
 	if events == 0 {
 		return
 	}
-	now := time.Now()
-	if latest.IsZero() || latest.After(now) {
-		latest = now
+	latest := d.Latest
+	if latest.IsZero() || latest.After(d.Arrived) {
+		latest = d.Arrived
+	}
+	if d.Arrived.Sub(latest) > rules.NotifyWithin && c.warnings.Allow() {
+		in.Log.Warn("these events are over a day old, so they go to history and raise no alert", "cluster", c.name, "newest", latest)
 	}
 	newest, first := c.noteEvent(latest)
 	if first {
 		in.Log.Info("receiving audit events", "cluster", c.name)
 	}
 	in.Health.LastEvent.WithLabelValues(c.name).Set(float64(newest.UnixMilli()) / 1000)
-	if c.claimHeartbeat(now) {
+	if c.claimHeartbeat(d) {
 		// The sender need not wait for a heartbeat. If this one fails, the failure holds the
 		// cluster's deadlines back, and another heartbeat follows.
-		in.heartbeats.Go(func() { _ = in.Rules.Append(context.Background(), in.Journal, c.name, rules.Heartbeat(now)) })
+		in.heartbeats.Go(func() { _ = in.Rules.Append(context.Background(), in.Journal, c.name, d.Heartbeat()) })
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
@@ -46,6 +47,8 @@ func (b badBatch) Unwrap() []error { return []error{b.kind, b.cause} }
 type Batch struct {
 	// Cluster is the cluster that the events belong to.
 	Cluster string
+	// Source is where the batch came from. The webhook leaves it empty.
+	Source Source
 	// Body holds the events, in any shape that the audit package reads. If reading it fails, Ingest
 	// returns that error unchanged.
 	Body io.Reader
@@ -55,12 +58,23 @@ type Batch struct {
 	ClusterOf func(envelopeName string) string
 }
 
+// Source tells the engine how late a source's events may be.
+type Source struct {
+	// Name is the name under which the source tells the fleet that it is failing.
+	Name string
+	// Delay is how long the source usually takes to bring an event. It is added to the grace, and to
+	// the time for which the cluster may be silent.
+	Delay time.Duration
+}
+
 // Options are an Ingester's parts.
 type Options struct {
 	Journal *store.Journal
 	Rules   *ruleset.Active
 	Health  *health.Metrics
 	Log     *slog.Logger
+	// ClockOffset corrects this replica's clock. It may be nil.
+	ClockOffset func() time.Duration
 }
 
 // Ingester is safe for concurrent use.
@@ -74,6 +88,14 @@ type Ingester struct {
 
 // New makes an Ingester. Call Wait before the journal is closed.
 func New(o Options) *Ingester { return &Ingester{Options: o, clusters: map[string]*cluster{}} }
+
+// now is the time that the replicas agree on.
+func (in *Ingester) now() time.Time {
+	if in.ClockOffset == nil {
+		return time.Now()
+	}
+	return time.Now().Add(in.ClockOffset())
+}
 
 // Wait returns when the heartbeats of finished batches have been written.
 func (in *Ingester) Wait() { in.heartbeats.Wait() }

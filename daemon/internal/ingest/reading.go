@@ -47,7 +47,7 @@ func (r *reading) run() (audit.Stats, error) {
 	if r.own, err = r.partFor(r.batch.Cluster); err != nil {
 		return audit.Stats{}, err
 	}
-	summary, err := unwrap.Read(r, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: time.Now()})
+	summary, err := unwrap.Read(r, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: r.now()})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
 	for origin, activity := range summary.Origins {
@@ -67,7 +67,7 @@ func (r *reading) run() (audit.Stats, error) {
 	}
 	r.countFlaws(r.own.cluster, stats)
 	for _, p := range r.parts {
-		r.countReceived(p.cluster, p.events, p.latest)
+		r.countReceived(p.cluster, p.events, r.delivery(p))
 	}
 	return stats, nil
 }
@@ -155,7 +155,7 @@ func (r *reading) journalParts() error {
 		if p.matcher == nil {
 			continue
 		}
-		if err := r.journal(p.cluster, p.matcher); err != nil {
+		if err := r.journal(p); err != nil {
 			return err
 		}
 		p.matcher = nil
@@ -163,9 +163,15 @@ func (r *reading) journalParts() error {
 	return nil
 }
 
-func (r *reading) journal(c *cluster, matcher *rules.Matcher) error {
-	now := time.Now()
-	entries, err := matcher.Entries(now, r.Journal.MaxEntry())
+// delivery describes the arrival of a cluster's share. Its latest time is known only once the whole
+// batch has been read. Until then, the engine goes by the events that are kept.
+func (r *reading) delivery(p *part) rules.Delivery {
+	return rules.Delivery{Arrived: r.now(), Latest: p.latest, Source: r.batch.Source.Name, Delay: r.batch.Source.Delay}
+}
+
+func (r *reading) journal(p *part) error {
+	c, matcher, delivery := p.cluster, p.matcher, r.delivery(p)
+	entries, err := delivery.Entries(matcher, r.Journal.MaxEntry())
 	if err != nil {
 		return badBatch{ErrTooLarge, err}
 	}
@@ -173,7 +179,7 @@ func (r *reading) journal(c *cluster, matcher *rules.Matcher) error {
 		if err := r.Rules.Append(r.ctx, r.Journal, c.name, entry); err != nil {
 			return err
 		}
-		c.noteJournalled(now)
+		c.noteJournalled(delivery)
 	}
 	health.Count(r.Health.RuleFailures, c.name, matcher.Failures())
 	return nil

@@ -20,6 +20,8 @@ const tolerance = record.Minute
 // Clock is one cluster's time. The zero value is ready for use.
 type Clock struct {
 	now record.Time
+	// leaptFrom is what now was before the last entry, if that entry moved it by more than the tolerance.
+	leaptFrom record.Time
 	// doubted is set if the last entry arrived well before now, so that now may be wrong.
 	doubted  bool
 	progress progress
@@ -51,30 +53,44 @@ func (c *Clock) IsAheadOf(t record.Time) bool { return t != 0 && t < c.now-toler
 
 // Advance moves now on to an entry's arrival. It reports whether now has had to go back instead.
 //
-// An entry from well before now is either late itself, or shows that an earlier entry came from a
-// clock that was ahead. One such entry changes nothing. If the next is a tick that says the same, now
-// goes back, because ticks come from the replica that runs the engine:
+// An entry from well before now is either wrong itself, or shows that an earlier entry came from a
+// clock that was ahead. Now goes back only when two entries agree against it. They may be those on
+// either side of a leap:
 //
 //	entry   arrived       now           what happens
 //	batch   Mon 12:00     Mon 12:00
 //	batch   Tue 12:00     Tue 12:00     It cannot be told from a day of downtime.
-//	batch   Mon 12:01     Tue 12:00     Now is doubted, and IsAheadOf asks for a tick.
-//	tick    Mon 12:01     Mon 12:01     Now goes back, and the engine's parts must rewind.
+//	batch   Mon 12:01     Mon 12:01     Now goes back, and the engine's parts must rewind.
+//
+// If the clock was ahead for longer, the first entry from before now only raises a doubt. Now goes back
+// if the next is a tick that says the same, because ticks come from the replica that runs the engine.
 func (c *Clock) Advance(e *record.Entry) (rewound bool) {
+	leaptFrom, doubted := c.leaptFrom, c.doubted
+	c.leaptFrom, c.doubted = 0, false
 	switch {
 	case !c.IsAheadOf(e.Arrived):
-		c.now, c.doubted = max(c.now, e.Arrived), false
-	case c.doubted && e.IsTick():
-		c.now, c.doubted = e.Arrived, false
-		c.progress.rewind(c.now)
-		for i := range c.sources {
-			c.sources[i].lastArrival = min(c.sources[i].lastArrival, c.now)
+		if e.Arrived > c.now+tolerance {
+			c.leaptFrom = c.now
 		}
+		c.now = max(c.now, e.Arrived)
+	case leaptFrom != 0 && e.Arrived >= leaptFrom-tolerance:
+		c.rewind(max(e.Arrived, leaptFrom))
+		return true
+	case doubted && e.IsTick():
+		c.rewind(e.Arrived)
 		return true
 	default:
 		c.doubted = true
 	}
 	return false
+}
+
+func (c *Clock) rewind(now record.Time) {
+	c.now = now
+	c.progress.rewind(now)
+	for i := range c.sources {
+		record.Limit(now, &c.sources[i].lastArrival)
+	}
 }
 
 // Settled gives the times that a tick settles.

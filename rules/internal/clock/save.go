@@ -6,7 +6,7 @@ import "github.com/kubewitness/kubewitness/rules/internal/snapshot"
 func (c *Clock) Save() snapshot.Clock {
 	p := &c.progress
 	return snapshot.Clock{
-		Now: c.now, Doubted: c.doubted,
+		Now: c.now, LeaptFrom: c.leaptFrom, Doubted: c.doubted,
 		Latest: p.latest, LatestArrived: p.arrived, SteadySince: p.steadySince, WasAhead: p.wasAhead,
 		Backfill: p.backfill, BackfillArrived: p.backfillArrived,
 		Sources: snapshot.ConvertList(c.sources, func(s source) snapshot.Source {
@@ -20,7 +20,7 @@ func Restore(saved *snapshot.Engine) Clock {
 	s := &saved.Clock
 	return Clock{
 		// Format 1 had no section for the clock.
-		now: max(s.Now, saved.Facts.Now), doubted: s.Doubted,
+		now: max(s.Now, saved.Facts.Now), leaptFrom: s.LeaptFrom, doubted: s.Doubted,
 		progress: progress{
 			latest: s.Latest, arrived: s.LatestArrived, steadySince: s.SteadySince, wasAhead: s.WasAhead,
 			backfill: s.Backfill, backfillArrived: s.BackfillArrived,

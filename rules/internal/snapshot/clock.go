@@ -13,6 +13,7 @@ type Clock struct {
 	Backfill        record.Time `cbor:"7,keyasint,omitempty"`
 	BackfillArrived record.Time `cbor:"8,keyasint,omitempty"`
 	Sources         []Source    `cbor:"9,keyasint,omitempty"`
+	LeaptFrom       record.Time `cbor:"10,keyasint,omitempty"`
 }
 
 // Source is a source that has brought a cluster's events.
