@@ -24,7 +24,7 @@ func checkStoredRevisions(t *testing.T, d *served) {
 	t.Helper()
 	cfg := configure(t.TempDir(), "")
 	cfg.DataDir = d.data
-	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler)))
+	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler), nil))
 	defer b.Close()
 	checkRevisions(t, b.JS)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
+	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
@@ -26,6 +27,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
@@ -36,6 +38,8 @@ type Daemon struct {
 	dir      string
 	registry *prometheus.Registry
 	health   *health.Metrics
+	damage   *damage.Reporter
+	watchdog watchdog.Watchdog
 	rules    *ruleset.Active
 	listers  map[string]runner.Lister // for the clusters to which there is read access
 	pki      *pki.Server              // nil with --insecure
@@ -62,6 +66,7 @@ type Daemon struct {
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, error) {
 	d := &Daemon{cfg: cfg, log: log, registry: prometheus.NewRegistry()}
 	d.health = health.New(d.registry)
+	d.damage = damage.NewReporter(log, d.health.Damaged)
 	// What can be wrong in the config comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,

@@ -12,7 +12,11 @@ func (d *Daemon) keepHouse(ctx context.Context) {
 	inUse := d.rules.Current()
 	seconds := time.NewTicker(time.Second)
 	defer seconds.Stop()
+	// Each round takes the locks that every batch needs, so a deadlock there stops it too.
+	task := d.watchdog.Watch("watching the journal")
+	defer task.End()
 	for n := 0; ; n++ {
+		task.Beat()
 		// While NATS is away the gauges keep their values, and /readyz gives the reason.
 		if d.journal.Poll(ctx) == nil && n%10 == 0 {
 			if bytes, err := d.store.HistoryBytes(ctx); err == nil {

@@ -10,5 +10,9 @@ func (d *Daemon) ready() error {
 	if d.stopping.Load() {
 		return errors.New("stopping")
 	}
+	// The watchdog comes first, since a deadlock may hold the journal's lock.
+	if err := d.watchdog.Check(); err != nil {
+		return err
+	}
 	return d.journal.Ready()
 }

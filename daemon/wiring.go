@@ -53,7 +53,7 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 
 // openStore connects to NATS, and opens the streams.
 func (d *Daemon) openStore(ctx context.Context) (err error) {
-	if d.broker, err = broker.Open(&d.cfg.Server, d.log); err != nil {
+	if d.broker, err = broker.Open(&d.cfg.Server, d.log, d.damage); err != nil {
 		return err
 	}
 	d.undo = append(d.undo, d.broker.Close)
@@ -61,7 +61,7 @@ func (d *Daemon) openStore(ctx context.Context) (err error) {
 	if d.broker.Embedded() {
 		replicas = 1
 	}
-	if d.store, err = store.Open(ctx, d.broker.JS, d.cfg.Storage, replicas); err != nil {
+	if d.store, err = store.Open(ctx, d.broker.JS, d.cfg.Storage, replicas, d.damage); err != nil {
 		return errors.Join(err, d.broker.Writable())
 	}
 	return nil
@@ -90,7 +90,7 @@ func (d *Daemon) addCorrelation(ctx context.Context) error {
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
 		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
-		Metrics: metrics.New(d.registry), Health: d.health, Log: d.log,
+		Metrics: metrics.New(d.registry), Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
 	})
 	d.addClusters(slices.Collect(maps.Keys(d.listers)))
 	d.addClusters(d.journal.NewClusters())
@@ -133,7 +133,8 @@ func (d *Daemon) addDelivery(context.Context) error {
 
 // runFleet starts this replica's share of the jobs, and the chores that every replica does.
 func (d *Daemon) runFleet(context.Context) error {
-	d.background(d.fleet.Run)
+	d.background(func(ctx context.Context) { d.watchdog.LogStalls(ctx, d.log) })
+	d.background(func(ctx context.Context) { d.fleet.Run(ctx, d.watchdog.Watch("sharing out the jobs")) })
 	d.background(d.rules.Watch)
 	d.background(d.keepHouse)
 	return nil
@@ -148,7 +149,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
 		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.source)), Recorder: d.recorder,
 		Connected: d.broker.JS.Conn().IsConnected,
-		Ready:     d.ready, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
+		Ready:     d.ready, Live: d.watchdog.Check, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
 	}))
 	return nil
 }

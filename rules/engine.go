@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/panics"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
@@ -73,7 +74,7 @@ func newEngine(cluster string, d diagnostics) *Engine {
 
 // RestoreEngine carries on from a snapshot that this release or an earlier one wrote.
 func RestoreEngine(data []byte) (_ *Engine, err error) {
-	defer damaged(&err)
+	defer panics.Recover(&err)
 	saved, err := snapshot.Decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("checkpoint: %w", err)
@@ -135,17 +136,11 @@ func (e *Engine) addFailure(rule string, _ error) { count(&e.out.Failures, rule,
 
 func (e *Engine) addEvictions(table string, n int) { count(&e.out.Evictions, table, n) }
 
-// damaged turns the panic of data that decodes but makes no sense into an error, so that one
-// cluster's damage stops no other.
-func damaged(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("damaged engine state: %v", p)
-	}
-}
-
-// Apply takes in the journal's next entry.
+// Apply takes in the journal's next entry. An entry that cannot be read gives an error and changes
+// nothing. A bug that panics gives an error too, which starts with "panic:". The engine is then half
+// changed, and must be replaced by one from a snapshot.
 func (e *Engine) Apply(data []byte) (out Output, err error) {
-	defer damaged(&err)
+	defer panics.Recover(&err)
 	entry, err := record.Decode(data, spareRecords.take())
 	if err != nil {
 		return Output{}, err

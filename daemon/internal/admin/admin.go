@@ -21,9 +21,10 @@ type Options struct {
 	Reader    lookup.Reader
 	Recorder  actions.Recorder
 	Connected func() bool // to NATS
-	Ready     func() error
-	Metrics   http.Handler
-	Silences  http.Handler
+	// Live says why the daemon needs a restart, and Ready why it should get no batches now.
+	Live, Ready func() error
+	Metrics     http.Handler
+	Silences    http.Handler
 }
 
 // Handler serves all of the port's routes.
@@ -48,14 +49,8 @@ func Handler(o Options) http.Handler {
 	public := http.NewServeMux()
 	public.Handle("/", o.authorize(private))
 	public.Handle("GET /metrics", o.Metrics)
-	public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	public.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := o.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	public.Handle("GET /healthz", probe(o.Live))
+	public.Handle("GET /readyz", probe(o.Ready))
 
 	// The pages guard themselves, since a link on another site must be able to open them.
 	all := http.NewServeMux()
@@ -65,4 +60,15 @@ func Handler(o Options) http.Handler {
 		all.Handle(route, pages)
 	}
 	return all
+}
+
+// probe answers a health check with 200, or with 503 and the reason.
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
 }

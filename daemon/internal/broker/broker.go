@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 )
 
 // Broker is a connection that mends itself, and the embedded server if there is one.
@@ -26,7 +27,7 @@ type Broker struct {
 }
 
 // Open starts the embedded server in cfg's data directory, unless cfg names an outside one.
-func Open(cfg *config.Server, log *slog.Logger) (*Broker, error) {
+func Open(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*Broker, error) {
 	options := []nats.Option{
 		nats.Name("kubewitness"),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -42,7 +43,7 @@ func Open(cfg *config.Server, log *slog.Logger) (*Broker, error) {
 	b := &Broker{}
 	var err error
 	if cfg.NATS.URL == "" {
-		if b.embedded, err = embed(cfg, log); err != nil {
+		if b.embedded, err = embed(cfg, log, reporter); err != nil {
 			return nil, err
 		}
 		b.URL = b.embedded.url

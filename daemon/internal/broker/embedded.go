@@ -7,12 +7,15 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/broker/repair"
+	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 )
 
 const (
@@ -29,6 +32,7 @@ type embedded struct {
 	password string
 	url      string
 	log      *slog.Logger
+	damage   *damage.Reporter
 
 	server  atomic.Pointer[server.Server]
 	trouble atomic.Pointer[error]
@@ -36,12 +40,12 @@ type embedded struct {
 	stopped chan struct{}
 }
 
-func embed(cfg *config.Server, log *slog.Logger) (*embedded, error) {
+func embed(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*embedded, error) {
 	readerPassword, err := cfg.NATS.ReaderPassword.Read()
 	if err != nil {
 		return nil, fmt.Errorf("nats.readerPassword: %w", err)
 	}
-	e := &embedded{password: rand.Text(), log: log, stop: make(chan struct{}), stopped: make(chan struct{})}
+	e := &embedded{password: rand.Text(), log: log, damage: reporter, stop: make(chan struct{}), stopped: make(chan struct{})}
 	e.options = &server.Options{
 		ServerName: "kubewitness", NoSigs: true, DontListen: cfg.NATS.Listen == "off", MaxConn: 256,
 		JetStream: true, StoreDir: cfg.DataDir, SyncAlways: true, DisableJetStreamBanner: true,
@@ -85,11 +89,14 @@ func (e *embedded) choosePort(address string) error {
 }
 
 func (e *embedded) start() error {
+	if err := repair.Store(e.options.StoreDir, e.damage); err != nil {
+		return fmt.Errorf("checking the stored data: %w", err)
+	}
 	s, err := server.NewServer(e.options.Clone())
 	if err != nil {
 		return err
 	}
-	logger := &serverLog{log: e.log}
+	logger := &serverLog{log: e.log, damage: e.damage}
 	s.SetLogger(logger, false, false)
 	s.Start()
 	for deadline := time.Now().Add(time.Minute); !s.ReadyForConnections(50 * time.Millisecond); {
@@ -152,7 +159,8 @@ func (e *embedded) watch() {
 func (e *embedded) check() (replaced bool) {
 	err := e.room()
 	if err == nil {
-		if err = e.health(); err != nil {
+		err = e.health()
+		if err != nil {
 			e.log.Error("restarting the embedded NATS", "error", err)
 			e.trouble.Store(new(err))
 			e.shutdown()
@@ -179,12 +187,16 @@ func (e *embedded) close() {
 	close(e.stop)
 	<-e.stopped
 	e.shutdown()
+	if err := repair.NoteSizes(e.options.StoreDir); err != nil {
+		e.log.Warn("cannot note the sizes of the stored files, so the next start cannot tell if one is missing", "error", err)
+	}
 }
 
 // serverLog passes on the server's warnings and keeps its first fatal error.
 type serverLog struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log    *slog.Logger
+	damage *damage.Reporter
+	fatal  atomic.Pointer[string]
 }
 
 func (*serverLog) Noticef(string, ...any) {}
@@ -199,7 +211,13 @@ func (l *serverLog) Warnf(format string, v ...any) {
 }
 
 func (l *serverLog) Errorf(format string, v ...any) {
-	l.log.Warn("embedded NATS", "message", fmt.Sprintf(format, v...))
+	message := fmt.Sprintf(format, v...)
+	// Files that were damaged while the server ran have had no repair, and only it can tell of them.
+	if strings.Contains(message, "corrupt") || strings.Contains(message, "malformed") {
+		l.damage.Report("", "embedded NATS has found damage", "message", message)
+		return
+	}
+	l.log.Warn("embedded NATS", "message", message)
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {

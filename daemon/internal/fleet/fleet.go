@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
 )
 
 const (
@@ -117,7 +118,8 @@ func (f *Fleet) Join() error {
 }
 
 // Run takes and gives up jobs until ctx ends. It then hands over all that it holds.
-func (f *Fleet) Run(ctx context.Context) {
+func (f *Fleet) Run(ctx context.Context, task *watchdog.Task) {
+	defer task.End()
 	left := make(chan struct{})
 	context.AfterFunc(ctx, func() {
 		defer close(left)
@@ -131,6 +133,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	f.announce(false)
 	for {
 		f.assign()
+		task.Beat()
 		select {
 		case <-left:
 			f.announce(true)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/store/storetest"
+	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
@@ -41,7 +42,7 @@ func TestFailedHandoverStrandsNoJob(t *testing.T) {
 		if err := f.Join(); err != nil {
 			t.Fatal(err)
 		}
-		fleets.Go(func() { f.Run(t.Context()) })
+		fleets.Go(func() { f.Run(t.Context(), new(watchdog.Watchdog).Watch("fleet")) })
 		return working
 	}
 	var shares []*atomic.Int64
@@ -101,7 +102,7 @@ func TestJobsStopStageByStage(t *testing.T) {
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { f.Run(ctx) })
+	running.Go(func() { f.Run(ctx, new(watchdog.Watchdog).Watch("fleet")) })
 	testenv.Eventually(t, func() error {
 		if !f.Settled() {
 			return errors.New("not all jobs have started")

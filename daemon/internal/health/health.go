@@ -41,7 +41,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		RuleFailures:   counters("rule_failures_total", "Times that a rule's expression failed on an event.", "cluster", "rule"),
 		Evictions:      counters("state_evictions_total", "Things forgotten early because a table was full.", "cluster", "table"),
 		AccessErrors:   counters("cluster_access_errors_total", "Failed attempts to list a cluster's namespaces.", "cluster"),
-		Damaged:        counters("damaged_records_total", "Journal entries and checkpoints passed over because they could not be read.", "cluster"),
+		Damaged:        counters("damaged_records_total", "Places where stored data was damaged, and journal entries that made the engine panic. The cluster is empty if it is not known.", "cluster"),
 		BatchDuration: with.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "batch_duration_seconds", Help: "Time taken to answer a webhook request.",
 			Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},

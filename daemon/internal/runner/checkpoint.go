@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/internal/panics"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -42,18 +43,23 @@ func (r *run) restore(ctx context.Context) error {
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return err
 	}
-	r.engine = rules.NewEngine(r.cluster)
-	if checkpoint.Snapshot != nil {
+	if r.panics.discardState {
+		err = errors.New("the state keeps making the engine panic")
+	} else if checkpoint.Snapshot != nil {
 		r.engine, err = rules.RestoreEngine(checkpoint.Snapshot)
 	}
 	if errors.Is(err, rules.ErrNewerFormat) {
 		return fmt.Errorf("checkpoint: %w", err)
 	} else if err != nil {
 		// To stop here would leave the cluster unwatched for good.
-		r.log.Error("starting afresh: open windows and deadlines are lost", "error", err)
-		r.Health.Damaged.WithLabelValues(r.cluster).Inc()
-		r.engine = rules.NewEngine(r.cluster)
-		if _, err := r.engine.Apply(r.Rules.Current().Entry(checkpoint.Settled)); err != nil {
+		attributes := []any{"error", err}
+		if crash, panicked := errors.AsType[*panics.Error](err); panicked {
+			attributes = append(attributes, "stack", crash.Stack)
+		}
+		r.Damage.Report(r.cluster, "starting afresh: open windows, deadlines and learned routine are lost", attributes...)
+	}
+	if err != nil || r.engine == nil {
+		if r.engine, err = r.newEngine(checkpoint.Settled); err != nil {
 			return err
 		}
 	}
@@ -64,11 +70,8 @@ func (r *run) restore(ctx context.Context) error {
 	for _, output := range r.outputs {
 		r.countFrom = max(r.countFrom, output.Position())
 	}
-	if last, err := r.Journal.Last(ctx); err != nil {
+	if err := r.Journal.ContinueAfter(ctx, max(r.position, r.countFrom)); err != nil {
 		return err
-	} else if last < max(r.position, r.countFrom) {
-		// New entries would be taken for ones already dealt with.
-		return errors.New("the journal is older than the other streams; restore or remove all KUBEWITNESS streams together")
 	}
 	if counted, ok := r.counted.Load(r.cluster); ok {
 		r.countFrom = max(r.countFrom, counted.(uint64))
@@ -92,6 +95,17 @@ func (r *run) checkpointDue(now time.Time) bool {
 	since := now.Sub(s.last)
 	crowded := bytes > limit/2 && since > time.Second && (uint64(s.bytes) > limit/64 || since > 20*time.Second)
 	return crowded || since >= checkpointEvery || s.entries >= checkpointEntries || uint64(s.bytes) >= min(checkpointBytes, limit/8)
+}
+
+// checkpointAndWait returns when a checkpoint of the present state is stored.
+func (r *run) checkpointAndWait(ctx context.Context) error {
+	if err := r.saver.wait(); err != nil {
+		return err
+	}
+	if err := r.checkpoint(ctx); err != nil {
+		return err
+	}
+	return r.saver.wait()
 }
 
 // checkpoint takes a snapshot and writes it in the background. Nothing before it will be read

@@ -17,10 +17,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
+	"github.com/kubewitness/kubewitness/internal/panics"
 	"github.com/kubewitness/kubewitness/internal/product/metrics"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -54,19 +57,25 @@ type Options struct {
 	MarkIncident func(*incident.Incident)
 	Metrics      *metrics.Metrics
 	Health       *health.Metrics
+	Damage       *damage.Reporter
+	Watchdog     *watchdog.Watchdog
 	Log          *slog.Logger
 }
 
 // Runner holds what all clusters share. It is safe for concurrent use.
 type Runner struct {
 	Options
-	counted  sync.Map // cluster -> the position that this process's metrics had reached
-	firing   sync.Map // cluster -> []alert.Alert
-	followed sync.Map // cluster -> []incident.Incident
+	// applyEntry is Engine.Apply, except in tests that need an engine with a bug.
+	applyEntry func(*rules.Engine, []byte) (rules.Output, error)
+
+	panicHistories sync.Map // cluster -> *panicHistory
+	counted        sync.Map // cluster -> the position that this process's metrics had reached
+	firing         sync.Map // cluster -> []alert.Alert
+	followed       sync.Map // cluster -> []incident.Incident
 }
 
 // New makes a Runner, which does nothing until one of its jobs is run.
-func New(o Options) *Runner { return &Runner{Options: o} }
+func New(o Options) *Runner { return &Runner{Options: o, applyEntry: (*rules.Engine).Apply} }
 
 // Job is the job of correlating a cluster.
 func (shared *Runner) Job(cluster string) fleet.Job {
@@ -84,6 +93,10 @@ type run struct {
 	outputs []store.Output
 	clock   clock
 	saver   saver
+	task    *watchdog.Task
+	panics  *panicHistory
+	// applying is the entry that the engine is at work on, if any.
+	applying *store.Entry
 
 	position   uint64 // of the last entry applied
 	countFrom  uint64 // entries up to here have been counted before
@@ -92,14 +105,22 @@ type run struct {
 	flushed    time.Time // when outputs that can wait were last stored
 }
 
-func (shared *Runner) correlate(ctx context.Context, turn fleet.Turn) error {
+func (shared *Runner) newRun(lease *store.Lease, history *panicHistory) *run {
+	return &run{Runner: shared, cluster: lease.Name, lease: lease, panics: history, log: shared.Log.With("cluster", lease.Name)}
+}
+
+// runUntilStopped restores the engine and then follows the journal.
+func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) {
+	r.task = r.Watchdog.Watch("correlating " + r.cluster)
+	defer r.task.End()
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel()
+	// A checkpoint that is being written was taken before any fault, so it may finish.
+	defer func() { err = errors.Join(err, r.saver.wait()) }()
+	defer panics.Recover(&err)
 
-	lease := turn.Lease
-	r := &run{Runner: shared, cluster: lease.Name, lease: lease, log: shared.Log.With("cluster", lease.Name)}
 	r.Health.Active.WithLabelValues(r.cluster) // at zero, if it cannot be restored
 	if err := r.restore(ctx); err != nil {
 		return err
@@ -109,6 +130,13 @@ func (shared *Runner) correlate(ctx context.Context, turn fleet.Turn) error {
 	defer r.close()
 	r.setGauges(time.Now())
 	turn.Started()
+	if r.panics.discardState {
+		// The discarded state must not come back with the next restore.
+		if err := r.checkpointAndWait(ctx); err != nil {
+			return err
+		}
+		r.panics.discardState = false
+	}
 	if lister := r.Listers[r.cluster]; lister != nil {
 		r.clock.survey = newSurvey()
 		background.Go(func() { r.surveyNamespaces(ctx, lister) })
@@ -120,6 +148,7 @@ func (shared *Runner) correlate(ctx context.Context, turn fleet.Turn) error {
 	poll := time.NewTimer(untilPoll())
 	defer poll.Stop()
 	for {
+		r.task.Beat()
 		var err error
 		select {
 		case <-ctx.Done():
@@ -160,7 +189,7 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 		if !more {
 			break
 		}
-		if err := r.apply(entry); err != nil {
+		if err := r.apply(ctx, entry); err != nil {
 			return false, err
 		}
 		if time.Since(began) > passTime {
@@ -191,13 +220,22 @@ func (r *run) setGauges(now time.Time) {
 	}
 }
 
-func (r *run) apply(entry *store.Entry) error {
-	out, err := r.engine.Apply(entry.Data)
+func (r *run) apply(ctx context.Context, entry *store.Entry) error {
+	if entry.Position == r.panics.badEntry {
+		r.position = entry.Position
+		r.saver.entries++
+		return r.checkpointAndWait(ctx)
+	}
+	r.applying = entry
+	out, err := r.applyEntry(r.engine, entry.Data)
+	if _, panicked := errors.AsType[*panics.Error](err); panicked {
+		return err
+	}
+	r.applying = nil
 	if errors.Is(err, rules.ErrNewerFormat) {
 		return fmt.Errorf("journal entry %d: %w", entry.Position, err)
 	} else if err != nil {
-		r.log.Error("passing over a journal entry that cannot be applied", "position", entry.Position, "error", err)
-		r.Health.Damaged.WithLabelValues(r.cluster).Inc()
+		r.Damage.Report(r.cluster, "passing over a journal entry that cannot be applied", "position", entry.Position, "error", err)
 	}
 	r.position, r.changed = entry.Position, true
 	r.saver.entries, r.saver.bytes = r.saver.entries+1, r.saver.bytes+len(entry.Data)
@@ -233,8 +271,9 @@ func (r *run) flush(ctx context.Context, least store.Urgency) error {
 		if err := output.Flush(ctx); err != nil {
 			return err
 		}
+		r.task.Beat()
 	}
-	return nil
+	return r.lease.NotePublished(ctx)
 }
 
 // flushDue stores the outputs that cannot wait, and once in flushEvery the others too.
@@ -269,13 +308,10 @@ func (r *run) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.saver.wait(); err != nil || r.saver.entries == 0 {
-		return err
+	if r.saver.entries == 0 {
+		return nil
 	}
-	if err := r.checkpoint(ctx); err != nil {
-		return err
-	}
-	return r.saver.wait()
+	return r.checkpointAndWait(ctx)
 }
 
 // Followed lists the incidents that are still followed in the clusters that this replica correlates.

@@ -68,6 +68,9 @@ func (s *Store) Actions(ctx context.Context, q actions.Query) (actions.List, err
 		if stored.Format > actionFormat {
 			return fmt.Errorf("an action stored in format %d by a newer kubewitness; this one reads format %d", stored.Format, actionFormat)
 		}
+		if damage != nil {
+			s.reportUnreadable(m)
+		}
 		if damage == nil && q.Matches(&stored.Entry) {
 			found = append(found, numbered{m.seq, stored.Entry})
 		}

@@ -56,6 +56,11 @@ func (l *Lease) openAppender(ctx context.Context, stream, prefix string) (*appen
 	a := &appender{lease: l, stream: stream, subjects: prefix + l.Name + ".>"}
 	var err error
 	a.seq, a.last, err = a.lastMessage(ctx)
+	// The stream may have dropped the cluster's messages since they were published.
+	noted := l.record.Load().Published[stream]
+	if id := (outputID{noted.Position, noted.Index}); a.isNew(id) {
+		a.last = id
+	}
 	return a, err
 }
 
@@ -102,6 +107,9 @@ func (a *appender) append(ctx context.Context, messages []*nats.Msg, atomic bool
 			return fmt.Errorf("writing to %s: %w", a.stream, err)
 		}
 		a.seq, a.last, messages = seq, outputIDOf(messages[n-1].Header), messages[n:]
+	}
+	if a.lease.store.hasSubscribers[a.stream] {
+		a.lease.published[a.stream] = storedOutputID{a.last.position, a.last.index}
 	}
 	return nil
 }

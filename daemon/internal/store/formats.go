@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -32,6 +33,8 @@ const (
 	throughTimeHeader = "Kubewitness-Through-Time"
 )
 
+var errDamagedLease = errors.New("it cannot be read")
+
 // leaseRecord is a lease and its holder's progress in one message, which is changed only by
 // compare-and-set. Once a replica has written its name there, no former holder can save a
 // checkpoint, and so none can trim the journal.
@@ -48,8 +51,17 @@ type leaseRecord struct {
 	Chunks []uint64 `json:"chunks,omitempty"`
 	CRC    uint32   `json:"crc,omitempty"`
 
+	// Published has, by stream, the last output that subscribers were sent.
+	Published map[string]storedOutputID `json:"published,omitempty"`
+
 	// Bookmark is how far a job other than correlating has got, in that job's own format.
 	Bookmark []byte `json:"bookmark,omitempty"`
+}
+
+// storedOutputID is an outputID in a lease record.
+type storedOutputID struct {
+	Position uint64 `json:"position"`
+	Index    uint64 `json:"index"`
 }
 
 func decodeLeaseRecord(data []byte) (leaseRecord, error) {
@@ -61,8 +73,10 @@ func decodeLeaseRecord(data []byte) (leaseRecord, error) {
 		return leaseRecord{}, readable(version.Format)
 	}
 	var r leaseRecord
-	err := json.Unmarshal(data, &r)
-	return r, err
+	if json.Unmarshal(data, &r) != nil {
+		return leaseRecord{}, errDamagedLease
+	}
+	return r, nil
 }
 
 // readable refuses a format that a later release wrote.

@@ -88,6 +88,8 @@ func (x *index[S]) readRevisions(ctx context.Context, s *Store, last uint64) err
 	return s.scan(ctx, x.stream, ">", x.read+1, last, func(m *message) error {
 		if summary := x.summarize(m); summary != nil {
 			x.add(summary)
+		} else {
+			s.reportUnreadable(m)
 		}
 		x.read = m.seq
 		return nil

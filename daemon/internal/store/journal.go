@@ -32,6 +32,7 @@ type Journal struct {
 	newClusters []string
 	seen        uint64 // the feed's last sequence
 	last        uint64 // the stream's, at the last poll
+	highest     uint64 // the highest position that is known to have been used
 	bytes       uint64
 	pollErr     error
 	refused     time.Time
@@ -54,6 +55,13 @@ func (s *Store) OpenJournal(ctx context.Context, writable func() error) (*Journa
 	if err := j.Poll(ctx); err != nil {
 		return nil, err
 	}
+	used, err := s.highestUsedPosition(ctx)
+	if err == nil {
+		err = j.ContinueAfter(ctx, used)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return j, j.feed.SetPendingLimits(-1, 32<<20)
 }
 
@@ -62,7 +70,7 @@ func (j *Journal) Append(ctx context.Context, cluster string, entry []byte) (uin
 	var position uint64
 	err := j.writable()
 	if err == nil {
-		position, err = j.store.publish(ctx, &nats.Msg{Subject: journalPrefix + cluster, Data: entry})
+		position, err = j.write(ctx, cluster, entry)
 	}
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, nats.ErrMaxPayload) {
 		j.mu.Lock()
@@ -70,6 +78,20 @@ func (j *Journal) Append(ctx context.Context, cluster string, entry []byte) (uin
 		j.mu.Unlock()
 	}
 	return position, err
+}
+
+func (j *Journal) write(ctx context.Context, cluster string, entry []byte) (uint64, error) {
+	used := j.highestPosition()
+	position, err := j.store.publish(ctx, &nats.Msg{Subject: journalPrefix + cluster, Data: entry})
+	if err != nil {
+		return 0, err
+	}
+	if position <= used {
+		// NATS has lost entries while the daemon ran (recovery.go).
+		return 0, errors.Join(errPositionReused, j.fillUpTo(ctx, used))
+	}
+	j.notePosition(position)
+	return position, nil
 }
 
 // MaxEntry is the size of the largest entry that fits.
@@ -122,15 +144,6 @@ func (j *Journal) Size() (bytes, limit uint64) {
 	return j.bytes, uint64(j.store.limits.JournalSize)
 }
 
-// Last is the position of the newest entry of any cluster.
-func (j *Journal) Last(ctx context.Context) (uint64, error) {
-	info, err := j.store.info(ctx, journalStream, "")
-	if err != nil {
-		return 0, err
-	}
-	return info.State.LastSeq, nil
-}
-
 // Poll measures the journal, and wakes the readers if the feed has lost its newest entries.
 // Call it about once a second.
 func (j *Journal) Poll(ctx context.Context) error {
@@ -147,6 +160,7 @@ func (j *Journal) Poll(ctx context.Context) error {
 		j.resyncAll()
 	}
 	j.last, j.bytes = info.State.LastSeq, info.State.Bytes
+	j.highest = max(j.highest, j.last)
 	for _, b := range j.clusters {
 		b.messages = 0
 	}
@@ -179,8 +193,10 @@ func (j *Journal) backlog(cluster string) *backlog {
 	if b == nil {
 		b = &backlog{}
 		j.clusters[cluster] = b
-		j.newClusters = append(j.newClusters, cluster)
-		signal(j.Found)
+		if journalPrefix+cluster != fillerSubject {
+			j.newClusters = append(j.newClusters, cluster)
+			signal(j.Found)
+		}
 	}
 	return b
 }
@@ -192,7 +208,7 @@ func (j *Journal) deliver(m *nats.Msg) {
 	if entry.Position > j.seen+1 {
 		j.resyncAll()
 	}
-	j.seen = max(j.seen, entry.Position)
+	j.seen, j.highest = max(j.seen, entry.Position), max(j.highest, entry.Position)
 	b := j.backlog(clusterOf(m.Subject))
 	b.meanSize += (float64(len(m.Data)) - b.meanSize) / 16
 	if b.cursor != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -35,7 +36,7 @@ func JobLease(words ...string) string { return jobPrefix + token(strings.Join(wo
 
 // Lease is the right to do a job that one replica must do alone, such as correlating a cluster.
 // It lasts while its holder tells the other replicas that it is at work, so it is never renewed.
-// It is safe for concurrent use.
+// It is safe for concurrent use, except that its outputs and NotePublished are for one goroutine.
 type Lease struct {
 	// Name is a cluster's name, or comes from JobLease.
 	Name string
@@ -45,6 +46,8 @@ type Lease struct {
 	store  *Store
 	term   string
 	record atomic.Pointer[leaseRecord] // as last written
+	// published has, by stream, the last output that was published since NotePublished was called.
+	published map[string]storedOutputID
 
 	// Each write depends on the one before, so writers take turns. The turn guards the fields below.
 	turn          chan struct{}
@@ -69,7 +72,7 @@ func (s *Store) LeasedClusters(ctx context.Context) ([]string, error) {
 
 // Acquire takes a lease that is free, is the holder's own already, or belongs to a replica that is not at work on it.
 func (s *Store) Acquire(ctx context.Context, name, holder string, atWork func(holder string) bool) (*Lease, error) {
-	l := &Lease{Name: name, store: s, term: rand.Text(), turn: make(chan struct{}, 1)}
+	l := &Lease{Name: name, store: s, term: rand.Text(), published: map[string]storedOutputID{}, turn: make(chan struct{}, 1)}
 	found, seq, err := l.read(ctx)
 	if err != nil {
 		return nil, err
@@ -95,6 +98,24 @@ func (l *Lease) SaveBookmark(ctx context.Context, bookmark []byte) error {
 	return l.update(ctx, func(r *leaseRecord) { r.Bookmark = slices.Clone(bookmark) })
 }
 
+// NotePublished records how far the outputs that have subscribers have got. Call it after a flush.
+//
+// An appender normally learns that from the cluster's last message. But a full stream drops its
+// oldest messages, and a noisy cluster can push out all of a quiet one's. Without this record, a
+// restart would then publish the quiet cluster's revisions a second time.
+func (l *Lease) NotePublished(ctx context.Context) error {
+	if len(l.published) == 0 {
+		return nil
+	}
+	defer clear(l.published)
+	return l.update(ctx, func(r *leaseRecord) {
+		all := map[string]storedOutputID{}
+		maps.Copy(all, r.Published)
+		maps.Copy(all, l.published)
+		r.Published = all
+	})
+}
+
 // Verify proves that nobody else has held the lease since Acquire, and so that the journal has
 // had no gaps. What was computed before the call is then right, however late it is written.
 func (l *Lease) Verify(ctx context.Context) error {
@@ -118,7 +139,10 @@ func (l *Lease) read(ctx context.Context) (leaseRecord, uint64, error) {
 		return leaseRecord{}, 0, err
 	}
 	r, err := decodeLeaseRecord(m.data)
-	if err != nil {
+	if errors.Is(err, errDamagedLease) {
+		// To refuse it would leave the job undone for good. It counts as free, with no progress.
+		l.store.reportUnreadable(m)
+	} else if err != nil {
 		return r, 0, fmt.Errorf("lease record: %w", err)
 	}
 	return r, m.seq, nil
@@ -146,11 +170,13 @@ func (l *Lease) update(ctx context.Context, change func(*leaseRecord)) error {
 		return fmt.Errorf("writing the lease: %w", err)
 	}
 	l.record.Store(&record)
+	previous := l.seq
 	l.seq = seq
 	l.outdatedBytes += len(m.Data)
 	if l.outdatedBytes < maxOutdatedBytes && record.Holder != "" {
 		return nil
 	}
 	l.outdatedBytes = 0
-	return l.store.purge(ctx, stateStream, m.Subject, seq)
+	// The previous record is kept, and stands in for this one if that is damaged.
+	return l.store.purge(ctx, stateStream, m.Subject, previous)
 }

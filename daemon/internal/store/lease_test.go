@@ -40,7 +40,8 @@ func TestBookmarkPassesToTheNextHolderOnly(t *testing.T) {
 }
 
 func TestLeaseRecordKeepsItsStoredNames(t *testing.T) {
-	const stored = `{"format":1,"holder":"a","term":"T","position":7,"settled":"2026-01-02T03:04:05Z","chunks":[8,9],"crc":10,"bookmark":"eA=="}`
+	const stored = `{"format":1,"holder":"a","term":"T","position":7,"settled":"2026-01-02T03:04:05Z","chunks":[8,9],"crc":10,` +
+		`"published":{"S":{"position":11,"index":12}},"bookmark":"eA=="}`
 	if got := must.Get(json.Marshal(must.Get(decodeLeaseRecord([]byte(stored))))); string(got) != stored {
 		t.Errorf("got %s", got)
 	}

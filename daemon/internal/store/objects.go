@@ -98,6 +98,9 @@ func (s *Store) Objects(ctx context.Context, cluster, id string) ([]incident.Obj
 			return fmt.Errorf("objects stored in format %d by a newer kubewitness; this one reads format %d", m.data[0], objectsFormat)
 		}
 		updates := decodeUpdates(m.data)
+		if updates == nil {
+			s.reportUnreadable(m)
+		}
 		for i := range updates {
 			objects.Apply(&updates[i])
 		}

@@ -30,7 +30,9 @@ func searchDeletions(t testing.TB, s *Store, q history.Query) history.Answer {
 }
 
 // restarted gives a Store on the same streams that remembers nothing.
-func restarted(t testing.TB, s *Store) *Store { return must.Get(Open(t.Context(), s.js, s.limits, 0)) }
+func restarted(t testing.TB, s *Store) *Store {
+	return must.Get(Open(t.Context(), s.js, s.limits, 0, nil))
+}
 
 func revision(id string, number int) incident.Incident {
 	return incident.Incident{ID: id, Revision: number, Cluster: "prod", Severity: alert.Critical, State: incident.Ongoing}
@@ -248,7 +250,7 @@ func TestDefaultsStartOnANATSSizedForTheFirstRelease(t *testing.T) {
 	}
 	conn := must.Get(nats.Connect("", nats.InProcessServer(outside)))
 	t.Cleanup(conn.Close)
-	s := must.Get(Open(t.Context(), must.Get(jetstream.New(conn)), must.Get(config.Load("")).Storage, 0))
+	s := must.Get(Open(t.Context(), must.Get(jetstream.New(conn)), must.Get(config.Load("")).Storage, 0, nil))
 	want := []string{"KUBEWITNESS_INCIDENTS has 32MiB of 128MiB", "KUBEWITNESS_OBJECTS has 16MiB of 64MiB", "KUBEWITNESS_ACTIVITY has 8MiB of 128MiB"}
 	if again := restarted(t, s).Shrunk; !slices.Equal(s.Shrunk, want) || !slices.Equal(again, want) {
 		t.Errorf("the first start gives %q and the second %q, want %q", s.Shrunk, again, want)

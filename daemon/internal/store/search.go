@@ -29,7 +29,9 @@ func (s *Store) SearchWrites(ctx context.Context, search *history.Search) error 
 // searchBlocks passes over a damaged block, which must not keep the others from being found.
 func (s *Store) searchBlocks(ctx context.Context, stream, prefix string, search *history.Search) error {
 	visit := func(m *message) error {
-		if err := search.AddBlock(m.cluster(), m.data); err != nil && !errors.Is(err, history.ErrDamaged) {
+		if err := search.AddBlock(m.cluster(), m.data); errors.Is(err, history.ErrDamaged) {
+			s.reportUnreadable(m)
+		} else if err != nil {
 			return fmt.Errorf("%s, message %d: %w", stream, m.seq, err)
 		}
 		return nil

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
 )
 
@@ -26,24 +27,32 @@ const callTimeout = 5 * time.Second
 
 // Store is safe for concurrent use.
 type Store struct {
-	js     jetstream.JetStream
-	limits config.Storage
+	js         jetstream.JetStream
+	limits     config.Storage
+	damage     *damage.Reporter
+	unreadable unreadableMessages
 	// Replicas is the number of copies that each stream has.
 	Replicas int
 	// Shrunk describes each stream for whose whole limit NATS had no room.
 	Shrunk []string
 
-	maxMessage    int // the most data that goes into one message
-	alertIndex    *index[lookup.AlertSummary]
-	incidentIndex *index[lookup.Summary]
-	counts        countCache
+	maxMessage int // the most data that goes into one message
+	// hasSubscribers says, by stream, whether its messages are passed on to plain NATS subscribers.
+	hasSubscribers map[string]bool
+	alertIndex     *index[lookup.AlertSummary]
+	incidentIndex  *index[lookup.Summary]
+	counts         countCache
 }
 
 // Open creates the streams or brings their limits up to date. It waits a while for a NATS
 // cluster that has no leader yet.
-func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int) (*Store, error) {
-	s := &Store{js: js, limits: limits, Replicas: replicas, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
+func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int, reporter *damage.Reporter) (*Store, error) {
+	s := &Store{js: js, limits: limits, Replicas: replicas, damage: reporter, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
 	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
+	s.hasSubscribers = map[string]bool{}
+	for _, stream := range s.streamConfigs() {
+		s.hasSubscribers[stream.Name] = stream.RePublish != nil
+	}
 	if s.maxMessage < 950<<10 { // the largest set of rules must fit
 		return nil, errors.New("NATS's max_payload is below its default of 1MB")
 	}

@@ -29,9 +29,9 @@ import (
 func open(t testing.TB) *Store {
 	cfg := must.Get(config.Load(""))
 	cfg.DataDir, cfg.NATS.Listen, cfg.Storage.JournalSize = t.TempDir(), "off", 8<<20
-	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler)))
+	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler), nil))
 	t.Cleanup(b.Close)
-	return must.Get(Open(t.Context(), b.JS, cfg.Storage, 0))
+	return must.Get(Open(t.Context(), b.JS, cfg.Storage, 0, nil))
 }
 
 func acquire(t testing.TB, s *Store, holder string) *Lease {
@@ -160,7 +160,7 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	cfg := must.Get(s.info(ctx, historyStream, "")).Config
 	cfg.Metadata[formatKey] = "2"
 	must.Get(s.js.UpdateStream(ctx, cfg))
-	if _, err := Open(ctx, s.js, s.limits, 0); err == nil || !strings.Contains(err.Error(), historyStream+": "+want) {
+	if _, err := Open(ctx, s.js, s.limits, 0, nil); err == nil || !strings.Contains(err.Error(), historyStream+": "+want) {
 		t.Errorf("stream: %v", err)
 	}
 }

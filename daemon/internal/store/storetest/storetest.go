@@ -15,7 +15,7 @@ import (
 func Open(t testing.TB) (*broker.Broker, *store.Store) {
 	cfg := must.Get(config.Load(""))
 	cfg.DataDir, cfg.NATS.Listen = t.TempDir(), "off"
-	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler)))
+	b := must.Get(broker.Open(&cfg.Server, slog.New(slog.DiscardHandler), nil))
 	t.Cleanup(b.Close)
-	return b, must.Get(store.Open(t.Context(), b.JS, cfg.Storage, 1))
+	return b, must.Get(store.Open(t.Context(), b.JS, cfg.Storage, 1, nil))
 }
