@@ -41,7 +41,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), incidentsCommand(),
-		kubeconfigCommand(), policyCommand(), replayCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
+		kubeconfigCommand(), policyCommand(), replayCommand(), restoreCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
 	)
 	return root
 }

@@ -51,3 +51,9 @@ func (r resourceName) matches(group, resource string) bool {
 	}
 	return r.plurals == nil
 }
+
+// ResourceMatcher returns a test for the resource that a person names as to kubectl, such as "deploy"
+// or "ingresses.networking". An empty name matches every resource.
+func ResourceMatcher(name string) func(group, resource string) bool {
+	return parseResource(name).matches
+}
