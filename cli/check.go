@@ -65,6 +65,7 @@ func checkPolicy(w io.Writer, set *rules.Set, file string) error {
 	if len(report.Exposed) > 0 {
 		fmt.Fprintf(w, "warning: it logs the bodies of %s, which hold credentials\n", text.List(report.Exposed, 3))
 	}
+	printRestorable(w, report.Restorable)
 	if len(blind) > 0 {
 		return fmt.Errorf("%s blinds %s; `kubewitness policy` prints one that does not", file, text.List(blind, 5))
 	}
@@ -72,4 +73,19 @@ func checkPolicy(w io.Writer, set *rules.Set, file string) error {
 		fmt.Fprintln(w, "ok: the policy gives every rule all that it needs")
 	}
 	return nil
+}
+
+// printRestorable says what the restore command could give back from a log written under a policy.
+func printRestorable(w io.Writer, r evaluate.Restorable) {
+	say := func(verdict string, kinds []string) {
+		if len(kinds) > 0 {
+			fmt.Fprintf(w, "restore: %s %s\n", verdict, text.List(kinds, len(kinds)))
+		}
+	}
+	say("could give back", r.Whole)
+	say("may have only an old body of", r.Partly)
+	say("has no writes to go by for", r.Not)
+	if len(r.Partly)+len(r.Not) > 0 {
+		fmt.Fprintln(w, "restore: `kubewitness policy --restore` logs what it needs, and --restore=configmaps adds ConfigMaps")
+	}
 }

@@ -2,6 +2,7 @@ package match
 
 import (
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -32,7 +33,7 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 	if e.Stage == audit.StageRequestReceived {
 		return list
 	}
-	if isDryRun(e) {
+	if event.IsDryRun(e) {
 		if isDeletion(&e.Head) {
 			m.Trace.Note("", "delete requests were dry runs", "")
 		}

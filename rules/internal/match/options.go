@@ -2,17 +2,15 @@ package match
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
 )
 
 // deleteOptions is the part of Kubernetes' DeleteOptions that we read.
 type deleteOptions struct {
-	DryRun             []string `json:"dryRun"`
-	GracePeriodSeconds *int64   `json:"gracePeriodSeconds"`
-	PropagationPolicy  string   `json:"propagationPolicy"`
-	OrphanDependents   bool     `json:"orphanDependents"`
+	GracePeriodSeconds *int64 `json:"gracePeriodSeconds"`
+	PropagationPolicy  string `json:"propagationPolicy"`
+	OrphanDependents   bool   `json:"orphanDependents"`
 	Preconditions      struct {
 		UID string `json:"uid"`
 	} `json:"preconditions"`
@@ -46,27 +44,4 @@ func hasNoGrace(e *audit.Event) bool {
 func leavesOrphans(e *audit.Event) bool {
 	options := optionsMentioning(e, "rphan") // This finds both "Orphan" and "orphanDependents".
 	return options.PropagationPolicy == "Orphan" || options.OrphanDependents
-}
-
-// isDryRun reports whether a request changed nothing because it asked not to. A client can add
-// ?dryRun= to any request, so that counts only where the apiserver honours it.
-func isDryRun(e *audit.Event) bool {
-	if isDeletion(&e.Head) && len(optionsMentioning(e, "dryRun").DryRun) > 0 {
-		return true
-	}
-	return honoursDryRunQuery(e) && strings.Contains(e.RequestURI, "dryRun=") && e.Query().Get("dryRun") != ""
-}
-
-func honoursDryRunQuery(e *audit.Event) bool {
-	switch e.Subresource {
-	case "exec", "attach", "portforward", "proxy":
-		return false
-	}
-	switch e.Verb {
-	case "create", "update", "patch":
-		return true
-	case "delete", "deletecollection":
-		return len(e.Request) == 0 // A DELETE with a body ignores the options in its query.
-	}
-	return false
 }

@@ -28,6 +28,8 @@ type Report struct {
 	Findings []Finding
 	// Exposed lists the credentials whose bodies it logs.
 	Exposed []string
+	// Restorable says what could be restored from a log that it writes.
+	Restorable Restorable
 }
 
 // Policy tries a sample of the requests that each need stands for against a policy.
@@ -37,7 +39,7 @@ func Policy(data []byte, needs []policy.Need) (Report, error) {
 		return Report{}, err
 	}
 	evaluator := auditpolicy.NewPolicyRuleEvaluator(p)
-	var report Report
+	report := Report{Restorable: judgeRestoring(evaluator)}
 	for len(needs) > 0 {
 		n := 1
 		for n < len(needs) && needs[n].Rule == needs[0].Rule {
