@@ -48,10 +48,11 @@ type Correlator struct {
 // ruleState is a rule with the keys that it holds.
 type ruleState struct {
 	*lang.Rule
-	keys  map[string]*key
-	judge lang.Judge
-	order int // the rule's position among the rules, which breaks ties
-	load  int // the sum of its keys' loads
+	keys   map[string]*key
+	groups groups
+	judge  lang.Judge
+	order  int // the rule's position among the rules, which breaks ties
+	load   int // the sum of its keys' loads
 }
 
 // route leads an observation to the rules that may want it, so that the others need not look at it.
@@ -112,6 +113,7 @@ func (c *Correlator) install(rules []*lang.Rule, grace record.Time, keysOf func(
 			k.name, k.rule, k.timers, k.load = name, rs, nil, 0
 			for _, e := range k.episodes {
 				e.key = k
+				rs.groups.add(e)
 				if e.changed {
 					c.changed = append(c.changed, e)
 				}

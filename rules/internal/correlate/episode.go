@@ -99,6 +99,8 @@ func (e *episode) hasGrownMuch() bool {
 
 // publish emits a revision, if anything that the alert shows has changed.
 func (c *Correlator) publish(e *episode) {
+	e.key.rule.groups.remove(e)
+	defer e.key.rule.groups.add(e)
 	e.changed, e.publishedAt = false, c.now
 	next, previous := c.render(e), e.published
 	if e.incident == 0 {

@@ -1,8 +1,6 @@
 package correlate
 
 import (
-	"cmp"
-
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -43,7 +41,7 @@ func (c *Correlator) assignIncident(e *episode) {
 }
 
 func (c *Correlator) chooseIncident(e *episode) uint64 {
-	if oldest := e.oldestInGroup(); oldest != nil {
+	if oldest := e.key.rule.groups.oldest(e.group); oldest != nil {
 		return oldest.incident
 	}
 	// A missed deadline is news of its own, even if the request that opened it was part of some burst.
@@ -60,22 +58,4 @@ func (c *Correlator) chooseIncident(e *episode) uint64 {
 		return record.Hash(e.requests[0], c.cluster)
 	}
 	return record.Hash(e.id, c.cluster)
-}
-
-// oldestInGroup gives the earliest firing alert of the same rule and group, or nil.
-func (e *episode) oldestInGroup() *episode {
-	if e.group == "" {
-		return nil
-	}
-	var oldest *episode
-	for _, k := range e.key.rule.keys {
-		other := k.firing()
-		if other == nil || other.incident == 0 || other.group != e.group {
-			continue
-		}
-		if oldest == nil || cmp.Or(cmp.Compare(other.start, oldest.start), cmp.Compare(other.id, oldest.id)) < 0 {
-			oldest = other
-		}
-	}
-	return oldest
 }

@@ -1,0 +1,96 @@
+package rules_test
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/rules"
+)
+
+func addDeletion(r *rules.Replay, at time.Duration, resource, namespace, name string) {
+	t := noon.Add(at)
+	e := &audit.Event{AuditID: fmt.Sprint(at), Received: t, Time: t, Namespace: namespace, Name: name}
+	e.Stage, e.Verb, e.Resource, e.Username = "ResponseComplete", "delete", resource, "ci"
+	e.Code = 200
+	if m, ok := r.Match(e); ok {
+		r.Add(m)
+	}
+}
+
+// The time for each namespace should not grow with their number.
+func BenchmarkStuckNamespaces(b *testing.B) {
+	set := load(b, "", "")
+	for _, n := range []int{1600, 16000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				r := must.Get(set.NewReplay(rules.ReplayOptions{}))
+				for i := range n {
+					name := fmt.Sprint("pr-", i)
+					addDeletion(r, time.Duration(i)*2*time.Minute, "namespaces", name, name)
+				}
+				r.Finish(noon)
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/namespace")
+		})
+	}
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC() // The second collection empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// A log that raises no alert should take no more memory for being longer.
+func BenchmarkMemoryOfAQuietReplay(b *testing.B) {
+	set := load(b, "rules: {exceptions: [{users: [ci], upTo: 200}]}", "")
+	for _, days := range []int{6, 60} {
+		b.Run(fmt.Sprint(days, " days"), func(b *testing.B) {
+			for b.Loop() {
+				before := liveHeap()
+				r := must.Get(set.NewReplay(rules.ReplayOptions{}))
+				for i := range days * 24 * 360 {
+					addDeletion(r, time.Duration(i)*10*time.Second, "pods", fmt.Sprint("ci-", i/60), fmt.Sprint("job-", i))
+				}
+				b.ReportMetric((liveHeap()-before)/(1<<20), "MiB")
+				b.ReportMetric(float64(len(r.Finish(noon).Alerts)), "alerts")
+			}
+		})
+	}
+}
+
+// A fleet has many clusters that had a burst some hours ago, and have sent only heartbeats since.
+func BenchmarkMemoryOfAnIdleEngine(b *testing.B) {
+	const engines = 100
+	set := load(b, "", "")
+	for _, burst := range []int{0, 1000} {
+		b.Run(fmt.Sprint("after ", burst, " deletions"), func(b *testing.B) {
+			l := newLive(b, set, noon)
+			if burst > 0 {
+				l.send(podDeletes(0, burst, "p"))
+			}
+			for l.now.Before(noon.Add(3 * time.Hour)) {
+				l.until(l.now.Add(time.Minute))
+				l.apply(rules.Heartbeat(l.now))
+			}
+			for b.Loop() {
+				before := liveHeap()
+				fleet := make([]*rules.Engine, engines)
+				for i := range fleet {
+					fleet[i] = rules.NewEngine("default")
+					for _, entry := range l.journal {
+						must.Get(fleet[i].Apply(entry))
+					}
+				}
+				b.ReportMetric((liveHeap()-before)/engines/1024, "KiB/engine")
+				b.ReportMetric(float64(len(must.Get(fleet[0].Snapshot())))/1024, "KiB/snapshot")
+			}
+		})
+	}
+}
