@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -55,9 +54,4 @@ func (f *outputFlag) choices() string {
 	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
-func printJSON(w io.Writer, v any) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(v)
-}
+func printJSON(w io.Writer, v any) error { return newJSONEncoder(w, "").Encode(v) }

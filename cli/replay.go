@@ -55,6 +55,21 @@ func newReplayReport(stats audit.Stats, clusters []*replayedCluster, explain boo
 	return r
 }
 
+func (r replayReport) printJSON(w io.Writer) error {
+	o := newJSONObject(w)
+	o.field("events", r.Events)
+	o.field("skipped", r.Skipped)
+	listField(o, "alerts", r.Alerts)
+	listField(o, "incidents", r.Incidents)
+	if len(r.Explain) > 0 {
+		listField(o, "explain", r.Explain)
+	}
+	if len(r.Exceptions) > 0 {
+		listField(o, "exceptions", r.Exceptions)
+	}
+	return o.close()
+}
+
 func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE...",
@@ -91,7 +106,7 @@ A FILE may be a folder, or - for standard input. Its shape is found by looking a
 		}
 		switch {
 		case *output == asJSON:
-			return printJSON(out, report)
+			return report.printJSON(out)
 		case *suggest:
 			printSuggestions(out, report.Exceptions, left)
 		default:
