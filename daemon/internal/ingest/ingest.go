@@ -22,6 +22,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 )
 
 // maxClusters is how many clusters may send events to one replica.
@@ -52,10 +53,13 @@ type Batch struct {
 	// Body holds the events, in any shape that the audit package reads. If reading it fails, Ingest
 	// returns that error unchanged.
 	Body io.Reader
-	// ClusterOf lets a provider's envelope name each event's cluster. It is given the envelope's
-	// name, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
+	// Messages are read in place of Body if that is nil. Each is in any shape that Body could be, and
+	// one that cannot be read counts as one skipped event. All share one write to the journal.
+	Messages [][]byte
+	// ClusterOf lets a provider's envelope name each event's cluster. It is given what the envelope
+	// says, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
 	// It must be nil when the sender's credential is for one cluster only.
-	ClusterOf func(envelopeName string) string
+	ClusterOf func(event.Origin) string
 }
 
 // Source tells the engine how late a source's events may be.

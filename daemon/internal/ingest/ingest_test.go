@@ -18,6 +18,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store/storetest"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -66,11 +67,11 @@ func TestEnvelopeNamesTheClusterOnlyWhereAllowed(t *testing.T) {
 	body := fromEKS("red", podEvent("delete", "a")) + fromEKS("blue", podEvent("delete", "b")) +
 		fromEKS("quiet", podEvent("get", "c")) + podEvent("delete", "d")
 	for name, test := range map[string]struct {
-		clusterOf func(string) string
+		clusterOf func(event.Origin) string
 		deleted   map[string]string
 		quiet     float64
 	}{
-		"allowed": {func(name string) string { return name }, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
+		"allowed": {event.Origin.Name, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
 		"ignored": {nil, map[string]string{"red": "", "blue": "", "own": "a b d"}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,7 +95,7 @@ func TestOneClusterTooManyCostsOnlyItself(t *testing.T) {
 		must.Do(in.Admit(fmt.Sprint("c", i)))
 	}
 	body := fromEKS("extra", podEvent("delete", "a")) + fromEKS("c1", podEvent("delete", "b"))
-	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: func(name string) string { return name }}))
+	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: event.Origin.Name}))
 	if got := journalled(t, in, "c1"); stats.Events != 1 || stats.Skipped != 1 || !slices.Equal(got, []string{"b"}) {
 		t.Errorf("got %+v and the deletions %q", stats, got)
 	}
@@ -127,5 +128,14 @@ func TestErrorsSayWhetherToTryAgain(t *testing.T) {
 		if !errors.Is(err, want) || errors.Is(err, ErrUnreadable) != errors.Is(want, ErrUnreadable) {
 			t.Errorf("got %v, want %v", err, want)
 		}
+	}
+}
+
+func TestAnUnreadableMessageCostsTheOthersNothing(t *testing.T) {
+	in := open(t, nil)
+	messages := [][]byte{[]byte(podEvent("delete", "a")), []byte(`[{"verb": "cut`), []byte("\x1f\x8b"), []byte(podEvent("delete", "b"))}
+	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "own", Messages: messages}))
+	if got := strings.Join(journalled(t, in, "own"), " "); got != "a b" || stats.Events != 2 || stats.Skipped != 2 {
+		t.Errorf("journalled %q, with %+v", got, stats)
 	}
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -47,7 +48,25 @@ func (r *reading) run() (audit.Stats, error) {
 	if r.own, err = r.partFor(r.batch.Cluster); err != nil {
 		return audit.Stats{}, err
 	}
-	summary, err := unwrap.Read(r, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: r.now()})
+	var stats audit.Stats
+	if r.batch.Body != nil {
+		stats, err = r.decode(r)
+	} else {
+		stats = r.decodeMessages()
+	}
+	if err := r.finish(err); err != nil {
+		return stats, err
+	}
+	r.countFlaws(r.own.cluster, stats)
+	for _, p := range r.parts {
+		r.countReceived(p.cluster, p.events, r.delivery(p))
+	}
+	return stats, nil
+}
+
+// decode reads one body or message into the parts.
+func (r *reading) decode(body io.Reader) (audit.Stats, error) {
+	summary, err := unwrap.Read(body, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: r.now()})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
 	for origin, activity := range summary.Origins {
@@ -62,14 +81,22 @@ func (r *reading) run() (audit.Stats, error) {
 			stats.FirstSkip = cmp.Or(stats.FirstSkip, "no room for the cluster "+origin.Name()+": "+ErrTooManyClusters.Error())
 		}
 	}
-	if err := r.finish(err); err != nil {
-		return stats, err
+	return stats, err
+}
+
+// decodeMessages keeps whatever it can read of each message, since none will be sent again.
+func (r *reading) decodeMessages() (all audit.Stats) {
+	for _, message := range r.batch.Messages {
+		if r.failure != nil {
+			break
+		}
+		stats, err := r.decode(bytes.NewReader(message))
+		if err != nil {
+			stats.Skipped, stats.FirstSkip = max(stats.Skipped, 1), err.Error()
+		}
+		event.AddStats(&all, stats)
 	}
-	r.countFlaws(r.own.cluster, stats)
-	for _, p := range r.parts {
-		r.countReceived(p.cluster, p.events, r.delivery(p))
-	}
-	return stats, nil
+	return all
 }
 
 // Read gives the decoder the body. It stops the decoder after a failure, and remembers the body's
@@ -109,7 +136,7 @@ func (r *reading) partOf(origin event.Origin) *part {
 	if known {
 		return p
 	}
-	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(origin.Name()), r.batch.Cluster))
+	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(origin), r.batch.Cluster))
 	// Another try would find no room either, so one cluster too many must not hold up the rest.
 	if err != nil && !errors.Is(err, ErrTooManyClusters) && r.failure == nil {
 		r.failure = err
