@@ -13,6 +13,9 @@ type Source struct {
 	// Cluster names the cluster of every event. Without it, the name comes from the provider's
 	// envelope, and an event with no envelope belongs to the default cluster.
 	Cluster string `yaml:"cluster"`
+	// LongNames adds the location and the account to a name from an envelope, so that clusters of
+	// one name stay apart.
+	LongNames bool `yaml:"longNames"`
 	// Delay is how long the source usually takes to bring an event. Nil means the kind's default.
 	Delay *time.Duration `yaml:"delay"`
 

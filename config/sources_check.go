@@ -52,6 +52,7 @@ func (c *Config) checkSources() error {
 		if err := CheckClusterName(source.Cluster); err != nil && source.Cluster != "" {
 			check.need(false, ".cluster", err.Error())
 		}
+		check.need(!source.LongNames || source.Cluster == "" && source.CloudWatch == nil, ".longNames", "is for names from envelopes, so it cannot go with cluster or cloudwatch")
 		check.need(source.UsualDelay() >= 0 && source.UsualDelay() <= time.Hour, ".delay", "want between 0s and 1h")
 
 		kinds := 0

@@ -108,12 +108,9 @@ func (f *Feed) Deliver(ctx context.Context, messages [][]byte) error {
 	}
 	var backoff Backoff
 	for failed := false; ; failed = true {
-		readers := make([]io.Reader, len(messages))
-		for i, message := range messages {
-			readers[i] = bytes.NewReader(message)
-		}
-		err := f.write(ctx, readers)
+		receipt, err := f.journal.Write(ctx, messages)
 		if err == nil {
+			f.Delivered(len(messages), receipt)
 			if failed {
 				f.Working()
 			}
@@ -122,7 +119,7 @@ func (f *Feed) Deliver(ctx context.Context, messages [][]byte) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		f.Failed(err)
+		f.Failed(journalFailure(err))
 		if err := backoff.Pause(ctx); err != nil {
 			return err
 		}
@@ -131,16 +128,16 @@ func (f *Feed) Deliver(ctx context.Context, messages [][]byte) error {
 
 // DeliverStream is Deliver for one message that is too large to hold in memory. It tries only once.
 func (f *Feed) DeliverStream(ctx context.Context, message io.Reader) error {
-	return f.write(ctx, []io.Reader{message})
+	receipt, err := f.journal.WriteStream(ctx, message)
+	if err != nil {
+		return journalFailure(err)
+	}
+	f.Delivered(1, receipt)
+	return nil
 }
 
-func (f *Feed) write(ctx context.Context, messages []io.Reader) error {
-	receipt, err := f.journal.Write(ctx, messages)
-	if err != nil {
-		return Fail(JournalDown, "the journal cannot take the events: %w", err)
-	}
-	f.Delivered(len(messages), receipt)
-	return nil
+func journalFailure(err error) error {
+	return Fail(JournalDown, "the journal cannot take the events: %w", err)
 }
 
 // Failed records a failure that the source will try to get over by itself. Deadlines wait until

@@ -31,7 +31,9 @@ type Source interface {
 type Journal interface {
 	// Write returns when the journal has the messages' events. A message that cannot be read is
 	// counted in the receipt, and is no error. After an error, the same messages may be written again.
-	Write(ctx context.Context, messages []io.Reader) (Receipt, error)
+	Write(ctx context.Context, messages [][]byte) (Receipt, error)
+	// WriteStream is Write for one message that is too large to hold in memory.
+	WriteStream(ctx context.Context, message io.Reader) (Receipt, error)
 	// HoldDeadlines says whether the deadlines of this source's clusters must wait for it.
 	HoldDeadlines(wait bool)
 }

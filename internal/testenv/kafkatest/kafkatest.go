@@ -72,6 +72,7 @@ func Start(t testing.TB) *Cluster {
 		kgo.SeedBrokers(c.ListenAddrs()...), kgo.DialTLSConfig(&tls.Config{RootCAs: roots}),
 		kgo.SASL(plain.Auth{User: "admin", Pass: Password}.AsMechanism()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0),
+		kgo.DisableIdempotentWrite(),
 	))
 	t.Cleanup(c.Admin.Close)
 	return c

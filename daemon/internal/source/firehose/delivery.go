@@ -39,7 +39,7 @@ type delivery struct {
 	status  *source.Status
 
 	requestID string
-	batch     []io.Reader
+	batch     [][]byte
 	size      int
 }
 
@@ -92,7 +92,7 @@ func (d *delivery) readRecords(ctx context.Context, decoder *json.Decoder) error
 		if isAnotherLog(message) {
 			continue
 		}
-		d.batch, d.size = append(d.batch, bytes.NewReader(message)), d.size+len(message)
+		d.batch, d.size = append(d.batch, message), d.size+len(message)
 		if d.size >= batchBytes {
 			if err := d.flush(ctx); err != nil {
 				return err

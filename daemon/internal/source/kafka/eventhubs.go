@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,14 @@ func NewEventHub(c config.EventHubs) *Source {
 		return withAzureIdentity(identity, host), nil
 	}
 	return s
+}
+
+// isAnotherAzureLog reports whether a message is Azure Monitor's, and has no record of an audit
+// category. Other logs may share the hub, and they must not count as unreadable.
+func isAnotherAzureLog(message []byte) bool {
+	start := bytes.TrimLeft(message, "{ \t\r\n")
+	return bytes.HasPrefix(start, []byte(`"records"`)) && bytes.Contains(message, []byte(`"resourceId"`)) &&
+		!bytes.Contains(message, []byte("kube-audit")) && !bytes.Contains(message, []byte("verb"))
 }
 
 func withConnectionString(secret config.Secret) (sasl.Mechanism, error) {

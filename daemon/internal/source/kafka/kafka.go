@@ -199,7 +199,7 @@ func deliver(ctx context.Context, feed *source.Feed, records []*kgo.Record, stor
 	}
 	var messages [][]byte
 	for _, record := range records {
-		if !record.Attrs.IsControl() && len(record.Value) > 0 {
+		if !record.Attrs.IsControl() && len(record.Value) > 0 && !isAnotherAzureLog(record.Value) {
 			messages = append(messages, record.Value)
 		}
 	}

@@ -51,6 +51,7 @@ func TestAnEventHubIsReadOnFromItsOffsets(t *testing.T) {
 	rig.FillJournal(false)
 	stop = rig.Start(hub(cluster, cluster.PasswordFile))
 	rig.Await("a")
+	cluster.Produce(1, time.Now(), `{"records": [{"category": "kube-scheduler", "resourceId": "/SUBSCRIPTIONS/1"}]}`)
 	cluster.Produce(1, time.Now(), "b")
 	rig.Await("a", "b")
 	stop()
@@ -111,6 +112,8 @@ func TestStartingFromTheNewestAndANewPartition(t *testing.T) {
 	grow := kmsg.NewPtrCreatePartitionsRequest()
 	grow.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: kafkatest.Topic, Count: kafkatest.Partitions + 1}}
 	must.Get(grow.RequestWith(t.Context(), cluster.Admin))
+	// The producer must forget that there were three.
+	cluster.Admin.PurgeTopicsFromClient(kafkatest.Topic)
 	cluster.Produce(kafkatest.Partitions, time.Now(), "in the new partition")
 	rig.Await("new", "in the new partition")
 }

@@ -17,14 +17,14 @@ import (
 )
 
 // subscriber connects as to an emulator, so that the client never looks for credentials.
-func subscriber(server *pstest.Server, subscription string) *pubsub.Source {
+func subscriber(server *pubsubtest.Server, subscription string) *pubsub.Source {
 	return pubsub.New(config.PubSub{Subscription: subscription, Endpoint: server.Addr, Insecure: true})
 }
 
-func awaitUnacknowledged(t *testing.T, server *pstest.Server, want int) {
+func awaitUnacknowledged(t *testing.T, server *pubsubtest.Server, want int) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		if got := pubsubtest.Unacknowledged(server); got != want {
+		if got := server.Unacknowledged(); got != want {
 			return fmt.Errorf("%d messages are unacknowledged, want %d", got, want)
 		}
 		return nil
@@ -72,7 +72,7 @@ func TestAnOutageShows(t *testing.T) {
 	server.Publish(pubsubtest.Topic, []byte("event"), nil)
 	rig.Start(subscriber(server, pubsubtest.Subscription))
 	awaitUnacknowledged(t, server, 0)
-	server.Close()
+	server.Stop()
 	rig.AwaitLog("reason=unreachable")
 }
 

@@ -72,20 +72,25 @@ func (r *Rig) Start(s source.Source) (stop func()) {
 }
 
 // Write keeps each message, without the blanks around it.
-func (r *Rig) Write(_ context.Context, messages []io.Reader) (source.Receipt, error) {
+func (r *Rig) Write(_ context.Context, messages [][]byte) (source.Receipt, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.journalErr != nil {
 		return source.Receipt{}, r.journalErr
 	}
 	for _, message := range messages {
-		text, err := io.ReadAll(message)
-		if err != nil {
-			return source.Receipt{}, err
-		}
-		r.messages = append(r.messages, strings.TrimSpace(string(text)))
+		r.messages = append(r.messages, strings.TrimSpace(string(message)))
 	}
 	return source.Receipt{}, nil
+}
+
+// WriteStream keeps one message.
+func (r *Rig) WriteStream(ctx context.Context, message io.Reader) (source.Receipt, error) {
+	whole, err := io.ReadAll(message)
+	if err != nil {
+		return source.Receipt{}, err
+	}
+	return r.Write(ctx, [][]byte{whole})
 }
 
 // HoldDeadlines notes whether deadlines wait.
