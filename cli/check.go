@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubewitness/kubewitness/daemon"
 	"github.com/kubewitness/kubewitness/internal/product/policy/evaluate"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/yamlfile"
@@ -18,13 +20,14 @@ import (
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [RULE-FILE...]",
-		Short: "Check the config, the rules, an audit policy or the sinks",
+		Short: "Check the config, the rules, the sources, an audit policy or the sinks",
 		Example: "  kubewitness check --config kubewitness.yaml\n  kubewitness check my-rules.yaml\n" +
 			"  kubewitness check --policy /etc/kubernetes/audit-policy.yaml\n  kubewitness check --send-test",
 	}
 	configFile := addConfigFlag(cmd)
 	policyFile := cmd.Flags().String("policy", "", "tell which rules this audit policy `file` blinds or weakens; fails if it blinds any")
 	sendTest := cmd.Flags().Bool("send-test", false, "send a test alert to each sink")
+	offline := cmd.Flags().Bool("offline", false, "do not try the config's sources")
 	cmd.RunE = func(cmd *cobra.Command, ruleFiles []string) error {
 		cfg, set, err := loadRules(*configFile, ruleFiles...)
 		if err != nil {
@@ -37,10 +40,14 @@ func checkCommand() *cobra.Command {
 				return err
 			}
 		}
-		if *sendTest {
-			return sinks.SendTest(cmd.Context(), cfg, out)
+		var sourcesErr, sinksErr error
+		if !*offline {
+			sourcesErr = daemon.CheckSources(cmd.Context(), cfg, set, out)
 		}
-		return nil
+		if *sendTest {
+			sinksErr = sinks.SendTest(cmd.Context(), cfg, out)
+		}
+		return errors.Join(sourcesErr, sinksErr)
 	}
 	return cmd
 }

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,11 +26,18 @@ func serveCommand() *cobra.Command {
 and an audit policy in the data directory, and prints the apiserver's flags.
 
 Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and checkpoints.`,
-		Args: cobra.NoArgs,
+		Example: "  kubewitness serve\n  kubewitness serve --follow /var/log/kubernetes/audit/audit.log",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && cmd.Flags().Changed("follow") {
+				return errors.New("--follow takes one pattern: put it in quotes so that the shell leaves it alone, or repeat the flag")
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 	}
 	load := addServerFlags(cmd, "data-dir", "listen", "url", "admin-listen", "nats-listen", "nats-url")
 	cmd.MarkFlagsMutuallyExclusive("nats-listen", "nats-url")
 	insecure := cmd.Flags().Bool("insecure", false, "serve plain HTTP with no credentials; loopback addresses only")
+	follow := cmd.Flags().StringArray("follow", nil, "read the audit log files that this `pattern` names, as they are written and rotated; may be repeated")
 	logFormat := cmd.Flags().String("log-format", "text", "text or json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		hangups := make(chan os.Signal, 1)
@@ -44,13 +54,18 @@ Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and che
 		if cmd.Flags().Changed("insecure") {
 			cfg.Webhook.Insecure = *insecure
 		}
+		if len(*follow) > 0 {
+			if err := cfg.Follow(*follow); err != nil {
+				return err
+			}
+		}
 		go heapcap.Run(cmd.Context())
 		d, err := daemon.Start(cmd.Context(), cfg, log)
 		if err != nil {
 			return err
 		}
 		defer d.Stop()
-		printWhereabouts(cmd.OutOrStdout(), d)
+		printWhereabouts(cmd.OutOrStdout(), d, slices.Sorted(maps.Keys(cfg.Sources)))
 		for {
 			select {
 			case <-hangups:
@@ -74,7 +89,7 @@ func newLogger(w io.Writer, format string) (*slog.Logger, error) {
 	return nil, fmt.Errorf("--log-format: want text or json, not %q", format)
 }
 
-func printWhereabouts(w io.Writer, d *daemon.Daemon) {
+func printWhereabouts(w io.Writer, d *daemon.Daemon, sources []string) {
 	nats := "not listening"
 	if d.NATSURL() != "" {
 		nats = d.NATSURL() + " (subject kubewitness.alerts.>)"
@@ -84,8 +99,14 @@ func printWhereabouts(w io.Writer, d *daemon.Daemon) {
   webhook  %s
   admin    %s (/metrics, /readyz, /api/v1/alerts)
   NATS     %s
-
-Start kube-apiserver with these flags:
+`, d.WebhookURL(), d.AdminURL(), nats)
+	start := "Start kube-apiserver"
+	if len(sources) > 0 {
+		fmt.Fprintf(w, "  sources  %s\n", text.List(sources, 10))
+		start = "To use the webhook as well, start kube-apiserver"
+	}
+	fmt.Fprintf(w, `
+%s with these flags:
 
   --audit-policy-file=%s
   --audit-webhook-config-file=%s
@@ -96,5 +117,5 @@ Start kube-apiserver with these flags:
 
 Without the last three, one server-side apply sent as YAML can lose its whole batch.
 
-`, d.WebhookURL(), d.AdminURL(), nats, text.Shell(d.AuditPolicy()), text.Shell(d.Kubeconfig()))
+`, start, text.Shell(d.AuditPolicy()), text.Shell(d.Kubeconfig()))
 }

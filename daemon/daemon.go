@@ -26,6 +26,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
+	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
 	"github.com/kubewitness/kubewitness/sinks/silence"
@@ -56,6 +57,8 @@ type Daemon struct {
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
 
+	sourceMetrics *source.Metrics
+
 	started  atomic.Bool
 	stopping atomic.Bool
 	stopOnce sync.Once
@@ -71,7 +74,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
 		d.openStore, d.openIngest, d.openRecord,
-		d.joinFleet, d.addCorrelation, d.addDelivery, d.runFleet,
+		d.joinFleet, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
 		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {

@@ -155,7 +155,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 }
 
 func (d *Daemon) serveWebhook(context.Context) error {
-	routes := []webhook.Route{webhook.AuditRoute(d.ingester)}
+	routes := []webhook.Route{webhook.AuditRoute(d.ingester), d.firehoseRoute()}
 	d.serveHTTP(d.webhookPort, d.pki, webhook.New(webhook.Options{
 		Config: &d.cfg.Server, PKI: d.pki, Ingest: d.ingester, Routes: routes, Health: d.health, Log: d.log,
 	}))
