@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -51,8 +52,14 @@ func (d *Daemon) writeFiles(context.Context) error {
 	return d.writePolicy()
 }
 
+// writePolicy brings the audit policy in the data directory up to date. A change is logged, because
+// an apiserver that keeps the old one may leave out requests, and nothing else could show that.
 func (d *Daemon) writePolicy() error {
-	return pki.WriteFile(d.AuditPolicy(), d.rules.Current().Policy())
+	policy := d.rules.Current().Policy()
+	if old, err := os.ReadFile(d.AuditPolicy()); err == nil && !bytes.Equal(old, policy) {
+		d.log.Warn("the rules need another audit policy than before; an apiserver reads its policy only when it starts", "file", d.AuditPolicy())
+	}
+	return pki.WriteFile(d.AuditPolicy(), policy)
 }
 
 // Issued is a cluster's kubeconfig.

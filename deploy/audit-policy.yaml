@@ -4,17 +4,34 @@ kind: Policy
 omitStages: [RequestReceived]
 omitManagedFields: true
 rules:
-  # bulk-delete, mass-pod-removal, workloads-deleted, who
+  # bulk-delete, mass-pod-removal, workloads-deleted, who, incidents, activity
   - level: Metadata
     verbs: [delete, deletecollection]
     resources:
       - {group: "", resources: [secrets, serviceaccounts/token]}
       - {group: "authentication.k8s.io", resources: [tokenreviews]}
+  # activity
+  - level: Metadata
+    verbs: [create, update, patch]
+    resources:
+      - {group: "", resources: [secrets]}
   # Never the bodies of Secrets or tokens
   - level: None
     resources:
       - {group: "", resources: [secrets, serviceaccounts/token]}
       - {group: "authentication.k8s.io", resources: [tokenreviews]}
+  # Pods that controllers make again
+  - level: Metadata
+    verbs: [create]
+    users: ["system:serviceaccount:kube-system:deployment-controller", "system:serviceaccount:kube-system:replicaset-controller", "system:serviceaccount:kube-system:statefulset-controller", "system:serviceaccount:kube-system:daemon-set-controller", "system:serviceaccount:kube-system:job-controller", "system:serviceaccount:kube-system:cronjob-controller"]
+    resources:
+      - {group: "", resources: [pods]}
+  # The Job controller taking its finalizer off a pod
+  - level: Metadata
+    verbs: [patch]
+    users: ["system:serviceaccount:kube-system:job-controller"]
+    resources:
+      - {group: "", resources: [pods]}
   # Workload controllers at their daily work
   - level: None
     verbs: [create, update, patch]
@@ -34,18 +51,10 @@ rules:
     verbs: [delete, deletecollection]
     resources:
       - {group: "", resources: [configmaps]}
-  # bulk-delete
-  - level: RequestResponse
-    verbs: [deletecollection]
-  # bulk-delete, mass-pod-removal, workloads-deleted, protected-deleted, crd-deleted
+  # bulk-delete, mass-pod-removal, workloads-deleted, protected-deleted, crd-deleted, incidents
   - level: RequestResponse
     verbs: [delete, deletecollection]
-    resources:
-      - {group: "", resources: [namespaces, persistentvolumeclaims, persistentvolumes, pods]}
-      - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions]}
-      - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
-      - {group: "batch", resources: [cronjobs, jobs]}
-  # scaled-to-zero, namespace-stuck-terminating
+  # scaled-to-zero, namespace-stuck-terminating, namespace-labels
   - level: RequestResponse
     verbs: [update, patch]
     resources:
@@ -57,14 +66,17 @@ rules:
     resources:
       - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
       - {group: "batch", resources: [cronjobs, jobs]}
-  # bulk-delete, mass-pod-removal, workloads-deleted, protected-deleted, crd-deleted
-  - level: Request
-    verbs: [delete, deletecollection]
-  # mass-pod-removal, workloads-deleted, probe-overruns-period
+  # incidents
+  - level: RequestResponse
+    verbs: [update]
+    users: ["system:apiserver"]
+    resources:
+      - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions/status]}
+  # mass-pod-removal, workloads-deleted, probe-overruns-period, incidents, namespace-labels
   - level: Request
     verbs: [create]
     resources:
-      - {group: "", resources: [pods, pods/eviction]}
+      - {group: "", resources: [namespaces, persistentvolumeclaims, pods, pods/eviction]}
   # mass-pod-removal, workloads-deleted
   - level: Request
     verbs: [update, patch]
@@ -88,11 +100,6 @@ rules:
     resources:
       - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
       - {group: "batch", resources: [cronjobs, jobs]}
-  # namespace-stuck-terminating, who
-  - level: Metadata
-    verbs: [create]
-    resources:
-      - {group: "", resources: [namespaces, pods/eviction]}
   # audit-silent
   - level: Metadata
     verbs: [update]
@@ -110,4 +117,78 @@ rules:
     verbs: [update, patch]
     resources:
       - {group: "apps", resources: [daemonsets, deployments, deployments/scale, statefulsets, statefulsets/scale]}
+  # incidents
+  - level: Metadata
+    verbs: [patch]
+    users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:job-controller"]
+    resources:
+      - {group: "", resources: [pods]}
+  # incidents
+  - level: Metadata
+    verbs: [update, patch]
+    users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:pvc-protection-controller", "system:serviceaccount:kube-system:pv-protection-controller", "system:serviceaccount:kube-system:service-controller"]
+    resources:
+      - {group: "", resources: [persistentvolumeclaims, persistentvolumes, services, services/status]}
+  # Not Events, Leases, reviews, or the status of Kubernetes' own resources
+  - level: None
+    verbs: [create, update, patch]
+    resources:
+      - {group: "", resources: ["*/status", events]}
+      - {group: "admissionregistration.k8s.io", resources: ["*/status"]}
+      - {group: "apiextensions.k8s.io", resources: ["*/status"]}
+      - {group: "apiregistration.k8s.io", resources: ["*/status"]}
+      - {group: "apps", resources: ["*/status"]}
+      - {group: "authentication.k8s.io", resources: ["*"]}
+      - {group: "authorization.k8s.io", resources: ["*"]}
+      - {group: "autoscaling", resources: ["*/status"]}
+      - {group: "batch", resources: ["*/status"]}
+      - {group: "certificates.k8s.io", resources: ["*/status"]}
+      - {group: "cilium.io", resources: [ciliumendpoints, ciliumidentities]}
+      - {group: "coordination.k8s.io", resources: [leases]}
+      - {group: "events.k8s.io", resources: [events]}
+      - {group: "extensions", resources: ["*/status"]}
+      - {group: "flowcontrol.apiserver.k8s.io", resources: ["*/status"]}
+      - {group: "networking.k8s.io", resources: ["*/status"]}
+      - {group: "policy", resources: ["*/status"]}
+      - {group: "resource.k8s.io", resources: ["*/status"]}
+      - {group: "storage.k8s.io", resources: ["*/status"]}
+  # Not what keeps endpoints, the apiserver and the scheduler busy
+  - level: None
+    verbs: [create, update, patch]
+    users: ["system:serviceaccount:kube-system:endpoint-controller", "system:serviceaccount:kube-system:endpointslice-controller", "system:serviceaccount:kube-system:endpointslicemirroring-controller", "system:apiserver", "system:kube-scheduler"]
+  # Not what kubelets write
+  - level: None
+    verbs: [create, update, patch]
+    userGroups: ["system:nodes"]
+  # incidents, activity: other writes to Kubernetes' own resources
+  - level: Metadata
+    verbs: [create, update, patch]
+    resources:
+      - {group: "", resources: ["*"]}
+      - {group: "admissionregistration.k8s.io", resources: ["*"]}
+      - {group: "apiextensions.k8s.io", resources: ["*"]}
+      - {group: "apiregistration.k8s.io", resources: ["*"]}
+      - {group: "apps", resources: ["*"]}
+      - {group: "autoscaling", resources: ["*"]}
+      - {group: "batch", resources: ["*"]}
+      - {group: "certificates.k8s.io", resources: ["*"]}
+      - {group: "coordination.k8s.io", resources: ["*"]}
+      - {group: "discovery.k8s.io", resources: ["*"]}
+      - {group: "events.k8s.io", resources: ["*"]}
+      - {group: "extensions", resources: ["*"]}
+      - {group: "flowcontrol.apiserver.k8s.io", resources: ["*"]}
+      - {group: "networking.k8s.io", resources: ["*"]}
+      - {group: "node.k8s.io", resources: ["*"]}
+      - {group: "policy", resources: ["*"]}
+      - {group: "rbac.authorization.k8s.io", resources: ["*"]}
+      - {group: "resource.k8s.io", resources: ["*"]}
+      - {group: "scheduling.k8s.io", resources: ["*"]}
+      - {group: "storage.k8s.io", resources: ["*"]}
+  # incidents, activity: programs' writes to custom resources; rules.controllerBodies adds their bodies
+  - level: Metadata
+    verbs: [create, update, patch]
+    userGroups: ["system:serviceaccounts"]
+  # incidents, activity: people's writes to custom resources
+  - level: RequestResponse
+    verbs: [create, update, patch]
   - level: None

@@ -15,6 +15,8 @@ type Matcher struct {
 	matcher  match.Matcher
 	records  []record.Record
 	failures map[string]int
+	expected *expectation
+	levels   levelCheck
 }
 
 // spareRecords saves each request and each entry from growing a list of its own.
@@ -37,13 +39,16 @@ func (p *recordPool) give(list []record.Record) {
 // NewMatcher starts on a request. The rules have a limited time in each Matcher, after which they
 // count as failing. Deletions are kept all the same.
 func (s *Set) NewMatcher() *Matcher {
-	m := &Matcher{records: spareRecords.take()}
+	m := &Matcher{records: spareRecords.take(), expected: s.expectation()}
 	m.matcher = match.Matcher{Index: s.index, Budget: &match.Budget{}, Fail: func(rule string, _ error) { count(&m.failures, rule, 1) }}
 	return m
 }
 
 // Add keeps what the rules need of an event, which is never its bodies.
-func (m *Matcher) Add(e *audit.Event) { m.records = m.matcher.Append(m.records, e) }
+func (m *Matcher) Add(e *audit.Event) {
+	m.records = m.matcher.Append(m.records, e)
+	m.levels.add(m.expected, e)
+}
 
 // Failures counts, by rule, the events on which a rule failed.
 func (m *Matcher) Failures() map[string]int { return m.failures }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
@@ -25,6 +26,9 @@ func (s *Set) Needs() []policy.Need {
 		add(rule.Name, needsOf(rule))
 	}
 	add("who", whoNeeds)
+	add("incidents", incidentNeeds(s.controllerBodies))
+	add("activity", activityNeeds)
+	add("namespace-labels", namespaceLabelNeeds)
 	return all
 }
 
@@ -33,7 +37,7 @@ func needsOf(rule *lang.Rule) []policy.Need {
 	case facts.Requests:
 		return requestNeeds(rule)
 	case facts.Deletions:
-		return deletionNeeds(resourcesOf(rule.Targets...))
+		return append(deletionNeeds(resourcesOf(rule.Targets...)), objectLabelNeeds(rule)...)
 	case facts.Namespaces:
 		return namespaceNeeds(rule)
 	}
@@ -86,7 +90,40 @@ func requestNeeds(rule *lang.Rule) []policy.Need {
 			ofPatches = append(ofPatches, patches)
 		}
 	}
-	return append(needs, ofPatches...)
+	return slices.Concat(needs, ofPatches, generatedNameNeeds(rule, needs))
+}
+
+// generatedNameNeeds ask for the response to a create of a pod or a Job. These are often made with
+// generateName, and then only the response has the name. That doubles their events, which is not
+// worth it for a rule that reads no body or only informs.
+func generatedNameNeeds(rule *lang.Rule, needs []policy.Need) []policy.Need {
+	if !rule.ReadsRequest || rule.ReadsResponse || !rule.Reads("event.name") || rule.Severity == string(alert.Info) {
+		return nil
+	}
+	var extra []policy.Need
+	for _, need := range needs {
+		need.Resources = slices.DeleteFunc(builtInResources("pods", "jobs"), func(r policy.Resource) bool { return !slices.Contains(need.Resources, r) })
+		if len(need.Resources) > 0 && slices.Contains(need.Verbs, "create") {
+			need.Verbs, need.Aside = []string{"create"}, true
+			need.Level, need.Loss = policy.RequestResponse, "only the start of a generated name is known"
+			extra = append(extra, need)
+		}
+	}
+	return extra
+}
+
+// objectLabelNeeds are those of a rule that reads `object.labels`. Where a delete's response does not
+// hold the object, its labels come from its last write.
+func objectLabelNeeds(rule *lang.Rule) []policy.Need {
+	resources := slices.DeleteFunc(resourcesOf(rule.Targets...), func(r policy.Resource) bool { return kube.DeleteReturnsObject(r.Group, r.Name) })
+	if !rule.Reads("object.labels") || len(resources) == 0 {
+		return nil
+	}
+	const loss = "a deleted object's labels are unknown"
+	return []policy.Need{
+		{Verbs: []string{"create", "update"}, Resources: resources, Level: policy.Request, Aside: true, Loss: loss},
+		{Verbs: []string{"patch"}, Resources: resources, Level: policy.RequestResponse, Aside: true, Loss: loss},
+	}
 }
 
 // selectedRequests gives a rule's targets as needs without a level. Neighbours that differ only in
@@ -165,16 +202,6 @@ func deletionNeeds(resources []policy.Resource) []policy.Need {
 		)
 	}
 	return needs
-}
-
-// whoNeeds are those of the history of deletions, which is kept whatever the rules are.
-var whoNeeds = []policy.Need{
-	{Verbs: deletes, Level: policy.Metadata},
-	{Verbs: []string{"create"}, Resources: builtInResources("pods/eviction"), Level: policy.Metadata},
-	{
-		Verbs: changes, Level: policy.Metadata, Aside: true,
-		Resources: builtInResources("deployments", "deployments/scale", "statefulsets", "statefulsets/scale", "daemonsets"),
-	},
 }
 
 // sourceNeeds are for the sources whose rules all need the same.

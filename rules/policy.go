@@ -8,27 +8,40 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
 )
 
-// Policy is the smallest audit policy that these rules and `who` need.
-func (s *Set) Policy() []byte {
-	var ofRequestRules []policy.Need
+// Policy is the smallest audit policy that these rules, incidents and the history need.
+func (s *Set) Policy() []byte { return s.PolicyWith(nil) }
+
+// PolicyWith is Policy with further needs, which like those of a rule on requests may lift a cap.
+func (s *Set) PolicyWith(extra []policy.Need) []byte { return policy.Write(s.policyLines(extra)) }
+
+func (s *Set) policyLines(extra []policy.Need) []policy.Need {
+	// A rule on requests may read anything in them, so a cap that would hide something from one is lifted.
+	lifting := slices.Clone(extra)
 	for _, rule := range s.rules {
 		if rule.Source == facts.Requests {
-			ofRequestRules = append(ofRequestRules, requestNeeds(rule)...)
+			lifting = append(lifting, requestNeeds(rule)...)
 		}
 	}
-	// A rule on requests may read anything in them, so a cap that would hide something from one is lifted.
-	var caps []policy.Need
-	for _, limit := range defaultCaps {
-		if !slices.ContainsFunc(ofRequestRules, func(need policy.Need) bool { return need.Wants(limit) }) {
-			caps = append(caps, limit)
+	parts := policy.Parts{Needs: append(s.Needs(), extra...), Background: backgroundLines(s.controllerBodies)}
+	for _, line := range defaultCaps {
+		if !slices.ContainsFunc(lifting, func(need policy.Need) bool { return need.Wants(line) }) {
+			parts.Caps = append(parts.Caps, line)
 		}
 	}
-	return policy.Write(s.Needs(), caps)
+	return parts.Lines()
 }
 
 // defaultCaps hold busy or private requests to a lower level than others of their kind, because the
-// engine needs less of them. A cap with no level leaves its requests out. Rule is its comment in the policy.
+// engine needs less of them. A line with no level leaves its requests out.
 var defaultCaps = []policy.Need{
+	{
+		Rule: "Pods that controllers make again", Users: serviceAccountsOf(workloadControllers...), Verbs: []string{"create"},
+		Resources: builtInResources("pods"), Level: policy.Metadata,
+	},
+	{
+		Rule: "The Job controller taking its finalizer off a pod", Users: serviceAccountsOf("job-controller"), Verbs: []string{"patch"},
+		Resources: builtInResources("pods"), Level: policy.Metadata,
+	},
 	{
 		Rule: "Workload controllers at their daily work", Users: serviceAccountsOf(workloadControllers...), Verbs: allWrites,
 		Resources: builtInResources("pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"),
@@ -38,6 +51,45 @@ var defaultCaps = []policy.Need{
 		Resources: builtInResources("pods"), Level: policy.Request,
 	},
 	{Rule: "Not the contents of deleted ConfigMaps", Verbs: deletes, Resources: builtInResources("configmaps"), Level: policy.Request},
+}
+
+// backgroundLines log the writes that no rule has asked for. Incidents need them to tell who changed
+// what and what has come back, and `activity` lists them.
+//
+// A policy cannot say "custom resources" or "people". So these lines first settle the bookkeeping,
+// then Kubernetes' own resources, then service accounts. What is left is people's writes to custom resources.
+func backgroundLines(controllerBodies bool) []policy.Need {
+	var everyBuiltIn []policy.Resource
+	bookkeeping := builtInResources("events", "events.events.k8s.io", "leases", "ciliumendpoints.cilium.io", "ciliumidentities.cilium.io")
+	for _, group := range kube.BuiltInGroups() {
+		switch group {
+		case "authentication.k8s.io", "authorization.k8s.io": // A create of a review is only a question.
+			bookkeeping = append(bookkeeping, policy.Resource{Group: group, Name: "*"})
+		case "events.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "rbac.authorization.k8s.io", "scheduling.k8s.io", "node.k8s.io":
+			everyBuiltIn = append(everyBuiltIn, policy.Resource{Group: group, Name: "*"}) // These have no status.
+		default:
+			bookkeeping = append(bookkeeping, policy.Resource{Group: group, Name: "*/status"})
+			everyBuiltIn = append(everyBuiltIn, policy.Resource{Group: group, Name: "*"})
+		}
+	}
+	busyUsers := append(serviceAccountsOf("endpoint-controller", "endpointslice-controller", "endpointslicemirroring-controller"),
+		kube.Apiserver, "system:kube-scheduler")
+	lines := []policy.Need{
+		{Rule: "Not Events, Leases, reviews, or the status of Kubernetes' own resources", Verbs: allWrites, Resources: bookkeeping},
+		{Rule: "Not what keeps endpoints, the apiserver and the scheduler busy", Verbs: allWrites, Users: busyUsers},
+		{Rule: "Not what kubelets write", Verbs: allWrites, Groups: []string{"system:nodes"}},
+		{Rule: "incidents, activity: other writes to Kubernetes' own resources", Verbs: allWrites, Resources: everyBuiltIn, Level: policy.Metadata},
+	}
+	if controllerBodies {
+		return append(lines, policy.Need{Rule: "incidents, activity: writes to custom resources", Verbs: allWrites, Level: policy.RequestResponse})
+	}
+	return append(lines,
+		policy.Need{
+			Rule: "incidents, activity: programs' writes to custom resources; rules.controllerBodies adds their bodies", Verbs: allWrites,
+			Groups: []string{"system:serviceaccounts"}, Level: policy.Metadata,
+		},
+		policy.Need{Rule: "incidents, activity: people's writes to custom resources", Verbs: allWrites, Level: policy.RequestResponse},
+	)
 }
 
 // workloadControllers make and replace pods all day. They are the busiest writers in most clusters.

@@ -22,7 +22,7 @@ func TestThePolicyFollowsWhatAConditionMeans(t *testing.T) {
 			`event.controller == '' && has(request.spec)`,
 			`event.controller == "" && has(request.spec)`,
 			`has(request.spec) && ''==event.controller`,
-			`(has(request.spec) || request.?x.hasValue()) && (event.name != 'a' && event.controller == '')`,
+			`(has(request.spec) || request.?x.hasValue()) && (event.verb != 'a' && event.controller == '')`,
 			`!(event.controller != '' || !has(request.spec))`,
 			`size(event.controller) > 0 ? false : has(request.spec)`,
 		}},

@@ -44,9 +44,9 @@ func underPolicy(t testing.TB, policy, log []byte) []byte {
 		case omitted || level == auditv1.LevelNone:
 			continue
 		case level == auditv1.LevelMetadata:
-			e.RequestObject, e.ResponseObject = nil, nil
+			e.Level, e.RequestObject, e.ResponseObject = level, nil, nil
 		case level == auditv1.LevelRequest:
-			e.ResponseObject = nil
+			e.Level, e.ResponseObject = level, nil
 		}
 		must.OK(t, json.NewEncoder(&out).Encode(e))
 	}
@@ -54,7 +54,7 @@ func underPolicy(t testing.TB, policy, log []byte) []byte {
 }
 
 func TestThePolicyLosesNoAlert(t *testing.T) {
-	for _, config := range []string{"", "rules: {packs: [security]}"} {
+	for _, config := range []string{"", "rules: {packs: [security], controllerBodies: true}"} {
 		set := load(t, config, "")
 		before, after := 0, 0
 		for _, name := range recordingNames(t) {
@@ -94,14 +94,14 @@ func TestWhatAPolicyHides(t *testing.T) {
 		{"rules: [{level: RequestResponse}]", "", "", "secrets serviceaccounts/token tokenreviews"},
 		{
 			"rules: [{level: Metadata}]", "scaled-to-zero probe-timeout probe-overruns-period",
-			"bulk-delete mass-pod-removal workloads-deleted protected-deleted crd-deleted namespace-deleted namespace-stuck-terminating", "",
+			"bulk-delete mass-pod-removal workloads-deleted protected-deleted crd-deleted namespace-deleted namespace-stuck-terminating incidents namespace-labels", "",
 		},
 		{
 			`rules: [{level: None, userGroups: ["system:nodes"]}, {level: None, users: ["system:apiserver"]},
   {level: None, users: ["system:serviceaccount:kube-system:generic-garbage-collector"]}, {level: RequestResponse}]`,
-			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted", "secrets serviceaccounts/token tokenreviews",
+			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted incidents", "secrets serviceaccounts/token tokenreviews",
 		},
-		{"omitStages: [ResponseComplete]\nrules: [{level: Metadata}]", strings.Join(append(set.Names(), "who"), " "), "", ""},
+		{"omitStages: [ResponseComplete]\nrules: [{level: Metadata}]", strings.Join(append(set.Names(), "who", "incidents", "activity", "namespace-labels"), " "), "", ""},
 	} {
 		report, err := evaluate.Policy([]byte(head+c.policy), set.Needs())
 		must.OK(t, err)

@@ -23,10 +23,14 @@ type Set struct {
 	rules   []*lang.Rule
 	index   *match.Index
 	files   []string
+	// controllerBodies only shapes the audit policy, so it is no part of the program.
+	controllerBodies bool
+	expectation      func() *expectation
 }
 
 func newSet(compiled []*lang.Rule, c Config) (*Set, error) {
 	s := &Set{program: lang.Program{Routine: c.Routine, Grace: c.Grace}, rules: compiled, index: match.NewIndex(compiled), files: c.Files}
+	s.controllerBodies, s.expectation = c.ControllerBodies, sync.OnceValue(s.newExpectation)
 	s.program.NamespaceAnnotations = c.NamespaceAnnotations
 	s.index.Labels = match.NewLabelFilter(compiled, c.NamespaceAnnotations)
 	for _, r := range compiled {

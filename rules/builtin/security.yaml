@@ -50,7 +50,9 @@ rules:
       - containers.exists(c, c.?securityContext.privileged.orValue(false) == true)
     fields:
       containers: containers.filter(c, c.?securityContext.privileged.orValue(false) == true).map(c, c.?name.orValue(''))
-    key: *user-and-object
+      # Pods that one program makes with generateName are one alert, which names the latest.
+      family: &family "event.name != '' ? event.name : written.?metadata.generateName.orValue('')"
+    key: &user-and-family [event.user, event.resource, event.namespace, fields.family, event.subresource]
     # Network and storage add-ons need the host.
     severity: &unless-node-agent "event.resource == 'daemonsets' && event.namespace == 'kube-system' ? 'info' : 'warning'"
     summary: "{{ alert.who }} gave {{ event.resource }}/{{ event.name }}{{ alert.where }} a privileged container"
@@ -66,7 +68,8 @@ rules:
       - "['hostNetwork', 'hostPID', 'hostIPC'].exists(name, podSpec[?name].orValue(false) == true)"
     fields:
       shares: "['hostNetwork', 'hostPID', 'hostIPC'].filter(name, podSpec[?name].orValue(false) == true)"
-    key: *user-and-object
+      family: *family
+    key: *user-and-family
     severity: *unless-node-agent
     summary: "{{ alert.who }} gave {{ event.resource }}/{{ event.name }}{{ alert.where }} {{ fields.shares }}"
     next: [*describe, *permissions]
@@ -82,7 +85,8 @@ rules:
         path.matches('^[/.]*(var(/+lib)?|(var/+)?run|(etc|proc|sys|dev|root|home|boot|var/+lib/+(kubelet|etcd|docker|containerd|rancher)|(var/+)?run/+(containerd|crio|k3s|systemd))(/.*)?|.*[.]sock)?[/.]*$')))
     fields:
       paths: podSpec.volumes.map(v, v.?hostPath.path.orValue('')).filter(path, path != '')
-    key: *user-and-object
+      family: *family
+    key: *user-and-family
     severity: *unless-node-agent
     summary: "{{ alert.who }} gave {{ event.resource }}/{{ event.name }}{{ alert.where }} the node's {{ fields.paths }}"
     next: [*describe, *permissions]
@@ -162,11 +166,14 @@ rules:
     when:
       - *not-kubernetes
       - has(written.data) && written.data != null
+      # Each key is read as a line "key=value", so one pattern finds a credential both as a key of the
+      # ConfigMap and inside a file that it holds. A setting such as "usePassword: false" is none, nor
+      # is a path or a placeholder such as ${PASSWORD}.
       - >-
-        written.data.exists(k, cel.bind(v, written.data[k], type(v) == string && size(v) > 0 && size(v) < 16384 && (
-        k.matches('(?i)(passw(or)?d|passphrase|(secret|private|api|access)[-_.]?key|(client|jwt)[-_.]?secret|(auth|api|access)[-_.]?token)$')
-        && !v.matches('^(true|false|[$<{/])') ||
-        v.matches('PRIVATE KEY-----|AKIA[0-9A-Z]{16}|://[^/:@\\s]+:[^$<{@\\s/]+@|(?i:password)"?\\s*[=:] *"?[^\\s"$<{%*]{4}'))))
+        cel.bind(text, written.data.map(k, type(written.data[k]) == string, k + '=' + written.data[k]).join('\n'),
+        text.matches(r'PRIVATE KEY-----|AKIA[0-9A-Z]{16}|://[^/:@\s]+:[^$<{@\s/]+@') ||
+        text.lowerAscii().replace('true', '').replace('false', '').replace('null', '').matches(
+        r"""(passw(or)?d|passphrase|(secret|private|api|access)[-_.]?key([-_.]?id)?|(client|jwt)[-_.]?secret|(auth|api|access)[-_.]?token)["']?[ \t]*[=:][ \t]*["']?[^\s"'$<{%*/][^\s"']{3}"""))
     fields:
       # Names only. A value never leaves the match step.
       keys: written.data.map(k, k).sort()
@@ -200,14 +207,14 @@ rules:
     next: [*describe]
 
   - name: kube-system-created
-    description: A pod or a service account is made in kube-system by anyone but Kubernetes.
+    description: A pod or a service account is made in kube-system or kube-public by anyone but Kubernetes.
     match: [{verbs: [create], resources: [pods, serviceaccounts]}]
     when:
-      - event.namespace == 'kube-system'
+      - event.namespace in ['kube-system', 'kube-public']
       - *not-kubernetes
-      - "!(event.resource == 'serviceaccounts' && event.name in ['coredns', 'kube-proxy'])"
+      - "!(event.namespace == 'kube-system' && event.resource == 'serviceaccounts' && event.name in ['coredns', 'kube-proxy'])"
     key: *user-and-object
-    summary: "{{ alert.who }} made {{ event.resource }}/{{ event.name }} in kube-system"
+    summary: "{{ alert.who }} made {{ event.resource }}/{{ event.name }} in {{ event.namespace }}"
     next: [*describe, *permissions]
 
   - name: admission-webhook-removed
@@ -249,7 +256,7 @@ rules:
       thresholds: [{count: 20, within: 5m}]
       distinct: event.namespace + '/' + event.name
       # An operator's informer does this at every start.
-      atOnce: event.verb == 'list' && event.namespace == '' && !event.user.startsWith('system:serviceaccount:')
+      atOnce: event.verb == 'list' && event.namespace == '' && !event.user.startsWith('system:serviceaccount:') && !event.provider
     summary: "{{ alert.who }} {{ alert.atOnce ? 'listed every Secret in the cluster' : 'read ' + count(alert.count, 'secrets') + alert.where }}"
     next:
       - text: If this was not meant, change those credentials

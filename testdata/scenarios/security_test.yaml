@@ -93,3 +93,53 @@ tests:
       - {repeat: 50, user: app, verb: get, resource: secrets, namespace: a, name: own}
       - {repeat: 20, user: eve, verb: get, resource: secrets, namespace: a, name: s-$n}
     alerts: [{rule: secrets-read, user: eve, count: 20}]
+
+  - name: credentials inside a value
+    events:
+      - {verb: create, resource: configmaps, namespace: shop, name: c0, request: {data: {app.conf: "colour=blue\naws_secret_access_key = canary1\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c1, request: {data: {app.conf: "colour=blue\naws-access-key-id: canary1\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c2, request: {data: {app.conf: "colour=blue\npassphrase=canary1\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c3, request: {data: {app.conf: "colour=blue\nexport DB_PASSWORD='canary1'\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c4, request: {data: {app.conf: "colour=blue\n{\"usePassword\": false, \"password\": \"canary1\"}\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c5, request: {data: {app.conf: "colour=blue\nclient_secret: canary1\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c6, request: {data: {app.conf: "colour=blue\nurl: postgres://app:canary1@db/app\n"}}}
+    alerts:
+      - {rule: configmap-credentials, summary: shop/c0, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c1, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c2, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c3, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c4, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c5, never: canary1}
+      - {rule: configmap-credentials, summary: shop/c6, never: canary1}
+
+  - name: settings that only mention a credential
+    events:
+      - {verb: create, resource: configmaps, namespace: shop, name: c0, request: {data: {app.conf: "colour=blue\nusePassword: false\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c1, request: {data: {app.conf: "colour=blue\npassword: ${DB_PASSWORD}\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c2, request: {data: {app.conf: "colour=blue\npassword: \"\"\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c3, request: {data: {app.conf: "colour=blue\npassword: null\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c4, request: {data: {app.conf: "colour=blue\npassword_file: /run/secrets/db\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c5, request: {data: {app.conf: "colour=blue\nprivate_key: /etc/tls/tls.key\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c6, request: {data: {app.conf: "colour=blue\npassword:\n  from: vault\n"}}}
+      - {verb: create, resource: configmaps, namespace: shop, name: c7, request: {data: {app.conf: "colour=blue\nEnter your password\n"}}}
+
+  - name: pods made with generateName are named, and are one alert
+    events:
+      - verb: create
+        resource: pods
+        namespace: shop
+        repeat: 3
+        request: &privileged {metadata: {generateName: debug-}, spec: {containers: [{name: c, securityContext: {privileged: true}}]}}
+        response: {metadata: {name: debug-x7k2p}}
+      - {verb: create, resource: pods, namespace: blog, request: *privileged}
+    alerts:
+      - {rule: privileged-pod, summary: pods/debug-x7k2p in shop, count: 3}
+      - {rule: privileged-pod, summary: pods/debug- in blog}
+
+  - name: a service account in kube-public
+    events: [{verb: create, resource: serviceaccounts, namespace: kube-public, name: coredns}]
+    alerts: [{rule: kube-system-created, summary: serviceaccounts/coredns in kube-public}]
+
+  - name: a provider's own program may list every Secret
+    events: [{user: aksService, verb: list, resource: secrets}, {user: ann, verb: list, resource: secrets}]
+    alerts: [{rule: secrets-read, user: ann}]

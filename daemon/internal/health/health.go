@@ -19,6 +19,7 @@ type Metrics struct {
 	LastEvent, Lag, Active, CertificateExpiry      *prometheus.GaugeVec
 	JournalBytes, JournalLimit, HistoryBytes       prometheus.Gauge
 	ReloadSuccess, RulesLoaded                     prometheus.Gauge
+	Shortfalls                                     *prometheus.CounterVec
 }
 
 // New registers the metrics, with those of the process.
@@ -39,6 +40,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		EventsSkipped:  counters("events_skipped_total", "Events that could not be read, in accepted batches.", "cluster"),
 		Batches:        counters("batches_total", "Webhook requests by HTTP status. The cluster is empty until a request has proved its own.", "cluster", "code"),
 		RuleFailures:   counters("rule_failures_total", "Times that a rule's expression failed on an event.", "cluster", "rule"),
+		Shortfalls:     counters("audit_shortfalls_total", "Batches with an event that was logged in less detail than a rule needs. The rule is then blind or weakened.", "cluster", "rule", "effect"),
 		Evictions:      counters("state_evictions_total", "Things forgotten early because a table was full.", "cluster", "table"),
 		AccessErrors:   counters("cluster_access_errors_total", "Failed attempts to list a cluster's namespaces.", "cluster"),
 		Damaged:        counters("damaged_records_total", "Places where stored data was damaged, and journal entries that made the engine panic. The cluster is empty if it is not known.", "cluster"),

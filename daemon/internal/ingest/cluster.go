@@ -24,6 +24,7 @@ type cluster struct {
 	mu         sync.Mutex
 	journalled rules.Delivery // the last that the journal had word of
 	lastEvent  time.Time
+	shortfalls shortfallNotes
 }
 
 func newCluster(name string) *cluster {

@@ -209,5 +209,6 @@ func (r *reading) journal(p *part) error {
 		c.noteJournalled(delivery)
 	}
 	health.Count(r.Health.RuleFailures, c.name, matcher.Failures())
+	r.reportShortfalls(c, r.rules, matcher.Shortfalls())
 	return nil
 }

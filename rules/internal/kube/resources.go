@@ -1,6 +1,10 @@
 package kube
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 var builtIn = map[string]string{
 	"": `bindings configmaps endpoints events limitranges namespaces nodes persistentvolumeclaims persistentvolumes
@@ -44,6 +48,9 @@ func GroupOf(resource string) (string, bool) {
 	group, ok := groups[resource]
 	return group, ok
 }
+
+// BuiltInGroups lists Kubernetes' own API groups, in order.
+func BuiltInGroups() []string { return slices.Sorted(maps.Keys(builtIn)) }
 
 // Custom reports whether an API group is not one of Kubernetes' own.
 func Custom(group string) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/google/cel-go/cel"
 
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -27,6 +28,7 @@ var variables = map[string]*variable{
 	"event.userAgent":    stringVar(everywhere, func(s *Scope) string { return s.Request.Actor.Agent }),
 	"event.sourceIP":     stringVar(everywhere, func(s *Scope) string { return s.Request.Actor.IP }),
 	"event.controller":   stringVar(everywhere, func(s *Scope) string { return s.Request.Actor.Controller }),
+	"event.provider":     boolVar(everywhere, func(s *Scope) bool { return kube.IsProvider(s.Request.Actor.User) }),
 	"event.verb":         stringVar(everywhere, func(s *Scope) string { return s.Request.Verb }),
 	"event.resource":     stringVar(everywhere, func(s *Scope) string { return s.Request.Resource }),
 	"event.subresource":  stringVar(everywhere, func(s *Scope) string { return s.Request.Subresource }),

@@ -23,7 +23,8 @@ const (
 
 var errTooManyFields = errors.New("the rules that match this event keep more than 256 KiB of fields between them")
 
-// matchRules runs the rules on requests that select an event, and gives their matches.
+// matchRules runs the rules on requests that select an event, and gives their matches. If the
+// event creates an object under a generated name, a match puts that name into the request.
 func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.Match {
 	rules := m.Index.rulesFor(&e.Head)
 	if len(rules) == 0 || request.Time-request.Start > longRequest {
@@ -47,6 +48,9 @@ func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.M
 		}
 		fieldBytes += size
 		matches = append(matches, match)
+	}
+	if len(matches) > 0 && e.Verb == "create" && request.Name == "" {
+		request.Name = generatedName(e)
 	}
 	return matches
 }

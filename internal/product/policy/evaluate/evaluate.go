@@ -66,12 +66,7 @@ func judge(evaluator apiaudit.PolicyRuleEvaluator, needs []policy.Need) Finding 
 		all := requests(need)
 		var unseen, thin []authorizer.AttributesRecord
 		for _, r := range all {
-			wanted := need.Level
-			// Keeping the bodies of Secrets and ConfigMaps out of the log is no fault, unless a rule names ConfigMaps.
-			if slices.Contains(policy.Credentials, policy.Resource{Group: r.APIGroup, Name: resourceName(r)}) ||
-				r.Resource == "configmaps" && need.Resources == nil {
-				wanted = policy.Metadata
-			}
+			wanted := need.WantedFor(policy.Resource{Group: r.APIGroup, Name: resourceName(r)})
 			if got := level(evaluator, r); got < min(need.Least, wanted) {
 				unseen = append(unseen, r)
 			} else if got < wanted {
@@ -80,7 +75,11 @@ func judge(evaluator apiaudit.PolicyRuleEvaluator, needs []policy.Need) Finding 
 		}
 		f.Blind = f.Blind && (need.Aside || len(unseen) == len(all))
 		if len(unseen) > 0 && (!need.Aside || !f.Blind) {
-			f.Reasons = append(f.Reasons, fmt.Sprintf("needs level %s for %s", need.Least, describe(unseen, all)))
+			reason := fmt.Sprintf("needs level %s for %s", need.Least, describe(unseen, all))
+			if need.Level == need.Least && need.Loss != "" {
+				reason += "; without it, " + need.Loss
+			}
+			f.Reasons = append(f.Reasons, reason)
 		}
 		if len(thin) > 0 {
 			f.Reasons = append(f.Reasons, fmt.Sprintf("wants level %s for %s; without it, %s", need.Level, describe(thin, all), need.Loss))
@@ -100,11 +99,14 @@ func level(evaluator apiaudit.PolicyRuleEvaluator, r authorizer.AttributesRecord
 
 // What stands in for a list that a need leaves open.
 var (
+	somePerson, someProgram = "person@example.com", "system:serviceaccount:apps:operator"
+	someCustomResource      = policy.Resource{Group: "example.com", Name: "widgets"}
+
 	someVerbs     = []string{"get", "list", "create", "update", "patch", "delete"}
-	someUsers     = []string{"person@example.com", "system:serviceaccount:apps:operator", "system:serviceaccount:kube-system:add-on"}
+	someUsers     = []string{somePerson, someProgram, "system:serviceaccount:kube-system:add-on"}
 	someResources = []policy.Resource{
 		{Name: "pods"}, {Name: "secrets"}, {Name: "configmaps"}, {Name: "services"}, {Name: "persistentvolumeclaims"},
-		{Group: "apps", Name: "deployments"}, {Group: "example.com", Name: "widgets"},
+		{Group: "apps", Name: "deployments"}, someCustomResource,
 	}
 	clusterScoped = []string{
 		"nodes", "persistentvolumes", "customresourcedefinitions", "clusterroles", "clusterrolebindings", "tokenreviews",
@@ -124,8 +126,17 @@ func requests(n policy.Need) []authorizer.AttributesRecord {
 	if slices.Contains(n.Groups, user.NodesGroup) {
 		users = []string{"system:node:node-1"}
 	}
+	if n.People {
+		users = []string{somePerson}
+	} else if slices.Contains(n.Groups, "system:serviceaccounts") {
+		users = []string{someProgram}
+	}
+	resources := or(n.Resources, someResources)
+	if n.Custom {
+		resources = []policy.Resource{someCustomResource}
+	}
 	var all []authorizer.AttributesRecord
-	for _, res := range or(n.Resources, someResources) {
+	for _, res := range resources {
 		resource, subresource, _ := strings.Cut(res.Name, "/")
 		namespaces := []string{"apps", "kube-system"}
 		if slices.Contains(clusterScoped, resource) {

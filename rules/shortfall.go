@@ -1,0 +1,106 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/rules/internal/lang"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// Shortfalls lists the rules that an added event did not show enough, because the cluster's audit
+// policy logged it at too low a level. Each rule is there once, in order of name.
+//
+// It goes only by events that arrived. It cannot tell a request that the policy leaves out from one
+// that nobody made.
+func (m *Matcher) Shortfalls() []policy.Shortfall {
+	return slices.SortedFunc(maps.Values(m.levels.shortfalls), func(a, b policy.Shortfall) int { return strings.Compare(a.Rule, b.Rule) })
+}
+
+// expectation is what a set of rules wants of the log. It is worked out once for each Set.
+type expectation struct {
+	lines []policy.Need // of the policy that the rules generate
+	needs []policy.Need // only those that want a body, since every event meets the others
+	rules map[string]*lang.Rule
+}
+
+func (s *Set) newExpectation() *expectation {
+	x := &expectation{lines: s.policyLines(nil), rules: map[string]*lang.Rule{}}
+	x.needs = slices.DeleteFunc(s.Needs(), func(need policy.Need) bool { return need.Level <= policy.Metadata })
+	for _, rule := range s.rules {
+		x.rules[rule.Name] = rule
+	}
+	return x
+}
+
+// levelCheck holds one batch's events against an expectation.
+type levelCheck struct {
+	// checked has a hash of each kind of event that has been checked. A batch has few kinds.
+	checked    map[uint64]bool
+	shortfalls map[string]policy.Shortfall // by rule
+}
+
+func (c *levelCheck) add(x *expectation, e *audit.Event) {
+	level, known := levelOf(e)
+	if !known || level == policy.RequestResponse || e.Stage != audit.StageResponseComplete || record.Outcome(e.Code) != alert.Done {
+		return
+	}
+	kind := record.Hash(uint64(level), e.Verb, e.Group, e.Resource, e.Subresource, e.Username, e.Namespace)
+	if c.checked[kind] {
+		return
+	}
+	if c.checked == nil {
+		c.checked, c.shortfalls = map[uint64]bool{}, map[string]policy.Shortfall{}
+	}
+	c.checked[kind] = true
+
+	const maxName = 128
+	request := policy.Logged{
+		Verb: e.Verb, Custom: kube.Custom(e.Group), User: e.Username, Groups: e.Groups, Level: level,
+		Resource: policy.Resource{Group: e.Group, Name: text.Cut(strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), maxName)},
+	}
+	for _, need := range x.needs {
+		shortfall, short := policy.ShortfallOf(need, x.lines, &request)
+		if !short {
+			continue
+		}
+		earlier, again := c.shortfalls[need.Rule]
+		isNews := !again || shortfall.Blind && !earlier.Blind
+		if isNews && (need.Aside || !passesOver(x.rules[need.Rule], e)) {
+			c.shortfalls[need.Rule] = shortfall
+		}
+	}
+}
+
+// levelOf gives the level at which an event was logged, and whether that is known.
+func levelOf(e *audit.Event) (policy.Level, bool) {
+	level, known := policy.ParseLevel(e.Level)
+	switch {
+	case len(e.Response) > 0:
+		return policy.RequestResponse, true
+	case e.Origin.Provider == "gke":
+		return level, false // GKE does not say. Its level is a guess from the bodies, and a delete may have none.
+	case len(e.Request) > 0:
+		return max(level, policy.Request), known
+	}
+	return level, known
+}
+
+// passesOver reports whether a rule's conditions rule an event out whatever its bodies hold, as
+// when the rule is about another namespace. It then loses nothing without them.
+func passesOver(rule *lang.Rule, e *audit.Event) bool {
+	if rule == nil || rule.Source != facts.Requests && rule.Source != facts.Deletions {
+		return false
+	}
+	return rule.RulesOut(map[string]string{
+		"event.user": e.Username, "event.controller": kube.Controller(e.Username, e.UserAgent), "event.verb": e.Verb,
+		"event.resource": kube.Qualified(e.Group, e.Resource), "event.subresource": e.Subresource, "event.namespace": e.Namespace,
+	})
+}
