@@ -34,7 +34,8 @@ func silenceAdd(admin *adminClient) *cobra.Command {
 		Use:   "add NAME=PATTERN... --reason TEXT",
 		Short: "Add a silence",
 		Long: `NAME is cluster, rule, severity, namespace, user or incident. An alert must match every NAME that is given,
-by any of its patterns: repeat the NAME, or part the patterns with commas. * stands for any run of characters.`,
+by any of its patterns: repeat the NAME, or part the patterns with commas. * stands for any run of characters.
+label:KEY=PATTERN and annotation:KEY=PATTERN match the labels and annotations of namespaces.`,
 		Example: "  kubewitness silence add namespace=staging --for 2h --reason 'tearing it down'\n" +
 			"  kubewitness silence add 'user=system:serviceaccount:ci:*' rule=bulk-delete --for 7d --reason 'runner migration'",
 		Args: needsArgs("give a matcher, such as namespace=staging"),
@@ -90,8 +91,12 @@ func parseMatchers(m *silence.Matchers, args []string) error {
 		switch {
 		case value == "" || strings.HasPrefix(value, "~") || strings.HasPrefix(value, "="):
 			return fmt.Errorf("%q: want NAME=PATTERN, such as namespace=staging or 'namespace=ci-*'", arg)
+		case strings.HasPrefix(name, "label:"), strings.HasPrefix(name, "annotation:"):
+			if err := addMetadataMatcher(m, name, value); err != nil {
+				return fmt.Errorf("%q: %w", arg, err)
+			}
 		case lists[name] == nil:
-			return fmt.Errorf("%q: unknown matcher; %s", arg, text.Choices(name, []string{"cluster", "rule", "severity", "namespace", "user", "incident"}))
+			return fmt.Errorf("%q: unknown matcher; %s", arg, text.Choices(name, []string{"cluster", "rule", "severity", "namespace", "user", "incident", "label:KEY", "annotation:KEY"}))
 		case m.Exact:
 			*lists[name] = append(*lists[name], value)
 		default:
@@ -103,6 +108,26 @@ func parseMatchers(m *silence.Matchers, args []string) error {
 			}
 		}
 	}
+	return nil
+}
+
+// addMetadataMatcher takes a name such as "label:team".
+func addMetadataMatcher(m *silence.Matchers, name, pattern string) error {
+	kind, key, _ := strings.Cut(name, ":")
+	patterns := &m.NamespaceLabels
+	if kind == "annotation" {
+		patterns = &m.NamespaceAnnotations
+	}
+	_, repeated := (*patterns)[key]
+	switch {
+	case key == "":
+		return fmt.Errorf("want a key after the colon, such as %s:team=payments", kind)
+	case repeated, kind == "label" && strings.Contains(pattern, ","):
+		return errors.New("a key takes one pattern; add a silence for each")
+	case *patterns == nil:
+		*patterns = map[string]string{}
+	}
+	(*patterns)[key] = pattern
 	return nil
 }
 

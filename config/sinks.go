@@ -17,9 +17,11 @@ import (
 
 // Sinks says where alerts go.
 type Sinks struct {
-	Slack        Slack        `yaml:"slack"`
-	Alertmanager Alertmanager `yaml:"alertmanager"`
-	Links        Links        `yaml:"links"`
+	Slack        Slack         `yaml:"slack"`
+	Alertmanager Alertmanager  `yaml:"alertmanager"`
+	Webhooks     []WebhookSink `yaml:"webhooks"`
+	Heartbeat    Heartbeat     `yaml:"heartbeat"`
+	Links        Links         `yaml:"links"`
 }
 
 // Links are put in notifications. They may hold placeholders such as {rule}.
@@ -35,11 +37,12 @@ func defaultSinks() Sinks {
 			Timeout: 10 * time.Second, ResendInterval: time.Minute,
 			Severities: []alert.Severity{alert.Info, alert.Warning, alert.Critical},
 		},
+		Heartbeat: Heartbeat{Interval: time.Minute},
 	}
 }
 
 func (c *Config) checkSinks() error {
-	return errors.Join(c.checkSlack(), c.checkAlertmanager(),
+	return errors.Join(c.checkSlack(), c.checkAlertmanager(), c.checkWebhookSinks(), c.checkHeartbeat(),
 		c.checkLink("links.runbook", c.Links.Runbook), c.checkLink("links.dashboard", c.Links.Dashboard), c.checkPublicURL())
 }
 

@@ -14,7 +14,9 @@ import (
 
 // Alertmanager says how to reach every peer of one Alertmanager cluster.
 type Alertmanager struct {
-	URLs           []string          `yaml:"urls"`
+	URLs []string `yaml:"urls"`
+	// Send is "alerts", which is the default, or "incidents".
+	Send           string            `yaml:"send"`
 	Severities     []alert.Severity  `yaml:"severities"`
 	Labels         map[string]string `yaml:"labels"`
 	ResendInterval time.Duration     `yaml:"resendInterval"`
@@ -26,6 +28,10 @@ type Alertmanager struct {
 	CertFile       string            `yaml:"certFile"`
 	KeyFile        string            `yaml:"keyFile"`
 }
+
+// SendsIncidents reports whether Alertmanager gets one alert for each incident, which fires until
+// the incident has recovered or is closed.
+func (a *Alertmanager) SendsIncidents() bool { return a.Send == "incidents" }
 
 var (
 	alertmanagerLabel = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]*$`)
@@ -41,6 +47,9 @@ func (c *Config) checkAlertmanager() error {
 		c.checkSinkDuration("alertmanager.resendInterval", a.ResendInterval, time.Hour),
 	}
 	fail := func(path, message string) { errs = append(errs, c.doc.Errorf("alertmanager."+path, "%s", message)) }
+	if a.Send != "" && a.Send != "alerts" && !a.SendsIncidents() {
+		fail("send", "want alerts or incidents")
+	}
 	for i, address := range a.URLs {
 		path := fmt.Sprintf("urls[%d]", i)
 		errs = append(errs, c.checkSinkURL("alertmanager."+path, address))

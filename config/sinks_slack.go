@@ -12,9 +12,9 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-// Slack says how to reach Slack, and which alerts go where.
+// Slack says how to reach Slack, and which incidents go where.
 type Slack struct {
-	// SlackTarget takes the alerts that no route does.
+	// SlackTarget takes the incidents that no route does.
 	SlackTarget `yaml:",inline"`
 	BotToken    Secret `yaml:"botToken"`
 	// AppToken turns the buttons on.
@@ -26,6 +26,7 @@ type Slack struct {
 	Routes       []SlackRoute     `yaml:"routes"`
 	APIURL       string           `yaml:"apiURL"`
 	Timeout      time.Duration    `yaml:"timeout"`
+	WeeklyReview WeeklyReview     `yaml:"weeklyReview"`
 }
 
 // SlackTarget is a channel that the bot posts to, or an incoming webhook.
@@ -34,7 +35,7 @@ type SlackTarget struct {
 	WebhookURL Secret `yaml:"webhookURL"`
 }
 
-// SlackRoute sends the alerts that match all of its lists to one target.
+// SlackRoute sends the incidents that meet all of its conditions to one target.
 type SlackRoute struct {
 	SlackTarget `yaml:",inline"`
 	Clusters    []string         `yaml:"clusters"`
@@ -42,12 +43,23 @@ type SlackRoute struct {
 	Rules       []string         `yaml:"rules"`
 	Severities  []alert.Severity `yaml:"severities"`
 	Mentions    []string         `yaml:"mentions"`
+
+	NamespaceLabels      map[string]string `yaml:"namespaceLabels"`
+	NamespaceAnnotations map[string]string `yaml:"namespaceAnnotations"`
+}
+
+// Route gives the conditions of a Slack route, without its target.
+func (r SlackRoute) Route() Route {
+	return Route{
+		Clusters: r.Clusters, Namespaces: r.Namespaces, Rules: r.Rules, Severities: r.Severities,
+		NamespaceLabels: r.NamespaceLabels, NamespaceAnnotations: r.NamespaceAnnotations,
+	}
 }
 
 // Name stands for the target in logs, metrics and stored state. It is empty if none is set.
 func (t SlackTarget) Name() string { return cmp.Or(t.Channel, t.WebhookURL.source()) }
 
-// Enabled reports whether any alert could go to Slack.
+// Enabled reports whether any incident could go to Slack.
 func (s *Slack) Enabled() bool { return s.Name() != "" || len(s.Routes) > 0 }
 
 const (
@@ -90,10 +102,11 @@ func (c *Config) checkSlack() error {
 		c.checkSlackTarget("slack", &s.SlackTarget), c.checkSeverities("slack.severities", s.Severities),
 		c.checkMentions("slack.mentions", s.Mentions), c.checkSinkURL("slack.apiURL", s.APIURL),
 		c.checkSinkDuration("slack.timeout", s.Timeout, time.Minute),
+		c.checkWeeklyReview(),
 		c.checkEach("slack.allowedUsers", s.AllowedUsers, slackUser, "a member ID, such as U024BE7LH"),
 	}
 	switch {
-	case s.BotToken.IsSet() && !s.Enabled():
+	case s.BotToken.IsSet() && !s.Enabled() && s.WeeklyReview.Name() == "":
 		errs = append(errs, c.doc.Errorf("slack.channel", "a bot token needs a channel: set this (in quotes, if it starts with #) or %sCHANNEL", slackVariable))
 	case s.AppToken.IsSet() && !s.BotToken.IsSet():
 		errs = append(errs, c.doc.Errorf("slack.appToken", "buttons need a bot token too: set slack.botToken or %sBOT_TOKEN", slackVariable))
@@ -106,7 +119,7 @@ func (c *Config) checkSlack() error {
 			errs = append(errs, c.doc.Errorf(path, "needs a channel or a webhookURL; put a name that starts with # in quotes"))
 		}
 		errs = append(errs, c.checkSlackTarget(path, &r.SlackTarget),
-			c.checkSeverities(path+".severities", r.Severities), c.checkMentions(path+".mentions", r.Mentions))
+			c.checkRoute(path, r.Route()), c.checkMentions(path+".mentions", r.Mentions))
 		if len(r.Severities) == 0 {
 			r.Severities = s.Severities
 		}

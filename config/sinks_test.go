@@ -47,26 +47,40 @@ func TestSlackFromTheEnvironment(t *testing.T) {
 func TestSinkMistakesAreLocated(t *testing.T) {
 	const bot = "slack:\n  botToken: {env: T}\n"
 	for yaml, want := range map[string]string{
-		bot + "  channel: #alerts":                             "slack.channel: a bot token needs a channel: set this (in quotes",
-		bot + "  channel: a, b":                                "c.yaml:3:12: slack.channel: want one channel",
-		bot + "  channel: a\n  webhookURL: {env: W}":           "not both",
-		bot + "  channel: a\n  mentions: ['@here', '@oncall']": "c.yaml:4:23: slack.mentions[1]: want",
-		bot + "  channel: a\n  allowedUsers: [ann]":            "slack.allowedUsers[0]: want a member ID",
-		bot + "  routes:\n    - rules: x":                      "c.yaml:4:7: slack.routes[0]: needs a channel",
-		bot + "  routes: {channel: a, severities: Critical}":   "did you mean critical?",
-		"slack: {channel: a}":                                  "needs a bot token",
-		"slack: {webhookURL: {env: W}, appToken: {env: A}}":    "buttons need a bot token",
-		"slack: {webhookURL: {env: 'https://h/s3cret'}}":       "not its value",
-		"slack: {webhookURL: 'https://h/s3cret'}":              "slack.webhookURL",
-		"slack: {timeout: 0s}":                                 "between 1s and 1m",
-		"alertmanager: {urls: 'am:9093'}":                      "alertmanager.urls[0]: want a URL",
-		"alertmanager: {urls: 'http://u:s3cret@am'}":           "may not hold a user",
-		"alertmanager: {urls: [http://am, http://am/]}":        "listed twice",
-		"alertmanager: {labels: {severity: page}}":             "sets this label itself",
-		"alertmanager: {labels: {a-b: c}}":                     "alertmanager.labels.a-b: want a name",
-		"alertmanager: {username: u}":                          "go together",
-		"links: {runbook: 'https://h/{Rule}'}":                 "unknown placeholder {Rule}",
-		"links: {dashboard: 'https://h/a|b'}":                  "percent-encoded",
+		bot + "  channel: #alerts":                                       "slack.channel: a bot token needs a channel: set this (in quotes",
+		bot + "  channel: a, b":                                          "c.yaml:3:12: slack.channel: want one channel",
+		bot + "  channel: a\n  webhookURL: {env: W}":                     "not both",
+		bot + "  channel: a\n  mentions: ['@here', '@oncall']":           "c.yaml:4:23: slack.mentions[1]: want",
+		bot + "  channel: a\n  allowedUsers: [ann]":                      "slack.allowedUsers[0]: want a member ID",
+		bot + "  routes:\n    - rules: x":                                "c.yaml:4:7: slack.routes[0]: needs a channel",
+		bot + "  routes: {channel: a, severities: Critical}":             "did you mean critical?",
+		"slack: {channel: a}":                                            "needs a bot token",
+		"slack: {webhookURL: {env: W}, appToken: {env: A}}":              "buttons need a bot token",
+		"slack: {webhookURL: {env: 'https://h/s3cret'}}":                 "not its value",
+		"slack: {webhookURL: 'https://h/s3cret'}":                        "slack.webhookURL",
+		"slack: {timeout: 0s}":                                           "between 1s and 1m",
+		"alertmanager: {urls: 'am:9093'}":                                "alertmanager.urls[0]: want a URL",
+		"alertmanager: {urls: 'http://u:s3cret@am'}":                     "may not hold a user",
+		"alertmanager: {urls: [http://am, http://am/]}":                  "listed twice",
+		"alertmanager: {labels: {severity: page}}":                       "sets this label itself",
+		"alertmanager: {labels: {a-b: c}}":                               "alertmanager.labels.a-b: want a name",
+		"alertmanager: {username: u}":                                    "go together",
+		"alertmanager: {send: incident}":                                 "want alerts or incidents",
+		bot + "  routes: {channel: a, namespaceAnnotations: {owner: x}}": "list it under rules.namespaceAnnotations",
+		bot + "  weeklyReview: {channel: a, at: Monday}":                 "want a day and a time",
+		"slack: {weeklyReview: {at: Monday 09:00}}":                      "needs a channel",
+		"admin: {publicURL: 'https://h/?a'}":                             "no query",
+		"heartbeat: {interval: 5m}":                                      "needs a url",
+		"webhooks: {url: {env: U}}":                                      "needs a name",
+		"webhooks: {name: a, url: 'https://h/s3cret'}":                   "webhooks[0].url",
+		"webhooks: [{name: a, url: {env: U}}, {name: a}]":                "another webhook has this name",
+		"webhooks: {name: a, template: PagerDuty}":                       "did you mean pagerduty?",
+		"webhooks: {name: a, template: pagerduty}":                       "needs apiKey",
+		"webhooks: {name: a, template: teams}":                           "needs a url",
+		"webhooks: {name: a, url: {env: U}, body: '{{.Titel}}'}":         "can't evaluate field Titel",
+		`webhooks: {name: a, url: {env: U}, body: '"{{.Key}}"'}`:         "put no quotes around it",
+		"links: {runbook: 'https://h/{Rule}'}":                           "unknown placeholder {Rule}",
+		"links: {dashboard: 'https://h/a|b'}":                            "percent-encoded",
 	} {
 		if _, err := loadSinks(t, yaml); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s\ngot %v\nwant %s", yaml, err, want)
@@ -79,5 +93,21 @@ func TestLinksEscapeWhatTheyAreFilledWith(t *testing.T) {
 	got := Links{Dashboard: "https://h/{cluster}/{rule}?n={namespace}&from={from}&to={to}"}.For(a).Dashboard
 	if want := "https://h/prod/r?n=a%20b%26c%3E&from=100000&to=now"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWeeklyTime(t *testing.T) {
+	const friday = "2026-01-30T12:00:00Z"
+	for at, want := range map[string]string{
+		"": "2026-01-26T09:00:00Z", ", at: friday 12:00": friday, ", at: Friday 12:01": "2026-01-23T12:01:00Z", ", at: Sunday 0:00": "2026-01-25T00:00:00Z",
+	} {
+		cfg, err := loadSinks(t, "slack: {weeklyReview: {webhookURL: {env: W}"+at+"}}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		now, _ := time.Parse(time.RFC3339, friday)
+		if got := cfg.Slack.WeeklyReview.At.Last(now).Format(time.RFC3339); got != want {
+			t.Errorf("%q last fell due at %s, want %s", at, got, want)
+		}
 	}
 }

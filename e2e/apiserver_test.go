@@ -103,7 +103,7 @@ func TestRealApiserver(t *testing.T) {
 		await(t, published, stuck, "billing", resolved)
 		d.awaitMetric(t, "kubewitness_alerts_firing{", stuck, "} 0\n")
 		d.awaitMetric(t, "kubewitness_namespaces_terminating{", "} 0\n")
-		awaitSlack(t, "Resolved", "billing")
+		awaitSlack(t, "Stopped", "billing")
 	})
 
 	t.Run("nothing else raised a warning", func(t *testing.T) {

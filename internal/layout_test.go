@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal"}, // The small helpers.
 	{"audit", "internal/product/auditlog", "internal/product/policy"},
 	{"rules"},
-	{"config"},
+	{"config", "internal/product/wording", "internal/product/webhookbody"}, // The config checks body templates.
 	{"internal/product"},
 	{"sinks"},
 	{"daemon"},

@@ -1,6 +1,7 @@
 package sinks_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -66,7 +67,7 @@ func (m *alertmanager) run() {
 		}
 		if json.NewDecoder(r.Body).Decode(&body) == nil {
 			for _, a := range body.Alerts {
-				fmt.Fprintln(&m.notified, a.Status, a.Labels["alert_id"], a.Labels["severity"])
+				fmt.Fprintln(&m.notified, a.Status, cmp.Or(a.Labels["alert_id"], a.Labels["incident"]), a.Labels["severity"])
 			}
 		}
 	}))
@@ -108,7 +109,7 @@ func (m *alertmanager) has(want ...string) (list []managed) {
 		list, err = m.active()
 		var got []string
 		for _, a := range list {
-			got = append(got, a.Labels["alert_id"]+" "+a.Labels["severity"]+" "+a.Annotations["count"])
+			got = append(got, cmp.Or(a.Labels["alert_id"], a.Labels["incident"])+" "+a.Labels["severity"]+" "+cmp.Or(a.Annotations["count"], a.Annotations["still_gone"]))
 		}
 		if slices.Sort(got); err == nil && !slices.Equal(got, want) {
 			err = fmt.Errorf("active: %q, want %q", got, want)
@@ -199,6 +200,36 @@ func TestAlertmanagerNotifiesOfWhatEndedWhileItWasDown(t *testing.T) {
 	if end := m.has("id-eve warning 10")[0].EndsAt; time.Until(end) > time.Minute {
 		t.Errorf("it fires until %v", end)
 	}
+}
+
+func TestAlertmanagerPagesForAnIncidentUntilItHasRecovered(t *testing.T) {
+	r := newRig(t)
+	m := r.newAlertmanager()
+	m.run()
+	yaml := fmt.Sprintf("alertmanager: {urls: %q, send: incidents, resendInterval: 1s}", m.url())
+	first := r.start(yaml)
+	inc := newIncident("eve", alert.Warning)
+	r.revise(inc)
+	r.publish(newAlert("eve", alert.Warning))
+	if end := m.has("incident-eve warning 10 secrets")[0].EndsAt; time.Until(end) < 24*time.Hour {
+		t.Errorf("without the daemon, the page would resolve itself at %v", end)
+	}
+	first.kill()
+	r.revise(worsened(inc))
+	r.start(yaml)
+	m.has("incident-eve critical 100 secrets", "incident-eve warning 100 secrets")
+	r.silence(silence.Matchers{Users: []string{"eve"}})
+	r.revise(stopped(inc))
+	m.has("incident-eve critical 3 secrets", "incident-eve warning 3 secrets")
+	m.stop()
+	m.run()
+	m.has("incident-eve critical 3 secrets", "incident-eve warning 3 secrets")
+	m.told("firing incident-eve critical")
+	if notified := m.notified.String(); strings.Contains(notified, "resolved") {
+		t.Errorf("a page resolved while things were gone:\n%s", notified)
+	}
+	r.revise(recovered(inc))
+	m.has()
 }
 
 func TestAlertmanagerBehindTLSAndCredentials(t *testing.T) {

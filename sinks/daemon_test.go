@@ -123,6 +123,8 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 	p.run(false, "silence add namespaces=cicd --reason x", "did you mean namespace?")
 	p.run(false, "silence add namespace=~ci.* --reason x", "want NAME=PATTERN")
 	p.run(false, "silence add namespace=cicd --reason x --for 1y", "not a duration")
+	p.run(false, "silence add label:=x --reason x", "want a key")
+	p.run(true, "silence add label:example.com/team=pay* annotation:owner=ann --reason x", "label:example.com/team=pay* annotation:owner=ann")
 	p.run(false, "silence lsit", "unknown command")
 	var added silence.Silence
 	must.OK(t, json.Unmarshal([]byte(p.run(true, "silence add namespace=ci*,test user=operator-manager --for 2d --author ann --reason migration\x1b -o json")), &added))
@@ -152,7 +154,7 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 	if messages := r.slack.Messages(); len(messages) != 1 {
 		t.Errorf("messages: %q", messages)
 	}
-	p.run(true, "alerts --status firing", a.ID, "firing, silenced", "operator-manager", "deployment web")
+	p.run(true, "alerts --status firing", a.ID, ", silenced", "operator-manager", "deployment web")
 	p.run(true, "alerts --cluster other", "No alerts")
 	p.run(true, "alerts "+a.ID[:10], "operator-manager as dev@example.com", a.AuditIDs[0], a.Objects[5], "by ann", "exceptions:")
 	p.run(false, "alerts ffffffffffffffffff", "HTTP 404")

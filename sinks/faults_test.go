@@ -17,6 +17,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -37,12 +38,12 @@ func TestBotPostsOnceWhateverFails(t *testing.T) {
 			r := newRig(t)
 			r.slack.Fail(faults...)
 			r.start(bot)
-			a := newAlert("eve", alert.Warning)
-			r.publish(a)
+			a := newIncident("eve", alert.Warning)
+			r.revise(a)
 			r.message("eve deleted 10")
-			r.publish(resolved(counted(a, 12)))
-			r.message("Resolved: eve deleted 12")
-			r.expect("✅ Resolved: eve deleted 12 pods in shop")
+			r.revise(recovered(grown(a, 12)))
+			r.message("Recovered: eve deleted 12")
+			r.expect("✅ Recovered: eve deleted 12 secrets in shop")
 			if r.metric("sink_deliveries_total", "slack", "retry") < 1 {
 				t.Error("no retry was counted")
 			}
@@ -52,23 +53,23 @@ func TestBotPostsOnceWhateverFails(t *testing.T) {
 
 func TestCrashDuringAPostOrAReplyRepeatsNeither(t *testing.T) {
 	r := newRig(t)
-	a := newAlert("eve", alert.Warning)
+	a := newIncident("eve", alert.Warning)
 	r.slack.Fail(fakeslack.Fault{Method: post, Times: 1, Hang: true, Late: true})
 	first := r.start(bot)
-	r.publish(a)
+	r.revise(a)
 	m := r.message("eve")
 	first.kill()
 	second := r.start(bot)
-	r.publish(counted(a, 11))
+	r.revise(grown(a, 11))
 	r.message("eve deleted 11")
 
 	r.slack.Fail(fakeslack.Fault{Method: post, Times: 1, Hang: true, Late: true})
-	r.publish(escalated(a))
+	r.revise(worsened(a))
 	r.reply(m, "Escalated")
 	second.kill()
 	r.start(bot)
 	r.message("eve deleted 100")
-	r.expect("🔴 Critical: eve deleted 100 pods in shop")
+	r.expect("🔴 Critical: eve deleted 100 secrets in shop")
 	if replies := r.slack.Replies(m); len(replies) != 1 {
 		t.Errorf("replies: %q", replies)
 	}
@@ -78,7 +79,7 @@ func TestBotThatMayNotReadHistoryStillDelivers(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Method: post, Times: 1, Status: 500}, fakeslack.Fault{Method: "conversations.history", Error: "missing_scope"})
 	r.start(bot)
-	r.publish(newAlert("eve", alert.Warning))
+	r.revise(newIncident("eve", alert.Warning))
 	r.message("eve")
 	r.logged("may appear twice", "missing_scope")
 }
@@ -89,7 +90,7 @@ func TestBotWhoseHistoryIsBrokenStillDelivers(t *testing.T) {
 			r := newRig(t)
 			r.slack.Fail(fakeslack.Fault{Method: post, Times: 1, Status: 500}, fakeslack.Fault{Method: "conversations.history", Status: status})
 			r.start(bot)
-			r.publish(newAlert("eve", alert.Warning))
+			r.revise(newIncident("eve", alert.Warning))
 			r.message("eve")
 		})
 	}
@@ -99,26 +100,27 @@ func TestWebhookIsAtLeastOnce(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Times: 1, Status: 429, RetryAfter: 3}, fakeslack.Fault{Times: 1, Hang: true, Late: true})
 	r.start(webhook)
-	r.publish(newAlert("eve", alert.Critical))
-	r.expect("🔴 Critical: eve deleted 10 pods in shop", "🔴 Critical: eve deleted 10 pods in shop")
+	r.revise(newIncident("eve", alert.Critical))
+	r.expect("🔴 Critical: eve deleted 10 secrets in shop", "🔴 Critical: eve deleted 10 secrets in shop")
 }
 
 func TestOutageLosesNothingAndDelaysNoOtherSink(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Status: 503})
 	first := r.start(webhook)
-	a, b := newAlert("ann", alert.Warning), newAlert("bob", alert.Critical)
-	r.publish(a, b)
+	a, b := newIncident("ann", alert.Warning), newIncident("bob", alert.Critical)
+	r.revise(a, b)
 	r.metricIs(1, "sink_failing", "slack", "hook")
-	r.publish(resolved(counted(a, 40)))
-	r.logged("alert resolved", "ann deleted 40")
+	r.revise(recovered(grown(a, 40)))
+	r.publish(newAlert("cat", alert.Info))
+	r.logged("alert firing", "cat deleted")
 	r.metricIs(2, "sink_pending_alerts", "slack")
 	first.kill()
 	r.slack.Mend()
 	r.start(webhook)
 	r.message("ann")
 	r.message("bob")
-	r.expect("🔴 Critical: bob deleted 10 pods in shop", "✅ Resolved: ann deleted 40 pods in shop")
+	r.expect("🔴 Critical: bob deleted 10 secrets in shop", "✅ Recovered: ann deleted 40 secrets in shop")
 	r.metricIs(0, "sink_failing", "slack", "hook")
 }
 
@@ -126,10 +128,10 @@ func TestPermanentErrorShowsOnceAndBlocksNoOtherRoute(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Channel: "#typo", Error: "channel_not_found"})
 	const routes = bot + "  routes: [{severities: critical, channel: '%s'}]\n"
-	first := r.start(fmt.Sprintf(routes, "#typo"))
-	a := newAlert("ann", alert.Critical)
-	r.publish(a, newAlert("bob", alert.Warning))
-	r.publish(resolved(a))
+	r.start(fmt.Sprintf(routes, "#typo"))
+	a := newIncident("ann", alert.Critical)
+	r.revise(a, newIncident("bob", alert.Warning))
+	r.revise(recovered(a))
 	r.message("#alerts", "bob")
 	r.called(post, 4)
 	r.metricIs(1, "sink_failing", "#typo")
@@ -137,9 +139,8 @@ func TestPermanentErrorShowsOnceAndBlocksNoOtherRoute(t *testing.T) {
 	if n := strings.Count(r.log.String(), "channel_not_found"); n != 1 || r.metric("sink_deliveries_total", "slack", "permanent") < 2 {
 		t.Errorf("the error was logged %d times, or not counted", n)
 	}
-	first.stop()
-	r.start(fmt.Sprintf(routes, "#oncall"))
-	r.message("#oncall", "Resolved: ann")
+	r.reload(fmt.Sprintf(routes, "#oncall"))
+	r.message("#oncall", "Recovered: ann")
 }
 
 func TestMendedTokensNeedNoRestart(t *testing.T) {
@@ -147,7 +148,7 @@ func TestMendedTokensNeedNoRestart(t *testing.T) {
 	r.write("bot", "xoxb-revoked")
 	r.write("app", "xapp-revoked")
 	r.start(buttons)
-	r.publish(newAlert("eve", alert.Warning))
+	r.revise(newIncident("eve", alert.Warning))
 	r.logged("level=ERROR", "alerts are kept", "invalid_auth")
 	r.metricIs(1, "sink_failing", "buttons")
 	r.write("bot", fakeslack.BotToken)
@@ -161,24 +162,62 @@ func TestRefusedOrDeletedMessageBlocksNothing(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Method: post, Times: 3, Error: "invalid_blocks"})
 	r.start(bot)
-	r.publish(newAlert("ann", alert.Critical))
+	r.revise(newIncident("ann", alert.Critical))
 	r.metricIs(1, "sink_deliveries_total", "slack", "dropped")
-	a := newAlert("bob", alert.Warning)
-	r.publish(a)
+	a := newIncident("bob", alert.Warning)
+	r.revise(a)
 	m := r.message("bob")
 	if m.String() != m.Text {
 		t.Errorf("want the first line alone, got:\n%s", m)
 	}
 	r.slack.Delete(m)
-	r.publish(counted(a, 20))
+	r.revise(grown(a, 20))
 	r.called("chat.update", 1)
-	r.publish(escalated(a))
-	r.expect("🔴 Critical: bob deleted 100 pods in shop")
+	r.revise(worsened(a))
+	r.expect("🔴 Escalated, critical: bob deleted 100 secrets in shop")
 }
 
-func TestMessageThatIsNoAlertIsSkipped(t *testing.T) {
+func TestLockedThreadBlocksNothingAndLosesNoNews(t *testing.T) {
+	t.Parallel()
+	for _, code := range []string{"restricted_action_thread_locked", "a_code_that_slack_adds_next_year"} {
+		t.Run(code, func(t *testing.T) {
+			r := newRig(t)
+			r.start(bot)
+			a := newIncident("ann", alert.Warning)
+			r.revise(a)
+			m := r.message("ann")
+			r.slack.Fail(fakeslack.Fault{Method: post, Message: m.TS, Error: code})
+			r.revise(stopped(a))
+			r.message("Stopped, 3 of 10 still gone: ann") // Its note is refused, and the edits go on.
+			r.called(post, 2)
+			r.revise(worsened(a), newIncident("bob", alert.Warning))
+			r.message("Escalated, critical: ann")
+			r.expect("🟠 Stopped, 3 of 10 still gone: ann deleted 10 secrets in shop",
+				"🔴 Escalated, critical: ann deleted 100 secrets in shop", "🟠 Warning: bob deleted 10 secrets in shop")
+			r.metricIs(0, "sink_failing", "#alerts")
+		})
+	}
+}
+
+func TestMessageThatSlackAlwaysFailsOnBlocksNoOther(t *testing.T) {
 	r := newRig(t)
-	_, err := r.js.Publish(t.Context(), "alerts", []byte(`{"schema":`))
+	r.start(bot)
+	a := newIncident("ann", alert.Critical)
+	r.revise(a)
+	r.slack.Fail(fakeslack.Fault{Message: r.message("ann").TS, Status: 500})
+	r.revise(worsened(a))
+	r.metricIs(1, "sink_failing", "#alerts")
+	for _, name := range []string{"bob", "cat"} {
+		r.revise(newIncident(name, alert.Warning))
+		r.message(name)
+	}
+	r.slack.Mend()
+	r.reply(r.message("ann"), "Escalated")
+}
+
+func TestMessageThatIsNoRevisionIsSkipped(t *testing.T) {
+	r := newRig(t)
+	_, err := r.js.Publish(t.Context(), "incidents", []byte(`{"schema":`))
 	must.OK(t, err)
 	r.start(bot)
 	r.expect()
@@ -222,21 +261,21 @@ func TestOverlappingReplicasOnAClusterPostOnce(t *testing.T) {
 	}
 	former := r.start(yaml)
 	r.start(yaml)
-	var all []*alert.Alert
+	var all []*incident.Incident
 	for _, name := range names {
-		a := newAlert(name, alert.Warning)
-		a.Rule, all = name, append(all, a)
+		a := newIncident(name, alert.Warning)
+		a.Rules, all = []string{name}, append(all, a)
 	}
-	r.publish(all...)
+	r.revise(all...)
 	r.logged("stored state must be read again")
 	r.message("deleted")
 	former.stop()
 	nodes[0].Shutdown()
 	for _, a := range all {
-		r.publish(resolved(counted(a, 15)))
+		r.revise(recovered(grown(a, 15)))
 	}
 	for _, name := range names {
-		r.message("Resolved: " + name + " deleted 15")
+		r.message("Recovered: " + name + " deleted 15")
 	}
 	if messages := r.slack.Messages(); len(messages) != len(names) {
 		t.Errorf("messages: %q", messages)
@@ -259,14 +298,15 @@ func TestDeliveryOutlivesNATS(t *testing.T) {
 				o.StoreDir = t.TempDir()
 			}
 			startNATS(t, o.Clone())
-			r.createStream()
-			r.publish(newAlert("eve", alert.Warning))
-			r.logged("alert firing", "eve")
-			r.expect("🟠 Warning: eve deleted 10 pods in shop")
+			r.createStreams()
+			r.revise(newIncident("eve", alert.Warning))
+			r.publish(newAlert("cat", alert.Info))
+			r.logged("alert firing", "cat")
+			r.expect("🟠 Warning: eve deleted 10 secrets in shop")
 			r.silence(silence.Matchers{Users: []string{"bob"}})
 			r.eventually(func() error {
-				a := newAlert("bob", alert.Warning)
-				if r.silences.Mark(a); a.Silenced == nil {
+				a := newIncident("bob", alert.Warning)
+				if r.silences.MarkIncident(a); a.Silenced == nil {
 					return errors.New("a new silence has no effect")
 				}
 				return nil

@@ -3,7 +3,6 @@ package sinks_test
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +27,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -45,9 +46,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-const stream = "ALERTS"
+const (
+	alertStream    = "ALERTS"
+	incidentStream = "INCIDENTS"
+)
 
-// rig is a real JetStream with an alert stream, a fake Slack, and the sinks between them.
+// rig is a real JetStream with the two streams, a fake Slack, and the sinks between them.
 type rig struct {
 	*testing.T
 	slack    *fakeslack.Server
@@ -60,6 +64,10 @@ type rig struct {
 	metrics  *sinks.Metrics
 	log      testenv.Log
 	markers  int
+	record   record
+	// daemon is what start gives the sinks. reload replaces the config that it holds.
+	daemon  sinks.Daemon
+	current atomic.Pointer[config.Config]
 }
 
 func newRig(t *testing.T) *rig {
@@ -83,7 +91,7 @@ func rigOn(t *testing.T, natsURL string, replicas int) *rig {
 	r := &rig{T: t, slack: fakeslack.New(t), dir: t.TempDir(), natsURL: natsURL, replicas: replicas, registry: prometheus.NewRegistry()}
 	r.metrics, r.js = sinks.NewMetrics(r.registry), r.connect()
 	t.Cleanup(func() {
-		for _, secret := range []string{fakeslack.BotToken, fakeslack.AppToken, "fake-webhook-secret"} {
+		for _, secret := range []string{fakeslack.BotToken, fakeslack.AppToken, "fake-webhook-secret", routingKey} {
 			if strings.Contains(r.log.String(), secret) {
 				t.Errorf("the log holds %s", secret)
 			}
@@ -93,9 +101,11 @@ func rigOn(t *testing.T, natsURL string, replicas int) *rig {
 			t.Log(log[max(len(log)-4000, 0):])
 		}
 	})
-	r.createStream()
+	r.createStreams()
+	r.record = record{rig: r, incidents: map[string]incident.Incident{}}
+	r.daemon = sinks.Daemon{Config: r.current.Load, Actions: &r.record}
 	var err error
-	r.silences, err = silence.Open(t.Context(), r.js, replicas)
+	r.silences, err = silence.OpenRecorded(t.Context(), r.js, replicas, r.record.silence)
 	must.OK(t, err)
 	r.write("bot", fakeslack.BotToken)
 	r.write("app", fakeslack.AppToken)
@@ -103,13 +113,15 @@ func rigOn(t *testing.T, natsURL string, replicas int) *rig {
 	return r
 }
 
-func (r *rig) createStream() {
-	r.eventually(func() error {
-		ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
-		defer cancel()
-		_, err := r.js.CreateStream(ctx, jetstream.StreamConfig{Name: stream, Subjects: []string{"alerts"}, Replicas: r.replicas})
-		return err
-	})
+func (r *rig) createStreams() {
+	for name, subject := range map[string]string{alertStream: "alerts", incidentStream: "incidents"} {
+		r.eventually(func() error {
+			ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+			defer cancel()
+			_, err := r.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{subject}, Replicas: r.replicas})
+			return err
+		})
+	}
 }
 
 func (r *rig) connect() jetstream.JetStream {
@@ -148,13 +160,24 @@ type replica struct {
 	stop func()
 }
 
+// start runs the sinks as the daemon does.
 func (r *rig) start(yaml string) *replica {
+	r.reload(yaml)
+	return r.run(sinks.Options{Config: r.current.Load(), IncidentStream: incidentStream, Daemon: &r.daemon})
+}
+
+func (r *rig) reload(yaml string) { r.current.Store(r.config(yaml)) }
+
+// startWithAlertsAlone runs the sinks as a program does that knows only the alert stream.
+func (r *rig) startWithAlertsAlone(yaml string) *replica {
+	return r.run(sinks.Options{Config: r.config(yaml)})
+}
+
+func (r *rig) run(o sinks.Options) *replica {
 	js := r.connect()
 	ctx, cancel := context.WithCancel(context.Background())
-	o := sinks.Options{
-		JS: js, Stream: stream, Replicas: r.replicas, Config: r.config(yaml), Silences: r.silences,
-		Metrics: r.metrics, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
-	}
+	o.JS, o.Stream, o.Replicas, o.Silences = js, alertStream, r.replicas, r.silences
+	o.Metrics, o.Log = r.metrics, slog.New(slog.NewTextHandler(&r.log, nil))
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := sinks.Run(ctx, o); err != nil {
@@ -175,56 +198,6 @@ func (p *replica) kill() {
 func (r *rig) eventually(check func() error) {
 	r.Helper()
 	testenv.Eventually(r, check)
-}
-
-// newAlert is a firing alert, alone in an incident unless the test changes that.
-func newAlert(name string, severity alert.Severity) *alert.Alert {
-	a := &alert.Alert{
-		Schema: alert.Schema, ID: "id-" + name, Incident: "incident-" + name, Cluster: "default", Rule: "bulk-delete",
-		Severity: severity, Status: alert.Firing, StartsAt: time.Now().Add(-time.Minute), Outcome: alert.Done,
-		Actors: []alert.Actor{{User: name, UserAgent: "kubectl", SourceIP: "192.0.2.7"}}, Namespaces: []string{"shop"},
-		Exception: &alert.Exception{Users: []string{name}, UpTo: 20},
-	}
-	return counted(a, 10)
-}
-
-func counted(a *alert.Alert, n int) *alert.Alert {
-	a.Count, a.Summary = &n, fmt.Sprintf("%s deleted %d pods in shop", a.Actors[0].User, n)
-	return a
-}
-
-// escalated makes it critical, with a count of 100.
-func escalated(a *alert.Alert) *alert.Alert {
-	a.Escalation++
-	a.Severity = alert.Critical
-	return counted(a, 100)
-}
-
-func resolved(a *alert.Alert) *alert.Alert {
-	a.Status, a.EndsAt = alert.Resolved, time.Now()
-	return a
-}
-
-// sibling is another rule's alert in the same incident.
-func sibling(a *alert.Alert, rule string) *alert.Alert {
-	b := newAlert(a.Actors[0].User, a.Severity)
-	b.ID, b.Rule = a.ID+"-"+rule, rule
-	return b
-}
-
-// publish gives each alert its next revision, as the daemon does.
-func (r *rig) publish(alerts ...*alert.Alert) {
-	r.Helper()
-	for _, a := range alerts {
-		a.Revision++
-		r.silences.Mark(a)
-		data, err := json.Marshal(a)
-		must.OK(r, err)
-		r.eventually(func() error {
-			_, err := r.js.Publish(r.Context(), "alerts", data)
-			return err
-		})
-	}
 }
 
 // message waits for a top-level message that holds all of these.
@@ -252,12 +225,12 @@ func (r *rig) await(list func() []fakeslack.Message, parts []string) (found fake
 }
 
 // settled gives the messages once all that was published has had its turn: it sends a further
-// alert after them, and waits for that one and for the queue to empty.
+// incident after them, and waits for that one and for the queue to empty.
 func (r *rig) settled() []fakeslack.Message {
 	r.Helper()
 	r.markers++
 	marker := fmt.Sprint("marker", r.markers)
-	r.publish(newAlert(marker, alert.Warning))
+	r.revise(newIncident(marker, alert.Warning))
 	r.message(marker)
 	r.metricIs(0, "sink_pending_alerts", "slack")
 	var list []fakeslack.Message
@@ -284,6 +257,10 @@ func (r *rig) expect(want ...string) {
 
 // metric gives the series that has all these label values, or -1.
 func (r *rig) metric(name string, values ...string) float64 {
+	values = slices.Clone(values)
+	if i := slices.Index(values, "slack"); i >= 0 {
+		values[i] = `"slack"` // The weekly review has a label that starts the same.
+	}
 	families, err := r.registry.Gather()
 	must.OK(r, err)
 	for _, family := range families {

@@ -1,11 +1,15 @@
-// Package sinks delivers the alert stream to the log, Slack and Alertmanager.
+// Package sinks tells the outside world about alerts and incidents: the log, Slack, Alertmanager,
+// webhooks and a dead man's switch.
+//
+// Each sink runs on its own and at its own pace, so one that fails delays no other. A sink that calls
+// out is one Send method over an outbox, which stores what is owed and retries; internal/outbox says
+// how to write one. startConfigured lists them all, and gives each its own part of the config.
 package sinks
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"log/slog"
+	"reflect"
 	"sync"
 	"time"
 
@@ -13,23 +17,43 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/sinks/internal/alertmanager"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/heartbeat"
 	"github.com/kubewitness/kubewitness/sinks/internal/logsink"
 	"github.com/kubewitness/kubewitness/sinks/internal/slack"
+	"github.com/kubewitness/kubewitness/sinks/internal/webhook"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
-// Options is what Run needs. Every field must be set.
+// Options is what Run needs. Every field but the last two must be set.
 type Options struct {
 	JS       jetstream.JetStream
-	Stream   string // holds one alert.Alert, as JSON, for each revision
-	Replicas int    // of the buckets that hold the sinks' state
+	Stream   string // It holds one alert.Alert, as JSON, for each revision.
+	Replicas int    // This many copies are kept of the buckets that hold the sinks' state.
 	Config   *config.Config
 	Silences *silence.Store
 	Metrics  *Metrics
 	Log      *slog.Logger
+
+	// IncidentStream holds one incident.Incident, as JSON, for each revision. Without it, Slack shows a
+	// summary of each incident's alerts, and the sinks that page for incidents do not run.
+	IncidentStream string
+	// Daemon is set by kubewitness's own daemon. Other programs leave it nil.
+	Daemon *Daemon
+}
+
+// Daemon is what the sinks can ask of the daemon that runs them. What needs a field that is nil is off.
+type Daemon struct {
+	// Config gives the latest config that has loaded, which then replaces Options.Config.
+	Config func() *config.Config
+	// Actions takes down what people say through Slack's buttons.
+	Actions slack.Recorder
+	// Reader gives what the weekly review tells of.
+	Reader lookup.Reader
+	// Correlating returns nil if events are being correlated, and otherwise says why not.
+	Correlating func(context.Context) error
 }
 
 // Metrics tell how delivery is going. They outlast a call of Run.
@@ -38,47 +62,100 @@ type Metrics struct{ delivery *delivery.Metrics }
 // NewMetrics registers the delivery metrics.
 func NewMetrics(r prometheus.Registerer) *Metrics { return &Metrics{delivery.NewMetrics(r)} }
 
-// Run delivers alerts to each configured sink, at its own pace, and returns nil when ctx ends.
+// Run delivers to each configured sink, at its own pace, and returns nil when ctx ends.
 // One replica should run it at a time; a short overlap sends nothing twice.
 func Run(ctx context.Context, o Options) error {
-	env := delivery.Env{JS: o.JS, Replicas: o.Replicas, Config: o.Config, Silences: o.Silences, Metrics: o.Metrics.delivery, Log: o.Log}
-	var running sync.WaitGroup
-	start := func(name string, timeout time.Duration, open func(context.Context, delivery.Env) (delivery.Sink, error)) {
-		loop := &delivery.Loop{Env: env, Name: name, Stream: o.Stream, Timeout: timeout, Open: open}
-		running.Go(func() { loop.Run(ctx) })
+	if o.Daemon == nil {
+		o.Daemon = &Daemon{}
 	}
-	log := logsink.New(o.Log, env.Metrics)
-	start(logsink.Name, 0, func(context.Context, delivery.Env) (delivery.Sink, error) { return log, nil })
-	if c := &o.Config.Slack; c.Enabled() {
-		start(slack.Name, c.Timeout, slack.Open)
+	always := o.newGroup(ctx)
+	defer always.stop()
+	always.start(logsink.Name, logsink.New(o.Log, o.Metrics.delivery).Run)
+	always.start(silencesName, tendSilences)
+
+	// All that a sink knows is stored, so a change of config is just a stop and a start.
+	for cfg := o.currentConfig(); ctx.Err() == nil; cfg = o.currentConfig() {
+		configured := o.newGroup(ctx)
+		o.startConfigured(configured, cfg)
+		o.awaitChange(ctx, cfg)
+		configured.stop()
 	}
-	if c := &o.Config.Alertmanager; len(c.URLs) > 0 {
-		start(alertmanager.Name, c.Timeout, alertmanager.Open)
-	}
-	running.Wait()
 	return nil
 }
 
-// SendTest sends a test by every route of every sink, and writes how each went. It fails if any did.
-func SendTest(ctx context.Context, cfg *config.Config, out io.Writer) error {
-	probes := append(slack.Probes(&cfg.Slack), alertmanager.Probes(&cfg.Alertmanager)...)
-	if len(probes) == 0 {
-		fmt.Fprintln(out, "No Slack or Alertmanager sink is configured, so no test was sent.")
-	}
-	failed := 0
-	for _, p := range probes {
-		try, cancel := context.WithTimeout(ctx, p.Timeout)
-		said, err := p.Try(try)
-		cancel()
-		mark := "ok  "
-		if err != nil {
-			mark, said = "FAIL", err.Error()
-			failed++
+func (o Options) startConfigured(g *group, cfg *config.Config) {
+	linker := delivery.Linker{Links: cfg.Links, PublicURL: cfg.Admin.PublicURL}
+	// possible logs a sink that the config asks for, and that the caller of Run has not provided for.
+	possible := func(sink string, provided bool) bool {
+		if !provided {
+			o.Log.Error("a configured sink cannot run without the daemon's incident stream and services", "sink", sink)
 		}
-		fmt.Fprintln(out, text.Plain(fmt.Sprintf("%s  %s %s: %s", mark, p.Sink, p.Route, said)))
+		return provided
 	}
-	if failed > 0 {
-		return fmt.Errorf("%d of %s failed", failed, text.Count(len(probes), "tests"))
+	if cfg.Slack.Enabled() {
+		g.start(slack.Name, func(ctx context.Context, env delivery.Env) error {
+			return slack.Run(ctx, env, &cfg.Slack, linker, o.Daemon.Actions)
+		})
 	}
-	return nil
+	if cfg.Slack.WeeklyReview.Name() != "" && possible(slack.ReviewName, o.Daemon.Reader != nil) {
+		g.start(slack.ReviewName, func(ctx context.Context, env delivery.Env) error {
+			return slack.RunReview(ctx, env, &cfg.Slack, linker, o.Daemon.Reader)
+		})
+	}
+	if c := &cfg.Alertmanager; len(c.URLs) > 0 && possible(alertmanager.Name, !c.SendsIncidents() || o.IncidentStream != "") {
+		g.start(alertmanager.Name, func(ctx context.Context, env delivery.Env) error {
+			return alertmanager.Run(ctx, env, c, linker)
+		})
+	}
+	if len(cfg.Webhooks) > 0 && possible(webhook.Name, o.IncidentStream != "") {
+		g.start(webhook.Name, func(ctx context.Context, env delivery.Env) error {
+			return webhook.Run(ctx, env, cfg.Webhooks, linker)
+		})
+	}
+	if cfg.Heartbeat.URL.IsSet() && possible(heartbeat.Name, o.Daemon.Correlating != nil) {
+		g.start(heartbeat.Name, func(ctx context.Context, env delivery.Env) error {
+			return heartbeat.Run(ctx, env, cfg.Heartbeat, o.Daemon.Correlating)
+		})
+	}
+}
+
+func (o Options) currentConfig() *config.Config {
+	if o.Daemon.Config == nil {
+		return o.Config
+	}
+	return o.Daemon.Config()
+}
+
+// awaitChange returns when the sinks' part of the config differs from cfg's, or ctx ends.
+func (o Options) awaitChange(ctx context.Context, cfg *config.Config) {
+	for ctx.Err() == nil {
+		latest := o.currentConfig()
+		if latest != cfg && (!reflect.DeepEqual(latest.Sinks, cfg.Sinks) || latest.Admin.PublicURL != cfg.Admin.PublicURL) {
+			o.Log.Info("reloading the sinks, since their config has changed")
+			return
+		}
+		cfg = latest
+		delivery.Sleep(ctx, 500*time.Millisecond)
+	}
+}
+
+// group is some sinks that run, and that stop together.
+type group struct {
+	start func(name string, run func(context.Context, delivery.Env) error)
+	stop  func()
+}
+
+func (o Options) newGroup(ctx context.Context) *group {
+	env := delivery.Env{
+		JS: o.JS, Replicas: o.Replicas, AlertStream: o.Stream, IncidentStream: o.IncidentStream,
+		Silences: o.Silences, Metrics: o.Metrics.delivery, Log: o.Log,
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	return &group{
+		start: func(name string, run func(context.Context, delivery.Env) error) {
+			running.Go(func() { delivery.KeepRunning(ctx, env, name, run) })
+		},
+		stop: func() { cancel(); running.Wait() },
+	}
 }

@@ -7,6 +7,7 @@ package silence
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,10 @@ type Matchers struct {
 	// Users must cover all of the alert's; see the function Users.
 	Users     []string `json:"users,omitempty"`
 	Incidents []string `json:"incidents,omitempty"`
+	// NamespaceLabels and NamespaceAnnotations give a pattern for each key. Like Namespaces, they must
+	// hold for all of the alert's namespaces.
+	NamespaceLabels      map[string]string `json:"namespaceLabels,omitempty"`
+	NamespaceAnnotations map[string]string `json:"namespaceAnnotations,omitempty"`
 	// Exact makes * an ordinary character, for values that were copied from an alert.
 	Exact bool `json:"exact,omitempty"`
 }
@@ -65,17 +70,21 @@ type subject struct {
 	cluster, rule, incident string
 	severity                alert.Severity
 	namespaces, users       []string
+	metadata                map[string]alert.NamespaceMetadata
 }
 
 func alertSubject(a *alert.Alert) subject {
 	return subject{
 		cluster: a.Cluster, rule: a.Rule, incident: a.Incident, severity: a.Severity,
-		namespaces: a.Namespaces, users: Users(a),
+		namespaces: a.Namespaces, users: Users(a), metadata: a.NamespaceMetadata,
 	}
 }
 
 func incidentSubject(inc *incident.Incident, rule string) subject {
-	s := subject{cluster: inc.Cluster, rule: rule, incident: inc.ID, severity: inc.Severity, namespaces: inc.Namespaces}
+	s := subject{
+		cluster: inc.Cluster, rule: rule, incident: inc.ID, severity: inc.Severity,
+		namespaces: inc.Namespaces, metadata: inc.NamespaceMetadata,
+	}
 	if inc.Responsible != nil {
 		s.users = []string{inc.Responsible.User}
 	}
@@ -84,8 +93,32 @@ func incidentSubject(inc *incident.Incident, rule string) subject {
 
 func (m *Matchers) match(s subject) bool {
 	return m.cover(m.Clusters, s.cluster) && m.cover(m.Rules, s.rule) && m.cover(m.Severities, string(s.severity)) &&
-		m.cover(m.Incidents, s.incident) && m.cover(m.Namespaces, s.namespaces...) && m.cover(m.Users, s.users...)
+		m.cover(m.Incidents, s.incident) && m.cover(m.Namespaces, s.namespaces...) && m.cover(m.Users, s.users...) &&
+		m.coverMetadata(s)
 }
+
+// coverMetadata is false for a namespace whose labels are not known, and if there is no namespace.
+func (m *Matchers) coverMetadata(s subject) bool {
+	if !m.usesMetadata() {
+		return true
+	}
+	has := func(patterns, values map[string]string) bool {
+		for key, pattern := range patterns {
+			if value, present := values[key]; !present || !m.cover([]string{pattern}, value) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, name := range s.namespaces {
+		if !has(m.NamespaceLabels, s.metadata[name].Labels) || !has(m.NamespaceAnnotations, s.metadata[name].Annotations) {
+			return false
+		}
+	}
+	return len(s.namespaces) > 0
+}
+
+func (m *Matchers) usesMetadata() bool { return len(m.NamespaceLabels)+len(m.NamespaceAnnotations) > 0 }
 
 // cover takes no values at all as the one value "".
 func (m *Matchers) cover(patterns []string, values ...string) bool {
@@ -117,6 +150,12 @@ func (m Matchers) String() string {
 	add("namespace", m.Namespaces)
 	add("user", m.Users)
 	add("incident", m.Incidents)
+	for _, key := range slices.Sorted(maps.Keys(m.NamespaceLabels)) {
+		add("label:"+key, []string{m.NamespaceLabels[key]})
+	}
+	for _, key := range slices.Sorted(maps.Keys(m.NamespaceAnnotations)) {
+		add("annotation:"+key, []string{m.NamespaceAnnotations[key]})
+	}
 	return strings.Join(words, " ")
 }
 

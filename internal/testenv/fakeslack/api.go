@@ -17,14 +17,14 @@ import (
 var channelID = regexp.MustCompile(`^[CG][A-Z0-9]+$`)
 
 type answer struct {
-	OK       bool          `json:"ok"`
-	Error    string        `json:"error,omitempty"`
-	Channel  string        `json:"channel,omitempty"`
-	TS       string        `json:"ts,omitempty"`
-	URL      string        `json:"url,omitempty"`
-	Messages []wireMessage `json:"messages,omitempty"`
-	Channels []wireChannel `json:"channels,omitempty"`
-	HasMore  bool          `json:"has_more,omitempty"`
+	OK       bool              `json:"ok"`
+	Error    string            `json:"error,omitempty"`
+	Channel  string            `json:"channel,omitempty"`
+	TS       string            `json:"ts,omitempty"`
+	URL      string            `json:"url,omitempty"`
+	Messages []json.RawMessage `json:"messages,omitempty"`
+	Channels []wireChannel     `json:"channels,omitempty"`
+	HasMore  bool              `json:"has_more,omitempty"`
 	Metadata struct {
 		NextCursor string `json:"next_cursor"`
 	} `json:"response_metadata"`
@@ -48,7 +48,8 @@ func (s *Server) api(w http.ResponseWriter, r *http.Request) {
 	if r.ParseForm() != nil {
 		return // the client went away
 	}
-	_, _ = io.Copy(io.Discard, r.Body) // so that the server notices when it does
+	body, _ := io.ReadAll(r.Body) // Reading to the end also lets the server notice when the client goes.
+	r.Form.Set("json", string(body))
 	want := BotToken
 	if method == "apps.connections.open" {
 		want = AppToken
@@ -58,7 +59,7 @@ func (s *Server) api(w http.ResponseWriter, r *http.Request) {
 	if given := r.Form.Get("channel"); given != "" {
 		_, name = s.channel(given)
 	}
-	f := s.fault(method, name)
+	f := s.fault(method, name, cmp.Or(r.Form.Get("thread_ts"), r.Form.Get("ts")))
 	var a answer
 	if cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.Form.Get("token")) != want {
 		a.Error = "invalid_auth"
@@ -83,6 +84,8 @@ func (s *Server) call(method string, form url.Values) (a answer) {
 	case "apps.connections.open":
 		a.URL = "ws" + strings.TrimPrefix(s.server.URL, "http") + "/socket"
 		return a
+	case "views.open":
+		return s.openForm(form.Get("json"))
 	case "users.conversations":
 		for id, name := range s.channels {
 			a.Channels = append(a.Channels, wireChannel{id, strings.TrimPrefix(name, "#")})
@@ -157,20 +160,27 @@ func (s *Server) add(m *Message, text string, blocks []byte) (refusal string) {
 	return refusal
 }
 
+// foreign is another app's message, with parts that no client library knows. Every page of history has one.
+const foreign = `{"type":"message","ts":"1.1","metadata":{"event_payload":{"token":7}},
+	"blocks":[{"type":"actions","block_id":["b"],"elements":[{"type":"new_kind"}]}]}`
+
 // history gives short pages, as Slack may, whatever limit was asked for.
 func (s *Server) history(form url.Values, thread string) (a answer) {
 	const page = 15
 	number := func(s string) float64 { f, _ := strconv.ParseFloat(s, 64); return f }
 	oldest, latest := number(form.Get("oldest")), number(cmp.Or(form.Get("cursor"), form.Get("latest"), "1e12"))
+	a.Messages = []json.RawMessage{json.RawMessage(foreign)}
+	last := ""
 	for _, m := range slices.Backward(s.messages) {
 		if m.channelID != form.Get("channel") || m.Thread != thread || m.OnlyFor != "" || number(m.TS) <= oldest || number(m.TS) >= latest {
 			continue
 		}
 		if len(a.Messages) == page {
-			a.HasMore, a.Metadata.NextCursor = true, a.Messages[page-1].TS
+			a.HasMore, a.Metadata.NextCursor = true, last
 			break
 		}
-		a.Messages = append(a.Messages, wireMessage{"message", m.TS, m.Text, m.blocks})
+		data, _ := json.Marshal(wireMessage{"message", m.TS, m.Text, m.blocks}) // It always encodes.
+		a.Messages, last = append(a.Messages, data), m.TS
 	}
 	return a
 }
@@ -195,7 +205,7 @@ func (s *Server) webhook(w http.ResponseWriter, r *http.Request) {
 		s.t.Errorf("fakeslack: a message leaves unfurling on")
 	}
 	s.mu.Lock()
-	f := s.fault(Webhook, Webhook)
+	f := s.fault(Webhook, Webhook, "")
 	if !f.fails() || f.Late {
 		f.Error = cmp.Or(s.add(&Message{Channel: Webhook}, body.Text, body.Blocks), f.Error)
 	}

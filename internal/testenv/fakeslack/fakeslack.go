@@ -41,12 +41,15 @@ type Server struct {
 	barred   map[string]time.Time // until when a Retry-After stands
 	sockets  []*socket
 	lastTS   int64
+	forms    map[string]*form // By trigger ID. A trigger that has opened none has nil.
 }
 
 // Fault is a way for calls to fail.
 type Fault struct {
 	// Method, such as "chat.postMessage" or Webhook, and Channel choose the calls. Empty means any.
 	Method, Channel string
+	// Message, if it is set, chooses only edits of the message with this TS, and calls for its thread.
+	Message string
 	// Times is how many calls fail. Zero means all, until Mend.
 	Times int
 
@@ -62,7 +65,7 @@ type Fault struct {
 func New(t testing.TB) *Server {
 	s := &Server{
 		t: t, closed: make(chan struct{}), calls: map[string]int{}, channels: map[string]string{},
-		limits: map[string]*rate.Limiter{}, barred: map[string]time.Time{},
+		limits: map[string]*rate.Limiter{}, barred: map[string]time.Time{}, forms: map[string]*form{},
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.api)
@@ -134,6 +137,16 @@ func (s *Server) Ephemeral() []Message {
 	return s.list(func(m *Message) bool { return m.OnlyFor != "" })
 }
 
+// Plant adds a message as if the app had posted it earlier, with this ID on its one block.
+func (s *Server) Plant(channel, text, blockID string) Message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := &Message{}
+	m.channelID, m.Channel = s.channel(channel)
+	s.add(m, text, fmt.Appendf(nil, `[{"type":"section","block_id":%q,"text":{"type":"plain_text","text":%q}}]`, blockID, text))
+	return *m
+}
+
 // Delete removes a message, as a workspace's admin can.
 func (s *Server) Delete(m Message) {
 	s.mu.Lock()
@@ -173,14 +186,14 @@ func (s *Server) channel(given string) (id, name string) {
 }
 
 // fault counts a call and says how it is to fail, if at all.
-func (s *Server) fault(method, channel string) Fault {
+func (s *Server) fault(method, channel, message string) Fault {
 	s.calls[method]++
 	key := method + " " + channel
 	if wait := time.Until(s.barred[key]); wait > 0 {
 		s.t.Errorf("fakeslack: %s came %v before its Retry-After had passed", key, wait)
 	}
 	for i, f := range s.faults {
-		if f.Method != "" && f.Method != method || f.Channel != "" && f.Channel != channel {
+		if f.Method != "" && f.Method != method || f.Channel != "" && f.Channel != channel || f.Message != "" && f.Message != message {
 			continue
 		}
 		if f.Times--; f.Times == 0 {

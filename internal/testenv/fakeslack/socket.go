@@ -73,6 +73,19 @@ func (s *Server) Press(m Message, label, member string) error {
 	if button.Type == "" {
 		return fmt.Errorf("the message has no button %q", label)
 	}
+	trigger := rand.Text()
+	s.mu.Lock()
+	s.forms[trigger] = nil
+	s.mu.Unlock()
+	return s.interact(fmt.Sprintf(`{
+		"type":"block_actions","user":{"id":%q,"username":"member","name":"member"},"channel":{"id":%[2]q},"trigger_id":%[7]q,
+		"container":{"type":"message","channel_id":%[2]q,"message_ts":%[3]q},
+		"actions":[{"type":"button","block_id":"b","action_id":%[4]q,"value":%[5]q,"action_ts":"%[6]d.000000"}]}`,
+		member, m.channelID, m.TS, button.ActionID, button.Value, time.Now().Unix(), trigger))
+}
+
+// interact sends the app what someone did, and waits for its acknowledgement.
+func (s *Server) interact(payload string) error {
 	s.mu.Lock()
 	sockets := slices.Clone(s.sockets)
 	s.mu.Unlock()
@@ -82,11 +95,7 @@ func (s *Server) Press(m Message, label, member string) error {
 	c, id := sockets[len(sockets)-1], rand.Text()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	envelope := fmt.Appendf(nil, `{"type":"interactive","envelope_id":%q,"accepts_response_payload":false,"payload":{
-		"type":"block_actions","user":{"id":%q,"username":"member","name":"member"},"channel":{"id":%[3]q},
-		"container":{"type":"message","channel_id":%[3]q,"message_ts":%[4]q},
-		"actions":[{"type":"button","block_id":"b","action_id":%[5]q,"value":%[6]q,"action_ts":"%[7]d.000000"}]}}`,
-		id, member, m.channelID, m.TS, button.ActionID, button.Value, time.Now().Unix())
+	envelope := fmt.Appendf(nil, `{"type":"interactive","envelope_id":%q,"accepts_response_payload":false,"payload":%s}`, id, payload)
 	if err := c.conn.WriteMessage(websocket.TextMessage, envelope); err != nil {
 		return err
 	}

@@ -8,16 +8,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 )
@@ -29,55 +24,6 @@ type postable struct {
 	StartsAt     time.Time         `json:"startsAt"`
 	EndsAt       time.Time         `json:"endsAt"`
 	GeneratorURL string            `json:"generatorURL,omitempty"`
-}
-
-func labels(a *alert.Alert, extra map[string]string) map[string]string {
-	l := map[string]string{
-		"alertname": a.Rule, "source": "kubewitness", "cluster": a.Cluster, "severity": string(a.Severity),
-		"alert_id": a.ID, "incident": a.Incident, "escalation": strconv.Itoa(a.Escalation),
-	}
-	if len(a.Namespaces) == 1 {
-		l["namespace"] = text.Plain(a.Namespaces[0])
-	}
-	maps.Copy(l, extra)
-	return l
-}
-
-func annotations(a *alert.Alert, links config.Links) map[string]string {
-	n := map[string]string{}
-	add := func(name, value string) {
-		if value != "" {
-			n[name] = text.Cut(text.Plain(value), 2000)
-		}
-	}
-	add("summary", a.Summary)
-	add("outcome", string(a.Outcome))
-	add("namespaces", strings.Join(a.Namespaces, ", "))
-	add("objects", strings.Join(a.Objects[:min(len(a.Objects), 5)], ", "))
-	if a.Count != nil {
-		add("count", strconv.Itoa(*a.Count))
-	}
-	if len(a.Actors) > 0 {
-		add("user", a.Actors[0].User)
-		add("impersonated", a.Actors[0].Impersonated)
-		add("user_agent", a.Actors[0].UserAgent)
-		add("source_ip", a.Actors[0].SourceIP)
-	}
-	if a.Cause != nil {
-		add("cause", a.Cause.Text)
-	}
-	links = links.For(a)
-	add("runbook_url", links.Runbook)
-	add("dashboard_url", links.Dashboard)
-	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(a.Details)) {
-		lines = append(lines, text.Plain(key+": "+a.Details[key]))
-	}
-	for _, step := range a.NextSteps {
-		lines = append(lines, text.Plain(strings.TrimSpace(step.Text+" "+step.Command)))
-	}
-	n["description"] = text.Cut(strings.Join(append(lines, "kubewitness alerts "+a.ID), "\n"), 8000)
-	return n
 }
 
 // post reads credentials and certificates each time, so that rotated ones take effect.
@@ -95,7 +41,11 @@ func post(ctx context.Context, c *config.Alertmanager, address string, alerts []
 		return delivery.Misconfigured(err)
 	}
 	client := delivery.Client(&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, DisableKeepAlives: true})
-	err = delivery.PostJSON(ctx, client, address+"/api/v2/alerts", auth, body)
+	header := http.Header{}
+	if auth != "" {
+		header.Set("Authorization", auth)
+	}
+	err = delivery.PostJSON(ctx, client, address+"/api/v2/alerts", header, body)
 	// Alertmanager explains a 400 in a JSON string, and has then stored the batch's valid alerts.
 	// A 400 from anything else, such as a TLS port spoken to in plain HTTP, has stored nothing.
 	var reason string
@@ -124,7 +74,8 @@ func tlsConfig(c *config.Alertmanager) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", c.CAFile)
 		}
 	}
@@ -145,7 +96,7 @@ func Probes(c *config.Alertmanager) []delivery.Probe {
 	for _, address := range c.URLs {
 		probes = append(probes, delivery.Probe{Sink: Name, Route: address, Timeout: c.Timeout, Try: func(ctx context.Context) (string, error) {
 			return "sent the alert kubewitness-test, which resolves in a minute", post(ctx, c, address, []postable{{
-				Labels: labels(test, c.Labels), Annotations: map[string]string{"summary": "This is a test from kubewitness."},
+				Labels: alertLabels(test, c.Labels), Annotations: map[string]string{"summary": "This is a test from kubewitness."},
 				StartsAt: time.Now(), EndsAt: time.Now().Add(lateLife),
 			}})
 		}})

@@ -1,181 +1,196 @@
-// Package alertmanager keeps every peer of an Alertmanager cluster told of the alerts that fire.
+// Package alertmanager keeps every peer of an Alertmanager cluster told of what fires: either each
+// alert, or each incident until it has recovered or is closed.
+//
+// Alertmanager forgets what is not sent again, so every delivery asks the outbox for a follow-up.
+// Labels are an alert's identity there, so the sink remembers which label sets a peer has had.
 package alertmanager
 
 import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 	"github.com/kubewitness/kubewitness/sinks/internal/state"
 )
 
-// Name labels the sink's metrics and its consumer.
+// Name labels the sink's metrics and its position in the stream.
 const Name = "alertmanager"
 
 const (
-	bucket        = "kubewitness-alertmanager"
-	maxRecords    = 10_000
-	maxStateBytes = 48 << 20 // below what a NATS client buffers, since all is read at once
-	maxRetired    = 8
-	// An end is repeated for this long, for peers that missed it.
+	maxBatch = 64
+	// A peer is told of at most this many earlier label sets of one alert.
+	maxEarlier = 8
+	// An end is repeated for this long, in case the peer has missed it.
 	repeatEnd = 5 * time.Minute
 	// Alertmanager tells nobody of an alert that arrives resolved, so one that no peer saw firing
 	// is sent to fire for this long, which outlasts the default group_wait.
 	lateLife = time.Minute
-	keepAny  = 90 * 24 * time.Hour
+	// An incident goes on firing for this long if the daemon stops sending it, since the daemon's
+	// absence must not resolve a page.
+	incidentLife = 7 * 24 * time.Hour
 )
 
 // Sink is one Alertmanager cluster.
 type Sink struct {
-	delivery.Env
-	table *state.Table[record]
-	peers []delivery.Route
-
-	mu      sync.Mutex // held while writing to the table, never while calling a peer
-	records map[string]*record
-	changes uint64
+	config *config.Alertmanager
+	linker delivery.Linker
 }
 
-// record is stored for each alert, so that a restart goes on re-sending it.
-type record struct {
-	Alert  alert.Alert       `json:"alert"`
-	Labels map[string]string `json:"labels"`
-	// Retired holds the label sets that it had before, which must be resolved.
-	Retired []retired `json:"retired,omitempty"`
-	// Delivered is set once any peer has had it firing under its present labels.
-	Delivered bool      `json:"delivered"`
-	Changed   time.Time `json:"changed"`
-	// LateUntil replaces the end of an alert that was first delivered after it had resolved.
-	LateUntil time.Time `json:"lateUntil,omitzero"`
-
-	change uint64 // rises with whatever peers should hear at once
+// Run delivers to every peer until ctx ends or the outbox fails.
+func Run(ctx context.Context, env delivery.Env, c *config.Alertmanager, linker delivery.Linker) error {
+	s := &Sink{config: c, linker: linker}
+	settings := outbox.Settings{
+		Name: Name, Bucket: "kubewitness-alertmanager", Subject: outbox.Alerts,
+		Destinations: c.URLs, Route: s.route, Timeout: c.Timeout,
+		Keep:    time.Hour, // A late correction then finds the alert, and is not taken for a new one.
+		Upgrade: func(old map[string]state.Record) map[string]*outbox.StoredEntry { return upgrade(old, c.URLs) },
+	}
+	if c.SendsIncidents() {
+		settings.Bucket, settings.Subject, settings.Upgrade = "kubewitness-alertmanager-incidents", outbox.Incidents, nil
+		settings.Gather, settings.Keep = time.Second, 7*24*time.Hour
+	}
+	return outbox.Run(ctx, env, settings, s)
 }
 
-type retired struct {
-	Labels map[string]string `json:"labels"`
-	At     time.Time         `json:"at"`
-}
-
-// Open reads the alerts that were firing.
-func Open(ctx context.Context, env delivery.Env) (delivery.Sink, error) {
-	table, records, err := state.Open[record](ctx, env.JS, bucket, env.Replicas, env.Log)
-	if err != nil {
-		return nil, err
-	}
-	s := &Sink{Env: env, table: table, records: records}
-	for _, r := range records {
-		s.relabel(r, time.Now()) // the config's labels may have changed
-	}
-	for _, address := range env.Config.Alertmanager.URLs {
-		s.peers = append(s.peers, &peer{sink: s, address: address, sent: map[string]sent{}})
-	}
-	return s, nil
-}
-
-// relabel notes a change. Labels are an alert's identity there, so new ones end the old.
-func (s *Sink) relabel(r *record, now time.Time) {
-	next := labels(&r.Alert, s.Config.Alertmanager.Labels)
-	r.Retired = slices.DeleteFunc(r.Retired, func(old retired) bool { return maps.Equal(old.Labels, next) || now.Sub(old.At) > repeatEnd })
-	if r.Labels != nil && !maps.Equal(r.Labels, next) {
-		r.Retired = append(r.Retired[max(len(r.Retired)-maxRetired+1, 0):], retired{r.Labels, now})
-		r.Delivered = r.Delivered && r.Labels["escalation"] == next["escalation"]
-	}
-	s.changes++
-	r.Labels, r.change = next, s.changes
-}
-
-// Accept stores each alert's latest revision.
-func (s *Sink) Accept(ctx context.Context, batch []delivery.Revision) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now()
-	changed := map[string]*record{}
-	for _, rev := range batch {
-		key := state.Key(rev.Cluster + "/" + rev.ID)
-		r := s.records[key]
-		if r == nil {
-			if rev.Past || !slices.Contains(s.Config.Alertmanager.Severities, rev.Severity) {
-				continue
-			}
-			r = &record{}
-		} else if rev.Revision <= r.Alert.Revision {
-			continue
-		}
-		if rev.Status == alert.Firing {
-			r.Delivered, r.LateUntil = r.Delivered && r.Alert.Status == alert.Firing, time.Time{}
-		} else if rev.Silenced == nil {
-			s.Silences.Mark(&rev.Alert)
-		}
-		r.Alert, r.Changed = rev.Alert, now
-		r.Alert.AuditIDs, r.Alert.Exception = nil, nil
-		s.relabel(r, now)
-		s.records[key], changed[key] = r, r
-	}
-	for key, r := range changed {
-		if err := s.table.Put(ctx, key, r); err != nil {
-			return err
-		}
-	}
-	return s.evict(ctx)
-}
-
-// Routes gives one route for each peer.
-func (s *Sink) Routes() []delivery.Route { return s.peers }
-
-// Run forgets alerts that have ended.
-func (s *Sink) Run(ctx context.Context) error { return s.table.Keep(ctx, s.sweep) }
-
-// owed reports whether the alert has yet to notify anyone, and should.
-func (r *record) owed() bool { return !r.Delivered && r.Alert.Silenced == nil }
-
-func (r *record) finished() bool { return r.Alert.Status == alert.Resolved && !r.owed() }
-
-func (s *Sink) sweep(ctx context.Context, now time.Time) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key, r := range s.records {
-		// An hour, so that a late correction finds the alert and is not taken for a new one.
-		if age := now.Sub(r.Changed); age > keepAny || age > time.Hour && r.finished() {
-			if err := s.forget(ctx, key); err != nil {
-				return err
-			}
-		}
+func (s *Sink) route(inc *incident.Incident) []string {
+	if slices.Contains(s.config.Severities, inc.Severity) {
+		return s.config.URLs
 	}
 	return nil
 }
 
-func (s *Sink) evict(ctx context.Context) error {
-	over := func(percent int) bool {
-		return len(s.records) > maxRecords/100*percent || s.table.Bytes() > maxStateBytes/100*percent
-	}
-	if !over(100) {
-		return nil
-	}
-	worth := func(r *record) int {
-		if r.finished() {
-			return 0
+// Send posts one batch to one peer.
+func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
+	others := d.Others(maxBatch - 1)
+	d.Include(others...)
+	var body []postable
+	for _, one := range append(others, d) {
+		var m memo
+		one.Recall(&m)
+		if s.config.SendsIncidents() {
+			body = append(body, s.incidentUpdate(one, &m, time.Now())...)
+		} else {
+			body = append(body, s.alertUpdate(one, &m, time.Now())...)
 		}
-		return r.Alert.Severity.Rank()
+		one.Remember(m)
 	}
-	keys := slices.SortedFunc(maps.Keys(s.records), func(a, b string) int { return s.records[a].Changed.Compare(s.records[b].Changed) })
-	slices.SortStableFunc(keys, func(a, b string) int { return worth(s.records[a]) - worth(s.records[b]) })
-	for i := 0; i < len(keys) && over(99); i++ {
-		if err := s.forget(ctx, keys[i]); err != nil {
-			return err
-		}
+	if len(body) == 0 {
+		return outbox.ErrNothingToSend
 	}
-	return nil
+	// A label set that the peer has had must never be forgotten, or it could not be resolved.
+	if err := d.Save(ctx); err != nil {
+		return err
+	}
+	return post(ctx, s.config, d.To, body)
 }
 
-func (s *Sink) forget(ctx context.Context, key string) error {
-	if r := s.records[key]; !r.finished() {
-		s.Metrics.Count(Name, delivery.Dropped, 1)
-		s.Log.Error("gave up an alert, to stay within the limits on stored state", "id", r.Alert.ID)
+// alertUpdate gives an alert as the peer should now have it, after the ends of its earlier label sets.
+func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
+	a := d.Alerts[0]
+	m.Earlier = slices.DeleteFunc(m.Earlier, func(old labelSet) bool { return now.Sub(old.ReplacedAt) > repeatEnd })
+	m.relabel(alertLabels(a, s.config.Labels), now)
+
+	// A firing alert outlives three missed rounds, and a restart of the daemon.
+	end := now.Add(4 * s.config.ResendInterval)
+	switch {
+	case d.Now.State != incident.Ongoing:
+		m.end(d, a.EndsAt, now)
+		if now.After(m.RepeatUntil) {
+			return nil
+		}
+		end = m.EndsAt
+	case d.Now.Silence != "":
+		end = now
+	default:
+		m.EndsAt, m.RepeatUntil = time.Time{}, time.Time{}
 	}
-	delete(s.records, key)
-	return s.table.Delete(ctx, key)
+	if d.Now.State != incident.Ongoing || d.Now.Silence == "" {
+		d.FollowUpAt(now.Add(min(s.config.ResendInterval, nextRound(m, now))))
+	}
+
+	current := postable{Annotations: alertAnnotations(a, s.linker), GeneratorURL: s.linker.Links.For(a).Dashboard}
+	var list []postable
+	for _, old := range m.Earlier {
+		list = append(list, current.with(old.Labels, a.StartsAt, old.ReplacedAt, now))
+	}
+	return append(list, current.with(m.Labels, a.StartsAt, end, now))
+}
+
+// incidentUpdate gives an incident as the peer should now have it. Its earlier label sets go on
+// firing beside the latest, since each may have been routed to a pager of its own.
+func (s *Sink) incidentUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
+	inc := d.Incident
+	if d.Reason == outbox.News || m.Labels == nil {
+		m.relabel(incidentLabels(inc, s.config.Labels), now)
+	}
+	end := now.Add(incidentLife)
+	if d.Now.Over {
+		m.end(d, now, now)
+		if d.Reason == outbox.FollowUp && now.After(m.RepeatUntil) {
+			return nil
+		}
+		end = m.EndsAt
+	} else {
+		m.EndsAt, m.RepeatUntil = time.Time{}, time.Time{}
+	}
+	d.FollowUpAt(now.Add(min(s.config.ResendInterval, nextRound(m, now))))
+
+	links := s.linker.For(inc)
+	current := postable{Annotations: incidentAnnotations(inc, links), GeneratorURL: links.Page}
+	var list []postable
+	for _, old := range m.Earlier {
+		list = append(list, current.with(old.Labels, inc.StartsAt, end, now))
+	}
+	return append(list, current.with(m.Labels, inc.StartsAt, end, now))
+}
+
+// nextRound is the longest that a follow-up may wait, so that an ended alert is soon finished with.
+func nextRound(m *memo, now time.Time) time.Duration {
+	if m.RepeatUntil.IsZero() {
+		return incidentLife
+	}
+	return m.RepeatUntil.Sub(now) + time.Second
+}
+
+// relabel makes labels the current set, and keeps the one before among the earlier sets.
+func (m *memo) relabel(labels map[string]string, now time.Time) {
+	if maps.Equal(m.Labels, labels) {
+		return
+	}
+	m.Earlier = slices.DeleteFunc(m.Earlier, func(old labelSet) bool { return maps.Equal(old.Labels, labels) })
+	if m.Labels != nil {
+		m.Earlier = append(m.Earlier, labelSet{Labels: m.Labels, ReplacedAt: now})
+	}
+	if len(m.Earlier) > maxEarlier {
+		m.Earlier = slices.Delete(m.Earlier, 1, 2) // The first stays, as the one that opened the page.
+	}
+	m.Labels = labels
+}
+
+// end fixes the time at which the peer is told that the alert ended.
+func (m *memo) end(d *outbox.Delivery, endedAt, now time.Time) {
+	switch {
+	case d.Reason == outbox.News && !d.ToldElsewhere:
+		m.EndsAt, m.RepeatUntil = now.Add(lateLife), now.Add(repeatEnd)
+	case m.EndsAt.IsZero():
+		m.EndsAt, m.RepeatUntil = earlier(endedAt, now), now.Add(repeatEnd)
+	}
+}
+
+func (p postable) with(labels map[string]string, start, end, now time.Time) postable {
+	// Alertmanager refuses an end before the start, and a start ahead of its clock does not fire.
+	p.Labels, p.StartsAt, p.EndsAt = labels, earlier(start, earlier(now, end.Add(-time.Second))), end
+	return p
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }

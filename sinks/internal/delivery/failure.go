@@ -1,38 +1,36 @@
 package delivery
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
+	"net"
 	"net/http"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 )
 
 // Result is how an attempt ended.
 type Result string
 
-// Permanent needs a person to mend the set-up, and is tried again until they have. Dropped is
-// given up.
+// The results, which are also the values of the metrics' result label.
 const (
-	Sent      Result = "sent"
-	Retry     Result = "retry"
+	// Sent means that the destination took the message.
+	Sent Result = "sent"
+	// Retry means that another try may well work.
+	Retry Result = "retry"
+	// Permanent means that a person must mend the set-up. The message is tried again until they have.
 	Permanent Result = "permanent"
-	Dropped   Result = "dropped"
+	// Dropped means that the message is given up.
+	Dropped Result = "dropped"
 )
-
-// ErrNothingSent ends an attempt that neither failed nor told anyone anything.
-var ErrNothingSent = errors.New("nothing was sent")
 
 // Failure is an error that says what to do next.
 type Failure struct {
 	Result Result
-	After  time.Duration // the least wait before the next attempt
-	Err    error
+	After  time.Duration // The least wait before the next attempt.
+	// Refused marks a failure that is worth another try, but that certainly had no effect.
+	Refused bool
+	Err     error
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }
@@ -44,11 +42,25 @@ func Misconfigured(err error) error { return &Failure{Result: Permanent, Err: er
 // maxRetryAfter keeps a wild Retry-After from closing a route for good.
 const maxRetryAfter = 15 * time.Minute
 
-func classify(err error) *Failure {
+// Classify gives the Failure that an error holds. Any other error is worth another try.
+func Classify(err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
-		return &Failure{f.Result, min(f.After, maxRetryAfter), err}
+		return &Failure{Result: f.Result, After: min(f.After, maxRetryAfter), Refused: f.Refused, Err: err}
 	}
 	return &Failure{Result: Retry, Err: err}
+}
+
+// IsDropped reports whether err gives a message up.
+func IsDropped(err error) bool { return err != nil && Classify(err).Result == Dropped }
+
+// MayHaveArrived reports whether a call that failed may have taken effect all the same. That holds
+// for every failure except a clear refusal and a connection that never opened.
+func MayHaveArrived(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return false
+	}
+	f := Classify(err)
+	return err != nil && f.Result == Retry && !f.Refused
 }
 
 // StatusError is an HTTP answer other than 2xx.
@@ -63,7 +75,7 @@ func (e *StatusError) Error() string {
 
 // Refusal classifies an HTTP status.
 func Refusal(code int, retryAfter, body string) *Failure {
-	f := &Failure{Result: Permanent, Err: &StatusError{code, body}}
+	f := &Failure{Result: Permanent, Refused: code == http.StatusTooManyRequests, Err: &StatusError{code, body}}
 	if code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
 		f.Result = Retry
 	}
@@ -73,42 +85,4 @@ func Refusal(code int, retryAfter, body string) *Failure {
 		f.After = time.Until(at)
 	}
 	return f
-}
-
-// Client follows no redirect, which would turn a POST into a GET or carry a credential elsewhere.
-func Client(transport http.RoundTripper) *http.Client {
-	return &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-// PostJSON posts once. The address may be a secret: no error holds more of it than its host.
-func PostJSON(ctx context.Context, client *http.Client, address, authorization string, body []byte) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil || req.URL.Host == "" || req.URL.Scheme != "https" && req.URL.Scheme != "http" {
-		return Misconfigured(errors.New("the address is not an http or https URL"))
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if authorization != "" {
-		req.Header.Set("Authorization", authorization)
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return WithoutURL(err)
-	}
-	defer resp.Body.Close()
-	answer, _ := io.ReadAll(io.LimitReader(resp.Body, 512)) // the status alone decides
-	if resp.StatusCode/100 == 2 {
-		return nil
-	}
-	return Refusal(resp.StatusCode, resp.Header.Get("Retry-After"), strings.TrimSpace(string(answer)))
-}
-
-// WithoutURL strips the address that net/http puts in its errors.
-func WithoutURL(err error) error {
-	if u, ok := errors.AsType[*url.Error](err); ok {
-		return u.Err
-	}
-	return err
 }

@@ -1,6 +1,8 @@
 package delivery
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -25,11 +27,11 @@ func NewMetrics(r prometheus.Registerer) *Metrics {
 		}, []string{"sink", "result"}),
 		pending: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "kubewitness_sink_pending_alerts",
-			Help: "Alerts that a sink has yet to tell of.",
+			Help: "Incidents, or for the log and Alertmanager alerts, that a sink has yet to tell of.",
 		}, []string{"sink"}),
 		failing: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "kubewitness_sink_failing",
-			Help: "1 if a route's last attempt failed and alerts are waiting for it.",
+			Help: "1 if something is waiting for a route after a failed attempt.",
 		}, []string{"sink", "route"}),
 		duration: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "kubewitness_sink_delivery_duration_seconds",
@@ -43,6 +45,16 @@ func (m *Metrics) Count(sink string, result Result, n int) {
 	m.deliveries.WithLabelValues(sink, string(result)).Add(float64(n))
 }
 
+// Observe notes how long one attempt took.
+func (m *Metrics) Observe(sink string, took time.Duration) {
+	m.duration.WithLabelValues(sink).Observe(took.Seconds())
+}
+
+// SetPending says how much a sink has yet to tell.
+func (m *Metrics) SetPending(sink string, n int) {
+	m.pending.WithLabelValues(sink).Set(float64(n))
+}
+
 // start makes the counters exist at zero, so that their first rise shows in a rate.
 func (m *Metrics) start(sink string) {
 	for _, result := range []Result{Sent, Retry, Permanent, Dropped} {
@@ -52,13 +64,16 @@ func (m *Metrics) start(sink string) {
 	m.duration.WithLabelValues(sink)
 }
 
+// Opened says that a sink has reached its streams and its stored state.
+func (m *Metrics) Opened(sink string) { m.failing.DeleteLabelValues(sink, storeRoute) }
+
 // stop leaves the gauges to the replica that delivers next.
 func (m *Metrics) stop(sink string) {
 	m.pending.DeleteLabelValues(sink)
 	m.failing.DeletePartialMatch(prometheus.Labels{"sink": sink})
 }
 
-// SetFailing is for a part of a sink that the loop does not drive.
+// SetFailing says whether one route of a sink is failing.
 func (m *Metrics) SetFailing(sink, route string, failing bool) {
 	value := 0.0
 	if failing {

@@ -35,32 +35,44 @@ func New(log *slog.Logger, metrics *delivery.Metrics) *Sink {
 	return &Sink{log: log, metrics: metrics}
 }
 
-// Routes is empty: the log is written at once.
-func (*Sink) Routes() []delivery.Route { return nil }
+// Run logs the alerts of a stream until ctx ends or the stream cannot be read. Writing to the log
+// neither waits nor fails, so this sink needs no outbox.
+func (s *Sink) Run(ctx context.Context, env delivery.Env) error {
+	feed, err := delivery.OpenFeed(ctx, env, Name, env.AlertStream)
+	if err != nil {
+		return err
+	}
+	env.Metrics.Opened(Name)
+	return feed.Read(ctx, func(ctx context.Context, batch []delivery.Revision) error {
+		s.accept(ctx, batch)
+		s.metrics.SetPending(Name, feed.Unread())
+		return nil
+	})
+}
 
-// Run has nothing to do.
-func (*Sink) Run(context.Context) error { return nil }
-
-// Accept logs the revisions that are news.
-func (s *Sink) Accept(ctx context.Context, batch []delivery.Revision) error {
+// accept logs the revisions that are news.
+func (s *Sink) accept(ctx context.Context, batch []delivery.Revision) {
 	for _, rev := range batch {
-		last, known := s.told.Get(rev.ID)
-		if rev.Past || known && rev.Revision <= last.revision {
+		a := rev.Alert
+		if a == nil || rev.Past {
 			continue
 		}
-		s.told.Put(rev.ID, told{rev.Revision, rev.Escalation, rev.Status}, maxRemembered)
+		last, known := s.told.Get(a.ID)
+		if known && a.Revision <= last.revision {
+			continue
+		}
+		s.told.Put(a.ID, told{a.Revision, a.Escalation, a.Status}, maxRemembered)
 		switch {
-		case rev.Status == alert.Resolved && last.status != alert.Resolved:
-			s.write(ctx, "alert resolved", &rev.Alert)
-		case !known && rev.Revision > 1:
-			s.write(ctx, "alert still firing", &rev.Alert) // it may have been logged before a restart
-		case rev.Status != last.status:
-			s.write(ctx, "alert firing", &rev.Alert)
-		case rev.Escalation > last.escalation:
-			s.write(ctx, "alert escalated", &rev.Alert)
+		case a.Status == alert.Resolved && last.status != alert.Resolved:
+			s.write(ctx, "alert resolved", a)
+		case !known && a.Revision > 1:
+			s.write(ctx, "alert still firing", a) // It may have been logged before a restart.
+		case a.Status != last.status:
+			s.write(ctx, "alert firing", a)
+		case a.Escalation > last.escalation:
+			s.write(ctx, "alert escalated", a)
 		}
 	}
-	return nil
 }
 
 // write leaves all that a client chose in attributes, which every slog handler quotes.

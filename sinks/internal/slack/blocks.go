@@ -73,6 +73,37 @@ func codeBlock(s string) *slack.SectionBlock {
 	return markup("```" + escape(noBackticks(text.Lines(s)), maxSection) + "```")
 }
 
+func fitsCodeBlock(s string) bool {
+	return len(slackutilsx.EscapeMessage(noBackticks(text.Lines(s)))) <= maxSection
+}
+
+func codes(values []string) []string {
+	list := make([]string, len(values))
+	for i, v := range values {
+		list[i] = code(v)
+	}
+	return list
+}
+
+func (m *message) add(blocks ...slack.Block) { m.blocks = append(m.blocks, blocks...) }
+
+// addMarkup adds a section, unless it would be empty.
+func (m *message) addMarkup(s string) {
+	if s != "" {
+		m.add(markup(s))
+	}
+}
+
+// ping adds a line of mentions. A notification shows only the text, so they go there too.
+func (m *message) ping(names []string) {
+	var pings []string
+	for _, name := range names {
+		pings = append(pings, mention(name))
+	}
+	m.text = join(" ", m.text, strings.Join(pings, " "))
+	m.addMarkup(strings.Join(pings, " "))
+}
+
 func mrkdwn(s string) *slack.TextBlockObject {
 	return slack.NewTextBlockObject(slack.MarkdownType, s, false, true)
 }

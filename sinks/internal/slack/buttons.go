@@ -3,225 +3,236 @@ package slack
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"log"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/slack-go/slack"
-	"github.com/slack-go/slack/socketmode"
 
+	"github.com/kubewitness/kubewitness/internal/product/actions"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
-// buttonsRoute stands for the Socket Mode connection in the metrics.
-const buttonsRoute = "buttons"
+// The buttons' action IDs. Messages that are already in Slack carry them, so they never change.
+const (
+	actionAcknowledge = "acknowledge"
+	actionClose       = "close"
+	actionSilenceHour = "silence_hour"
+	actionSilenceDay  = "silence_day"
+	actionExpected    = "expected"
+)
 
-// socket makes a client that can open Socket Mode connections.
-func (c *client) socket() (*socketmode.Client, error) {
-	token, err := c.config.AppToken.Read()
+// buttonsFor gives an incident's buttons. Most stay when it has recovered, since many incidents do so
+// within minutes, before anyone has looked.
+func buttonsFor(v outbox.View) slack.Block {
+	var list []slack.BlockElement
+	add := func(wanted bool, action, label string, style slack.Style) {
+		if wanted {
+			list = append(list, slack.NewButtonBlockElement(action, v.Key, plain(label)).WithStyle(style))
+		}
+	}
+	open := v.Incident.State != incident.Closed
+	add(open && v.Incident.Acknowledged == nil, actionAcknowledge, "Acknowledge", slack.StylePrimary)
+	add(open, actionClose, "Close…", "")
+	add(v.Incident.Expected == nil, actionExpected, "Mark as expected", "")
+	add(true, actionSilenceHour, "Silence for an hour", "")
+	add(true, actionSilenceDay, "Silence for a day", "")
+	return slack.NewActionBlock("", list...)
+}
+
+// memberPrefix starts the name of someone who pressed a button, as in "slack:U024BE7LH alice".
+const memberPrefix = "slack:"
+
+var memberID = regexp.MustCompile(`^[UW][A-Z0-9]{2,20}$`)
+
+// memberOf gives the member ID in such a name, or nothing for any other name.
+func memberOf(name string) string {
+	rest, fromSlack := strings.CutPrefix(name, memberPrefix)
+	id, _, _ := strings.Cut(rest, " ")
+	if fromSlack && memberID.MatchString(id) {
+		return id
+	}
+	return ""
+}
+
+// Recorder takes down what people say through the buttons.
+type Recorder interface {
+	actions.Recorder
+	// Record logs an action on an incident that the daemon does not have.
+	Record(ctx context.Context, entry actions.Entry) error
+}
+
+// buttons acts on what people press.
+type buttons struct {
+	env      delivery.Env
+	client   *client
+	outbox   *outbox.Outbox
+	recorder Recorder
+}
+
+// press is a button that was pressed, or the form that the Close button opens once it is submitted.
+type press struct {
+	action  string
+	key     string // The key of the incident's entry in the outbox.
+	channel string
+	// trigger lets us open a form in answer to a button. It is empty for a submitted form.
+	trigger string
+	note    string
+}
+
+// The form that asks for a note has one field.
+const (
+	noteField = "note"
+	maxNote   = 500
+)
+
+func pressOf(c *slack.InteractionCallback) (p press, ok bool) {
+	switch {
+	case c.Type == slack.InteractionTypeBlockActions && len(c.ActionCallback.BlockActions) > 0:
+		button := c.ActionCallback.BlockActions[0]
+		return press{action: button.ActionID, key: button.Value, channel: c.Container.ChannelID, trigger: c.TriggerID}, true
+	case c.Type == slack.InteractionTypeViewSubmission && c.View.CallbackID == actionClose && c.View.State != nil:
+		p = press{action: actionClose, note: c.View.State.Values[noteField][noteField].Value}
+		p.key, p.channel, _ = strings.Cut(c.View.PrivateMetadata, " ")
+		return p, true
+	}
+	return press{}, false
+}
+
+// handle acts on a press, or tells the person alone why not.
+func (b *buttons) handle(ctx context.Context, c *slack.InteractionCallback) {
+	p, ok := pressOf(c)
+	if !ok || !memberID.MatchString(c.User.ID) {
+		return
+	}
+	log := b.env.Log.With("action", p.action, "member", c.User.ID)
+	acting, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	refusal := b.act(acting, c.User, p)
+	if refusal == nil {
+		log.Info("button pressed", "name", c.User.Name)
+		return
+	}
+	log.Warn("button press refused", "error", refusal)
+	telling, cancel := context.WithTimeout(ctx, b.client.config.Timeout)
+	defer cancel()
+	api, err := b.client.api()
+	if err == nil {
+		_, err = api.PostEphemeralContext(telling, p.channel, c.User.ID, slack.MsgOptionText(inert("That did not work: "+refusal.Error()+"."), false))
+	}
 	if err != nil {
-		return nil, fmt.Errorf("app token: %w", err)
-	}
-	bounded := *c.http
-	bounded.Timeout = c.config.Timeout
-	api := slack.New("", slack.OptionAppLevelToken(token), slack.OptionAPIURL(c.config.APIURL), slack.OptionHTTPClient(&bounded))
-	return socketmode.New(api, socketmode.OptionLog(log.New(io.Discard, "", 0))), nil
-}
-
-// listen takes button presses until ctx ends. Messages go out whether or not it can connect.
-func (s *Sink) listen(ctx context.Context) {
-	// Slack wants each press acknowledged within three seconds, so acting on them is queued.
-	presses := make(chan slack.InteractionCallback, 64)
-	acting := make(chan struct{})
-	go func() {
-		defer close(acting)
-		for p := range presses {
-			s.pressed(ctx, &p)
-		}
-	}()
-	defer func() { close(presses); <-acting }()
-	failing := false
-	report := func(err error) {
-		if err != nil && !failing && ctx.Err() == nil {
-			s.Log.Error("buttons will not work until Socket Mode connects", "error", classify(err))
-		} else if err == nil && failing {
-			s.Log.Info("buttons work again")
-		}
-		failing = err != nil
-		s.Metrics.SetFailing(Name, buttonsRoute, failing)
-	}
-	for ctx.Err() == nil {
-		report(s.connect(ctx, presses, report))
-		select {
-		case <-ctx.Done():
-		case <-time.After(5 * time.Second):
-		}
+		log.Warn("could not say why a button press was refused", "error", delivery.WithoutURL(err))
 	}
 }
 
-// connect returns at the first failure to connect, so that the next try reads the token afresh.
-func (s *Sink) connect(ctx context.Context, presses chan<- slack.InteractionCallback, report func(error)) error {
-	socket, err := s.client.socket()
+func (b *buttons) act(ctx context.Context, user slack.User, p press) error {
+	if allowed := b.client.config.AllowedUsers; len(allowed) > 0 && !slices.Contains(allowed, user.ID) {
+		return errors.New("you are not among slack.allowedUsers in kubewitness's config")
+	}
+	v, err := b.outbox.Look(p.key)
+	if err != nil {
+		return errors.New("kubewitness does not know this message: it is too old, or from another installation that uses the same app")
+	}
+	mark := incident.Mark{
+		By: text.Cut(join(" ", memberPrefix+user.ID, user.Name), 200), Via: actions.ViaSlack,
+		Time: time.Now().UTC(), Note: strings.TrimSpace(p.note),
+	}
+	switch p.action {
+	case actionAcknowledge:
+		return b.mark(ctx, v, incident.Acknowledge, mark)
+	case actionExpected:
+		return b.mark(ctx, v, incident.MarkExpected, mark)
+	case actionClose:
+		if p.trigger != "" {
+			return b.askForNote(ctx, v, p)
+		}
+		return b.mark(ctx, v, incident.Close, mark)
+	case actionSilenceHour:
+		return b.silence(ctx, v, mark, time.Hour)
+	case actionSilenceDay:
+		return b.silence(ctx, v, mark, 24*time.Hour)
+	}
+	return errors.New("this release has no such button")
+}
+
+// mark makes an action part of the incident. The message changes when the new revision arrives.
+func (b *buttons) mark(ctx context.Context, v outbox.View, action incident.Action, mark incident.Mark) error {
+	if !v.Summary && b.recorder != nil {
+		_, err := b.recorder.Act(ctx, v.Incident.ID, action, mark)
+		return err
+	}
+	if !v.Summary {
+		return errors.New("this installation keeps no record of actions")
+	}
+	// The daemon has no such incident, so the outbox keeps the mark. The action log still hears of it.
+	if b.recorder != nil {
+		entry := actions.Entry{Action: actions.Kind(action), Mark: mark, Cluster: v.Incident.Cluster, Incident: v.Incident.ID, Detail: v.Incident.Title}
+		if err := b.recorder.Record(ctx, entry); err != nil {
+			return err
+		}
+	}
+	return b.outbox.MarkSummary(ctx, v.Key, action, mark)
+}
+
+func (b *buttons) askForNote(ctx context.Context, v outbox.View, p press) error {
+	api, err := b.client.api()
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan error, 1)
-	go func() { ended <- socket.RunContext(ctx) }()
-	for {
-		select {
-		case err := <-ended:
-			return err
-		case event := <-socket.Events:
-			switch data := event.Data.(type) {
-			case *socketmode.ConnectedEvent:
-				report(nil)
-			case *slack.ConnectionErrorEvent:
-				if _, limited := errors.AsType[*slack.RateLimitedError](data.ErrorObj); !limited {
-					return data.ErrorObj
-				}
-			case slack.InteractionCallback:
-				select {
-				case presses <- data:
-					_ = socket.AckCtx(ctx, event.Request.EnvelopeID, nil) // fails only when ctx has ended
-				default: // unacknowledged, Slack shows the person that it failed
-				}
-			}
-		}
-	}
+	input := slack.NewPlainTextInputBlockElement(nil, noteField)
+	input.Multiline, input.MaxLength = true, maxNote
+	field := slack.NewInputBlock(noteField, plain("What happened, and what was done?"), nil, input)
+	field.Optional = true
+	_, err = api.OpenViewContext(ctx, p.trigger, slack.ModalViewRequest{
+		Type: slack.VTModal, CallbackID: actionClose, PrivateMetadata: p.key + " " + p.channel,
+		Title: plain("Close the incident"), Submit: plain("Close it"), Close: plain("Cancel"),
+		Blocks: slack.Blocks{BlockSet: []slack.Block{prose(headline(v.Incident, false)), field}},
+	})
+	return classify(err)
 }
 
-// pressed acts on a press, or tells the person alone why not.
-func (s *Sink) pressed(ctx context.Context, p *slack.InteractionCallback) {
-	if p.Type != slack.InteractionTypeBlockActions || len(p.ActionCallback.BlockActions) == 0 || !memberID.MatchString(p.User.ID) {
-		return
+func (b *buttons) silence(ctx context.Context, v outbox.View, by incident.Mark, length time.Duration) error {
+	_, err := b.env.Silences.Add(silence.WithCaller(ctx, by), silence.Silence{
+		Matchers: likeThis(v), Until: by.Time.Add(length),
+		Author: by.By, Reason: text.Cut("Silenced in Slack: "+v.Incident.Title, 500),
+	})
+	if err != nil {
+		return err
 	}
-	action := p.ActionCallback.BlockActions[0]
-	err := s.act(ctx, p, action)
-	if err == nil {
-		s.Log.Info("button pressed", "action", action.ActionID, "member", p.User.ID, "name", p.User.Name)
-		return
-	}
-	s.Log.Warn("button press refused", "action", action.ActionID, "member", p.User.ID, "error", err)
-	ctx, cancel := context.WithTimeout(ctx, s.Config.Slack.Timeout)
-	defer cancel()
-	api, failed := s.client.api()
-	if failed == nil {
-		_, failed = api.PostEphemeralContext(ctx, p.Container.ChannelID, p.User.ID, slack.MsgOptionText(inert("That did not work: "+err.Error()+"."), false))
-	}
-	if failed != nil {
-		s.Log.Warn("could not say why a button press was refused", "error", delivery.WithoutURL(failed))
-	}
+	return b.outbox.RecheckSilences(ctx, v.Key)
 }
 
-func (s *Sink) act(ctx context.Context, by *slack.InteractionCallback, action *slack.BlockAction) error {
-	if allowed := s.Config.Slack.AllowedUsers; len(allowed) > 0 && !slices.Contains(allowed, by.User.ID) {
-		return errors.New("you are not among slack.allowedUsers in kubewitness's config")
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	inc := s.incidents[action.Value]
-	p := inc.postAt(location{by.Container.ChannelID, by.Container.MessageTs})
-	if p == nil {
-		return errors.New("kubewitness does not know this message: it is too old, or from another installation that uses the same app")
-	}
-	who, alerts := &press{by.User.ID, time.Now()}, inc.heard(p)
-	switch action.ActionID {
-	case actionAcknowledge:
-		if inc.Acked != nil {
-			return nil
-		}
-		inc.Acked = who
-		p.note(note{User: who.User, Text: "acknowledged this."})
-	case actionSilenceHour, actionSilenceDay:
-		d := map[string]time.Duration{actionSilenceHour: time.Hour, actionSilenceDay: 24 * time.Hour}[action.ActionID]
-		added, err := s.Silences.Add(ctx, silence.Silence{
-			Matchers: likeThese(alerts), Until: who.At.Add(d),
-			Author: text.Cut(join(" ", byButton+who.User, by.User.Name), 200), Reason: text.Cut("Silenced in Slack: "+alerts[0].Summary, 500),
-		})
-		if err != nil {
-			return err
-		}
-		for _, a := range alerts {
-			s.Silences.Mark(a)
-		}
-		p.note(note{User: who.User, Text: "silenced alerts like these for " + text.Duration(d) + ":", Code: added.Matchers.String()})
-	case actionExpected:
-		list := exceptions(alerts)
-		if len(list) == 0 {
-			return errors.New("no exception should cover these alerts")
-		}
-		inc.Expected = who
-		p.note(note{User: who.User, Text: "marked this as expected. To keep it quiet in future, add this to kubewitness's config file:", Code: exceptionsText(list)})
-	default:
-		return errors.New("this release has no such button")
-	}
-	inc.touch()
-	inc.Changed, p.urgent = who.At, true
-	s.activate(inc)
-	return s.save(ctx, inc)
-}
-
-func (inc *incident) postAt(at location) *post {
-	if inc == nil {
-		return nil
-	}
-	for _, p := range inc.Posts {
-		if p.TS != "" && at == (location{p.Channel, p.TS}) && len(inc.heard(p)) > 0 {
-			return p
-		}
-	}
-	// People can see a message before we have Slack's answer, or while we look for it after a timeout.
-	for _, name := range slices.Sorted(maps.Keys(inc.Posts)) {
-		if p := inc.Posts[name]; p.TS == "" && p.Intent != nil && len(inc.heard(p)) > 0 {
-			return p
-		}
-	}
-	return nil
-}
-
-// likeThese matches the same users doing the same in the same places, and nothing more severe.
-func likeThese(alerts []*alert.Alert) silence.Matchers {
-	m := silence.Matchers{Exact: true}
+// likeThis matches the same users doing the same in the same places, and nothing more severe. It
+// covers the incident's alerts too, which Alertmanager may be sent one by one.
+func likeThis(v outbox.View) silence.Matchers {
+	inc := v.Incident
+	m := silence.Matchers{Exact: true, Clusters: []string{inc.Cluster}}
+	// A silence takes no values at all as the one value "".
 	add := func(list *[]string, values ...string) {
 		if len(values) == 0 {
 			values = []string{""}
 		}
-		for _, v := range values {
-			*list = appendNew(*list, v)
-		}
+		*list = slices.Compact(slices.Sorted(slices.Values(slices.Concat(*list, values))))
 	}
-	for _, a := range alerts {
-		add(&m.Clusters, a.Cluster)
-		add(&m.Rules, a.Rule)
+	add(&m.Rules, inc.Rules...)
+	add(&m.Namespaces, inc.Namespaces...)
+	if inc.Responsible == nil {
+		add(&m.Users)
+	} else {
+		add(&m.Users, inc.Responsible.User)
+	}
+	for _, a := range v.Alerts {
 		add(&m.Namespaces, a.Namespaces...)
 		add(&m.Users, silence.Users(a)...)
-		for _, severity := range []alert.Severity{alert.Info, alert.Warning, alert.Critical}[:a.Severity.Rank()] {
-			add(&m.Severities, string(severity))
-		}
+	}
+	for _, severity := range []alert.Severity{alert.Info, alert.Warning, alert.Critical}[:inc.Severity.Rank()] {
+		m.Severities = append(m.Severities, string(severity))
 	}
 	return m
-}
-
-// exceptionsText leaves out whole exceptions that do not fit, since one cut short would be wider.
-func exceptionsText(list []alert.Exception) string {
-	for n := len(list); n > 0; n-- {
-		// Backticks can only be inside YAML's double quotes, which have an escape for them.
-		yaml := strings.ReplaceAll(alert.ExceptionsYAML(list[:n]), "`", `\x60`)
-		if n < len(list) {
-			yaml += fmt.Sprintf("# and %d more: see kubewitness alerts ID\n", len(list)-n)
-		}
-		if len(escape(yaml, 2*maxSection)) <= maxSection {
-			return yaml
-		}
-	}
-	return "# too long to show here: see kubewitness alerts ID"
 }

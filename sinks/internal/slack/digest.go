@@ -1,8 +1,6 @@
 package slack
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,117 +9,99 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
-	"github.com/kubewitness/kubewitness/sinks/internal/state"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 
 const (
-	maxFolded = 5000 // incidents in one digest
-	maxListed = 30   // of which this many get a line
+	// More than this many new messages waiting for one channel make a storm.
+	stormSize = 20
+	// After a digest, what is not critical waits this long, to gather for the next.
+	digestPace = 15 * time.Second
+
+	maxFolded = 3000 // One digest holds this many incidents.
+	maxListed = 30   // This many of them get a line.
 )
 
-// digest is the stored intent to tell many incidents in one message.
-type digest struct {
-	attempt
-	Target string         `json:"target"`
-	News   map[string]int `json:"news"` // by incident: how far the digest tells it
-}
-
-func (d *digest) holds(incident string) bool { return d != nil && d.News[incident] > 0 }
-
-func (d *digest) key() string { return "digest." + state.Key(d.Target) }
-
-func (r *route) sendDigest(ctx context.Context, jobs []job) error {
-	s := r.sink
+// fold decides whether a post becomes a digest. If so it includes the other deliveries that fold, and
+// gives all of their incidents. Its error puts the delivery off until the next digest may go.
+func (s *Sink) fold(d *outbox.Delivery) ([]*incident.Incident, error) {
+	if !foldable(d) {
+		return nil, nil
+	}
+	waiting := 1
+	var others []*outbox.Delivery
+	for _, other := range d.Others(maxFolded - 1) {
+		if foldable(other) {
+			others = append(others, other)
+			waiting++
+		} else if other.Reason == outbox.News {
+			waiting++
+		}
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	d := &digest{attempt: newAttempt(ctx), Target: r.Name(), News: map[string]int{}}
-	var leads []*alert.Alert
-	for _, j := range jobs[:min(len(jobs), maxFolded)] {
-		if heard := j.inc.heard(j.post); len(heard) > 0 {
-			d.News[j.inc.key], leads = j.post.Want.News, append(leads, heard[0])
+	nextDigest := s.digested[d.To].Add(digestPace)
+	s.mu.Unlock()
+	if time.Now().Before(nextDigest) {
+		d.Include(others...)
+		return nil, outbox.Later(nextDigest)
+	}
+	if waiting <= stormSize || len(others) == 0 {
+		return nil, nil
+	}
+	d.Include(others...)
+	incidents := []*incident.Incident{d.Incident}
+	for _, other := range others {
+		incidents = append(incidents, other.Incident)
+	}
+	return incidents, nil
+}
+
+func foldable(d *outbox.Delivery) bool {
+	if d.Reason != outbox.News || d.Incident.Severity == alert.Critical {
+		return false
+	}
+	var t thread
+	d.Recall(&t)
+	return t.state() != threaded
+}
+
+func digestMessage(incidents []*incident.Incident) message {
+	slices.SortStableFunc(incidents, func(a, b *incident.Incident) int {
+		if a.Severity != b.Severity {
+			return b.Severity.Rank() - a.Severity.Rank()
 		}
-	}
-	if err := s.table.Put(ctx, d.key(), &record{Digest: d}); err != nil {
-		return err
-	}
-	r.digest = d
-	m := digestMessage(leads)
-	m.token = d.Token
-	err := r.unlocked(func() error {
-		_, err := s.client.send(ctx, r.target, m)
-		return err
+		return wording.Total(b.Removed) - wording.Total(a.Removed)
 	})
-	if r.bot() && mayHavePosted(err) {
-		d.Until = time.Now().Add(settle)
-		return err
-	}
-	return errors.Join(r.closeDigest(ctx, err == nil || isDropped(err)), err)
-}
-
-func (r *route) recoverDigest(ctx context.Context) error {
-	r.sink.mu.Lock()
-	defer r.sink.mu.Unlock()
-	at, err := r.find(ctx, r.digest.attempt, "")
-	if err != nil {
-		return err
-	}
-	if at.ts == "" {
-		err = delivery.ErrNothingSent
-	}
-	return errors.Join(r.closeDigest(ctx, at.ts != ""), err)
-}
-
-// closeDigest removes the intent last, so that a crash half way repeats only this.
-func (r *route) closeDigest(ctx context.Context, posted bool) error {
-	d := r.digest
-	if posted {
-		r.digested = time.Now()
-		for key, news := range d.News {
-			inc := r.sink.incidents[key]
-			if inc == nil || inc.Posts[d.Target] == nil {
-				continue
-			}
-			inc.Posts[d.Target].Told = progress{News: news}
-			if err := r.sink.save(ctx, inc); err != nil {
-				return err
-			}
-		}
-	}
-	r.digest = nil
-	return r.sink.table.Delete(ctx, d.key())
-}
-
-func digestMessage(leads []*alert.Alert) message {
-	slices.SortFunc(leads, byWeight)
 	rules, users, clusters := map[string]int{}, map[string]int{}, map[string]int{}
-	for _, a := range leads {
-		rules[a.Rule]++
-		clusters[a.Cluster]++
-		if a.Cause != nil {
-			users[a.Cause.User]++
-		} else if len(a.Actors) > 0 {
-			users[a.Actors[0].User]++
+	for _, inc := range incidents {
+		clusters[inc.Cluster]++
+		for _, rule := range inc.Rules {
+			rules[rule]++
+		}
+		if inc.Responsible != nil {
+			users[inc.Responsible.User]++
 		}
 	}
-	title := fmt.Sprintf("📋 Digest: %s came too fast for a message each. None is critical.", text.Count(len(leads), "incidents"))
+	title := fmt.Sprintf("📋 Digest: %s came too fast for a message each. None is critical.", text.Count(len(incidents), "incidents"))
 	m := message{text: title, blocks: []slack.Block{
-		prose(title), fields(tally("Rules", rules), tally("Users", users), tally("Clusters", clusters)),
+		prose(title), fields(tally("Users", users), tally("Rules", rules), tally("Clusters", clusters)),
 	}}
-	for chunk := range slices.Chunk(leads[:min(len(leads), maxListed)], 10) {
+	for chunk := range slices.Chunk(incidents[:min(len(incidents), maxListed)], 10) {
 		var lines []string
-		for _, a := range chunk {
-			lines = append(lines, text.Cut(text.Plain(headline(a, "")), 220))
+		for _, inc := range chunk {
+			lines = append(lines, text.Cut(text.Plain(headline(inc, false)), 220))
 		}
 		m.blocks = append(m.blocks, prose(lines...))
 	}
 	rest := ""
-	if len(leads) > maxListed {
-		rest = fmt.Sprintf("And %d more. ", len(leads)-maxListed)
+	if len(incidents) > maxListed {
+		rest = fmt.Sprintf("And %d more. ", len(incidents)-maxListed)
 	}
-	m.blocks = append(m.blocks, footnote(rest+"`kubewitness alerts` lists them all. One that escalates is told afresh."))
+	m.blocks = append(m.blocks, footnote(rest+"`kubewitness incidents` lists them all. One that escalates is told afresh."))
 	return m
 }
 

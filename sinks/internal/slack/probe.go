@@ -4,18 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/slack-go/slack"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 
 // Probes prove the set-up: a test message to each target, and the token behind the buttons.
 func Probes(c *config.Slack) []delivery.Probe {
 	client := newClient(c)
 	var probes []delivery.Probe
-	for _, target := range targets(c) {
+	all := targets(c)
+	if review := c.WeeklyReview.SlackTarget; review.Name() != "" && !slices.Contains(all, review) {
+		all = append(all, review)
+	}
+	for _, target := range all {
 		probes = append(probes, delivery.Probe{Sink: Name, Route: target.Name(), Timeout: c.Timeout, Try: func(ctx context.Context) (string, error) {
 			return client.probe(ctx, target)
 		}})
@@ -34,8 +40,8 @@ func Probes(c *config.Slack) []delivery.Probe {
 }
 
 func (c *client) probe(ctx context.Context, target config.SlackTarget) (string, error) {
-	const words = "This is a test from kubewitness. Alerts will appear here."
-	a := newAttempt(ctx)
+	const words = "This is a test from kubewitness. Incidents will appear here."
+	a := outbox.NewAttempt(ctx)
 	at, err := c.send(ctx, target, message{text: words, blocks: []slack.Block{prose(words)}, token: a.Token})
 	if err != nil || target.Channel == "" {
 		return "sent a test message", err

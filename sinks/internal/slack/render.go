@@ -2,102 +2,198 @@ package slack
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 
 // view is all that a message is made from.
 type view struct {
-	alerts          []*alert.Alert // the first gives the headline and the evidence
-	label           string         // goes before the severity
-	links           config.Links
-	mentions        []string
-	acked, expected *press
-	buttons         string // the incident's key, or empty for none
+	outbox.View
+	linker    delivery.Linker
+	mentions  []string
+	escalated bool // The channel has heard of the incident before.
+	buttons   bool
 }
 
-// leadWith puts first the alert that a further message about an incident is sent for.
-func (v *view) leadWith(id string) {
-	if i := slices.IndexFunc(v.alerts, func(a *alert.Alert) bool { return a.ID == id }); i > 0 && v.alerts[i].Status == v.alerts[0].Status {
-		v.alerts[0], v.alerts[i] = v.alerts[i], v.alerts[0]
+// headline is a message's first line. It is green only when everything is back.
+func headline(inc *incident.Incident, escalated bool) string {
+	icon := map[alert.Severity]string{alert.Critical: "🔴", alert.Warning: "🟠", alert.Info: "🔵"}[inc.Severity]
+	switch {
+	case inc.MergedInto != "":
+		icon = "➡️"
+	case inc.State == incident.Recovered:
+		icon = "✅"
+	case inc.State == incident.Closed:
+		icon = "⚪"
 	}
+	return icon + " " + wording.Headline(inc, escalated, inc.Cluster != config.DefaultCluster)
 }
 
-func headline(a *alert.Alert, label string) string {
-	icon := map[alert.Severity]string{alert.Critical: "🔴", alert.Warning: "🟠", alert.Info: "🔵"}[a.Severity]
-	words := capital(join(", ", label, string(a.Severity)))
-	if a.Status == alert.Resolved {
-		icon, words = "✅", "Resolved"
-	}
-	if a.Cluster != config.DefaultCluster {
-		words += " in cluster " + a.Cluster
-	}
-	return icon + " " + words + ": " + a.Summary
-}
-
-func capital(s string) string {
-	if s == "" || s[0] < 'a' || s[0] > 'z' {
-		return s
-	}
-	return strings.ToUpper(s[:1]) + s[1:]
-}
-
+// message is the incident's own message: who, how, what was lost, and what to do next.
 func (v *view) message() message {
-	lead := v.alerts[0]
-	title := headline(lead, v.label)
-	m := message{text: inert(title), blocks: []slack.Block{prose(title)}}
-	add := func(blocks ...slack.Block) { m.blocks = append(m.blocks, blocks...) }
-	v.ping(&m)
-	add(facts(lead))
-	if lines := details(lead); len(lines) > 0 {
-		add(prose(lines...))
+	inc := v.Incident
+	title := headline(inc, v.escalated)
+	m := message{text: inert(title)}
+	m.add(prose(title))
+	m.ping(v.mentions)
+	if inc.MergedInto != "" {
+		m.add(v.pointer()...)
+		return m
 	}
-	if sample := objects(lead); sample != "" {
-		add(markup(sample))
+	m.add(v.facts())
+	if len(inc.Chain) > 0 {
+		m.add(prose("Chain: " + wording.Chain(inc)))
 	}
-	if lines := v.others(); len(lines) > 0 {
-		add(markup("*Also in this incident*"), prose(lines...))
+	if lines := v.details(); len(lines) > 0 {
+		m.add(prose(lines...))
 	}
-	if len(lead.NextSteps) > 0 {
-		add(markup("*Next steps*"))
-		for i, step := range lead.NextSteps[:min(len(lead.NextSteps), 5)] {
-			add(prose(fmt.Sprintf("%d. %s", i+1, text.Cut(step.Text, 500))))
-			if step.Command != "" && len(step.Command) <= 500 { // half a command is worse than none
-				add(codeBlock(step.Command))
-			}
-		}
+	m.addMarkup(losses(inc))
+	if lines := totals(inc); len(lines) > 0 {
+		m.add(prose(lines...))
 	}
-	if status := v.status(); status != "" {
-		add(markup(status))
+	m.addMarkup(stuck(inc))
+	m.addMarkup(v.sample())
+	if lines := v.otherAlerts(); len(lines) > 0 {
+		m.add(markup("*Alerts*"), prose(lines...))
 	}
-	if buttons := v.actions(); len(buttons) > 0 {
-		add(slack.NewActionBlock("", buttons...))
+	if inc.State != incident.Recovered {
+		m.add(nextSteps(inc.NextSteps)...)
 	}
-	links := v.links.For(lead)
-	if line := join("  ·  ", link(links.Runbook, "Runbook"), link(links.Dashboard, "Dashboard")); line != "" {
-		add(markup(line))
+	m.addMarkup(marks(inc))
+	if v.buttons {
+		m.add(buttonsFor(v.View))
 	}
-	var rules []string
-	for _, a := range v.alerts {
-		rules = appendNew(rules, code(a.Rule))
-	}
-	add(footnote(join("  ·  ", text.List(rules, 5), after("cluster", code(lead.Cluster)), code("kubewitness alerts "+lead.ID))))
+	links := v.linker.For(inc)
+	m.addMarkup(join("  ·  ", link(links.Page, "Open the incident"), link(links.Runbook, "Runbook"), link(links.Dashboard, "Dashboard")))
+	m.add(footnote(join("  ·  ", text.List(codes(inc.Rules), 5), after("cluster", code(inc.Cluster)), code(v.command()))))
 	return m
 }
 
-// others gives a line for each further alert that says something the headline does not.
-func (v *view) others() []string {
+// command shows more of the incident. The daemon does not know an incident that is only a summary.
+func (v *view) command() string {
+	if v.Summary {
+		return "kubewitness alerts " + v.Alerts[0].ID
+	}
+	return "kubewitness incidents " + v.Incident.ID
+}
+
+// pointer leads from a merged incident to the one that holds its deletions now.
+func (v *view) pointer() []slack.Block {
+	id, words := v.Incident.MergedInto, "Later evidence showed this to be part of another incident."
+	if v.Successor != nil {
+		id, words = v.Successor.ID, "Later evidence showed this to be part of: "+v.Successor.Title
+	}
+	return []slack.Block{prose(words), markup(join("  ·  ", link(v.linker.Page(id), "Open that incident"), code("kubewitness incidents "+id)))}
+}
+
+var outcomes = map[alert.Outcome]string{
+	alert.Timeout: "Timed out: the objects may be gone",
+	alert.Denied:  "Denied: nothing was deleted",
+	alert.Failed:  "Failed",
+}
+
+func (v *view) facts() slack.Block {
+	inc := v.Incident
+	who, client := field("Responsible", "Nobody is named"), ""
+	if p := inc.Responsible; p != nil {
+		title := "Responsible"
+		if p.Certainty == alert.Likely {
+			title = "Likely responsible"
+		}
+		who = field(title, join(" ", code(wording.Person(p.User, p.Extra)), after("as", code(p.Impersonated))))
+		client = field("Client", code(p.UserAgent), after("from", code(p.SourceIP)))
+	}
+	ended, outcome := "", ""
+	if inc.State != incident.Ongoing && !inc.EndsAt.IsZero() {
+		ended = "until " + when(inc.EndsAt)
+	}
+	if len(v.Alerts) > 0 {
+		outcome = outcomes[v.Alerts[0].Outcome]
+	}
+	return fields(who, client, field("Namespaces", text.List(codes(inc.Namespaces), 5)),
+		field("When", when(inc.StartsAt), ended), field("Outcome", outcome))
+}
+
+// toldByAlerts is true of an incident that lists no objects, such as a shell opened in a pod. Its
+// weightiest alert then supplies the evidence.
+func (v *view) toldByAlerts() bool {
+	return len(v.Incident.Losses) == 0 && len(v.Incident.Stuck) == 0 && len(v.Alerts) > 0
+}
+
+func (v *view) details() []string {
+	if len(v.Incident.Details) == 0 && v.toldByAlerts() {
+		return wording.DetailLines(v.Alerts[0].Details, 700)
+	}
+	return wording.DetailLines(v.Incident.Details, 700)
+}
+
+func (v *view) sample() string {
+	if !v.toldByAlerts() {
+		return ""
+	}
+	a := v.Alerts[0]
+	title, shown := "Objects", min(len(a.Objects), 5)
+	if shown < len(a.Objects) || a.Count == nil || shown < *a.Count {
+		title = "Some of the objects"
+	}
+	return field(title, codes(a.Objects[:shown])...)
+}
+
+// A message lists this many lost objects, and this many stuck ones. The incident's page has them all.
+const (
+	maxShownLosses = 10
+	maxShownStuck  = 5
+)
+
+func losses(inc *incident.Incident) string {
 	var lines []string
-	for _, a := range v.alerts[1:] {
-		if a.Summary != v.alerts[0].Summary {
-			lines = appendNew(lines, text.Cut(headline(a, ""), 300))
+	for _, o := range inc.Losses[:min(len(inc.Losses), maxShownLosses)] {
+		lines = append(lines, code(wording.Located(o.Ref))+" "+inert(wording.Outcome(o.Fate)))
+	}
+	return field("Lost, worst first", lines...)
+}
+
+func totals(inc *incident.Incident) []string {
+	var lines []string
+	add := func(title string, counts map[string]int) {
+		if list := wording.Counts(inc, counts); len(list) > 0 {
+			lines = append(lines, title+": "+text.List(list, 8))
+		}
+	}
+	add("Removed in all", inc.Removed)
+	add("Still gone", inc.StillGone)
+	add("The log cannot show whether these are back", inc.Unknown)
+	return lines
+}
+
+func stuck(inc *incident.Incident) string {
+	var lines []string
+	for _, s := range inc.Stuck[:min(len(inc.Stuck), maxShownStuck)] {
+		name := wording.Located(incident.Ref{Resource: s.Resource, Namespace: s.Namespace, Name: s.Name})
+		lines = append(lines, join(" ", code(name), "since", when(s.Since), after("on", code(s.Blocker))))
+	}
+	if len(inc.Stuck) > maxShownStuck {
+		lines = append(lines, "and more")
+	}
+	return field("Stuck", lines...)
+}
+
+// otherAlerts gives a line for each alert that says something that the headline does not.
+func (v *view) otherAlerts() []string {
+	var lines []string
+	for _, a := range v.Alerts {
+		if a.Summary != v.Incident.Title && !slices.Contains(lines, text.Cut(a.Summary, 300)) {
+			lines = append(lines, text.Cut(a.Summary, 300))
 		}
 	}
 	if len(lines) > 5 {
@@ -106,98 +202,44 @@ func (v *view) others() []string {
 	return lines
 }
 
-func (v *view) ping(m *message) {
-	var pings []string
-	for _, name := range v.mentions {
-		pings = append(pings, mention(name))
+func nextSteps(steps []alert.Step) []slack.Block {
+	if len(steps) == 0 {
+		return nil
 	}
-	if line := strings.Join(pings, " "); line != "" {
-		m.text += " " + line
-		m.blocks = append(m.blocks, markup(line))
+	blocks := []slack.Block{markup("*Next steps*")}
+	for i, step := range steps[:min(len(steps), 5)] {
+		blocks = append(blocks, prose(fmt.Sprintf("%d. %s", i+1, text.Cut(step.Text, 500))))
+		if step.Command != "" && fitsCodeBlock(step.Command) { // Half a command is worse than none.
+			blocks = append(blocks, codeBlock(step.Command))
+		}
 	}
+	return blocks
 }
 
-// reply is a message for the thread. One that is news goes to the channel as well.
-func (v *view) reply(notes []note, news bool) message {
-	m := message{broadcast: news}
-	if len(notes) == 0 {
-		notes = []note{{Text: headline(v.alerts[0], "Escalated")}}
-	}
-	for _, n := range notes {
-		if n.User != "" {
-			m.blocks = append(m.blocks, markup(mention(n.User)+" "+inert(n.Text)))
-		} else {
-			m.blocks = append(m.blocks, prose(n.Text))
-		}
-		if n.Code != "" {
-			m.blocks = append(m.blocks, codeBlock(n.Code))
-		}
-		if n.User == "" || m.text == "" {
-			m.text = inert(capital(n.Text))
-		}
-	}
-	v.ping(&m)
-	return m
-}
-
-// byButton starts the author of a silence that a button made; the member's ID follows.
-const byButton = "slack:"
-
-var memberID = regexp.MustCompile(`^[UW][A-Z0-9]{2,20}$`)
-
-func (v *view) status() string {
+// marks shows what people have said about the incident.
+func marks(inc *incident.Incident) string {
 	var lines []string
-	if v.acked != nil {
-		lines = append(lines, "👀 Acknowledged by "+mention(v.acked.User)+", "+when(v.acked.At))
+	add := func(label string, m *incident.Mark) {
+		if m != nil {
+			lines = append(lines, join(" · ", label+" by "+marker(m)+", "+when(m.Time), code(m.Note)))
+		}
 	}
-	if s := v.alerts[0].Silenced; s != nil {
+	add("👀 Acknowledged", inc.Acknowledged)
+	add("📝 Marked as expected", inc.Expected)
+	add("⚪ Closed", inc.Closed)
+	if s := inc.Silenced; s != nil {
 		by, why := code(s.Author), code(s.Reason)
-		if rest, ok := strings.CutPrefix(s.Author, byButton); ok {
-			if id, _, _ := strings.Cut(rest, " "); memberID.MatchString(id) {
-				by, why = mention(id), ""
-			}
+		if id := memberOf(s.Author); id != "" {
+			by, why = mention(id), ""
 		}
 		lines = append(lines, join(" · ", "🔕 Silenced by "+by+" until "+when(s.Until), why, code("kubewitness silence remove "+s.ID)))
-	}
-	if v.expected != nil {
-		lines = append(lines, "📝 Marked as expected by "+mention(v.expected.User)+": the exception is in the thread")
 	}
 	return strings.Join(lines, "\n")
 }
 
-const (
-	actionAcknowledge = "acknowledge"
-	actionSilenceHour = "silence_hour"
-	actionSilenceDay  = "silence_day"
-	actionExpected    = "expected"
-)
-
-func (v *view) actions() []slack.BlockElement {
-	var buttons []slack.BlockElement
-	add := func(wanted bool, action, label string, style slack.Style) {
-		if wanted && v.buttons != "" {
-			buttons = append(buttons, slack.NewButtonBlockElement(action, v.buttons, plain(label)).WithStyle(style))
-		}
+func marker(m *incident.Mark) string {
+	if id := memberOf(m.By); id != "" {
+		return mention(id)
 	}
-	// They stay once the incident has resolved: most do within minutes, before anyone has looked.
-	add(v.acked == nil, actionAcknowledge, "Acknowledge", slack.StylePrimary)
-	add(true, actionSilenceHour, "Silence for an hour", "")
-	add(true, actionSilenceDay, "Silence for a day", "")
-	add(v.expected == nil && len(exceptions(v.alerts)) > 0, actionExpected, "Mark as expected", "")
-	return buttons
-}
-
-// exceptions would have kept these alerts quiet.
-func exceptions(alerts []*alert.Alert) []alert.Exception {
-	var list []alert.Exception
-	known := map[string]bool{}
-	for _, a := range alerts {
-		if a.Exception == nil {
-			continue
-		}
-		if key := alert.ExceptionsYAML([]alert.Exception{*a.Exception}); !known[key] {
-			known[key], list = true, append(list, *a.Exception)
-		}
-	}
-	return list
+	return code(wording.Marker(m))
 }

@@ -1,198 +1,63 @@
 package slack
 
 import (
-	"cmp"
-	"context"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 
-const (
-	pace      = time.Second             // between calls for one channel
-	editPace  = 1250 * time.Millisecond // between edits anywhere: Slack allows 50 a minute
-	countPace = 3 * time.Second         // between edits of one message for its count alone
-
-	// More than this many new messages waiting for one target make a storm.
-	stormSize = 20
-	// In a storm, what is not critical waits this long after a digest to gather for the next.
-	digestPace = 15 * time.Second
-	// A digest waits behind critical incidents for no longer than this.
-	digestPatience = time.Minute
-)
-
-// route decides what one channel or webhook is sent next. The sink's lock guards it.
-type route struct {
-	sink   *Sink
-	target config.SlackTarget
-
-	active      map[string]*incident // those that fire or have something to send
-	digest      *digest              // one that may or may not have been posted
-	channelID   string               // learnt from Slack's answers; the config may give a name
-	notBefore   time.Time
-	digested    time.Time
-	working     time.Time // since when no call has failed
-	failedLooks int       // in a row
+// targets lists each channel and webhook once.
+func targets(c *config.Slack) []config.SlackTarget {
+	var list []config.SlackTarget
+	add := func(t config.SlackTarget) {
+		if t.Name() != "" && !slices.Contains(list, t) {
+			list = append(list, t)
+		}
+	}
+	add(c.SlackTarget)
+	for _, r := range c.Routes {
+		add(r.SlackTarget)
+	}
+	return list
 }
 
-// task is what a post needs. Tasks are done in this order.
-type task int
-
-const (
-	taskRecover  task = iota // find out whether a call went through
-	taskPressed              // edit, to show a button's effect
-	taskCritical             // notify
-	taskNews                 // notify
-	taskStatus               // edit, or tell a webhook, that the incident resolved or fires again
-	taskNotes                // add to the thread
-	taskCount                // edit for anything else
-	taskWait
-	taskNone
-)
-
-type job struct {
-	task task
-	inc  *incident
-	post *post
-}
-
-func (r *route) Name() string { return r.target.Name() }
-
-func (r *route) bot() bool { return r.target.Channel != "" }
-
-func (r *route) hold(now time.Time) { r.notBefore = now.Add(pace) }
-
-// Pending counts the alerts of incidents whose news or end the target has not been told.
-func (r *route) Pending() int {
-	r.sink.mu.Lock()
-	defer r.sink.mu.Unlock()
-	n := 0
-	for _, inc := range r.active {
-		if p := inc.Posts[r.Name()]; p != nil && (p.hasNews() || p.Told.Open && !p.Want.Open || p.TS != "" && p.Want != p.Told) {
-			for _, a := range inc.heard(p) {
-				if a.Silenced == nil {
-					n++
-				}
+// match gives an incident's targets by name, each with whom to mention there. Each of its rules
+// takes it to every route that matches, or else to the default target. So a route for one rule does
+// not hide from the default channel what the incident's other rules have found.
+func match(c *config.Slack, inc *incident.Incident) map[string][]string {
+	found := map[string][]string{}
+	for _, rule := range delivery.RulesOf(inc) {
+		routed := false
+		for _, r := range c.Routes {
+			if delivery.Matches(r.Route(), inc, rule) {
+				routed = true
+				found[r.Name()] = append(found[r.Name()], r.Mentions...)
 			}
 		}
+		if !routed && c.Name() != "" && slices.Contains(c.Severities, inc.Severity) {
+			found[c.Name()] = append(found[c.Name()], c.Mentions...)
+		}
 	}
-	return n
+	return found
 }
 
-// Next picks the most urgent job, oldest first among equals.
-func (r *route) Next(now time.Time) delivery.Attempt {
-	r.sink.mu.Lock()
-	defer r.sink.mu.Unlock()
-	if r.working.IsZero() {
-		r.working = now
-	}
-	if now.Before(r.notBefore) {
+func (s *Sink) route(inc *incident.Incident) []string {
+	return slices.Collect(maps.Keys(match(s.config, inc)))
+}
+
+// maxMentions keeps the line of mentions within what Slack takes.
+const maxMentions = 40
+
+// mentions says whom to ping with a piece of news. Only critical incidents ping anyone.
+func (s *Sink) mentions(d *outbox.Delivery) []string {
+	if d.Incident.Severity != alert.Critical {
 		return nil
 	}
-	if r.digest != nil && now.After(r.digest.Until) {
-		return r.recoverDigest
-	}
-	jobs := r.jobs(now)
-	foldable := func(j job) bool { return j.task == taskNews && j.post.TS == "" }
-	var storm []job
-	waiting := 0
-	for _, j := range jobs {
-		if foldable(j) {
-			storm = append(storm, j)
-		}
-		if j.task == taskCritical || foldable(j) {
-			waiting++
-		}
-	}
-	if r.digest != nil || now.Sub(r.digested) < digestPace {
-		jobs = slices.DeleteFunc(jobs, foldable)
-	} else if waiting > stormSize && len(storm) > 1 && (jobs[0].task == taskNews || r.overdue(storm[0].post, now)) {
-		return func(ctx context.Context) error { return r.sendDigest(ctx, storm) }
-	}
-	if len(jobs) == 0 {
-		return nil
-	}
-	j := jobs[0]
-	if j.task == taskRecover {
-		return func(ctx context.Context) error { return r.recover(ctx, j) }
-	}
-	if r.edits(j) {
-		r.sink.nextEdit = now.Add(editPace)
-	}
-	return func(ctx context.Context) error { return r.send(ctx, j) }
-}
-
-// overdue leaves out time that Slack was down, so that critical incidents go first after an outage too.
-func (r *route) overdue(p *post, now time.Time) bool {
-	return min(now.Sub(p.NewsAt), now.Sub(r.digested), now.Sub(r.working)) > digestPatience
-}
-
-func (r *route) edits(j job) bool {
-	return r.bot() && (j.task == taskPressed || j.task == taskStatus || j.task == taskCount)
-}
-
-func (r *route) jobs(now time.Time) []job {
-	var jobs []job
-	for key, inc := range r.active {
-		j := job{taskNone, inc, inc.Posts[r.Name()]}
-		if j.post != nil {
-			j.task = r.need(inc, j.post, now)
-		}
-		if j.task == taskNone {
-			delete(r.active, key)
-		} else if j.task != taskWait && (!r.edits(j) || now.After(r.sink.nextEdit)) {
-			jobs = append(jobs, j)
-		}
-	}
-	slices.SortFunc(jobs, func(a, b job) int {
-		return cmp.Or(cmp.Compare(a.task, b.task), a.post.edited.Compare(b.post.edited), a.post.NewsAt.Compare(b.post.NewsAt))
-	})
-	return jobs
-}
-
-func (r *route) need(inc *incident, p *post, now time.Time) task {
-	firing, rank := false, 0
-	for id := range p.Alerts {
-		a := inc.Alerts[id]
-		if a.Status == alert.Firing {
-			firing = true
-			r.sink.Silences.Mark(a) // a silence may have begun or ended since its last revision
-		}
-		if a.Silenced == nil && (a.Status == alert.Firing || !p.Want.Open || id == p.NewsOf || p.Told.News == 0) {
-			rank = max(rank, a.Severity.Rank())
-		}
-	}
-	inc.observe(p, now)
-	if p.TS == "" && p.Intent == nil {
-		p.Notes = nil
-	}
-	switch {
-	case p.Intent != nil && now.After(p.Intent.Until):
-		return taskRecover
-	case p.Intent != nil, now.Before(p.due), r.digest.holds(inc.key):
-		return taskWait
-	case len(inc.heard(p)) == 0:
-	case p.TS != "" && p.urgent:
-		return taskPressed
-	case p.hasNews() && rank == alert.Critical.Rank():
-		return taskCritical
-	case p.hasNews() && rank > 0:
-		return taskNews
-	case p.TS != "" && p.Told.Open != p.Want.Open, !r.bot() && p.Told.Open && !p.Want.Open:
-		return taskStatus
-	case len(p.Notes) > 0:
-		return taskNotes
-	case p.TS != "" && p.Told.Version != p.Want.Version:
-		if now.Sub(p.edited) < countPace {
-			return taskWait
-		}
-		return taskCount
-	}
-	if firing {
-		return taskWait
-	}
-	return taskNone
+	names := slices.Compact(slices.Sorted(slices.Values(match(s.config, d.Incident)[d.To])))
+	return names[:min(len(names), maxMentions)]
 }

@@ -1,174 +1,193 @@
-// Package slack tells each incident to Slack as one message, by a bot or an incoming webhook.
+// Package slack tells each incident to Slack as one message, through a bot or an incoming webhook.
+//
+// The outbox decides when a channel is owed something. thread.go decides which call that takes, and
+// holds all of the states and transitions. This file makes the calls, and render.go their words.
 package slack
 
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
-	"github.com/kubewitness/kubewitness/sinks/internal/state"
+	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 
-// Name labels the sink's metrics and its consumer.
+// Name labels the sink's metrics and its positions in the streams.
 const Name = "slack"
 
-const (
-	bucket        = "kubewitness-slack"
-	maxIncidents  = 10_000
-	maxStateBytes = 48 << 20 // below what a NATS client buffers, since all is read at once
-	keepFinished  = 7 * 24 * time.Hour
-	keepAny       = 90 * 24 * time.Hour
-)
+// pace is the least time between calls for one channel.
+const pace = time.Second
 
 // Sink is Slack.
 type Sink struct {
-	delivery.Env
-	client   *client
-	table    *state.Table[record]
-	routes   map[string]*route // by target
-	maxBytes int
+	config  *config.Slack
+	linker  delivery.Linker
+	client  *client
+	targets map[string]config.SlackTarget // By name.
+	log     *slog.Logger
 
-	mu        sync.Mutex // held while writing to the table, never while calling Slack
-	incidents map[string]*incident
-	nextEdit  time.Time // Slack limits edits for the whole workspace
+	mu         sync.Mutex
+	channelIDs map[string]string    // By target. The config may give a name, and Slack's answers give the ID.
+	digested   map[string]time.Time // When each target last had a digest.
 }
 
-// record is one key of the bucket.
-type record struct {
-	Incident *incident `json:"incident,omitempty"`
-	Digest   *digest   `json:"digest,omitempty"`
+// Run delivers to Slack until ctx ends or the outbox fails. recorder may be nil if there is no
+// incident stream.
+func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder) error {
+	s := &Sink{
+		config: c, linker: linker, client: newClient(c), log: env.Log,
+		targets: map[string]config.SlackTarget{}, channelIDs: map[string]string{}, digested: map[string]time.Time{},
+	}
+	settings := outbox.Settings{
+		Name: Name, Bucket: "kubewitness-slack", Subject: outbox.IncidentsWithAlerts, Route: s.route,
+		Timeout: c.Timeout, Gather: time.Second, Pace: pace, UpdatePace: 3 * time.Second,
+		SharedPace: 1250 * time.Millisecond, // Slack allows a workspace 50 edits a minute.
+		Keep:       7 * 24 * time.Hour,
+		Upgrade:    upgrade,
+	}
+	for _, target := range targets(c) {
+		s.targets[target.Name()] = target
+		settings.Destinations = append(settings.Destinations, target.Name())
+	}
+	if c.AppToken.IsSet() {
+		settings.Beside = func(ctx context.Context, box *outbox.Outbox) {
+			b := buttons{env: env, client: s.client, outbox: box, recorder: recorder}
+			b.listen(ctx)
+		}
+	}
+	return outbox.Run(ctx, env, settings, s)
 }
 
-// Open reads what Slack has been told so far.
-func Open(ctx context.Context, env delivery.Env) (delivery.Sink, error) {
-	table, records, err := state.Open[record](ctx, env.JS, bucket, env.Replicas, env.Log)
-	if err != nil {
-		return nil, err
+// Send makes the one call that a channel needs next for an incident.
+func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
+	t := &thread{}
+	d.Recall(t)
+	err := s.step(ctx, d, t)
+	d.Remember(t)
+	if t.unfinished() {
+		d.FollowUpAt(time.Now())
 	}
-	s := &Sink{Env: env, client: newClient(&env.Config.Slack), table: table, maxBytes: maxStateBytes, routes: map[string]*route{}, incidents: map[string]*incident{}}
-	for _, target := range targets(&env.Config.Slack) {
-		s.routes[target.Name()] = &route{sink: s, target: target, active: map[string]*incident{}}
-	}
-	for key, rec := range records {
-		switch {
-		case rec.Incident != nil:
-			rec.Incident.key = key
-			s.restore(rec.Incident)
-		case rec.Digest != nil && s.routes[rec.Digest.Target] != nil:
-			s.routes[rec.Digest.Target].digest = rec.Digest
-		default:
-			if err := table.Delete(ctx, key); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return s, nil
+	return err
 }
 
-// restore also reroutes what was owed to a target that has left the config, since that is how a
-// wrong channel gets mended.
-func (s *Sink) restore(inc *incident) {
-	s.incidents[inc.key] = inc
-	for name, p := range maps.Clone(inc.Posts) {
-		if r := s.routes[name]; r != nil {
-			r.channelID = cmp.Or(p.Channel, r.channelID)
-			r.hold(time.Now()) // the holder before us may have just posted
-			continue
+func (s *Sink) step(ctx context.Context, d *outbox.Delivery, t *thread) error {
+	if d.Unsure != nil {
+		at, err := s.findUnsure(ctx, d, t)
+		if err != nil {
+			return err
 		}
-		delete(inc.Posts, name)
-		for id := range p.Alerts {
-			if p.hasNews() || p.Want.Open {
-				s.assign(inc, inc.Alerts[id])
-			}
+		if at.ts != "" {
+			d.Arrived()
+			t.sent(t.Claimed, at)
+			return nil
 		}
+		d.Unsure = nil
 	}
-	s.activate(inc)
+
+	target := s.targets[d.To]
+	c := call{Kind: t.next(d), State: d.Now.State}
+	v := view{View: d.View, linker: s.linker, buttons: target.Channel != "" && s.config.AppToken.IsSet()}
+	var m message
+	switch c.Kind {
+	case noCall:
+		return outbox.ErrNothingToSend
+	case postCall:
+		if folded, err := s.fold(d); err != nil {
+			return err
+		} else if len(folded) > 0 {
+			c.Kind, m = digestCall, digestMessage(folded)
+			break
+		}
+		if d.Reason == outbox.News {
+			c.Mentions = s.mentions(d)
+			v.escalated = d.Told.News > 0
+		}
+		v.mentions = c.Mentions
+		m = v.message()
+	case announceCall:
+		v.mentions, v.escalated, c.Notes = s.mentions(d), true, len(t.Notes)
+		// The edit that follows tells of everything but the news, and writes the notes for it.
+		news := d.Now.News
+		d.Now = d.Told
+		d.Now.News = news
+		m = v.announcement(t.Notes)
+	case editCall:
+		v.mentions = t.Mentions
+		m = v.message()
+		m.edit = true
+	case notesCall:
+		c.Notes = len(t.Notes)
+		m = notesMessage(t.Notes)
+	}
+	m.at = location{t.Channel, t.TS}
+	return s.call(ctx, d, t, c, m)
 }
 
-func (s *Sink) assign(inc *incident, a *alert.Alert) {
-	for name := range match(&s.Config.Slack, a) {
-		if inc.Posts[name] == nil {
-			inc.Posts[name] = &post{Alerts: map[string]*seen{}}
-		}
-		if p := inc.Posts[name]; p.Alerts[a.ID] == nil {
-			p.Alerts[a.ID] = &seen{}
-		}
-		inc.Alerts[a.ID] = a
-	}
-}
-
-func (s *Sink) activate(inc *incident) {
-	for name, p := range inc.Posts {
-		inc.observe(p, time.Now())
-		s.routes[name].active[inc.key] = inc
-	}
-}
-
-func (s *Sink) save(ctx context.Context, inc *incident) error {
-	if s.incidents[inc.key] != inc {
-		return nil // evicted while Slack was being called
-	}
-	return s.table.Put(ctx, inc.key, &record{Incident: inc})
-}
-
-// Accept folds revisions into their incidents, and stores each of those once.
-func (s *Sink) Accept(ctx context.Context, batch []delivery.Revision) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	changed := map[string]*incident{}
-	for _, rev := range batch {
-		a := &rev.Alert
-		key := state.Key(a.Cluster + "/" + cmp.Or(a.Incident, a.ID))
-		inc := s.incidents[key]
-		if inc == nil {
-			inc = &incident{key: key, Alerts: map[string]*alert.Alert{}, Posts: map[string]*post{}}
-		}
-		last := inc.Alerts[a.ID]
-		if last == nil && rev.Past || last != nil && a.Revision <= last.Revision {
-			continue
-		}
-		if a.Status == alert.Firing || a.Silenced == nil {
-			s.Silences.Mark(a)
-		}
-		if last != nil {
-			inc.Alerts[a.ID] = a // an alert stays with its targets even if it no longer matches them
-		}
-		if s.assign(inc, a); inc.Alerts[a.ID] != nil {
-			s.incidents[key], changed[key] = inc, inc
-		}
-	}
-	for _, inc := range changed {
-		inc.Changed = time.Now()
-		s.activate(inc)
-		inc.shrink()
-		if err := s.save(ctx, inc); err != nil {
+// call sends a message, and moves the thread on by the outcome.
+func (s *Sink) call(ctx context.Context, d *outbox.Delivery, t *thread, c call, m message) (err error) {
+	if c.Kind != editCall { // To repeat an edit does no harm.
+		t.Claimed = c
+		d.Remember(t)
+		if m.token, err = d.Claim(ctx); err != nil {
 			return err
 		}
 	}
-	return s.evict(ctx)
+	at, err := s.client.send(ctx, s.targets[d.To], m)
+	if errors.Is(err, errRefusedHere) {
+		t.refused(c)
+	}
+	if err != nil && !delivery.IsDropped(err) {
+		return err
+	}
+	if c.Kind == editCall {
+		t.noteChanges(d)
+	}
+	t.sent(c, at)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.channelIDs[d.To] = cmp.Or(at.channel, s.channelIDs[d.To])
+	if c.Kind == digestCall {
+		s.digested[d.To] = time.Now()
+	}
+	return err
 }
 
-// Routes gives one route for each channel or webhook.
-func (s *Sink) Routes() []delivery.Route {
-	var routes []delivery.Route
-	for _, r := range s.routes {
-		routes = append(routes, r)
-	}
-	return routes
-}
+// maxFailedLooks keeps a history that never answers from holding back an incident for good.
+const maxFailedLooks = 3
 
-// Run listens for buttons, and forgets old incidents.
-func (s *Sink) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.table.Keep(ctx, s.sweep) })
-	if s.Config.Slack.AppToken.IsSet() {
-		group.Go(func() error { s.listen(ctx); return nil })
+// findUnsure looks for the message of a call whose outcome was never learnt. If Slack will not let
+// it, the message counts as missing: twice is better than never.
+func (s *Sink) findUnsure(ctx context.Context, d *outbox.Delivery, t *thread) (location, error) {
+	channel := s.targets[d.To].Channel
+	if channel == "" {
+		return location{}, nil // An incoming webhook cannot be asked.
 	}
-	return group.Wait()
+	s.mu.Lock()
+	in := location{channel: cmp.Or(t.Channel, s.channelIDs[d.To]), ts: t.TS}
+	s.mu.Unlock()
+
+	err := errCannotLook
+	if t.FailedLooks < maxFailedLooks {
+		var at location
+		at, err = s.client.find(ctx, channel, in, d.Unsure)
+		if err == nil {
+			t.FailedLooks = 0
+			return at, nil
+		}
+	}
+	if errors.Is(err, errCannotLook) {
+		s.log.Warn("cannot tell whether a message was posted, so it may appear twice", "route", d.To, "error", err)
+		t.FailedLooks = 0
+		return location{}, nil
+	}
+	// A revoked token, a rate limit or no connection would stop a second post too, so they do not count.
+	if delivery.MayHaveArrived(err) {
+		t.FailedLooks++
+	}
+	return location{}, err
 }

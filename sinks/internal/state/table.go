@@ -1,4 +1,7 @@
 // Package state keeps a sink's records in a JetStream bucket, for one writer at a time.
+//
+// Every write is a compare-and-set, and the table watches for writes by anyone else. A replica that
+// has lost its lease without knowing therefore fails at its next write.
 package state
 
 import (
@@ -21,13 +24,19 @@ import (
 var ErrStale = errors.New("stored state must be read again")
 
 const (
-	format       = 1
 	writeTimeout = 10 * time.Second
 	loadTimeout  = time.Minute
 )
 
-// Table writes records of type T by compare-and-set.
-type Table[T any] struct {
+// Record is one value of the bucket. This is its stored form, so the JSON names never change.
+type Record struct {
+	// Format is the version of Data's layout.
+	Format int             `json:"format"`
+	Data   json.RawMessage `json:"record"`
+}
+
+// Table writes records by compare-and-set.
+type Table struct {
 	kv      jetstream.KeyValue
 	watcher jetstream.KeyWatcher
 	stale   chan struct{}
@@ -44,11 +53,6 @@ type stored struct {
 	bytes    int
 }
 
-type envelope[T any] struct {
-	Format int `json:"format"`
-	Record T   `json:"record"`
-}
-
 // Key turns any name into one that a bucket takes.
 func Key(name string) string {
 	sum := sha256.Sum256([]byte(name))
@@ -56,16 +60,17 @@ func Key(name string) string {
 }
 
 // Open creates the bucket if need be and reads it. The table lasts until ctx ends. A record that
-// cannot be read is logged and left out; one from a newer release is an error.
-func Open[T any](ctx context.Context, js jetstream.JetStream, bucket string, replicas int, log *slog.Logger) (*Table[T], map[string]*T, error) {
+// cannot be read is logged and left out.
+func Open(ctx context.Context, js jetstream.JetStream, bucket string, replicas int, log *slog.Logger) (*Table, map[string]Record, error) {
 	load, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	kv, err := Bucket(load, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: replicas})
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &Table[T]{kv: kv, stale: make(chan struct{}), keys: map[string]stored{}, mine: map[uint64]bool{}}
-	if t.watcher, err = kv.WatchAll(ctx, jetstream.IgnoreDeletes()); err != nil {
+	t := &Table{kv: kv, stale: make(chan struct{}), keys: map[string]stored{}, mine: map[uint64]bool{}}
+	t.watcher, err = kv.WatchAll(ctx, jetstream.IgnoreDeletes())
+	if err != nil {
 		return nil, nil, fmt.Errorf("reading bucket %s: %w", bucket, err)
 	}
 	records, err := t.load(load, log)
@@ -93,8 +98,8 @@ func Bucket(ctx context.Context, js jetstream.JetStream, cfg jetstream.KeyValueC
 	}
 }
 
-func (t *Table[T]) load(ctx context.Context, log *slog.Logger) (map[string]*T, error) {
-	records := map[string]*T{}
+func (t *Table) load(ctx context.Context, log *slog.Logger) (map[string]Record, error) {
+	records := map[string]Record{}
 	for {
 		select {
 		case <-ctx.Done():
@@ -107,22 +112,19 @@ func (t *Table[T]) load(ctx context.Context, log *slog.Logger) (map[string]*T, e
 				return records, nil
 			}
 			t.note(entry.Key(), stored{entry.Revision(), len(entry.Value())})
-			var e envelope[*T]
-			switch err := json.Unmarshal(entry.Value(), &e); {
-			case e.Format > format:
-				return nil, fmt.Errorf("record %s has format %d, written by a newer kubewitness", entry.Key(), e.Format)
-			case err != nil || e.Record == nil:
+			var record Record
+			if err := json.Unmarshal(entry.Value(), &record); err != nil {
 				log.Error("left out a stored record that cannot be read", "key", entry.Key(), "error", err)
-			default:
-				records[entry.Key()] = e.Record
+				continue
 			}
+			records[entry.Key()] = record
 		}
 	}
 }
 
 // watch notices a former lease holder's last writes, which compare-and-set alone would miss
 // when they are to keys that this replica has no reason to touch.
-func (t *Table[T]) watch() {
+func (t *Table) watch() {
 	for entry := range t.watcher.Updates() {
 		if entry == nil {
 			continue
@@ -139,14 +141,14 @@ func (t *Table[T]) watch() {
 	t.spoil(errors.New("its watch ended"))
 }
 
-func (t *Table[T]) spoil(cause error) {
+func (t *Table) spoil(cause error) {
 	if t.err == nil {
 		t.err = fmt.Errorf("%w: bucket %s: %w", ErrStale, t.kv.Bucket(), cause)
 		close(t.stale)
 	}
 }
 
-func (t *Table[T]) note(key string, s stored) {
+func (t *Table) note(key string, s stored) {
 	t.bytes += s.bytes - t.keys[key].bytes
 	t.keys[key] = s
 	if s.revision == 0 {
@@ -155,8 +157,8 @@ func (t *Table[T]) note(key string, s stored) {
 }
 
 // Put stores a record, unless someone else has written its key since this table last did.
-func (t *Table[T]) Put(ctx context.Context, key string, record *T) error {
-	data, err := json.Marshal(envelope[*T]{format, record})
+func (t *Table) Put(ctx context.Context, key string, record Record) error {
+	data, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
@@ -173,7 +175,7 @@ func (t *Table[T]) Put(ctx context.Context, key string, record *T) error {
 }
 
 // Delete removes a record, on the same condition as Put.
-func (t *Table[T]) Delete(ctx context.Context, key string) error {
+func (t *Table) Delete(ctx context.Context, key string) error {
 	return t.write(ctx, key, func(ctx context.Context, last uint64) (stored, error) {
 		if last == 0 {
 			return stored{}, nil
@@ -182,7 +184,7 @@ func (t *Table[T]) Delete(ctx context.Context, key string) error {
 	})
 }
 
-func (t *Table[T]) write(ctx context.Context, key string, do func(context.Context, uint64) (stored, error)) error {
+func (t *Table) write(ctx context.Context, key string, do func(context.Context, uint64) (stored, error)) error {
 	// What an outside call achieved must be recorded even if that call used up its time.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
@@ -201,14 +203,14 @@ func (t *Table[T]) write(ctx context.Context, key string, do func(context.Contex
 }
 
 // Bytes is the size of all records as stored.
-func (t *Table[T]) Bytes() int {
+func (t *Table) Bytes() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.bytes
 }
 
 // Keep calls sweep now and every minute, until the table goes stale or ctx ends.
-func (t *Table[T]) Keep(ctx context.Context, sweep func(context.Context, time.Time) error) error {
+func (t *Table) Keep(ctx context.Context, sweep func(context.Context, time.Time) error) error {
 	for round := 1; ; round++ {
 		if err := sweep(ctx, time.Now()); err != nil {
 			return err

@@ -1,0 +1,103 @@
+package alertmanager
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
+)
+
+func alertLabels(a *alert.Alert, extra map[string]string) map[string]string {
+	l := map[string]string{
+		"alertname": a.Rule, "source": "kubewitness", "cluster": a.Cluster, "severity": string(a.Severity),
+		"alert_id": a.ID, "incident": a.Incident, "escalation": strconv.Itoa(a.Escalation),
+	}
+	if len(a.Namespaces) == 1 {
+		l["namespace"] = text.Plain(a.Namespaces[0])
+	}
+	maps.Copy(l, extra)
+	return l
+}
+
+func incidentLabels(inc *incident.Incident, extra map[string]string) map[string]string {
+	l := alertLabels(&alert.Alert{
+		Rule: "kubewitness-incident", Cluster: inc.Cluster, Severity: inc.Severity,
+		Incident: inc.ID, Escalation: inc.Escalation, Namespaces: inc.Namespaces,
+	}, extra)
+	delete(l, "alert_id")
+	return l
+}
+
+type annotations map[string]string
+
+// add leaves out an empty value.
+func (n annotations) add(name, value string) {
+	if value != "" {
+		n[name] = text.Cut(text.Plain(value), 2000)
+	}
+}
+
+// describe writes the details, the next steps and a command that tells more, each on a line.
+func (n annotations) describe(details map[string]string, steps []alert.Step, command string) {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(details)) {
+		lines = append(lines, text.Plain(key+": "+details[key]))
+	}
+	for _, step := range steps {
+		lines = append(lines, text.Plain(strings.TrimSpace(step.Text+" "+step.Command)))
+	}
+	n["description"] = text.Cut(strings.Join(append(lines, command), "\n"), 8000)
+}
+
+func alertAnnotations(a *alert.Alert, linker delivery.Linker) annotations {
+	n := annotations{}
+	n.add("summary", a.Summary)
+	n.add("outcome", string(a.Outcome))
+	n.add("namespaces", strings.Join(a.Namespaces, ", "))
+	n.add("objects", strings.Join(a.Objects[:min(len(a.Objects), 5)], ", "))
+	if a.Count != nil {
+		n.add("count", strconv.Itoa(*a.Count))
+	}
+	if len(a.Actors) > 0 {
+		n.add("user", a.Actors[0].User)
+		n.add("impersonated", a.Actors[0].Impersonated)
+		n.add("user_agent", a.Actors[0].UserAgent)
+		n.add("source_ip", a.Actors[0].SourceIP)
+	}
+	if a.Cause != nil {
+		n.add("cause", a.Cause.Text)
+	}
+	links := linker.Links.For(a)
+	n.add("runbook_url", links.Runbook)
+	n.add("dashboard_url", links.Dashboard)
+	n.add("incident_url", linker.Page(a.Incident))
+	n.describe(a.Details, a.NextSteps, "kubewitness alerts "+a.ID)
+	return n
+}
+
+func incidentAnnotations(inc *incident.Incident, links delivery.Links) annotations {
+	n := annotations{}
+	n.add("summary", inc.Title)
+	n.add("state", wording.State(inc))
+	n.add("chain", wording.Chain(inc))
+	n.add("namespaces", strings.Join(inc.Namespaces, ", "))
+	n.add("removed", strings.Join(wording.Counts(inc, inc.Removed), ", "))
+	n.add("still_gone", strings.Join(wording.Counts(inc, inc.StillGone), ", "))
+	if p := inc.Responsible; p != nil {
+		n.add("user", p.User)
+		n.add("impersonated", p.Impersonated)
+		n.add("user_agent", p.UserAgent)
+		n.add("source_ip", p.SourceIP)
+	}
+	n.add("runbook_url", links.Runbook)
+	n.add("dashboard_url", links.Dashboard)
+	n.add("incident_url", links.Page)
+	n.describe(inc.Details, inc.NextSteps, "kubewitness incidents "+inc.ID)
+	return n
+}
