@@ -73,8 +73,8 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	// What can be wrong in the config comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
-		d.openStore, d.openIngest, d.openRecord,
-		d.joinFleet, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
+		d.openStore, d.openJournal, d.openRecord,
+		d.joinFleet, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
 		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {

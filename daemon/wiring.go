@@ -67,14 +67,9 @@ func (d *Daemon) openStore(ctx context.Context) (err error) {
 	return nil
 }
 
-// openIngest opens the way in for events, which all sources share.
-func (d *Daemon) openIngest(ctx context.Context) (err error) {
-	if d.journal, err = d.store.OpenJournal(ctx, d.broker.Writable); err != nil {
-		return err
-	}
-	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log})
-	d.undo = append(d.undo, d.ingester.Wait)
-	return nil
+func (d *Daemon) openJournal(ctx context.Context) (err error) {
+	d.journal, err = d.store.OpenJournal(ctx, d.broker.Writable)
+	return err
 }
 
 // joinFleet starts listening for other replicas. The steps up to runFleet add the jobs that they share.
@@ -85,10 +80,18 @@ func (d *Daemon) joinFleet(context.Context) error {
 	return d.fleet.Join()
 }
 
+// openIngest opens the way in for events, which all sources share.
+func (d *Daemon) openIngest(context.Context) error {
+	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log, ClockOffset: d.fleet.ClockOffset})
+	d.undo = append(d.undo, d.ingester.Wait)
+	return nil
+}
+
 // addCorrelation adds a job for each cluster that is known now, and for each that appears later.
 func (d *Daemon) addCorrelation(ctx context.Context) error {
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
+		IsFailing: d.fleet.IsFailing, ClockOffset: d.fleet.ClockOffset,
 		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
 		Metrics: metrics.New(d.registry), Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
 	})

@@ -51,6 +51,9 @@ type Options struct {
 	// Hold is how long deadlines stand still after LastOutage, or after a change of holder.
 	Hold       time.Duration
 	LastOutage func() time.Time
+	// IsFailing reports whether a source is failing, and ClockOffset corrects this replica's clock.
+	IsFailing   func(source string) bool
+	ClockOffset func() time.Duration
 	// MarkSilenced notes on an alert whether it is silenced.
 	MarkSilenced func(*alert.Alert)
 	// MarkIncident does the same for an incident.

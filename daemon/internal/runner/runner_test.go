@@ -54,6 +54,7 @@ func newRig(t *testing.T) *rig {
 	r.Runner = New(Options{
 		Journal: must.Get(s.OpenJournal(t.Context(), func() error { return nil })), Rules: must.Get(ruleset.Load(must.Get(config.Load("")), h, log)),
 		LastOutage: func() time.Time { return time.Time{} }, MarkSilenced: func(*alert.Alert) {}, MarkIncident: func(*incident.Incident) {},
+		IsFailing: func(string) bool { return false }, ClockOffset: func() time.Duration { return 0 },
 		Metrics: metrics.New(registry), Health: h, Damage: damage.NewReporter(log, h.Damaged), Watchdog: &watchdog.Watchdog{}, Log: log,
 	})
 	r.ingester = ingest.New(ingest.Options{Journal: r.Journal, Rules: r.Rules, Health: h, Log: log})

@@ -92,5 +92,5 @@ func (r *run) listNamespaces(ctx context.Context, lister Lister, asked time.Time
 	if err != nil {
 		return err
 	}
-	return r.Rules.Append(ctx, r.Journal, r.cluster, rules.NamespaceList(asked, terminating))
+	return r.Rules.Append(ctx, r.Journal, r.cluster, rules.NamespaceList(r.agreed(asked), terminating))
 }
