@@ -115,28 +115,38 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 	for i := range t.Objects {
 		shown[t.Objects[i].AuditID] = true
 	}
-	// between lists the party's other writes from since to until, both included, oldest first.
-	between := func(since, until time.Time) ([]history.Write, error) {
-		found, err := l.Activity(ctx, history.Query{Cluster: story.Cluster, User: story.Responsible.User, Since: since, Until: until, Limit: maxWritesRead})
-		writes := slices.DeleteFunc(found.Writes, func(w history.Write) bool {
-			return w.AuditID != "" && shown[w.AuditID] || !sentBy(story.Responsible, &w)
-		})
-		slices.Reverse(writes)
-		return writes, err
+	isOther := func(w *history.Write) bool {
+		return sentBy(story.Responsible, w) && (w.AuditID == "" || !shown[w.AuditID])
 	}
-	before, err := between(first.Add(-Nearby), first.Add(-time.Nanosecond))
-	if err != nil {
-		return err
+	q := history.Query{Cluster: story.Cluster, User: story.Responsible.User, Limit: maxWritesRead}
+	// One search usually serves all three lists. It gives the newest writes, so if a busy party fills
+	// it, the earlier parts of the timeline are searched again by themselves.
+	var found history.Activity
+	for i, part := range []struct {
+		list         *[]history.Write
+		since, until time.Time
+	}{
+		{&t.After, last.Add(time.Nanosecond), last.Add(Nearby)},
+		{&t.During, first, last},
+		{&t.Before, first.Add(-Nearby), first.Add(-time.Nanosecond)},
+	} {
+		if i == 0 || found.Truncated {
+			var err error
+			q.Since, q.Until = first.Add(-Nearby), part.until
+			if found, err = l.Activity(ctx, q); err != nil {
+				return err
+			}
+		}
+		for _, w := range slices.Backward(found.Writes) {
+			if !w.Time.Before(part.since) && !w.Time.After(part.until) && isOther(&w) {
+				*part.list = append(*part.list, w)
+			}
+		}
 	}
-	during, err := between(first, last)
-	if err != nil {
-		return err
-	}
-	after, err := between(last.Add(time.Nanosecond), last.Add(Nearby))
-	t.Before = before[max(len(before)-MaxNearby, 0):]
-	t.During = during[:min(len(during), MaxNearby)]
-	t.After = after[:min(len(after), MaxNearby)]
-	return err
+	t.Before = t.Before[max(len(t.Before)-MaxNearby, 0):]
+	t.During = t.During[:min(len(t.During), MaxNearby)]
+	t.After = t.After[:min(len(t.After), MaxNearby)]
+	return nil
 }
 
 // sentBy reports whether a write is the party's own, and not that of another person behind the same cloud role.
