@@ -62,7 +62,7 @@ func (r *run) listLabels(ctx context.Context, lister Lister, journalled map[stri
 			changed = append(changed, namespace)
 		}
 	}
-	for _, entry := range set.NamespaceLabels(asked, changed) {
+	for _, entry := range set.NamespaceLabels(r.agreed(asked), changed) {
 		if err := r.Rules.Append(ctx, r.Journal, r.cluster, entry); err != nil {
 			return nil, err
 		}
