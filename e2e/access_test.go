@@ -25,6 +25,7 @@ func testClusterAccess(t *testing.T, c *cluster, blind *daemon) {
 		must.OK(t, c.dev.Namespaces().Delete(t.Context(), name, meta.DeleteOptions{}))
 	}
 	hold(t, "ancient")
+	create(t, c.admin, "/api/v1/namespaces", `{metadata: {name: untouched, labels: {team: payments}}}`)
 	await(t, func() []alert.Alert { return blind.alerts(t) }, stuck, "ancient", confirmed("unconfirmed"))
 	testenv.Eventually(t, func() error {
 		namespace, err := c.admin.Namespaces().Get(t.Context(), "ancient", meta.GetOptions{})
@@ -52,6 +53,15 @@ clusters: {default: {kubeconfig: %q}}
 		if len(a.Actors) > 0 || !strings.Contains(a.Details["blocker"], finalizer) {
 			t.Errorf("want the finalizer, and nobody named: %+v", a)
 		}
+	})
+
+	t.Run("labels of a namespace that no event shows", func(t *testing.T) {
+		for i := range 10 {
+			name := fmt.Sprint("settings-", i)
+			create(t, c.admin, "/api/v1/namespaces/untouched/configmaps", `{metadata: {name: `+name+`}}`)
+			must.OK(t, c.dev.ConfigMaps("untouched").Delete(t.Context(), name, meta.DeleteOptions{}))
+		}
+		await(t, alerts, "bulk-delete", "untouched", func(a alert.Alert) bool { return a.NamespaceMetadata["untouched"].Labels["team"] == "payments" })
 	})
 
 	t.Run("confirmed before alerting", func(t *testing.T) {

@@ -18,7 +18,7 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	dir := t.TempDir()
 	must.OK(t, os.Mkdir(filepath.Join(dir, "rules"), 0o700))
 	configs := 0
-	for _, page := range []string{"rule-language.md", "audit-policy.md", "rules.md", "routine.md"} {
+	for _, page := range []string{"rule-language.md", "audit-policy.md", "labels.md", "rules.md", "routine.md"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
 		must.OK(t, err)
 		for _, m := range yamlBlock.FindAllSubmatch(text, -1) {
@@ -34,8 +34,16 @@ func TestTheManualsExamplesWork(t *testing.T) {
 			configs++
 		}
 	}
-	results, err := ruletest.Run(t.Context(), filepath.Join(dir, "rules", "latest-tag_test.yaml"), "")
-	if err != nil || len(results[0].Faults) > 0 || configs == 0 {
-		t.Fatalf("%v %v, after %d configs", results, err, configs)
+	must.Get(must.Get(config.Load("")).LoadRules(filepath.Join(dir, "rules")))
+	tests := must.Get(filepath.Glob(filepath.Join(dir, "rules", "*_test.yaml")))
+	if len(tests) == 0 || configs == 0 {
+		t.Fatalf("found %d rule tests and %d configs", len(tests), configs)
+	}
+	for _, file := range tests {
+		for _, result := range must.Get(ruletest.Run(t.Context(), file, "")) {
+			if len(result.Faults) > 0 {
+				t.Errorf("%s: %v", filepath.Base(file), result)
+			}
+		}
 	}
 }
