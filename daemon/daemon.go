@@ -95,7 +95,7 @@ func (d *Daemon) Stop() {
 	})
 }
 
-// Reload loads the config's rules section and rule files again, as a change to them does.
+// Reload loads the config's rules and sinks, and the rule files, again, as a change to them does.
 func (d *Daemon) Reload() { d.rules.Reload() }
 
 // WebhookURL is where the default cluster posts its events.

@@ -20,7 +20,6 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/product/metrics"
-	"github.com/kubewitness/kubewitness/sinks"
 )
 
 // These are the steps of Start, in order. Those for files and ports are in files.go and ports.go.
@@ -121,17 +120,6 @@ func (d *Daemon) addClusters(clusters []string) {
 	for _, cluster := range clusters {
 		d.fleet.Add(d.runner.Job(cluster))
 	}
-}
-
-// addDelivery adds the job that runs all sinks.
-func (d *Daemon) addDelivery(context.Context) error {
-	options := sinks.Options{
-		JS: d.broker.JS, Stream: store.AlertStream, Replicas: d.store.Replicas,
-		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
-	}
-	deliver := func(ctx context.Context, _ *store.Lease) error { return sinks.Run(ctx, options) }
-	d.fleet.Add(fleet.Job{Name: store.JobLease("delivery"), Stage: fleet.Delivering, Work: fleet.UntilStopped(deliver)})
-	return nil
 }
 
 // runFleet starts this replica's share of the jobs, and the chores that every replica does.

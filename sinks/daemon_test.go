@@ -29,10 +29,11 @@ type process struct {
 	webhook, admin, nats string
 }
 
-func (r *rig) serve(env []string) *process {
+func (r *rig) serve(env []string, flags ...string) *process {
 	var out testenv.Log
 	p := &process{rig: r, cmd: exec.Command(testenv.Binary(r), "serve", "--insecure", "--data-dir", r.dir+"/data",
 		"--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0", "--nats-listen", "127.0.0.1:0")}
+	p.cmd.Args = append(p.cmd.Args, flags...)
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(os.Environ(), env...), &out, &r.log
 	must.OK(r, p.cmd.Start())
 	r.Cleanup(func() { p.end(syscall.SIGKILL) })
@@ -161,6 +162,19 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 
 	p.run(false, "silence remove nonesuch "+added.ID, "no such silence", "Removed silence "+added.ID)
 	r.message("operator-manager")
+}
+
+func TestDaemonReloadsRoutesAndBeatsOnceEventsArrive(t *testing.T) {
+	r := newRig(t)
+	heard := r.receive(func(*http.Request, []byte) string { return "beat" })
+	const heartbeat = "heartbeat: {url: {file: receiver}, interval: 1s}\n"
+	p := r.serve(nil, "--config", r.config(bot+heartbeat).Path())
+	r.logged("the heartbeat is withheld")
+	r.config(bot + "  routes: [{namespaces: shop, channel: '#shop'}]\n" + heartbeat)
+	r.logged("reloading the sinks")
+	p.post("cascade-from-deployment")
+	r.message("#shop", "deployment web")
+	heard("beat\n")
 }
 
 func TestCheckSendsATest(t *testing.T) {

@@ -56,6 +56,7 @@ type Fleet struct {
 	listeningSince time.Time
 	refused        time.Time
 	leaving        bool
+	progress       Progress
 	failing        []string // this replica's sources that are failing
 }
 

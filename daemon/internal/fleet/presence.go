@@ -35,17 +35,21 @@ type beat struct {
 	Refusing bool `json:"refusing,omitempty"`
 	// Failing are its sources that are failing.
 	Failing []string `json:"failing,omitempty"`
+	// Receiving and Stalled are its Progress.
+	Receiving bool `json:"receiving,omitempty"`
+	Stalled   bool `json:"stalled,omitempty"`
 	// Time is what its clock says, uncorrected.
 	Time time.Time `json:"time,omitzero"`
 }
 
 type member struct {
-	heard   time.Time
-	leaving bool
-	jobs    []string
-	local   []string
-	failing []string
-	clock   peerClock
+	heard    time.Time
+	leaving  bool
+	jobs     []string
+	local    []string
+	failing  []string
+	clock    peerClock
+	progress Progress
 }
 
 func (f *Fleet) announce(gone bool) {
@@ -55,6 +59,7 @@ func (f *Fleet) announce(gone bool) {
 	refusing := time.Since(f.LastRefusal()) < lapseAfter
 	f.mu.Lock()
 	b := beat{ID: f.id, Leaving: f.leaving, Gone: gone, Refusing: refusing, Failing: slices.Clone(f.failing), Time: time.Now()}
+	b.Receiving, b.Stalled = f.progress.Receiving, f.progress.Stalled
 	for name, j := range f.jobs {
 		if j.turn != nil && j.turn.held.Load() {
 			b.Jobs = append(b.Jobs, name)
@@ -91,7 +96,7 @@ func (f *Fleet) noteBeat(b beat, now time.Time) {
 	}
 	f.members[b.ID] = member{
 		heard: now, leaving: b.Leaving, jobs: b.Jobs, local: b.Local, failing: b.Failing,
-		clock: f.members[b.ID].clock.after(b.Time, now),
+		clock: f.members[b.ID].clock.after(b.Time, now), progress: Progress{Receiving: b.Receiving, Stalled: b.Stalled},
 	}
 	if b.Gone {
 		delete(f.members, b.ID)

@@ -82,6 +82,7 @@ func (in *Ingester) countReceived(c *cluster, events int, d rules.Delivery) {
 	if events == 0 {
 		return
 	}
+	in.lastEvents.Store(new(time.Now()))
 	latest := d.Latest
 	if latest.IsZero() || latest.After(d.Arrived) {
 		latest = d.Arrived

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -85,6 +86,7 @@ type Options struct {
 type Ingester struct {
 	Options
 	heartbeats sync.WaitGroup
+	lastEvents atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	clusters map[string]*cluster
@@ -92,6 +94,12 @@ type Ingester struct {
 
 // New makes an Ingester. Call Wait before the journal is closed.
 func New(o Options) *Ingester { return &Ingester{Options: o, clusters: map[string]*cluster{}} }
+
+// ReceivedWithin reports whether this replica has accepted any event, wanted or not, in the last d.
+func (in *Ingester) ReceivedWithin(d time.Duration) bool {
+	last := in.lastEvents.Load()
+	return last != nil && time.Since(*last) < d
+}
 
 // now is the time that the replicas agree on.
 func (in *Ingester) now() time.Time {

@@ -62,6 +62,13 @@ func (r *Recorder) Act(ctx context.Context, id string, action incident.Action, m
 	return r.awaitMark(ctx, last, action), nil
 }
 
+// Record logs an action on an incident that the engine does not have. Slack can show such an incident,
+// made from alerts that are older than the incident record.
+func (r *Recorder) Record(ctx context.Context, entry actions.Entry) error {
+	entry.Detail = text.Cut(entry.Detail, maxDetailBytes)
+	return r.Store.AppendAction(ctx, entry)
+}
+
 func (r *Recorder) tellEngine(ctx context.Context, action incident.Action, mark incident.Mark, last incident.Incident) error {
 	return r.Rules.Append(ctx, r.Journal, last.Cluster, rules.ActionEntry(time.Now(), action, mark, last))
 }

@@ -19,7 +19,9 @@ import (
 // Rules is one loading of the config's rules section and its files.
 type Rules struct {
 	*rules.Set
-	Grace   time.Duration
+	Grace time.Duration
+	// Config is the whole file that the rules came with. The sinks reload their part of it.
+	Config  *config.Config
 	version string
 }
 
@@ -67,7 +69,7 @@ func load(cfg *config.Config) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rules{Set: set, Grace: cfg.Rules.Grace, version: set.Version()}, nil
+	return &Rules{Set: set, Config: cfg, Grace: cfg.Rules.Grace, version: set.Version()}, nil
 }
 
 func (a *Active) use(r *Rules) {

@@ -1,0 +1,54 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
+	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/sinks"
+)
+
+// addDelivery adds the job that runs all sinks.
+func (d *Daemon) addDelivery(context.Context) error {
+	options := sinks.Options{
+		JS: d.broker.JS, Stream: store.AlertStream, Replicas: d.store.Replicas,
+		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
+		Daemon: &sinks.Daemon{Actions: d.recorder, Reader: lookup.New(d.source), Correlating: d.correlating},
+	}
+	// A config that a program has filled in comes from no file, and a reload must not empty it.
+	if d.cfg.Path() != "" {
+		options.Daemon.Config = func() *config.Config { return d.rules.Current().Config }
+	}
+	deliver := func(ctx context.Context, _ *store.Lease) error { return sinks.Run(ctx, options) }
+	d.fleet.Add(fleet.Job{Name: store.JobLease("delivery"), Stage: fleet.Delivering, Work: fleet.UntilStopped(deliver)})
+	d.background(d.shareProgress)
+	return nil
+}
+
+// correlating decides whether the heartbeat is sent.
+func (d *Daemon) correlating(context.Context) error {
+	if err := d.ready(); err != nil {
+		return err
+	}
+	return d.fleet.Correlating()
+}
+
+// quietFor is how long without any event stops the heartbeat. Firehose holds events for five minutes.
+const quietFor = 10 * time.Minute
+
+// shareProgress tells the replica that delivers how this one is getting on.
+func (d *Daemon) shareProgress(ctx context.Context) {
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	for {
+		d.fleet.SetProgress(fleet.Progress{Receiving: d.ingester.ReceivedWithin(quietFor), Stalled: d.watchdog.Check() != nil})
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks.C:
+		}
+	}
+}
