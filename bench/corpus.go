@@ -23,6 +23,7 @@ const (
 // corpus is events in batches, which can be given fresh IDs and times in place.
 type corpus struct {
 	lines         [][]byte
+	reads         [][]byte // those of the lines that only read
 	batches       []*batch
 	events, bytes int
 	next          int
@@ -44,7 +45,7 @@ func loadCorpora() (mix, deletions *corpus, err error) {
 	if err := json.Unmarshal(index, &names); err != nil {
 		return nil, nil, err
 	}
-	var all, deleting [][]byte
+	var all, reads, deleting [][]byte
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		log, err := testenv.ReadRecording(name)
 		if err != nil {
@@ -59,13 +60,18 @@ func loadCorpora() (mix, deletions *corpus, err error) {
 				return nil, nil, err
 			}
 			all = append(all, bytes.TrimSpace(line))
+			if e.Verb == "get" || e.Verb == "list" || e.Verb == "watch" {
+				reads = append(reads, bytes.TrimSpace(line))
+			}
 			// Not a kubelet's last delete, nor an empty sweep: those are cheap, and no deletions.
 			if e.Stage == "ResponseComplete" && e.Verb == "delete" && !bytes.HasPrefix([]byte(e.User.Username), []byte("system:node:")) {
 				deleting = append(deleting, bytes.TrimSpace(line))
 			}
 		}
 	}
-	return newCorpus(all), newCorpus(spread(deleting)), nil
+	mix = newCorpus(all)
+	mix.reads = reads
+	return mix, newCorpus(spread(deleting)), nil
 }
 
 // spread repeats the deletions in many namespaces, up to about the mix's size.
@@ -88,10 +94,16 @@ var (
 func newCorpus(lines [][]byte) *corpus {
 	c := &corpus{lines: lines, events: len(lines)}
 	for chunk := range slices.Chunk(lines, batchSize) {
-		b := newBatch(slices.Concat([]byte(listStart), bytes.Join(chunk, []byte(",")), []byte("]}")), len(chunk))
+		b := batchOf(chunk)
 		c.batches, c.bytes = append(c.batches, b), c.bytes+len(b.body)
 	}
 	return c
+}
+
+func batchOf(events [][]byte) *batch { return newBatch(eventList(events), len(events)) }
+
+func eventList(events [][]byte) []byte {
+	return slices.Concat([]byte(listStart), bytes.Join(events, []byte(",")), []byte("]}"))
 }
 
 func newBatch(body []byte, events int) *batch {

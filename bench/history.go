@@ -50,11 +50,16 @@ func (b *bench) history() (err error) {
 func podName(n int) string { return fmt.Sprintf("worker-%d-%08x", n%500, uint32(n)*2654435761) }
 
 func deletions(from int) []byte {
-	body, now := []byte(listStart), time.Now().UTC().Format(stampLayout)
+	body, now := []byte(listStart), time.Now()
 	for n := from; n < from+batchSize; n++ {
-		body = fmt.Appendf(body, `{"level":"Metadata","auditID":"%08x-%04x-4000-8000-%012x","stage":"ResponseComplete","verb":"delete",`+
-			`"user":{"username":"operator-%d"},"userAgent":"operator/v1.%[4]d","objectRef":{"resource":"pods","namespace":"team-%d","name":%q},`+
-			`"responseStatus":{"code":200},"stageTimestamp":%q},`, uint32(n)*2246822519, uint16(n*7), n*40503, n%5, n%200, podName(n), now)
+		body = append(appendDeletion(body, n, now), ',')
 	}
 	return append(body[:len(body)-1], "]}"...)
+}
+
+// appendDeletion adds the event of the n-th pod's deletion.
+func appendDeletion(body []byte, n int, at time.Time) []byte {
+	return fmt.Appendf(body, `{"level":"Metadata","auditID":"%08x-%04x-4000-8000-%012x","stage":"ResponseComplete","verb":"delete",`+
+		`"user":{"username":"operator-%d"},"userAgent":"operator/v1.%[4]d","objectRef":{"resource":"pods","namespace":"team-%d","name":%q},`+
+		`"responseStatus":{"code":200},"stageTimestamp":%q}`, uint32(n)*2246822519, uint16(n*7), n*40503, n%5, n%200, podName(n), at.UTC().Format(stampLayout))
 }

@@ -29,15 +29,36 @@ func (w *stopwatch) incident(body []byte) []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.n++
-	user, comma := fmt.Sprint("probe-", w.n), ","
+	user := fmt.Sprint("probe-", w.n)
+	body = withAlertingEvent(body, user)
+	w.started[user] = time.Now()
+	return body
+}
+
+// withAlertingEvent copies a batch, and adds a user's deletion of all Secrets in a namespace.
+func withAlertingEvent(body []byte, user string) []byte {
+	comma := ","
 	if body[len(body)-3] == '[' {
 		comma = ""
 	}
-	body = fmt.Appendf(slices.Clip(body[:len(body)-2]), `%s{"level":"Metadata","auditID":%[2]q,"stage":"ResponseComplete","verb":"deletecollection",`+
+	return fmt.Appendf(slices.Clip(body[:len(body)-2]), `%s{"level":"Metadata","auditID":%[2]q,"stage":"ResponseComplete","verb":"deletecollection",`+
 		`"requestURI":"/api/v1/namespaces/db/secrets","user":{"username":%[2]q},"objectRef":{"resource":"secrets","namespace":"db"},`+
 		`"responseStatus":{"code":200},"stageTimestamp":%[3]q}]}`, comma, user, time.Now().UTC().Format(stampLayout))
-	w.started[user] = time.Now()
-	return body
+}
+
+// watchAlerts starts a stopwatch on a daemon's alerts. The caller closes the connection.
+func watchAlerts(s *server) (*stopwatch, *nats.Conn, error) {
+	watch := &stopwatch{started: map[string]time.Time{}}
+	conn, err := nats.Connect(s.nats)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, err = conn.Subscribe("kubewitness.alerts.*.*.bulk-delete", watch.arrived)
+	if err := errors.Join(err, conn.Flush()); err != nil {
+		conn.Close()
+		return nil, nil, err
+	}
+	return watch, conn, nil
 }
 
 func (w *stopwatch) arrived(m *nats.Msg) {
@@ -80,16 +101,11 @@ func (b *bench) latency() (err error) {
 	}
 	report("Memory, idle", "%.0f MiB", idle)
 
-	watch := &stopwatch{started: map[string]time.Time{}}
-	conn, err := nats.Connect(s.nats)
+	watch, conn, err := watchAlerts(s)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.Subscribe("kubewitness.alerts.default.*.bulk-delete", watch.arrived)
-	if err := errors.Join(err, conn.Flush()); err != nil {
-		return err
-	}
 	for range 100 {
 		if err := s.post(watch.incident([]byte(listStart + "]}"))); err != nil {
 			return err

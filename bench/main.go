@@ -18,12 +18,16 @@ import (
 )
 
 var (
-	only    = flag.String("only", "cpu,latency,replay,history", "the `parts` to run")
-	soak    = flag.Duration("soak", time.Minute, "how long to hold 20,000 events/s for latency and memory")
-	rounds  = flag.Int("rounds", 15, "how often to repeat each CPU measure; the median is given")
-	logSize = flag.Int64("log-mb", 2000, "the size of the log to replay")
-	stored  = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
-	profile = flag.String("profile", "", "write the daemon's profiles to this `folder`")
+	only      = flag.String("only", "cpu,latency,replay,history,fleet,fleet-memory,alerts", "the `parts` to run")
+	soak      = flag.Duration("soak", time.Minute, "how long to hold 20,000 events/s for latency and memory")
+	rounds    = flag.Int("rounds", 15, "how often to repeat each CPU measure; the median is given")
+	logSize   = flag.Int64("log-mb", 2000, "the size of the log to replay")
+	stored    = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
+	clusters  = flag.Int("clusters", 1000, "how many clusters the fleet has")
+	fleetTime = flag.Duration("fleet-time", time.Minute, "how long to measure the fleet's CPU")
+	alerts    = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
+	binary    = flag.String("binary", "", "measure this `program` instead of building one")
+	profile   = flag.String("profile", "", "write the daemon's profiles to this `folder`")
 )
 
 // bench holds what the parts share.
@@ -41,14 +45,16 @@ func main() {
 }
 
 func run() (err error) {
-	b := &bench{}
+	b := &bench{binary: *binary}
 	if b.dir, err = os.MkdirTemp("", "kubewitness-bench-"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	b.binary = filepath.Join(b.dir, "kubewitness")
-	if out, err := exec.Command("go", "build", "-C", testenv.Root(), "-o", b.binary, ".").CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
+	if b.binary == "" {
+		b.binary = filepath.Join(b.dir, "kubewitness")
+		if out, err := exec.Command("go", "build", "-C", testenv.Root(), "-o", b.binary, ".").CombinedOutput(); err != nil {
+			return fmt.Errorf("go build: %w\n%s", err, out)
+		}
 	}
 	if b.mix, b.deletion, err = loadCorpora(); err != nil {
 		return err
@@ -58,7 +64,10 @@ func run() (err error) {
 	for _, part := range []struct {
 		name string
 		run  func() error
-	}{{"cpu", b.cpu}, {"latency", b.latency}, {"replay", b.replay}, {"history", b.history}} {
+	}{
+		{"cpu", b.cpu}, {"latency", b.latency}, {"replay", b.replay}, {"history", b.history},
+		{"fleet", b.fleet}, {"fleet-memory", b.fleetMemory}, {"alerts", b.alertList},
+	} {
 		if slices.Contains(strings.Split(*only, ","), part.name) {
 			if err := part.run(); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -26,16 +27,22 @@ type server struct {
 	cmd                  *exec.Cmd
 	webhook, admin, nats string
 	client               *http.Client
+	log                  testenv.Log
 }
 
 // serve starts the daemon on a data directory under the bench's, and returns once it is ready.
 func (b *bench) serve(name string, args ...string) (*server, error) {
+	return b.serveWith(nil, name, args...)
+}
+
+// serveWith is serve with environment variables. The daemon gets no others, and so no Slack.
+func (b *bench) serveWith(env []string, name string, args ...string) (*server, error) {
 	dir := filepath.Join(b.dir, name)
 	const anyPort = "127.0.0.1:0"
 	s := &server{cmd: exec.Command(b.binary, append([]string{
 		"serve", "--data-dir", dir, "--listen", anyPort, "--admin-listen", anyPort, "--nats-listen", anyPort,
 	}, args...)...)}
-	s.cmd.Env = []string{} // no Slack
+	s.cmd.Env, s.cmd.Stderr = append([]string{}, env...), &s.log
 	out, err := s.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -67,10 +74,12 @@ func (s *server) stop() error {
 	return errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())
 }
 
+func (s *server) post(body []byte) error { return post(s.client, s.webhook, body) }
+
 // post sends a batch, again if the daemon asks for that, as the apiserver would.
-func (s *server) post(body []byte) error {
+func post(client *http.Client, url string, body []byte) error {
 	for range 60 {
-		response, err := s.client.Post(s.webhook, "application/json", bytes.NewReader(body))
+		response, err := client.Post(url, "application/json", bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
@@ -126,6 +135,19 @@ func (s *server) settle() (time.Duration, error) {
 			return now, err
 		}
 		before = now
+	}
+}
+
+// awaitEmptyJournal waits until no cluster has entries left to correlate. Unlike settle, it suits a
+// daemon that has so many clusters that it never rests.
+func (s *server) awaitEmptyJournal() error {
+	waiting := regexp.MustCompile(`(?m)^kubewitness_journal_lag_messages\S* [1-9]`)
+	for {
+		time.Sleep(2 * time.Second) // The gauge is set once a second.
+		metrics, err := s.get("/metrics")
+		if err != nil || !waiting.Match(metrics) {
+			return err
+		}
 	}
 }
 
