@@ -48,16 +48,18 @@ func (b *bench) fleet() (err error) {
 	}
 
 	measured := time.Now().Add(fleetWarmUp)
-	end := measured.Add(*fleetTime)
+	// The CPU is measured first, and the latency afterwards, since its alerts are no part of the fleet's load.
+	probed := measured.Add(*fleetTime)
+	end := probed.Add(*fleetTime)
 	var senders errgroup.Group
 	for n, client := range clients {
 		sender := &fleetSender{client: client, url: s.webhook + "/" + clusterName(n), dull: b.dullBatch(n), watch: watch}
-		senders.Go(func() error { return sender.run(n, measured, end) })
+		senders.Go(func() error { return sender.run(n, probed, end) })
 	}
 	time.Sleep(time.Until(measured))
 	senders.Go(func() error { return s.saveProfile("fleet", fmt.Sprint("profile?seconds=", int(fleetTime.Seconds()))) })
 	before, beforeErr := s.cpu()
-	time.Sleep(time.Until(end))
+	time.Sleep(time.Until(probed))
 	after, afterErr := s.cpu()
 	memory, memoryErr := s.memory()
 	if err := errors.Join(beforeErr, afterErr, memoryErr, senders.Wait(), s.saveProfile("fleet-allocs", "allocs")); err != nil {
@@ -106,9 +108,9 @@ type fleetSender struct {
 	watch  *stopwatch
 }
 
-// run posts once a second until end. From measured on, about ten batches a second in the whole
+// run posts once a second until end. From probed on, about ten batches a second in the whole
 // fleet also have an event that alerts.
-func (f *fleetSender) run(n int, measured, end time.Time) error {
+func (f *fleetSender) run(n int, probed, end time.Time) error {
 	random := rand.New(rand.NewPCG(uint64(n), 0))
 	next := time.Now().Add(time.Duration(random.Int64N(int64(fleetWarmUp / 2))))
 	for round := n; next.Before(end); round, next = round+1, next.Add(time.Second) {
@@ -118,7 +120,7 @@ func (f *fleetSender) run(n int, measured, end time.Time) error {
 		if round%int(deletionInterval/time.Second) == 0 {
 			body = append(appendDeletion(append(slices.Clip(body[:len(body)-2]), ','), round, time.Now()), "]}"...)
 		}
-		if next.After(measured) && random.IntN(max(*clusters/10, 10)) == 0 {
+		if next.After(probed) && random.IntN(max(*clusters/10, 10)) == 0 {
 			body = f.watch.incident(body)
 		}
 		if err := post(f.client, f.url, body); err != nil {
@@ -152,7 +154,7 @@ func (b *bench) fleetMemory() error {
 		return err
 	}
 	stopTook, peakKiB := time.Since(began), s.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	report(fmt.Sprintf("%d clusters with 40 minutes of deletions", *clusters), "peak %d MiB; stopped in %.1f s, with %d checkpoints lost",
+	report(fmt.Sprintf("%d clusters with 40 minutes of deletions", *clusters), "peak %d MiB; stopped in %.1f s, with %d clusters interrupted",
 		peakKiB>>10, stopTook.Seconds(), strings.Count(s.log.String(), "interrupted"))
 	return nil
 }

@@ -24,7 +24,7 @@ var (
 	logSize   = flag.Int64("log-mb", 2000, "the size of the log to replay")
 	stored    = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
 	clusters  = flag.Int("clusters", 1000, "how many clusters the fleet has")
-	fleetTime = flag.Duration("fleet-time", time.Minute, "how long to measure the fleet's CPU")
+	fleetTime = flag.Duration("fleet-time", time.Minute, "how long to measure the fleet's CPU, and then its latency")
 	alerts    = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
 	binary    = flag.String("binary", "", "measure this `program` instead of building one")
 	profile   = flag.String("profile", "", "write the daemon's profiles to this `folder`")

@@ -221,7 +221,7 @@ func (f *Fleet) endTurn(j *jobState, backOff bool) {
 
 // work takes the job's lease, does the job, and releases the lease.
 func (f *Fleet) work(ctx context.Context, j *jobState, turn *turnState, stop <-chan struct{}) error {
-	lease, err := f.Store.Acquire(ctx, j.Name, f.id, func(holder string) bool { return f.worksAt(holder, j.Name) })
+	lease, err := f.acquire(ctx, j.Name)
 	if err != nil {
 		return err
 	}
@@ -233,4 +233,11 @@ func (f *Fleet) work(ctx context.Context, j *jobState, turn *turnState, stop <-c
 		return err
 	}
 	return lease.Release(ctx)
+}
+
+func (f *Fleet) acquire(ctx context.Context, name string) (*store.Lease, error) {
+	if f.Alone {
+		return f.Store.AcquireAlone(ctx, name, f.id)
+	}
+	return f.Store.Acquire(ctx, name, f.id, func(holder string) bool { return f.worksAt(holder, name) })
 }

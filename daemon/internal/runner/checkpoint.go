@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,12 @@ const (
 	checkpointBytes   = 32 << 20
 	checkpointEntries = 5000
 )
+
+// maxAtOnce is how many clusters may load a checkpoint at one time, and how many may write one. A
+// thousand at once would hold all their snapshots in memory, and wait for the disk until they time out.
+const maxAtOnce = 8
+
+var errNoSlot = errors.New("too many other clusters are writing checkpoints")
 
 // saver tracks what the next checkpoint would cover, and the one being written.
 type saver struct {
@@ -39,6 +46,10 @@ func (s *saver) wait() error {
 
 // restore loads the checkpoint and finds how far the outputs had got beyond it.
 func (r *run) restore(ctx context.Context) error {
+	if err := r.awaitSlot(ctx, r.loading); err != nil {
+		return err
+	}
+	defer func() { <-r.loading }()
 	checkpoint, err := r.lease.Load(ctx)
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return err
@@ -85,6 +96,33 @@ func (r *run) restore(ctx context.Context) error {
 	return nil
 }
 
+// awaitSlot takes one of a limited number of slots. To wait for other clusters is not to be stalled.
+func (r *run) awaitSlot(ctx context.Context, slots chan struct{}) error {
+	for {
+		select {
+		case slots <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Second):
+			r.task.Beat()
+		}
+	}
+}
+
+// checkpointIfDue starts a checkpoint if one is due and a slot is free. The next poll tries again.
+func (r *run) checkpointIfDue(ctx context.Context, now time.Time) error {
+	if !r.checkpointDue(now) {
+		return nil
+	}
+	select {
+	case r.saving <- struct{}{}:
+		return r.checkpoint(ctx)
+	default:
+		return nil
+	}
+}
+
 func (r *run) checkpointDue(now time.Time) bool {
 	s := &r.saver
 	if s.done != nil || s.entries == 0 {
@@ -97,10 +135,16 @@ func (r *run) checkpointDue(now time.Time) bool {
 	return crowded || since >= checkpointEvery || s.entries >= checkpointEntries || uint64(s.bytes) >= min(checkpointBytes, limit/8)
 }
 
-// checkpointAndWait returns when a checkpoint of the present state is stored.
-func (r *run) checkpointAndWait(ctx context.Context) error {
+// checkpointAndWait returns when a checkpoint of the present state is stored. It gives errNoSlot if
+// it could not begin by the deadline.
+func (r *run) checkpointAndWait(ctx context.Context, deadline time.Time) error {
 	if err := r.saver.wait(); err != nil {
 		return err
+	}
+	waiting, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if r.awaitSlot(waiting, r.saving) != nil {
+		return cmp.Or(ctx.Err(), errNoSlot)
 	}
 	if err := r.checkpoint(ctx); err != nil {
 		return err
@@ -109,8 +153,15 @@ func (r *run) checkpointAndWait(ctx context.Context) error {
 }
 
 // checkpoint takes a snapshot and writes it in the background. Nothing before it will be read
-// again, so every output up to here must be stored first.
+// again, so every output up to here must be stored first. The caller has taken a saving slot,
+// which this frees.
 func (r *run) checkpoint(ctx context.Context) error {
+	s := &r.saver
+	defer func() {
+		if s.done == nil { // No writing has begun.
+			<-r.saving
+		}
+	}()
 	if err := r.flush(ctx, store.Soon); err != nil {
 		return err
 	}
@@ -119,14 +170,14 @@ func (r *run) checkpoint(ctx context.Context) error {
 		return err
 	}
 	checkpoint := store.Checkpoint{Position: r.position, Settled: r.clock.settled, Snapshot: snapshot}
-	s, done := &r.saver, make(chan error, 1)
-	entries := s.entries
+	done, entries := make(chan error, 1), s.entries
 	s.entries, s.bytes, s.last, s.done = 0, 0, time.Now(), done
 	s.background.Go(func() {
 		err := r.lease.Save(ctx, checkpoint)
 		if err == nil {
 			err = r.cursor.Trim(ctx, checkpoint.Position, entries)
 		}
+		<-r.saving
 		done <- err
 	})
 	return nil

@@ -40,6 +40,8 @@ const (
 	passTime = 20 * time.Millisecond
 	// drainTime is spent on the backlog before a stop. The rest waits in the journal.
 	drainTime = 5 * time.Second
+	// After stopTime no more checkpoints are begun, so that a whole fleet stops within ten seconds.
+	stopTime = 7 * time.Second
 )
 
 // Options are a Runner's parts.
@@ -71,6 +73,9 @@ type Runner struct {
 	// applyEntry is Engine.Apply, except in tests that need an engine with a bug.
 	applyEntry func(*rules.Engine, []byte) (rules.Output, error)
 
+	// These are the slots for loading and for saving checkpoints.
+	loading, saving chan struct{}
+
 	panicHistories sync.Map // cluster -> *panicHistory
 	counted        sync.Map // cluster -> the position that this process's metrics had reached
 	firing         sync.Map // cluster -> []alert.Alert
@@ -78,7 +83,12 @@ type Runner struct {
 }
 
 // New makes a Runner, which does nothing until one of its jobs is run.
-func New(o Options) *Runner { return &Runner{Options: o, applyEntry: (*rules.Engine).Apply} }
+func New(o Options) *Runner {
+	return &Runner{
+		Options: o, applyEntry: (*rules.Engine).Apply,
+		loading: make(chan struct{}, maxAtOnce), saving: make(chan struct{}, maxAtOnce),
+	}
+}
 
 // Job is the job of correlating a cluster.
 func (shared *Runner) Job(cluster string) fleet.Job {
@@ -135,7 +145,7 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 	turn.Started()
 	if r.panics.discardState {
 		// The discarded state must not come back with the next restore.
-		if err := r.checkpointAndWait(ctx); err != nil {
+		if err := r.checkpointAndWait(ctx, time.Now().Add(checkpointEvery)); err != nil {
 			return err
 		}
 		r.panics.discardState = false
@@ -227,7 +237,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 	if entry.Position == r.panics.badEntry {
 		r.position = entry.Position
 		r.saver.entries++
-		return r.checkpointAndWait(ctx)
+		return r.checkpointAndWait(ctx, time.Now().Add(checkpointEvery))
 	}
 	r.applying = entry
 	out, err := r.applyEntry(r.engine, entry.Data)
@@ -294,18 +304,18 @@ func (r *run) poll(ctx context.Context) error {
 	if err := r.flushDue(ctx); err != nil {
 		return err
 	}
-	if r.checkpointDue(now) {
-		if err := r.checkpoint(ctx); err != nil {
-			return err
-		}
+	if err := r.checkpointIfDue(ctx, now); err != nil {
+		return err
 	}
 	return r.tick(ctx, now)
 }
 
-// finish works off what has been acknowledged, and checkpoints.
+// finish works off what has been acknowledged, and checkpoints, as far as the time allows. What it
+// leaves undone is still in the journal, and the next turn does it.
 func (r *run) finish(ctx context.Context) error {
+	began := time.Now()
 	r.cursor.Resync()
-	for more, began := true, time.Now(); more && time.Since(began) < drainTime; {
+	for more := true; more && time.Since(began) < drainTime; {
 		var err error
 		if more, err = r.pass(ctx); err != nil {
 			return err
@@ -314,7 +324,10 @@ func (r *run) finish(ctx context.Context) error {
 	if r.saver.entries == 0 {
 		return nil
 	}
-	return r.checkpointAndWait(ctx)
+	if err := r.checkpointAndWait(ctx, began.Add(stopTime)); !errors.Is(err, errNoSlot) {
+		return err
+	}
+	return nil
 }
 
 // Followed lists the incidents that are still followed in the clusters that this replica correlates.

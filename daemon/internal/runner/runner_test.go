@@ -256,3 +256,17 @@ func TestStalledEngineShowsInTheWatchdog(t *testing.T) {
 	close(release)
 	testenv.Eventually(t, check)
 }
+
+func TestStopDoesNotWaitForEverForOtherClustersCheckpoints(t *testing.T) {
+	r := newRig(t)
+	for range maxAtOnce {
+		r.saving <- struct{}{}
+	}
+	r.delete("eve", 0, 6)
+	stop, _ := r.start()
+	must.Do(stop())
+	// With no checkpoint, the journal still has the first six.
+	r.start()
+	r.delete("eve", 6, 10)
+	r.awaitBulkDeletes("eve:1")
+}

@@ -5,8 +5,11 @@ import (
 	"errors"
 )
 
-// maxQueued bounds the bytes that wait in memory for one reader. The rest is fetched later.
-const maxQueued = 2 << 20
+// These bound the bytes that wait in memory for one reader, and for all. The rest is fetched later.
+const (
+	maxQueued    = 2 << 20
+	maxQueuedAll = 16 << 20
+)
 
 // Entry is one message of the journal.
 type Entry struct {
@@ -47,14 +50,17 @@ func (c *Cursor) Close() {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
 	c.journal.clusters[c.cluster].cursor = nil
+	c.journal.queued -= c.queued
+	c.queue, c.queued = nil, 0
 }
 
 func (c *Cursor) offer(entry Entry) {
-	if c.queued > maxQueued {
+	if c.queued > maxQueued || c.queued > 0 && c.journal.queued > maxQueuedAll {
 		c.resync()
 		return
 	}
 	c.queue, c.queued = append(c.queue, entry), c.queued+len(entry.Data)
+	c.journal.queued += len(entry.Data)
 	signal(c.Wake)
 }
 
@@ -106,6 +112,7 @@ func (c *Cursor) pop() (entry *Entry, gap, ask bool) {
 		head := c.queue[0]
 		c.queue[0] = Entry{}
 		c.queue, c.queued = c.queue[1:], c.queued-len(head.Data)
+		c.journal.queued -= len(head.Data)
 		if head.Position > c.position {
 			return &head, false, false
 		}

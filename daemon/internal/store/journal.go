@@ -34,6 +34,7 @@ type Journal struct {
 	last        uint64 // the stream's, at the last poll
 	highest     uint64 // the highest position that is known to have been used
 	bytes       uint64
+	queued      int // bytes in all cursors
 	pollErr     error
 	refused     time.Time
 }

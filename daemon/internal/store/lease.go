@@ -45,6 +45,7 @@ type Lease struct {
 
 	store  *Store
 	term   string
+	alone  bool
 	record atomic.Pointer[leaseRecord] // as last written
 	// published has, by stream, the last output that was published since NotePublished was called.
 	published map[string]storedOutputID
@@ -85,6 +86,17 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, atWork func(ho
 	return l, l.update(ctx, func(r *leaseRecord) { r.Format, r.Holder, r.Term = format, holder, l.term })
 }
 
+// AcquireAlone is Acquire for a replica that can have no rival, because NATS runs in its own process.
+// Such a lease is never lost and nobody waits for it, so Verify and Release have nothing to do.
+func (s *Store) AcquireAlone(ctx context.Context, name, holder string) (*Lease, error) {
+	l, err := s.Acquire(ctx, name, holder, func(string) bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	l.alone = true
+	return l, nil
+}
+
 // Bookmark is what SaveBookmark last stored under this lease's name, on any replica. It is nil at first.
 func (l *Lease) Bookmark() []byte { return slices.Clone(l.record.Load().Bookmark) }
 
@@ -119,6 +131,9 @@ func (l *Lease) NotePublished(ctx context.Context) error {
 // Verify proves that nobody else has held the lease since Acquire, and so that the journal has
 // had no gaps. What was computed before the call is then right, however late it is written.
 func (l *Lease) Verify(ctx context.Context) error {
+	if l.alone {
+		return nil
+	}
 	r, _, err := l.read(ctx)
 	if err == nil && r.Term != l.term {
 		return ErrFenced
@@ -128,6 +143,9 @@ func (l *Lease) Verify(ctx context.Context) error {
 
 // Release frees the lease for a replica that is waiting for it.
 func (l *Lease) Release(ctx context.Context) error {
+	if l.alone {
+		return nil
+	}
 	return l.update(ctx, func(r *leaseRecord) { r.Holder, r.Term = "", "" })
 }
 
@@ -173,10 +191,12 @@ func (l *Lease) update(ctx context.Context, change func(*leaseRecord)) error {
 	previous := l.seq
 	l.seq = seq
 	l.outdatedBytes += len(m.Data)
-	if l.outdatedBytes < maxOutdatedBytes && record.Holder != "" {
+	// A checkpoint removes the earlier records too. A job without any does so when it takes the lease.
+	firstWithoutCheckpoint := l.outdatedBytes == len(m.Data) && len(record.Chunks) == 0
+	if l.outdatedBytes < maxOutdatedBytes && !firstWithoutCheckpoint {
 		return nil
 	}
-	l.outdatedBytes = 0
+	l.outdatedBytes = len(m.Data)
 	// The previous record is kept, and stands in for this one if that is damaged.
 	return l.store.purge(ctx, stateStream, m.Subject, previous)
 }

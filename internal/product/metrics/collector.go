@@ -26,8 +26,8 @@ type collector struct{ *Metrics }
 
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
 	c.alerts.Describe(descs)
-	c.deletions.Describe(descs)
 	c.incidents.Describe(descs)
+	descs <- deletionsDesc
 	descs <- openDesc
 	descs <- unattendedDesc
 	descs <- stillGoneDesc
@@ -37,24 +37,25 @@ func (c collector) Describe(descs chan<- *prometheus.Desc) {
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	for _, gauge := range c.gauges() {
-		metrics <- gauge
+	for _, sample := range c.samples() {
+		metrics <- sample
 	}
 	c.alerts.Collect(metrics)
-	c.deletions.Collect(metrics)
 	c.incidents.Collect(metrics)
 }
 
-func (c collector) gauges() []prometheus.Metric {
+// samples copies out what is kept under the lock, so that a slow scraper holds up no correlator.
+func (c collector) samples() []prometheus.Metric {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var gauges []prometheus.Metric
+	var samples []prometheus.Metric
 	add := func(desc *prometheus.Desc, value float64, labels ...string) {
-		gauges = append(gauges, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
+		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 	}
 	now := c.now()
 	for cluster, state := range c.clusters {
 		state.series.expire(now)
+		samples = state.series.appendSamples(samples)
 		state.incidents.gauges(cluster, add)
 		for k, n := range state.firing {
 			add(firingDesc, float64(n), cluster, k.rule, string(k.severity))
@@ -72,5 +73,5 @@ func (c collector) gauges() []prometheus.Metric {
 			}
 		}
 	}
-	return gauges
+	return samples
 }

@@ -1,10 +1,13 @@
 package metrics
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
@@ -18,10 +21,17 @@ const (
 	other         = "other"
 )
 
-// deletionSeries keeps one cluster's part of kubewitness_deletions_total within the limits.
+var deletionsDesc = prometheus.NewDesc("kubewitness_deletions_total",
+	`Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
+	[]string{"cluster", "user", "user_agent", "namespace", "resource"}, nil)
+
+// deletionSeries is one cluster's part of kubewitness_deletions_total, kept within the limits.
+//
+// A fleet has tens of thousands of these series. They are kept in a plain map because a CounterVec
+// takes five times the memory, and must search all clusters' series to forget one cluster's.
 type deletionSeries struct {
 	cluster string
-	counter *prometheus.CounterVec
+	counts  map[labels]deletionCount
 	values  [len(labels{})]*quota[string]
 	series  *quota[labels]
 	byUser  *quota[labels] // for what series has no room for
@@ -31,9 +41,15 @@ type deletionSeries struct {
 // labels are user, user agent, namespace and resource.
 type labels [4]string
 
-func newDeletionSeries(cluster string, counter *prometheus.CounterVec) *deletionSeries {
-	drop := func(l labels) { counter.DeleteLabelValues(cluster, l[0], l[1], l[2], l[3]) }
-	s := &deletionSeries{cluster: cluster, counter: counter, series: newQuota(maxSeries, drop), byUser: newQuota(maxValues, drop)}
+type deletionCount struct {
+	objects int
+	created int64 // Unix nanoseconds
+}
+
+func newDeletionSeries(cluster string) *deletionSeries {
+	counts := map[labels]deletionCount{}
+	drop := func(l labels) { delete(counts, l) }
+	s := &deletionSeries{cluster: cluster, counts: counts, series: newQuota(maxSeries, drop), byUser: newQuota(maxValues, drop)}
 	for i := range s.values {
 		s.values[i] = newQuota(maxValues, func(string) {})
 	}
@@ -64,11 +80,46 @@ func (s *deletionSeries) count(l labels, objects int, now time.Time) {
 		}
 	}
 	if userOnly := (labels{l[0], other, other, other}); l == userOnly || !s.series.admit(l, objects, now) {
-		if l = userOnly; l[0] == other || !s.byUser.admit(l, objects, now) {
+		l = userOnly
+		if l[0] == other || !s.byUser.admit(l, objects, now) {
 			l[0] = other // the one series that needs no place
 		}
 	}
-	s.counter.WithLabelValues(s.cluster, l[0], l[1], l[2], l[3]).Add(float64(objects))
+	count := s.counts[l]
+	s.counts[l] = deletionCount{count.objects + objects, cmp.Or(count.created, time.Now().UnixNano())}
+}
+
+// appendSamples adds the present value of each series. The samples share their label pairs, which
+// would otherwise be most of what a scrape allocates.
+func (s *deletionSeries) appendSamples(samples []prometheus.Metric) []prometheus.Metric {
+	pairs := map[[2]string]*dto.LabelPair{}
+	pair := func(name, value string) *dto.LabelPair {
+		key := [2]string{name, value}
+		if pairs[key] == nil {
+			pairs[key] = &dto.LabelPair{Name: new(name), Value: new(value)}
+		}
+		return pairs[key]
+	}
+	for l, count := range s.counts {
+		samples = append(samples, &deletionSample{count, [...]*dto.LabelPair{
+			pair("cluster", s.cluster), pair("namespace", l[2]), pair("resource", l[3]), pair("user", l[0]), pair("user_agent", l[1]),
+		}})
+	}
+	return samples
+}
+
+// deletionSample is one series as a scrape sees it.
+type deletionSample struct {
+	deletionCount
+	pairs [5]*dto.LabelPair // in the order of their names
+}
+
+func (*deletionSample) Desc() *prometheus.Desc { return deletionsDesc }
+
+func (s *deletionSample) Write(out *dto.Metric) error {
+	out.Label = s.pairs[:]
+	out.Counter = &dto.Counter{Value: new(float64(s.objects)), CreatedTimestamp: timestamppb.New(time.Unix(0, s.created))}
+	return nil
 }
 
 func (s *deletionSeries) expire(now time.Time) {

@@ -18,7 +18,6 @@ import (
 type Metrics struct {
 	now       func() time.Time
 	alerts    *prometheus.CounterVec
-	deletions *prometheus.CounterVec
 	incidents *prometheus.CounterVec
 
 	mu       sync.Mutex
@@ -46,10 +45,6 @@ func New(registry prometheus.Registerer) *Metrics {
 			Name: "kubewitness_alerts_total",
 			Help: "Alerts that fired. One whose severity rises counts again, at the new severity.",
 		}, []string{"cluster", "rule", "severity"}),
-		deletions: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "kubewitness_deletions_total",
-			Help: `Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
-		}, []string{"cluster", "user", "user_agent", "namespace", "resource"}),
 		incidents: newIncidentCounter(),
 		clusters:  map[string]*clusterState{},
 	}
@@ -118,7 +113,6 @@ func (m *Metrics) Forget(cluster string) {
 	delete(m.clusters, cluster)
 	m.alerts.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
 	m.incidents.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
-	m.deletions.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
 }
 
 func (m *Metrics) state(cluster string) *clusterState {
@@ -127,7 +121,7 @@ func (m *Metrics) state(cluster string) *clusterState {
 		state = &clusterState{
 			firing:  map[kind]int{},
 			counted: map[string]alert.Severity{},
-			series:  newDeletionSeries(cluster, m.deletions),
+			series:  newDeletionSeries(cluster),
 		}
 		m.clusters[cluster] = state
 	}

@@ -140,7 +140,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	for i := range flood {
 		f.delete(fmt.Sprint("u", i%701), fmt.Sprint("junk", i), fmt.Sprint("n", i%997), 1)
 	}
-	if n := testutil.CollectAndCount(f.deletions); n > maxSeries+maxValues+1 {
+	if n := testutil.CollectAndCount(collector{f.Metrics}, "kubewitness_deletions_total"); n > maxSeries+maxValues+1 {
 		t.Errorf("%d series", n)
 	}
 	families, _ := f.registry.Gather()
@@ -163,7 +163,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	f.clock = f.clock.Add(idle)
 	f.delete("ops", "helm/3", "blog", 1)
 	f.want("", `{cluster="prod",namespace="blog",resource="pods",user="ops",user_agent="helm"} 1`)
-	if n := testutil.CollectAndCount(f.deletions); n != 2 {
+	if n := testutil.CollectAndCount(collector{f.Metrics}, "kubewitness_deletions_total"); n != 2 {
 		t.Errorf(`%d series after the rest were idle for an hour, want that one and "other"`, n)
 	}
 }
