@@ -76,7 +76,7 @@ groups:
         expr: sum by (cluster) (increase(kubewitness_damaged_records_total[1h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Stored records of cluster {{ $labels.cluster }} could not be read."
+          summary: "Stored records{{ with $labels.cluster }} of cluster {{ . }}{{ end }} could not be read."
           description: They were passed over, so an alert may have been missed. Check the log and the disk.
       # The apiserver makes this series at its first loss, which increase() alone would miss.
       - alert: KubewitnessApiserverDroppingEvents
