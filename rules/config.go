@@ -22,6 +22,8 @@ type Config struct {
 	Routine bool `yaml:"routine"`
 	// Grace is how late an event may arrive and still be on time.
 	Grace time.Duration `yaml:"grace"`
+	// KubectlContexts names, for each cluster, the context that suggested kubectl commands use.
+	KubectlContexts map[string]string `yaml:"kubectlContexts"`
 	// NamespaceAnnotations are patterns for the keys of the namespace annotations that are kept. An
 	// annotation can hold a secret, so none is kept unless it is named here.
 	NamespaceAnnotations []string `yaml:"namespaceAnnotations"`
@@ -38,6 +40,8 @@ type Override struct {
 	After      time.Duration `yaml:"after"`
 	// Resources replaces the resources that the rule matches.
 	Resources []string `yaml:"resources"`
+	// Objects replaces the rule's list of objects.
+	Objects []string `yaml:"objects"`
 	// When adds conditions.
 	When       []string          `yaml:"when"`
 	Routine    *bool             `yaml:"routine"`

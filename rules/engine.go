@@ -10,6 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/correlate"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/labels"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -29,11 +30,12 @@ type (
 // the same entries give the same output, from the start or from a snapshot. It is for one goroutine.
 //
 // The clock works out the time from the entries, facts joins their records into observations, and the
-// correlator applies the rules to those.
+// correlator applies the rules to those. The keeper gathers alerts and deletions into incidents.
 type Engine struct {
 	clock      clock.Clock
 	facts      *facts.Facts
 	correlator *correlate.Correlator
+	incidents  *incidents.Keeper
 	labels     *labels.Store
 	rules      []byte // those in force, as the journal brought them
 
@@ -42,10 +44,12 @@ type Engine struct {
 	deletionsHint, snapshotHint int
 }
 
-// diagnostics lets a replay learn more about its rules than an Output tells. Both fields may be nil.
-type diagnostics struct {
+// replayOptions are the ways in which a replay differs from the daemon. All may be left out.
+type replayOptions struct {
 	trace *lang.Trace
 	fail  func(rule string, err error)
+	// lastOnly is set if only the last revision of each alert and incident is wanted.
+	lastOnly bool
 }
 
 // Output is what one entry gave.
@@ -62,11 +66,12 @@ type Output struct {
 }
 
 // NewEngine starts with no rules: the journal brings them.
-func NewEngine(cluster string) *Engine { return newEngine(cluster, diagnostics{}) }
+func NewEngine(cluster string) *Engine { return newEngine(cluster, replayOptions{}) }
 
-func newEngine(cluster string, d diagnostics) *Engine {
+func newEngine(cluster string, d replayOptions) *Engine {
 	e := &Engine{}
 	e.labels = labels.Restore(snapshot.Labels{}, e.addEvictions)
+	e.incidents = incidents.New(cluster, e.incidentsOutputs(d))
 	e.correlator = correlate.New(cluster, e.correlatorOutputs(d))
 	e.facts = facts.New(e.factsOutputs())
 	return e
@@ -89,41 +94,75 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 	e := &Engine{rules: set.source, clock: clock.Restore(saved)}
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels = labels.Restore(saved.Labels, e.addEvictions)
-	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(diagnostics{}))
+	e.incidents = incidents.Restore(saved.Correlator.Cluster, saved.Incidents, e.incidentsOutputs(replayOptions{}))
+	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(replayOptions{}))
 	if err != nil {
 		return nil, err
 	}
 	e.facts = facts.Restore(saved.Facts, e.factsOutputs())
 	e.facts.LearnRoutine(set.program.Routine)
+	e.correlator.UseContexts(set.program.KubectlContexts)
+	if saved.Incidents.Now == 0 && saved.Facts.Now != 0 {
+		// The release that wrote this knew neither incidents nor parties.
+		e.correlator.Reintroduce()
+		e.facts.NoteUpgrade()
+	}
 	return e, nil
 }
 
 // Snapshot gives the whole state, for RestoreEngine.
 func (e *Engine) Snapshot() ([]byte, error) {
 	saved := snapshot.Engine{Rules: e.rules, Clock: e.clock.Save(), Facts: e.facts.Save(), Correlator: e.correlator.Save()}
-	saved.Labels = e.labels.Save()
+	saved.Labels, saved.Incidents = e.labels.Save(), e.incidents.Save()
 	data, err := saved.Encode(e.snapshotHint * 9 / 8)
 	e.snapshotHint = len(data)
 	return data, err
 }
 
 func (e *Engine) factsOutputs() facts.Outputs {
-	return facts.Outputs{Observe: e.observe, ObserveOld: e.correlator.ObserveOld, Record: e.addDeletion, Evict: e.addEvictions}
+	return facts.Outputs{
+		Observe: e.observe, ObserveOld: e.correlator.ObserveOld, Revise: e.revise,
+		Record: e.addDeletion, Wrote: e.addWrite, Created: e.incidents.Created, Evict: e.addEvictions,
+	}
 }
 
-func (e *Engine) correlatorOutputs(d diagnostics) correlate.Outputs {
+func (e *Engine) incidentsOutputs(d replayOptions) incidents.Outputs {
+	return incidents.Outputs{
+		Emit: e.addIncident, Update: e.addObject, Evict: e.addEvictions, NamespaceMetadata: e.labels.OfNamespaces, LastOnly: d.lastOnly,
+	}
+}
+
+func (e *Engine) correlatorOutputs(d replayOptions) correlate.Outputs {
 	if d.fail == nil {
 		d.fail = e.addFailure
 	}
-	return correlate.Outputs{Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions, Trace: d.trace, NamespaceMetadata: e.labels.OfNamespaces}
+	return correlate.Outputs{
+		Place: e.incidents.Place, Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions,
+		Trace: d.trace, NamespaceMetadata: e.labels.OfNamespaces, LastOnly: d.lastOnly,
+	}
 }
 
 func (e *Engine) observe(o *facts.Observation) {
 	e.labels.Describe(o)
+	e.incidents.Observe(o)
 	e.correlator.Observe(o)
 }
 
-func (e *Engine) addAlert(a alert.Alert) { e.out.Alerts = append(e.out.Alerts, a) }
+func (e *Engine) revise(before, after []*facts.Observation) {
+	e.incidents.Revise(after)
+	e.correlator.Revise(before, after)
+}
+
+func (e *Engine) addAlert(a alert.Alert) {
+	e.incidents.Retell(&a)
+	e.out.Alerts = append(e.out.Alerts, a)
+}
+
+func (e *Engine) addIncident(i incident.Incident) { e.out.Incidents = append(e.out.Incidents, i) }
+
+func (e *Engine) addObject(u incident.Update) { e.out.Objects = append(e.out.Objects, u) }
+
+func (e *Engine) addWrite(w Write) { e.out.Writes = append(e.out.Writes, w) }
 
 func (e *Engine) addDeletion(d Deletion) {
 	if e.out.Deletions == nil {
@@ -160,6 +199,7 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 		e.rewind(e.clock.Now())
 	}
 	e.correlator.Advance(e.clock.Now())
+	e.incidents.Advance(e.clock.Now())
 	if entry.Rules != nil {
 		if err := e.setRules(entry.Rules); err != nil {
 			return Output{}, err
@@ -175,8 +215,15 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 		// Facts goes first, because what it stops waiting for may still join an episode.
 		e.facts.Settle(settled.Arrival)
 		e.correlator.Settle(settled)
+		e.incidents.Settle(settled.Arrival)
 	}
 	e.correlator.Flush()
+	e.incidents.Flush()
+	if entry.Action != nil {
+		if err := e.act(entry.Action); err != nil {
+			return e.out, err
+		}
+	}
 	return e.out, nil
 }
 
@@ -184,12 +231,14 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 func (e *Engine) rewind(now record.Time) {
 	e.facts.Rewind(now)
 	e.correlator.Rewind(now)
+	e.incidents.Rewind(now)
 }
 
 // finish gives the revisions that were still held back when the input ended.
 func (e *Engine) finish() Output {
 	e.out = Output{}
 	e.correlator.Finish()
+	e.incidents.Finish()
 	return e.out
 }
 
@@ -202,6 +251,7 @@ func (e *Engine) setRules(source []byte) error {
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels.KeepAnnotations(set.index.Labels.KeepsAnnotation)
 	e.facts.LearnRoutine(set.program.Routine)
+	e.correlator.UseContexts(set.program.KubectlContexts)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil
 }
@@ -213,7 +263,8 @@ func (e *Engine) NeedsTick(now, settled time.Time) bool {
 
 func (e *Engine) needs(tick *record.Entry) bool {
 	settled := e.clock.Settled(tick)
-	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(settled.Arrival) || e.correlator.Due(tick.Arrived, settled)
+	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(settled.Arrival) || e.correlator.Due(tick.Arrived, settled) ||
+		e.incidents.Due(tick.Arrived, settled.Arrival)
 }
 
 // Terminating lists the namespaces whose deletion has begun and not ended.

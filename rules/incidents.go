@@ -2,6 +2,7 @@ package rules
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -28,4 +29,14 @@ func ActionEntry(now time.Time, a incident.Action, mark incident.Mark, last inci
 }
 
 // Incidents lists the incidents that the engine still follows, at their latest revisions.
-func (e *Engine) Incidents() []incident.Incident { return nil }
+func (e *Engine) Incidents() []incident.Incident { return e.incidents.Followed() }
+
+// act takes in the action of a journal entry.
+func (e *Engine) act(data []byte) error {
+	var a action
+	if err := json.Unmarshal(data, &a); err != nil {
+		return fmt.Errorf("action on an incident: %w", err)
+	}
+	e.incidents.Act(a.Action, a.Mark, a.Last)
+	return nil
+}

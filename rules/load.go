@@ -18,7 +18,7 @@ import (
 var builtIn embed.FS
 
 var (
-	defaultPacks  = []string{"deletions", "namespaces", "health"}
+	defaultPacks  = []string{"deletions", "namespaces", "stuck", "health"}
 	optionalPacks = []string{"security"}
 )
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 // compile applies the config's override and exceptions to a rule, and compiles it. It gives nil for
 // a rule that has mistakes or is turned off. One that is off is still checked.
 func (l *loader) compile(rule writtenRule) *lang.Rule {
-	override := l.config.Overrides[rule.Name]
+	override := l.config.Overrides[rule.Name].extending(l.config.Overrides[rule.Extends])
 	overridden := l.applyOverride(&rule.Spec, override)
 	ownExceptions := len(rule.Exceptions)
 	for _, e := range l.config.Exceptions {
@@ -42,7 +43,16 @@ func exceptionApplies(e alert.Exception, rule *lang.Spec) bool {
 	if len(e.Rules) == 0 {
 		return rule.Source == facts.Deletions
 	}
-	return text.GlobAny(e.Rules, rule.Name)
+	return text.GlobAny(e.Rules, rule.Name) || rule.Extends != "" && text.GlobAny(e.Rules, rule.Extends)
+}
+
+// extending fills an override in from that of the rule that its own extends. Someone who has quietened
+// a rule is then not woken by a newer one about the same deletions. Thresholds mean something else in
+// each rule, and are not taken over.
+func (o Override) extending(base Override) Override {
+	o.Enabled, o.Routine, o.Severity = cmp.Or(o.Enabled, base.Enabled), cmp.Or(o.Routine, base.Routine), cmp.Or(o.Severity, base.Severity)
+	o.When, o.Exceptions = slices.Concat(o.When, base.When), slices.Concat(o.Exceptions, base.Exceptions)
+	return o
 }
 
 // overriddenPaths maps each part of a rule that an override wrote to its path in that override. For
@@ -100,6 +110,10 @@ func (l *loader) applyOverride(rule *lang.Spec, o Override) overriddenPaths {
 		selector.Resources = o.Resources
 		rule.Match = []lang.Selector{selector}
 		overridden["match[0].resources"] = "resources"
+	}
+	if o.Objects != nil {
+		rule.Objects = o.Objects
+		overridden["objects"] = "objects"
 	}
 	for i, condition := range o.When {
 		overridden[fmt.Sprintf("when[%d]", len(rule.When))] = fmt.Sprintf("when[%d]", i)

@@ -35,6 +35,7 @@ type ReplayOptions struct {
 // Replay runs a log through the same engine as the daemon's, on the log's own clock.
 type Replay struct {
 	onDeletion func(Deletion)
+	onWrite    func(Write)
 	set        *Set
 	engine     *Engine
 	matchers   sync.Pool
@@ -45,6 +46,8 @@ type Replay struct {
 	last       record.Time // of the latest record that had a time
 	batch      record.Entry
 	alerts     map[string]alert.Alert
+	incidents  map[string]incident.Incident
+	objects    map[string][]incident.Object
 
 	mu        sync.Mutex
 	failures  map[string]Failure
@@ -75,11 +78,12 @@ type Matched struct{ records []record.Record }
 // NewReplay starts a replay.
 func (s *Set) NewReplay(o ReplayOptions) (*Replay, error) {
 	r := &Replay{onDeletion: o.OnDeletion, set: s, alerts: map[string]alert.Alert{}, failures: map[string]Failure{}}
+	r.onWrite, r.incidents, r.objects = o.OnWrite, map[string]incident.Incident{}, map[string][]incident.Object{}
 	if o.Explain {
 		r.trace = &lang.Trace{}
 	}
 	r.matchers.New = func() any { return &match.Matcher{Index: s.index, Trace: r.trace, Fail: r.fail} }
-	r.engine = newEngine(o.Cluster, diagnostics{trace: r.trace, fail: r.fail})
+	r.engine = newEngine(o.Cluster, replayOptions{lastOnly: true, trace: r.trace, fail: r.fail})
 	return r, r.engine.setRules(s.source)
 }
 
@@ -138,6 +142,18 @@ func (r *Replay) collect(out Output) {
 	for _, a := range out.Alerts {
 		r.alerts[a.ID] = a
 	}
+	// A replay's engine tells of each incident once, when nothing about it can change any more.
+	for _, i := range out.Incidents {
+		if i.MergedInto == "" {
+			r.incidents[i.ID] = i
+		}
+	}
+	for _, u := range out.Objects {
+		r.objects[u.Incident] = append(r.objects[u.Incident], u.Object)
+	}
+	for i := 0; r.onWrite != nil && i < len(out.Writes); i++ {
+		r.onWrite(out.Writes[i])
+	}
 	for table, n := range out.Evictions {
 		count(&r.evictions, table, n)
 	}
@@ -160,7 +176,14 @@ func (r *Replay) Finish(end time.Time) Result {
 	slices.SortFunc(alerts, func(a, b alert.Alert) int {
 		return cmp.Or(a.StartsAt.Compare(b.StartsAt), slices.Index(order, a.Rule)-slices.Index(order, b.Rule), cmp.Compare(a.ID, b.ID))
 	})
-	return Result{Alerts: alerts, Failures: r.failures, Evictions: r.evictions}
+	incidents := slices.AppendSeq([]incident.Incident{}, maps.Values(r.incidents))
+	slices.SortFunc(incidents, func(a, b incident.Incident) int {
+		return cmp.Or(a.StartsAt.Compare(b.StartsAt), cmp.Compare(a.ID, b.ID))
+	})
+	for _, objects := range r.objects {
+		slices.SortStableFunc(objects, func(a, b incident.Object) int { return a.DeletedAt.Compare(b.DeletedAt) })
+	}
+	return Result{Alerts: alerts, Failures: r.failures, Evictions: r.evictions, Incidents: incidents, Objects: r.objects}
 }
 
 // byTime is a heap of records by time, and then by their place in the log.

@@ -11,7 +11,7 @@ type Alert struct {
 	Schema   string `json:"schema"`
 	ID       string `json:"id"`
 	Revision int    `json:"revision"`
-	// Incident is shared by alerts that share evidence or a cause. It never changes.
+	// Incident is the incident that the alert joined when it fired. It never changes, even if that one is merged.
 	Incident string   `json:"incident"`
 	Cluster  string   `json:"cluster"`
 	Rule     string   `json:"rule"`
@@ -25,8 +25,11 @@ type Alert struct {
 	UpdatedAt  time.Time `json:"updatedAt"`
 	EndsAt     time.Time `json:"endsAt,omitzero"`
 
-	Actors     []Actor  `json:"actors"` // busiest first
-	Cause      *Cause   `json:"cause,omitempty"`
+	Actors []Actor `json:"actors"` // busiest first
+	Cause  *Cause  `json:"cause,omitempty"`
+	// Party is the first request of the chain behind these deletions, through any controller. It is
+	// nil if the actors are themselves responsible, or if nobody is named.
+	Party      *Cause   `json:"party,omitempty"`
 	Namespaces []string `json:"namespaces"`
 	// Count is nil when the log cannot tell. AtLeast then holds what is proven.
 	Count    *int              `json:"count"`

@@ -12,7 +12,7 @@ import (
 // for any run of characters; an empty list matches everything.
 type Exception struct {
 	Rules []string `json:"rules,omitempty" yaml:"rules"`
-	// Users are authenticated callers; for a cascade, the caller who set it off.
+	// Users are authenticated callers; for a cascade, the caller who set it off. The responsible party matches too.
 	Users      []string `json:"users,omitempty" yaml:"users"`
 	Resources  []string `json:"resources,omitempty" yaml:"resources"`
 	Namespaces []string `json:"namespaces,omitempty" yaml:"namespaces"`

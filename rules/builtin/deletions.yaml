@@ -1,6 +1,6 @@
 rules:
   - name: bulk-delete
-    description: One user deletes many objects, or asks for a whole collection to go.
+    description: One party has many objects deleted, or asks for a whole collection to go.
     source: deletions
     when:
       - event.controller == ''
@@ -9,36 +9,40 @@ rules:
       - "!object.finished"
       - "!event.cascade"
       - event.outcome != 'denied' || event.wholesale
-    key: [event.user, "event.outcome == 'denied' ? 'denied' : ''"]
+    key: [party.key, "event.outcome == 'denied' ? 'denied' : ''"]
+    formerKey: [event.user, "event.outcome == 'denied' ? 'denied' : ''"]
     window:
-      thresholds: [{count: 10, within: 1m}]
+      thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
       atOnce: event.wholesale || !object.known
     severity: >-
       alert.outcome != 'denied' && 'pods' in alert.resources &&
       (alert.resources['pods'] >= alert.threshold || 'pods' in alert.wholesale) ? 'critical' : 'warning'
     routine: true
     summary: >-
-      {{ alert.who }} {{ alert.outcome == 'denied' ? 'was refused deleting' : alert.outcome == 'timeout' ? 'was deleting' : 'deleted' }}
-      {{ alert.what }}{{ alert.where }}{{ alert.outcome == 'timeout' ? ' when the request timed out' : '' }}
+      {{ alert.because != '' ? alert.what + ' deleted' + alert.where + ' after ' + alert.because
+      : alert.who + (alert.outcome == 'denied' ? ' was refused deleting ' : alert.outcome == 'timeout' ? ' was deleting ' : ' deleted ')
+      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out' : '') }}
     details:
       selector: "{{ event.selector }}"
+      revision: "{{ party.revision }}"
     next:
-      - when: alert.outcome != 'denied' && alert.namespace != ''
-        text: List what was deleted
-        command: kubewitness who -n {{ alert.namespace }} --since 2h
-      - when: alert.outcome != 'denied' && alert.namespace == ''
-        text: List what was deleted
-        command: kubewitness who {{ event.resource }} --since 2h
-      - when: alert.outcome != 'denied' && alert.namespace != ''
-        text: See what is left
-        command: kubectl get {{ event.resource }} -n {{ alert.namespace }}
+      - &story
+        when: alert.outcome != 'denied'
+        text: See all that was removed, and what is back
+        command: kubewitness incidents {{ alert.incident }}
+      - &activity
+        when: party.controller == '' && party.user != ''
+        text: See what else this user has done
+        command: >-
+          kubewitness activity --user {{ party.user }} --cluster {{ alert.cluster }}
+          --since {{ alert.startsAt - duration('1h') }} --until {{ alert.startsAt + duration('1h') }}
       - &permissions
-        when: event.controller == '' && event.user != ''
-        text: See what this user may do, and take away what it should not
-        command: "kubectl auth can-i --list --as={{ event.user }} -n {{ alert.namespace != '' ? alert.namespace : 'default' }}"
+        when: party.controller == '' && party.user != ''
+        text: See what this user may do
+        command: "kubectl auth can-i --list {{ party.asFlags }} -n {{ alert.namespace != '' ? alert.namespace : 'default' }}"
 
   - name: mass-pod-removal
-    description: One user agent deletes or evicts many running pods.
+    description: One user agent deletes or evicts many running pods, or one party has that done.
     source: deletions
     match: [{resources: [pods]}]
     when:
@@ -50,11 +54,14 @@ rules:
       - "!cause.housekeeping"
       - event.outcome != 'denied'
       - object.known || event.wholesale && !event.cascade
-    # Several controllers can share the work of one cascade.
-    key: ["event.cascade && cause.known ? 'cascade' : event.userAgent != '' ? event.userAgent : event.user", cause.key]
+    # Direct deletes count by user agent, since one faulty program may run under many accounts. They
+    # also add to what their party's cascades remove.
+    key: ["party.indirect ? 'cascade' : event.userAgent != '' ? event.userAgent : event.user", "party.indirect ? party.key : ''"]
+    formerKey: ["event.cascade && cause.known ? 'cascade' : event.userAgent != '' ? event.userAgent : event.user", cause.key]
     window:
       thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
       atOnce: "!object.known"
+      alsoUnder: ["'cascade'", party.key]
     severity: >-
       alert.unexplained ? 'critical' :
       event.controller != '' ? 'warning' :
@@ -62,47 +69,64 @@ rules:
       ? 'critical' : 'warning'
     routine: true
     summary: >-
-      {{ !event.cascade
-      ? alert.who + (alert.outcome == 'timeout' ? ' was deleting ' : alert.count > 0 && alert.evicted == alert.count ? ' evicted ' : ' deleted ')
-      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out' : '')
-      : cause.known ? alert.what + ' removed' + alert.where + ' after ' + cause.text
-      : alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight' }}
+      {{ alert.because != '' ? alert.what + ' removed' + alert.where + ' after ' + alert.because
+      : party.indirect ? alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight'
+      : alert.who + (alert.outcome == 'timeout' ? ' was deleting ' : alert.count > 0 && alert.evicted == alert.count ? ' evicted ' : ' deleted ')
+      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out' : '') }}
     next:
       - text: See whether the pods have come back
         command: kubectl get pods -n {{ alert.namespace }} -o wide
-      - text: List what was deleted
-        command: kubewitness who -n {{ alert.namespace }} --since 2h
-      - *permissions
-      - when: alert.unexplained && event.controller == 'generic-garbage-collector'
+      - *story
+      - &owners
+        when: party.fault == 'garbage-collector'
         text: Look for owner references that point at nothing, or across namespaces
         command: kubectl get events -A --field-selector reason=OwnerRefInvalidNamespace
       - when: event.controller in ['pod-garbage-collector', 'node-controller'] || alert.evicted > 0
         text: Check the nodes
         command: kubectl get nodes -o wide
+      - *activity
+      - *permissions
 
   - name: workloads-deleted
-    description: One user deletes several running workloads, each of which may be too small for mass-pod-removal.
+    description: One party has several running workloads deleted, each of which may be too small for mass-pod-removal.
     source: deletions
     match: [{resources: [pods]}]
     when:
-      - event.controller == 'generic-garbage-collector'
-      - cause.resource in ['deployments', 'statefulsets', 'daemonsets']
-      - "!object.finished"
-    key: [cause.user]
+      # A pod shows that its workload was running. A ReplicaSet that is deleted alone is simply made again.
+      - event.controller in ['generic-garbage-collector', 'namespace-controller']
+      - object.workload != '' && cause.resource != 'replicasets'
+      - "!object.finished && !cause.housekeeping"
+    key: [party.key]
     window:
-      thresholds: [{count: 5, within: 1m}]
-      distinct: cause.key
+      thresholds: [{count: 5, within: 1m}, {count: 10, within: 30m}]
+      distinct: event.namespace + '/' + object.workload
+    severity: critical
     routine: true
-    summary: "{{ cause.user }} deleted {{ alert.count }} running workloads{{ alert.where }}"
-    next:
-      - text: List what was deleted
-        command: kubewitness who -n {{ alert.namespace }} --since 2h
+    summary: >-
+      {{ party.fault != '' ? party.who + ' removed' : party.who + ' deleted' }} {{ alert.count }} running workloads{{ alert.where }}
+    next: [*story, *activity]
+
+  - name: namespaces-emptied
+    description: One party deletes several namespaces that had running pods.
+    source: deletions
+    extends: mass-pod-removal
+    match: [{resources: [pods]}]
+    when:
+      - cause.resource == 'namespaces' && object.known && !object.finished
+    key: [party.key]
+    window:
+      thresholds: [{count: 3, within: 1m}, {count: 10, within: 30m}]
+      distinct: event.namespace
+    severity: critical
+    routine: true
+    summary: "{{ party.who }} deleted {{ alert.count }} namespaces that had running pods"
+    next: [*story, *activity]
 
   - name: protected-deleted
     description: Something that holds data is deleted.
     source: deletions
     match: [{resources: [persistentvolumeclaims, persistentvolumes, statefulsets]}]
-    when:
+    when: &holdsData
       - event.outcome != 'denied'
       # The namespace controller sweeps every kind, whether or not there is one.
       - object.known || !event.cascade
@@ -110,20 +134,119 @@ rules:
       - "!cause.housekeeping"
       # A pod's ephemeral volume is meant to go with it.
       - "!(object.ownerKind == 'Pod' && object.name.startsWith(object.ownerName + '-'))"
-    # Each released volume has a cause of its own, its claim's deletion; one user's make one alert.
-    key: ["event.cascade && cause.known ? 'cascade' : event.user", "cause.resource == 'persistentvolumeclaims' ? cause.user : cause.key"]
+    key: ["party.indirect ? 'cascade' : event.user", "party.indirect ? party.key : ''"]
+    formerKey: ["event.cascade && cause.known ? 'cascade' : event.user", "cause.resource == 'persistentvolumeclaims' ? cause.user : cause.key"]
     severity: "alert.unexplained ? 'critical' : 'warning'"
     routine: true
-    summary: >-
-      {{ !event.cascade ? alert.who + ' deleted ' + alert.what + alert.where
-      : cause.known ? alert.what + ' removed' + alert.where + ' after ' + cause.text
-      : alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight' }}
+    summary: &removed >-
+      {{ alert.because != '' ? alert.what + ' removed' + alert.where + ' after ' + alert.because
+      : party.indirect ? alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight'
+      : alert.who + ' deleted ' + alert.what + alert.where }}
     next:
-      - text: A volume whose reclaim policy is Retain still has its data; a claim in use stays until its pod goes
+      - &volumes
+        text: A volume whose reclaim policy is Retain still has its data; a claim in use stays until its pod goes
         command: kubectl get persistentvolumes
       - when: alert.namespace != ''
-        text: See what is left
+        text: See which StatefulSets and claims are left
         command: kubectl get statefulsets,persistentvolumeclaims -n {{ alert.namespace }}
+      - *story
+
+  - name: volumes-deleted
+    description: One party has several volumes or claims deleted.
+    source: deletions
+    extends: protected-deleted
+    match: [{resources: [persistentvolumeclaims, persistentvolumes]}]
+    when: *holdsData
+    # A claim and its volume are one loss, so the two kinds are not added up.
+    key: [party.key, event.resource]
+    window:
+      thresholds: [{count: 3, within: 1m}, {count: 3, within: 30m}]
+    severity: critical
+    routine: true
+    summary: *removed
+    next: [*volumes, *story]
+
+  - name: vital-deleted
+    description: A single object that the whole cluster depends on is deleted.
+    source: deletions
+    objects:
+      - deployments/kube-system/*
+      - daemonsets/kube-system/*
+      - statefulsets/kube-system/*
+      - services/kube-system/*
+      - configmaps/kube-system/aws-auth
+      - configmaps/kube-system/coredns
+      - configmaps/kube-system/kube-dns
+      - daemonsets/openshift-dns/dns-default
+      - services/openshift-dns/dns-default
+    when:
+      - object.listed && event.outcome != 'denied' && !object.terminating
+      # A provider replaces its own add-ons.
+      - party.controller == ''
+    key: [party.key]
+    severity: critical
+    routine: true
+    summary: *removed
+    details:
+      effect: The whole cluster depends on this. Without it, names may not resolve, or nobody may be able to sign in.
+    next:
+      - when: event.name == 'aws-auth'
+        text: Make it again as the cluster's creator or through an EKS access entry, since others may be locked out
+      - *story
+      - *activity
+
+  - name: load-balancer-deleted
+    description: A Service of type LoadBalancer is deleted, and its address with it.
+    source: deletions
+    match: [{resources: [services]}]
+    when:
+      - object.serviceType == 'LoadBalancer' && !object.terminating
+    key: [party.key]
+    routine: true
+    summary: >-
+      {{ alert.because != '' ? alert.what + ' of type LoadBalancer removed' + alert.where + ' after ' + alert.because
+      : alert.who + ' deleted ' + alert.what + ' of type LoadBalancer' + alert.where }}
+    details:
+      effect: The cloud releases its address. A new Service usually gets another, so DNS records must be changed.
+    next:
+      - text: See which addresses the Services have now
+        command: kubectl get services -n {{ alert.namespace }}
+      - *story
+
+  - name: collected-without-cause
+    description: The garbage collector removes many objects, although none of their owners was deleted.
+    source: deletions
+    extends: mass-pod-removal
+    when:
+      - event.controller == 'generic-garbage-collector' && party.fault == 'garbage-collector'
+      - "!object.finished && !object.terminating && !object.bookkeeping"
+    key: [party.key]
+    window:
+      thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
+    severity: critical
+    summary: "The garbage collector removed {{ alert.what }}{{ alert.where }}, with no cause in sight"
+    details:
+      effect: It deletes whatever has an owner reference to nothing. That happens after a restore, and when a reference crosses namespaces.
+    next: [*owners, *story]
+
+  - name: daemonset-emptied
+    description: A change to the labels of nodes makes a DaemonSet remove its pods from them.
+    source: deletions
+    extends: mass-pod-removal
+    match: [{resources: [pods]}]
+    when:
+      - event.controller == 'daemon-set-controller' && party.resource == 'nodes'
+    key: [party.key, event.namespace, object.ownerName]
+    window:
+      thresholds: [{count: 5, within: 1m}, {count: 10, within: 30m}]
+    routine: true
+    summary: "DaemonSet {{ object.ownerName }}{{ alert.where }} lost {{ alert.what }} after {{ alert.because }}"
+    next:
+      - text: Compare the DaemonSet's node selector with the nodes' labels
+        command: kubectl get daemonset {{ object.ownerName }} -n {{ alert.namespace }} -o wide
+      - text: See the nodes' labels
+        command: kubectl get nodes --show-labels
+      - *story
 
   - name: crd-deleted
     description: A CustomResourceDefinition is deleted, and with it every object of its kind.
@@ -132,19 +255,17 @@ rules:
     when:
       - event.outcome != 'denied'
       - "!object.terminating"
-    key: [event.user, cause.key]
+    key: [party.key]
+    formerKey: [event.user, cause.key]
     routine: true
-    summary: "{{ alert.who }} deleted {{ alert.what }}{{ cause.known ? ' after ' + cause.text : '' }}"
+    summary: "{{ alert.who }} deleted {{ alert.what }}{{ alert.because != '' ? ' after ' + alert.because : '' }}"
     details:
       effect: Every object of a deleted definition goes too, with no audit event of its own.
-    next:
-      - text: See what went with it
-        command: kubewitness who --since 1h
-      - *permissions
+    next: [*story, *activity, *permissions]
 
   - name: scaled-to-zero
     description: One user scales workloads with many pods between them to zero.
-    match:
+    match: &workloadWrites
       - verbs: [update, patch]
         resources:
           - deployments
@@ -161,7 +282,7 @@ rules:
       - has(response.spec) && response.spec.?replicas.orValue(0) == 0
       - response.?status.replicas.orValue(0) > 0
       # A rollout controller, such as Argo's, empties the old ReplicaSet.
-      - "!(event.resource in ['replicasets', 'replicationcontrollers'] && response.?metadata.ownerReferences.hasValue())"
+      - &notARollout "!(event.resource in ['replicasets', 'replicationcontrollers'] && response.?metadata.ownerReferences.hasValue())"
       # Not whoever patches a label while the pods are stopping.
       - >-
         event.verb != 'patch' || event.subresource == 'scale' || request.?spec.replicas.hasValue() ||
@@ -177,3 +298,30 @@ rules:
       - text: See what is at zero
         command: kubectl get deployments,statefulsets -n {{ alert.namespace }}
       - *permissions
+
+  - name: scaled-down
+    description: One request takes at least 10 pods, and three quarters of them all, from a workload.
+    extends: scaled-to-zero
+    match: *workloadWrites
+    when:
+      - event.controller == ''
+      - "!event.user.matches('(?i)autoscal|keda') && !event.userAgent.matches('(?i)autoscal|keda')"
+      - response.?spec.replicas.orValue(0) > 0
+      - int(response.?status.replicas.orValue(0)) - int(response.spec.replicas) >= 10
+      - int(response.spec.replicas) * 4 <= int(response.status.replicas)
+      - *notARollout
+      # An apply that drops the field sets it to null or, on the server's side, sends the whole object without it.
+      - >-
+        event.verb != 'patch' || event.subresource == 'scale' || has(request.kind) || 'replicas' in request.?spec.orValue({}) ||
+        request.?patch.orValue([]).exists(op, op.path.endsWith('/replicas'))
+    fields:
+      from: int(response.status.replicas)
+      to: int(response.spec.replicas)
+    key: [event.user, event.resource, event.namespace, event.name]
+    summary: >-
+      {{ alert.who }} scaled {{ event.resource }}/{{ event.name }}{{ alert.where }} from {{ fields.from }} pods to {{ fields.to }}
+    next:
+      - text: See how many it has now. If an autoscaler should set the count, leave replicas out of the manifest only after handing that field over
+        command: kubectl get {{ event.resource }} {{ event.name }} -n {{ event.namespace }}
+      - *story
+      - *activity

@@ -7,8 +7,8 @@ rules:
     severity: info
     summary: "{{ alert.who }} deleted namespace {{ ns.name }}"
     next:
-      - text: List what went with it
-        command: kubewitness who -n {{ ns.name }} --since 2h
+      - text: See all that was removed, and what is back
+        command: kubewitness incidents {{ alert.incident }}
 
   - name: namespace-stuck-terminating
     description: A namespace is still there long after its deletion began.
@@ -48,6 +48,12 @@ rules:
       - when: ns.blockerKind == 'pods'
         text: Find the pods, and check that their nodes are alive
         command: kubectl get pods -n {{ ns.name }} -o wide
+      - when: ns.blockerKind == 'policy'
+        text: Let the policy's binding leave out the namespace controller, or this namespace
+        command: kubectl get validatingadmissionpolicy {{ ns.blockerName }} -o yaml
+      - when: ns.blockerKind == 'webhook'
+        text: Bring the webhook's server back, or let its configuration leave out this namespace
+        command: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations
       - when: ns.blockerKind == 'own-finalizer'
         text: Start the controller that owns the finalizer
         command: kubectl get namespace {{ ns.name }} -o yaml

@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -16,6 +16,9 @@ import (
 
 // Outputs takes what a Correlator gives. Only Trace may be nil.
 type Outputs struct {
+	// Place says in which incident an alert's next revision belongs. It comes before Emit, and also when
+	// only the evidence has changed.
+	Place func(*alert.Alert, *incidents.Evidence) (incidentID string)
 	// Emit takes each alert revision.
 	Emit func(alert.Alert)
 	// Fail is told when one of a rule's expressions fails.
@@ -24,6 +27,8 @@ type Outputs struct {
 	Evict func(table string, n int)
 	// Trace collects why rules did or did not fire.
 	Trace *lang.Trace
+	// LastOnly is set if only each alert's last revision is wanted, as in a replay.
+	LastOnly bool
 	// NamespaceMetadata looks up the labels of an alert's namespaces. It may be nil too.
 	NamespaceMetadata func(names []string) map[string]alert.NamespaceMetadata
 }
@@ -34,12 +39,12 @@ type Correlator struct {
 	cluster string
 	now     record.Time
 	rules   map[string]*ruleState
-	// incidentOfRequest lets alerts that share a request share an incident.
-	incidentOfRequest recent.Map[uint64, uint64]
 
 	// The rest follows from the rules and their keys, and is not stored.
-	grace  record.Time
-	routes map[route][]*ruleState
+	grace record.Time
+	// kubectlContext names this cluster in suggested commands. It is empty if they need no name.
+	kubectlContext string
+	routes         map[route][]*ruleState
 	// Each key is in one of these two heaps. byEvents has the open deadlines that go by the cluster's progress.
 	byArrival, byEvents timers
 	changed             []*episode // those that have changed since their last revision
@@ -48,11 +53,10 @@ type Correlator struct {
 // ruleState is a rule with the keys that it holds.
 type ruleState struct {
 	*lang.Rule
-	keys   map[string]*key
-	groups groups
-	judge  lang.Judge
-	order  int // the rule's position among the rules, which breaks ties
-	load   int // the sum of its keys' loads
+	keys  map[string]*key
+	judge lang.Judge
+	order int // the rule's position among the rules, which breaks ties
+	load  int // the sum of its keys' loads
 }
 
 // route leads an observation to the rules that may want it, so that the others need not look at it.
@@ -75,7 +79,7 @@ func (c *Correlator) Advance(now record.Time) { c.now = max(c.now, now) }
 func (c *Correlator) SetRules(rules []*lang.Rule, grace record.Time) {
 	kept := map[string]*ruleState{}
 	for _, r := range rules {
-		if old := c.rules[r.Name]; old != nil && old.StateHash == r.StateHash {
+		if old := c.rules[r.Name]; old != nil && r.Continues(old.StateHash) {
 			kept[r.Name] = old
 		}
 	}
@@ -113,7 +117,6 @@ func (c *Correlator) install(rules []*lang.Rule, grace record.Time, keysOf func(
 			k.name, k.rule, k.timers, k.load = name, rs, nil, 0
 			for _, e := range k.episodes {
 				e.key = k
-				rs.groups.add(e)
 				if e.changed {
 					c.changed = append(c.changed, e)
 				}
@@ -211,15 +214,22 @@ func (c *Correlator) Flush() { c.flush(false) }
 
 // Finish is Flush for the end of the input, when no revision may be held back.
 func (c *Correlator) Finish() {
+	for _, k := range c.allKeys() {
+		if k.deadline != nil && k.firing() != nil {
+			c.updateAge(k, c.now)
+		}
+	}
 	c.flush(true)
 	c.traceOpenDeadlines()
 }
 
 func (c *Correlator) flush(all bool) {
-	c.incidentOfRequest.Age(int64(c.now), int64(record.Hour))
-	// The earliest episode goes first, because it names the incident that later ones join.
+	// Alerts that people know of go first, so that their incidents move before a new alert opens one.
 	slices.SortFunc(c.changed, func(a, b *episode) int {
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.key.rule.order, b.key.rule.order), cmp.Compare(a.id, b.id))
+		return cmp.Or(
+			cmp.Compare(min(b.published.Revision, 1), min(a.published.Revision, 1)),
+			cmp.Compare(a.start, b.start), cmp.Compare(a.key.rule.order, b.key.rule.order), cmp.Compare(a.id, b.id),
+		)
 	})
 	heldBack := c.changed[:0]
 	for _, e := range c.changed {

@@ -14,6 +14,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -56,6 +57,7 @@ func newRig(t *testing.T, rule string) *rig {
 
 func (r *rig) outputs() Outputs {
 	return Outputs{
+		Place: func(*alert.Alert, *incidents.Evidence) string { return "incident" },
 		Emit: func(a alert.Alert) {
 			r.alerts = append(slices.DeleteFunc(r.alerts, func(old alert.Alert) bool { return old.ID == a.ID }), a)
 		},

@@ -18,7 +18,11 @@ import (
 //   - If time settles up to 12:10 with the key still open, the alert fires. The close resolves it.
 //   - If a close at 12:12 arrives before time has settled that far, the alert fires and resolves at once.
 
-const maxOpens = 16
+const (
+	maxOpens = 16
+	// leastAgeStep is the least time between two revisions that only say that an alert has grown older.
+	leastAgeStep = 10 * record.Minute
+)
 
 // deadline is the state of a key that must be closed in time.
 type deadline struct {
@@ -78,9 +82,9 @@ func (c *Correlator) closeIfOpen(rs *ruleState, o *facts.Observation) {
 // noteProgress brings the key, and its alert if it has one, up to date with an observation.
 func (c *Correlator) noteProgress(k *key, o *facts.Observation) {
 	d := k.deadline
-	// An observation of a namespace holds all that is known so far, so the last to arrive is the best.
+	// A step in an object's deletion holds all that is known so far, so the last to arrive is the best.
 	// Any other observation tells only of its own time.
-	if d.latest == nil || o.Time >= d.latest.Time || o.Source == facts.Namespaces {
+	if d.latest == nil || o.Time >= d.latest.Time || o.Source == facts.Namespaces || o.Source == facts.Terminations {
 		d.latest = o
 	}
 	if e := k.firing(); e != nil {
@@ -158,26 +162,48 @@ func (c *Correlator) fireDeadline(k *key, at record.Time) {
 	}
 }
 
-// deadlineDue is when the key next needs attention, or zero if it holds nothing.
-func (k *key) deadlineDue() record.Time {
-	switch {
-	case k.firing() != nil:
-		return never // Only an observation can resolve it.
+// lapsesAt is when an open key closes by itself, under a rule that wants its opens repeated.
+func (k *key) lapsesAt() record.Time {
+	if k.rule.Lapse == 0 || k.deadline.latest == nil {
+		return never
+	}
+	return k.deadline.latest.Time + k.rule.Lapse
+}
+
+// deadlineDue is when the key next needs attention, or zero if it holds nothing. With keepAge set, that
+// includes bringing the age in a firing alert up to date, whenever it has grown by a tenth.
+func (k *key) deadlineDue(keepAge bool) record.Time {
+	switch e := k.firing(); {
+	case e != nil && keepAge:
+		return min(e.last+max(leastAgeStep, (e.last-e.start)/10), k.lapsesAt())
+	case e != nil:
+		return k.lapsesAt()
 	case len(k.deadline.opens) > 0:
-		return k.passesAt()
+		return min(k.passesAt(), k.lapsesAt())
 	case k.deadline.closedAt != 0:
 		return k.lastArrival + keepForLateBatches
 	}
 	return 0
 }
 
-// settleDeadline fires a key that is open, and forgets one that is closed.
+// settleDeadline acts on a key that has come due.
 func (c *Correlator) settleDeadline(k *key, settled record.Time) {
-	if len(k.deadline.opens) > 0 {
+	switch d := k.deadline; {
+	case len(d.opens) == 0:
+		d.closedAt = 0
+	case k.lapsesAt() <= settled:
+		c.closeDeadline(k, d.latest)
+	case k.firing() == nil:
 		c.fireDeadline(k, settled)
-	} else {
-		k.deadline.closedAt = 0
+	default:
+		c.updateAge(k, settled)
 	}
+}
+
+func (c *Correlator) updateAge(k *key, now record.Time) {
+	e := k.firing()
+	e.last = max(e.last, now)
+	c.markChanged(e)
 }
 
 // traceDeadline notes how near an open key had come to its deadline at some time.

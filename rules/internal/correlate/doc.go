@@ -9,7 +9,9 @@
 //     open for too long (deadline.go).
 //  3. An episode is the state of one alert (episode.go). It keeps totals of its items, and not the
 //     items themselves (tally.go, distinct.go, routine.go).
-//  4. Flush renders each episode that has changed (render.go), and emits it as a new revision.
+//  4. Flush renders each episode that has changed (render.go), asks in which incident it belongs
+//     (incident.go), and emits it as a new revision.
+//  5. If a deletion turns out to be another party's, Revise counts it again (revise.go).
 //
 // There are three kinds of time. An item's time is when its event happened, and windows and
 // deadlines use that. The correlator's now is when the current journal entry arrived. State expires

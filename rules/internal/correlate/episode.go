@@ -1,7 +1,6 @@
 package correlate
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -21,17 +20,23 @@ const (
 // episode is the state of one alert, from when it fires until a while after it resolves.
 type episode struct {
 	tally
-	id       uint64
-	incident uint64 // zero until the first revision, and the same ever after
+	id uint64
 	// group is the value of the rule's incident expression. Firing alerts in one group share an incident.
 	group     string
 	threshold lang.Threshold // the one that it reached; zero under a deadline rule
-	// start and last are the times of its first and last items. Under a deadline rule, last is when it fired.
+	// start and last are the times of its first and last items. Under a deadline rule, last is when its age was last taken.
 	start, last record.Time
 	end         record.Time // zero while it fires
 	lastArrival record.Time // when its latest item arrived
 	// earliest are its first few items, which late items may join to fill an earlier window.
 	earliest items
+	// items are all of its items, kept for as long as it could be built again from them (revise.go).
+	// settledItems counts those whose party cannot change.
+	items            items
+	settledItems     int
+	tooLargeToRevise bool
+	// onlySupported is set while all of its items are supporting ones. It has no alert until that changes.
+	onlySupported bool
 
 	changed     bool        // whether it is in Correlator.changed
 	published   alert.Alert // the latest revision
@@ -41,9 +46,8 @@ type episode struct {
 
 	// The rest is not stored.
 	key *key
-	// requests are the IDs of the requests behind its items. They are collected only until the first
-	// revision, which comes before the engine's next snapshot.
-	requests []uint64
+	// withdrawn is set for the last revision of an alert whose deletions have turned out to be others'.
+	withdrawn bool
 }
 
 func (e *episode) ended() bool { return e.end != 0 }
@@ -51,7 +55,7 @@ func (e *episode) ended() bool { return e.end != 0 }
 // startEpisode adds an empty episode to a key. Its ID comes from its first item, so that reading
 // the journal again gives the same ID.
 func (c *Correlator) startEpisode(k *key, first item) *episode {
-	e := &episode{key: k, start: first.time, last: first.time, lastArrival: c.now}
+	e := &episode{key: k, start: first.time, last: first.time, lastArrival: c.now, onlySupported: true}
 	e.id = record.Hash(uint64(first.time)^first.identity, c.cluster, k.rule.Name, k.name)
 	if len(k.episodes) >= maxEpisodesPerKey {
 		if oldest := k.episodes[0]; !oldest.ended() {
@@ -70,13 +74,12 @@ func (c *Correlator) count(e *episode, it item) {
 		window, threshold = k.quietTime(), k.rule.Thresholds[0].Count
 	}
 	c.out.Evict("objects", e.add(&it, window, threshold))
+	e.onlySupported = e.onlySupported && it.supports
 	c.markChanged(e)
-	c.noteRequest(e, it.observation.Related)
-	c.noteRequest(e, it.observation.Request.ID)
 }
 
 func (c *Correlator) markChanged(e *episode) {
-	if !e.changed {
+	if !e.changed && !e.onlySupported {
 		e.changed = true
 		c.changed = append(c.changed, e)
 	}
@@ -99,14 +102,14 @@ func (e *episode) hasGrownMuch() bool {
 
 // publish emits a revision, if anything that the alert shows has changed.
 func (c *Correlator) publish(e *episode) {
-	e.key.rule.groups.remove(e)
-	defer e.key.rule.groups.add(e)
 	e.changed, e.publishedAt = false, c.now
-	next, previous := c.render(e), e.published
-	if e.incident == 0 {
-		c.assignIncident(e)
+	previous := e.published
+	next := c.render(e, previous.Incident)
+	incidentID := c.out.Place(&next, e.evidence(&next))
+	if previous.Incident == "" {
+		// An alert's incident never changes. Its texts may mention it, so the first are written twice.
+		next = c.render(e, incidentID)
 	}
-	next.Incident = fmt.Sprintf("%016x", e.incident)
 	next.Revision, next.UpdatedAt, next.Escalation = previous.Revision, previous.UpdatedAt, previous.Escalation
 	if reflect.DeepEqual(next, previous) {
 		return

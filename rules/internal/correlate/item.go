@@ -17,7 +17,9 @@ type item struct {
 	uid      uint64 // zero if the log does not show it
 	weight   int
 	// atOnce is set if this item reaches any threshold by itself.
-	atOnce      bool
+	atOnce bool
+	// supports is set for an item that is counted here through the rule's alsoUnder. Such items alone raise no alert.
+	supports    bool
 	arrived     record.Time
 	observation *facts.Observation // nil in episode.earliest
 }

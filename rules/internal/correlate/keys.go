@@ -120,7 +120,7 @@ func (k *key) firing() *episode {
 func (c *Correlator) schedule(k *key) {
 	var due record.Time
 	if k.deadline != nil {
-		due = k.deadlineDue()
+		due = k.deadlineDue(!c.out.LastOnly)
 	} else {
 		due = k.windowDue()
 	}
@@ -145,13 +145,14 @@ func (k *key) estimateLoad() int {
 		perEpisode        = 8
 		earliestPerUnit   = 8 // These items have no observation.
 		identitiesPerUnit = 16
+		itemsPerUnit      = 4 // Their observations are shared with package facts.
 	)
 	load := 1 + len(k.pending)
 	if k.deadline != nil {
 		load += len(k.deadline.opens)
 	}
 	for _, e := range k.episodes {
-		load += perEpisode + len(e.earliest)/earliestPerUnit + e.distinct.size()/identitiesPerUnit
+		load += perEpisode + len(e.items)/itemsPerUnit + len(e.earliest)/earliestPerUnit + e.distinct.size()/identitiesPerUnit
 	}
 	return load
 }

@@ -9,16 +9,18 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
 
-// render writes an episode as an alert, and sets the episode's group. The alert's incident and
-// revision are left to publish.
-func (c *Correlator) render(e *episode) alert.Alert {
+// render writes an episode as an alert of an incident, and sets the episode's group. The alert's
+// revision is left to publish.
+func (c *Correlator) render(e *episode, incidentID string) alert.Alert {
 	k, actors := e.key, e.busiestActors()
 	a := alert.Alert{
 		Schema: alert.Schema, ID: fmt.Sprintf("%016x", e.id), Cluster: c.cluster, Rule: k.rule.Name, Key: k.name,
 		Status: alert.Firing, StartsAt: e.start.UTC(), Actors: []alert.Actor{}, Cause: e.cause.Public(),
+		Incident: incidentID, Party: facts.PublicParty(e.party),
 		Outcome: e.outcome(), AuditIDs: e.auditIDs.texts(), Details: map[string]string{},
 		// What is not routine comes first, so that a busy account's outage is not lost among its daily work.
 		Namespaces: mergeLists(withoutEmpty(e.unusualNamespaces.busiest()), e.namespaces.busiest(), maxNames),
@@ -53,6 +55,10 @@ func (c *Correlator) render(e *episode) alert.Alert {
 	if k.rule.Routine {
 		e.explainRoutine(&a)
 	}
+	if e.withdrawn {
+		a.Severity, a.Exception, a.NextSteps = alert.Info, nil, nil
+		a.Details["withdrawn"] = "Later evidence showed that other parties were behind these deletions, and they are counted for them."
+	}
 	return a
 }
 
@@ -82,7 +88,7 @@ func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope)
 		applies, err := step.When.Bool(scope)
 		report(err)
 		if applies || step.When == nil {
-			a.NextSteps = append(a.NextSteps, alert.Step{Text: checked(step.Text.Text(scope)), Command: checked(step.Command.Command(scope))})
+			a.NextSteps = append(a.NextSteps, alert.Step{Text: checked(step.Text.Text(scope)), Command: c.aimAtCluster(checked(step.Command.Command(scope)))})
 		}
 	}
 	return group
@@ -100,6 +106,16 @@ func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 		Count: e.count, Threshold: e.threshold.Count, Evicted: e.evicted, Counted: !e.uncounted, AtOnce: e.atOnce,
 		Wholesale: e.wholesale.busiest(), Resolved: e.ended(), Unexplained: e.unexplained, Outcome: string(a.Outcome),
 		Resources: e.resources, MostByOneUser: e.mostByOneUser(), Age: (e.last - e.start).Duration(),
+	}
+	t.Incident, t.Cluster, t.Start = a.Incident, a.Cluster, e.start
+	if e.party != nil {
+		t.Because = e.party.Text
+	}
+	if more := len(e.origins) - 1; more > 0 {
+		t.Because += fmt.Sprintf(", and %d more", more)
+		if len(e.origins) == maxOrigins {
+			t.Because += " at least"
+		}
 	}
 	if e.key.deadline != nil && e.ended() {
 		t.Age = (e.end - e.start).Duration()
@@ -190,4 +206,22 @@ func (t *tally) outcome() alert.Outcome {
 		}
 	}
 	return alert.Failed
+}
+
+// UseContexts says which kubectl context leads to which cluster. A cluster that has none is taken to
+// have a context of its own name, unless it is the default one.
+func (c *Correlator) UseContexts(contexts map[string]string) {
+	c.kubectlContext = contexts[c.cluster]
+	if c.kubectlContext == "" && c.cluster != "default" {
+		c.kubectlContext = c.cluster
+	}
+}
+
+// aimAtCluster makes a suggested command go to the alert's cluster, whichever context its reader is in.
+func (c *Correlator) aimAtCluster(command string) string {
+	rest, isKubectl := strings.CutPrefix(command, "kubectl ")
+	if !isKubectl || c.kubectlContext == "" || strings.Contains(command, "--context") {
+		return command
+	}
+	return "kubectl --context=" + text.Shell(c.kubectlContext) + " " + rest
 }

@@ -72,6 +72,11 @@ func (t *routineTally) routineDays(threshold int) int {
 	return 0
 }
 
+// isRoutine reports whether the episode is work that its party does on most days.
+func (e *episode) isRoutine() bool {
+	return e.key.rule.Routine && e.key.deadline == nil && e.routineDays(e.key.rule.Thresholds[0].Count) == facts.RoutineDays
+}
+
 // explainRoutine says in the alert how the episode compares with earlier days, and lowers the
 // severity of one that is routine.
 func (e *episode) explainRoutine(a *alert.Alert) {

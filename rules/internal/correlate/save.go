@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -17,7 +17,7 @@ import (
 // Save gives the correlator's section of a snapshot.
 func (c *Correlator) Save() snapshot.Correlator {
 	return snapshot.Correlator{
-		Cluster: c.cluster, Now: c.now, IncidentOfRequest: snapshot.Recent[uint64, uint64](c.incidentOfRequest),
+		Cluster: c.cluster, Now: c.now,
 		Rules: snapshot.ConvertMap(c.rules, func(rs *ruleState) snapshot.Rule {
 			return snapshot.Rule{StateHash: rs.StateHash, Keys: snapshot.ConvertMap(rs.keys, saveKey)}
 		}),
@@ -40,7 +40,7 @@ func Restore(s snapshot.Correlator, rules []*lang.Rule, grace record.Time, out O
 		keys[r] = snapshot.ConvertMap(saved.Keys, restoreKey)
 	}
 	c := New(s.Cluster, out)
-	c.now, c.incidentOfRequest = s.Now, recent.Map[uint64, uint64](s.IncidentOfRequest)
+	c.now = s.Now
 	c.install(rules, grace, func(r *lang.Rule) map[string]*key { return keys[r] })
 	return c, nil
 }
@@ -76,34 +76,36 @@ func restoreKey(s snapshot.Key) *key {
 
 func saveItem(it item) snapshot.Item {
 	return snapshot.Item{
-		Time: it.time, Identity: it.identity, UID: it.uid, Weight: it.weight, AtOnce: it.atOnce,
+		Time: it.time, Identity: it.identity, UID: it.uid, Weight: it.weight, AtOnce: it.atOnce, Supports: it.supports,
 		Arrived: it.arrived, Observation: it.observation.Save(),
 	}
 }
 
 func restoreItem(s snapshot.Item) item {
 	return item{
-		time: s.Time, identity: s.Identity, uid: s.UID, weight: s.Weight, atOnce: s.AtOnce,
+		time: s.Time, identity: s.Identity, uid: s.UID, weight: s.Weight, atOnce: s.AtOnce, supports: s.Supports,
 		arrived: s.Arrived, observation: facts.RestoreObservation(s.Observation),
 	}
 }
 
 func saveEpisode(e *episode) *snapshot.Episode {
 	return &snapshot.Episode{
-		ID: e.id, Incident: e.incident, Group: e.group, Threshold: snapshot.Threshold(e.threshold),
+		ID: e.id, Group: e.group, Threshold: snapshot.Threshold(e.threshold),
 		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, Earliest: snapshot.ConvertList(e.earliest, saveItem),
 		Changed: e.changed, Published: e.published, PublishedAt: e.publishedAt,
 		EscalatedCount: e.escalatedCount, EscalatedRank: e.escalatedRank,
+		Items: snapshot.ConvertList(e.items, saveItem), SettledItems: e.settledItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
 		Tally: saveTally(&e.tally), RoutineTally: saveRoutineTally(&e.routineTally),
 	}
 }
 
 func restoreEpisode(s *snapshot.Episode) *episode {
 	e := &episode{
-		id: s.ID, incident: s.Incident, group: s.Group, threshold: lang.Threshold(s.Threshold),
+		id: s.ID, group: s.Group, threshold: lang.Threshold(s.Threshold),
 		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, earliest: snapshot.ConvertList(s.Earliest, restoreItem),
 		changed: s.Changed, published: s.Published, publishedAt: s.PublishedAt,
 		escalatedCount: s.EscalatedCount, escalatedRank: s.EscalatedRank,
+		items: snapshot.ConvertList(s.Items, restoreItem), settledItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
 		tally: restoreTally(&s.Tally),
 	}
 	e.routineTally = restoreRoutineTally(&s.RoutineTally)
@@ -117,7 +119,8 @@ func saveTally(t *tally) snapshot.Tally {
 		Evicted: t.evicted, Outcomes: t.outcomes, Namespaces: t.namespaces, Resources: t.resources,
 		Actors:  snapshot.ConvertList(t.actors, saveActorCount),
 		Objects: snapshot.ConvertList(t.objects, saveSample), AuditIDs: snapshot.ConvertList(t.auditIDs, saveSample),
-		Cause: (*snapshot.Cause)(t.cause), Latest: t.latest.Save(),
+		Cause: (*snapshot.Cause)(t.cause), Latest: t.latest.Save(), Party: t.party, Origins: t.origins,
+		Shares: snapshot.ConvertList(t.shares, func(s incidents.Share) snapshot.Share { return snapshot.Share(s) }),
 	}
 }
 
@@ -129,6 +132,9 @@ func restoreTally(s *snapshot.Tally) tally {
 		actors:  snapshot.ConvertList(s.Actors, restoreActorCount),
 		objects: snapshot.ConvertList(s.Objects, restoreSample), auditIDs: snapshot.ConvertList(s.AuditIDs, restoreSample),
 		cause: (*facts.Cause)(s.Cause), latest: facts.RestoreObservation(s.Latest),
+		partyTally: partyTally{
+			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), party: s.Party, origins: s.Origins,
+		},
 	}
 }
 

@@ -19,6 +19,7 @@ const (
 // tally sums up an episode's items. Within its limits, the order in which they come changes nothing.
 type tally struct {
 	routineTally
+	partyTally
 	distinct distinctSet
 	count    int
 	// uncounted is set if the log cannot tell how many there were, so that count is only a floor.
@@ -55,6 +56,11 @@ func (t *tally) add(it *item, window record.Time, threshold int) (forgotten int)
 	added := t.distinct.add(it, counters)
 	weight := added.weightFor(totalCounter)
 	t.addRoutine(it, weight, window, threshold)
+	if it.atOnce {
+		t.addParty(o, threshold)
+	} else {
+		t.addParty(o, weight)
+	}
 	if o.Unlisted() {
 		weight = 0 // It counts towards a threshold, but proves no number of objects.
 	} else if hasActor {

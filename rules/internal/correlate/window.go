@@ -46,19 +46,41 @@ func (c *Correlator) observeForWindow(rs *ruleState, o *facts.Observation, verdi
 	if verdict.Identity != 0 {
 		it.identity, it.uid = verdict.Identity, 0
 	}
-	name, ceiling := verdict.Key, 0
-	if exception := rs.Excepted(o); exception != nil {
+	ceiling, excepted := rs.ceilingFor(o)
+	if excepted {
 		c.out.Trace.Note(rs.Name, "fell under an exception", "")
-		if exception.UpTo == 0 {
+		if ceiling == 0 {
 			return
 		}
-		// What an exception covers is counted under a key of its own, so that the same user's other
-		// deletions still meet the usual threshold.
-		ceiling, it.atOnce = exception.UpTo, false
-		name = fmt.Sprintf("%s|over %d", name, ceiling)
+		it.atOnce = false
 	}
 	c.out.Trace.Note(rs.Name, "counted", "")
-	k := c.keyFor(rs, name)
+	c.countUnder(rs, verdict.Key, ceiling, it)
+	if verdict.AlsoUnder != "" && verdict.AlsoUnder != verdict.Key {
+		it.supports, it.atOnce = true, false
+		c.countUnder(rs, verdict.AlsoUnder, ceiling, it)
+	}
+}
+
+// ceilingFor gives the ceiling of the exception that covers an observation, if one does. Zero means no ceiling.
+func (rs *ruleState) ceilingFor(o *facts.Observation) (ceiling int, excepted bool) {
+	if exception := rs.Excepted(o); exception != nil {
+		return exception.UpTo, true
+	}
+	return 0, false
+}
+
+// keyName gives what an exception covers a key of its own, so that the same user's other deletions
+// still meet the usual threshold.
+func keyName(key string, ceiling int) string {
+	if ceiling == 0 {
+		return key
+	}
+	return fmt.Sprintf("%s|over %d", key, ceiling)
+}
+
+func (c *Correlator) countUnder(rs *ruleState, key string, ceiling int, it item) {
+	k := c.keyFor(rs, keyName(key, ceiling))
 	k.ceiling = ceiling
 	c.addItem(k, it)
 	c.afterObservation(k)
@@ -207,6 +229,7 @@ func (c *Correlator) absorb(e *episode, it item) {
 		e.end = 0 // The late item shows that it had not ended after all.
 	}
 	c.count(e, it)
+	e.keepForRevision(it)
 	room := 2 * e.threshold.Count
 	if len(e.earliest) < room || it.time < e.earliest[len(e.earliest)-1].time {
 		it.observation = nil

@@ -11,7 +11,7 @@ import (
 
 // Blocker is what keeps a namespace from going.
 type Blocker struct {
-	// Kind is apiservice, finalizer, pods, errors, content, own-finalizer, controller or unknown.
+	// Kind is apiservice, finalizer, pods, policy, webhook, errors, content, own-finalizer, controller or unknown.
 	Kind string
 	// Name is the APIService, the finalizer or the resource. Resource is what a finalizer is on.
 	Name     string
@@ -109,6 +109,12 @@ func podsBlocker(pods string) Blocker {
 // fromConditions reads blockers out of the messages that the namespace controller writes.
 func fromConditions(conditions map[string]string) []Blocker {
 	var found []Blocker
+	// These come before an unavailable API, which holds every namespace at once and would hide them.
+	failure := conditions["NamespaceDeletionContentFailure"]
+	refusal, explained := blockerInFailure(failure)
+	if explained {
+		found = append(found, refusal)
+	}
 	if message, ok := conditions["NamespaceDeletionDiscoveryFailure"]; ok {
 		b := Blocker{Kind: "apiservice", Text: "an unavailable API: " + message}
 		var names []string
@@ -134,20 +140,44 @@ func fromConditions(conditions map[string]string) []Blocker {
 	}
 	switch {
 	case len(finalizers) > 0:
+		found = slices.DeleteFunc(found, func(b Blocker) bool { return b.Kind == "pods" }) // The finalizer says why they stay.
 		b := Blocker{Kind: "finalizer", Name: finalizers[0], Text: "finalizer " + text.List(finalizers, 3)}
 		if len(resources) > 0 {
 			b.Resource, b.Text = strings.Join(resources, ","), b.Text+" on "+text.List(amounts, 3)
 		}
 		found = append(found, b)
 	case slices.Equal(resources, []string{"pods"}):
-		found = append(found, podsBlocker(amounts[0]))
+		found = append(slices.DeleteFunc(found, func(b Blocker) bool { return b.Kind == "pods" }), podsBlocker(amounts[0]))
 	case len(resources) > 0:
 		found = append(found, Blocker{Kind: "content", Name: resources[0], Resource: strings.Join(resources, ","), Text: text.List(amounts, 3) + " still in it"})
 	}
 	for _, kind := range []string{"NamespaceDeletionContentFailure", "NamespaceDeletionGroupVersionParsingFailure"} {
-		if message, ok := conditions[kind]; ok {
+		if message, ok := conditions[kind]; ok && (!explained || message != failure) {
 			found = append(found, Blocker{Kind: "errors", Text: "errors while deleting its content: " + text.Cut(message, 300)})
 		}
 	}
 	return found
+}
+
+var (
+	admissionPolicy  = regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)'`)
+	admissionWebhook = regexp.MustCompile(`(admission webhook|failed calling webhook) "([^"]+)"`)
+)
+
+// blockerInFailure reads the errors that the namespace controller met, where they name a blocker.
+func blockerInFailure(message string) (_ Blocker, found bool) {
+	if m := admissionPolicy.FindStringSubmatch(message); m != nil {
+		return Blocker{Kind: "policy", Name: m[1], Text: "the admission policy " + m[1] + ", which refuses to let its content be deleted"}, true
+	}
+	if m := admissionWebhook.FindStringSubmatch(message); m != nil {
+		problem := "refuses to let its content be deleted"
+		if m[1] != "admission webhook" {
+			problem = "does not answer"
+		}
+		return Blocker{Kind: "webhook", Name: m[2], Text: "the admission webhook " + m[2] + ", which " + problem}, true
+	}
+	if strings.Contains(message, "unexpected items still remain") && strings.Contains(message, "Resource=pods") {
+		return podsBlocker("pods"), true
+	}
+	return Blocker{}, false
 }

@@ -85,6 +85,12 @@ type causes struct {
 	byNamespace candidates
 	// nodes holds deletions of nodes under "delete", and writes under "write" and the controller.
 	nodes candidates
+	// relabelled holds changes to nodes' labels, by node.
+	relabelled candidates
+	// collected holds the garbage collector's deletions by their time, and deleted everyone else's.
+	collected, deleted moments
+	// definitionsSeen holds when the apiserver last wrote each definition that is being deleted.
+	definitionsSeen recent.Map[string, record.Time]
 	// failedPods holds the running pods that the pod garbage collector marked as failed.
 	failedPods recent.Map[uint64, bool]
 	// logShowsFailedPods is set once the log has held such a mark. Until then, a missing mark proves nothing.
@@ -97,6 +103,10 @@ func (c *causes) expire(now int64) {
 	for _, t := range []*candidates{&c.pods, &c.owners, &c.changes, &c.byNamespace, &c.nodes} {
 		t.Age(now, int64(causeMemory))
 	}
+	c.relabelled.Age(now, int64(causeMemory))
+	c.collected.Age(now, int64(momentMemory))
+	c.deleted.Age(now, int64(momentMemory))
+	c.definitionsSeen.Age(now, int64(causeMemory))
 	c.failedPods.Age(now, int64(causeMemory))
 	c.sweeps.Age(now, int64(causeMemory))
 }
@@ -104,6 +114,9 @@ func (c *causes) expire(now int64) {
 // rememberCause files a record as a candidate. It reports whether it may explain a cascade that waits.
 func (f *Facts) rememberCause(r *record.Record) bool {
 	t := &f.causes
+	if r.Write != nil {
+		t.rememberWrite(r)
+	}
 	switch {
 	case r.Kind == record.Marked:
 		t.logShowsFailedPods = true
@@ -129,8 +142,11 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 	if len(r.Objects) > 1 {
 		request = new(r.Request) // Without a copy, each candidate would keep the whole list alive.
 	}
-	for _, o := range r.Objects {
+	for i, o := range r.Objects {
 		c := &candidate{Request: request, Object: o}
+		if i == 0 {
+			f.rememberMoment(c)
+		}
 		if r.Resource == "pods" {
 			t.pods.add(c, 2, maxCauseNames, r.Namespace, o.Name) // Few pods own anything, so losing one is no eviction.
 			continue
@@ -146,4 +162,14 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 		}
 	}
 	return r.Resource != "pods"
+}
+
+func (c *causes) rememberWrite(r *record.Record) {
+	switch {
+	case r.Write.ChangesLabels:
+		c.relabelled.add(&candidate{Request: &r.Request, Object: record.Object{Name: r.Name}}, maxPerName, maxCauseNames, r.Name)
+	case r.Resource == definitionsResource && r.Actor.Controller != "":
+		seen, _ := c.definitionsSeen.Get(r.Name)
+		c.definitionsSeen.Put(r.Name, max(seen, r.Time), maxCauseNamespaces)
+	}
 }

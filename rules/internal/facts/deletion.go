@@ -61,7 +61,7 @@ func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 	if isSweep(r) && len(r.Objects) == 0 && f.sweptBefore(r) {
 		return true
 	}
-	base := deletionObservation(&r.Request, link)
+	base := f.deletionObservation(&r.Request, first, link)
 	running := 0
 	for i := range objects {
 		if !objects[i].Finished {
@@ -75,35 +75,50 @@ func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 			o = new(base) // Rules keep their observations, so each object needs its own.
 		}
 		o.Object = object
-		f.observe(o)
+		f.observeDeletion(o, link)
 	}
 	if record.Outcome(r.Code) != alert.Denied {
-		f.out.Record(historyLine(r, base.Cause))
+		f.out.Record(historyLine(r, &base))
 	}
 	return true
 }
 
-// deletionObservation gives what the observations of a request's objects have in common.
-func deletionObservation(r *record.Request, l link) Observation {
-	o := Observation{Source: Deletions, Request: r, Time: r.Time, Resource: r.Resource, Cause: l.cause()}
+// deletionObservation gives what the observations of a request's objects have in common. The first
+// object stands for all.
+func (f *Facts) deletionObservation(r *record.Request, first *record.Object, l link) Observation {
+	o := Observation{Source: Deletions, Request: r, Time: r.Time, Resource: r.Resource, Object: *first, Cause: l.cause()}
 	o.Cascade = kube.Cascades(r.Actor.Controller) || o.Cause != nil && r.Resource == "persistentvolumes"
-	if o.Cause != nil && o.Cascade {
-		o.Related = o.Cause.Request.ID
+	o.Party, o.Provisional = f.partyOf(r, first, l, 0), mayBeRevised(r, first, l)
+	if h := f.namespaces[r.Name]; r.Resource == "namespaces" && h != nil {
+		o.StillHeld = h.current.since != 0 && r.Time > h.lastEnd()
 	}
 	return o
 }
 
-func historyLine(r *record.Record, cause *Cause) Deletion {
+// observeDeletion hands on one deleted object, and keeps what later records will need of it.
+func (f *Facts) observeDeletion(o *Observation, l link) {
+	f.observe(o)
+	f.claims.noteParty(o)
+	f.hold(o)
+	if o.Provisional {
+		f.keepProvisional(o, l)
+	}
+}
+
+func historyLine(r *record.Record, o *Observation) Deletion {
 	d := Deletion{
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
 		Resource: Plural(&r.Request), Namespace: r.Scope(), Selector: r.Selector, Outcome: record.Outcome(r.Code),
-		Cause: cause.Public(),
+		Cause: o.Cause.Public(), Party: PublicParty(o.Party),
+	}
+	if len(r.Objects) == 1 {
+		d.Finalizers = r.Objects[0].Finalizers
 	}
 	if r.Subresource == "eviction" {
 		d.Verb = "evict"
 	}
-	for _, o := range r.Objects {
-		d.Objects = append(d.Objects, Deleted{d.Namespace, o.Name})
+	for i := range r.Objects {
+		d.Objects = append(d.Objects, Deleted{d.Namespace, r.Objects[i].Name})
 	}
 	return d
 }

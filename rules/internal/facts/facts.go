@@ -2,6 +2,7 @@ package facts
 
 import (
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -17,6 +18,11 @@ type Outputs struct {
 	ObserveOld func(*Observation)
 	// Record takes each deletion, for history.
 	Record func(Deletion)
+	// Revise takes deletions whose party has changed: as they were handed on, and as they are now.
+	Revise func(before, after []*Observation)
+	// Wrote takes each write of a person or a program, and Created each request that made an object.
+	Wrote   func(Write)
+	Created func(*record.Record)
 	// Evict is told how many entries a limit pushed out of a table. The number may be zero.
 	Evict func(table string, n int)
 }
@@ -34,6 +40,10 @@ type Facts struct {
 	routines    routines
 	unlisted    unlistedDeletions
 	waiting     []waitingRecord // in order of arrival
+	operators   operators.Evidence
+	claims      claims
+	held        heldObjects
+	provisional []provisional // in order of arrival
 
 	// notifyFrom is the time before which an event is too old to notify anyone of.
 	notifyFrom record.Time
@@ -63,6 +73,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]*record.Record, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
+	var partiesChangeFrom record.Time
 	for _, r := range e.Records {
 		if !f.isNew(&r) {
 			continue
@@ -80,6 +91,10 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		if f.remember(&kept) {
 			withNewCauses[kept.Scope()] = true
 		}
+		partiesChangeFrom = record.Earliest(partiesChangeFrom, f.rememberForParties(&kept))
+	}
+	if partiesChangeFrom != 0 {
+		f.reviseFrom(partiesChangeFrom)
 	}
 	f.retryWaiting(withNewCauses)
 	for _, r := range fresh {
@@ -87,6 +102,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		if !f.join(r, false) {
 			f.wait(r)
 		}
+		f.joinWrite(r)
 	}
 	if e.Listed {
 		f.applyNamespaceList(e)
@@ -159,6 +175,10 @@ func (f *Facts) expire() {
 	f.seen.expire(f.now)
 	f.probeEvents.Age(now, int64(record.Hour))
 	f.causes.expire(now)
+	f.operators.Expire(f.now)
+	f.claims.deleted.Age(now, int64(claimMemory))
+	f.held.expire(f.now)
+	f.expireProvisional()
 	f.unlisted.collections.Age(now, int64(causeMemory))
 	f.routines.namespacesCreated.Age(now, int64(newNamespaceAge))
 }

@@ -38,6 +38,9 @@ func newRig(t *testing.T) *rig {
 func (r *rig) outputs() Outputs {
 	return Outputs{
 		Observe:    func(o *Observation) { r.observed = append(r.observed, o) },
+		Revise:     func(_, after []*Observation) { r.observed = append(r.observed, after...) },
+		Wrote:      func(Write) {},
+		Created:    func(*record.Record) {},
 		ObserveOld: func(*Observation) {},
 		Record:     func(d Deletion) { r.history = append(r.history, d) },
 		Evict:      func(table string, n int) { r.evictions[table] += n },

@@ -18,6 +18,8 @@ const (
 	Namespaces Source = "namespaces"
 	Probes     Source = "probes"
 	Heartbeats Source = "heartbeats"
+	// Terminations are the steps in the deletion of an object that finalizers hold, other than a namespace.
+	Terminations Source = "terminations"
 )
 
 // Observation is one thing that happened, with what is known about it. It is never changed once
@@ -31,7 +33,7 @@ type Observation struct {
 	Object   record.Object
 	// Occurrence tells apart repeats that should each count.
 	Occurrence uint64
-	// Related is a request whose incident this belongs to.
+	// Related is, for a step in an object's deletion, the request that began it.
 	Related uint64
 
 	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
@@ -39,9 +41,16 @@ type Observation struct {
 	// Cascade is set if a controller did this because of some other request, which is Cause if it is known.
 	Cascade bool
 	Cause   *Cause
-	Routine Routine
+	// Party is who is responsible, and through what. It is nil if the caller is. See responsible.go.
+	Party *record.Party
+	// Provisional is set if later evidence may change Party. Outputs.Revise then tells of it.
+	Provisional bool
+	// StillHeld is set for the deletion of a namespace that has not gone yet.
+	StillHeld bool
+	Routine   Routine
 
 	Namespace *Namespace
+	Held      *Held
 	Probe     *Probe
 	Rule      uint64 // the rule that matched a request
 	Fields    map[string]record.Value
@@ -63,14 +72,6 @@ func (o *Observation) NamespaceName() string {
 
 // Unlisted reports whether this stands for a deletecollection of unknown size.
 func (o *Observation) Unlisted() bool { return o.Source == Deletions && o.Object.Name == "" }
-
-// Responsible is the request of whoever answers for this. For a cascade that is its cause, if known.
-func (o *Observation) Responsible() *record.Request {
-	if o.Cascade && o.Cause != nil {
-		return o.Cause.Request
-	}
-	return o.Request
-}
 
 // Cause is the request that made a controller delete something.
 type Cause struct {
@@ -127,4 +128,17 @@ type Probe struct {
 	record.Probe
 	// Interval is the mean time between the timeouts so far, or zero after only one.
 	Interval time.Duration
+}
+
+// ObjectNamespace is the namespace that holds the observation's object. A namespace itself has none.
+func (o *Observation) ObjectNamespace() string {
+	if o.Resource == "namespaces" {
+		return ""
+	}
+	return o.Request.Namespace
+}
+
+// ObjectKey identifies the observation's object.
+func (o *Observation) ObjectKey() uint64 {
+	return record.ObjectKey(o.Resource, o.ObjectNamespace(), o.Object.Name)
 }

@@ -149,10 +149,9 @@ func (f *Facts) guessedOwner(r *record.Request, name string) *candidate {
 	if r.Resource == "pods" || r.Resource == "persistentvolumeclaims" {
 		within = guessWithin
 	}
-	c, _ := latestOfOneUser(around, r, within, func(c *candidate) bool {
-		return c.Request.Actor.Controller == "" && (custom(c) || c.Request.Resource == "customresourcedefinitions" || c.Object.Name == "" && makes(c))
+	return f.ownerByTime(r, around, within, func(c *candidate) bool {
+		return custom(c) || c.Request.Resource == definitionsResource || c.Object.Name == "" && makes(c)
 	})
-	return c
 }
 
 // candidatesAround lists the candidates in an effect's namespace and those of the whole cluster.

@@ -16,6 +16,13 @@ func (f *Facts) Rewind(now record.Time) {
 	for i := range f.unlisted.stopped {
 		record.Limit(now, &f.unlisted.stopped[i].arrived)
 	}
+	for i := range f.provisional {
+		record.Limit(now, &f.provisional[i].arrived)
+	}
+	record.Limit(now, &f.held.sweptAt)
+	for _, o := range f.held.objects {
+		record.Limit(now, &o.Arrived, &o.SeenAt)
+	}
 	for i := range f.seen.blocks {
 		record.Limit(now, &f.seen.blocks[i].Opened)
 	}

@@ -23,7 +23,7 @@ const (
 	maxActivities  = 10_000
 )
 
-// Routine compares a deletion with what the same user did on earlier days.
+// Routine compares a deletion with what the same party did on earlier days.
 type Routine struct {
 	// Days counts the earlier days with a like or higher rate.
 	Days int
@@ -39,9 +39,11 @@ type Routine struct {
 type routines struct {
 	activities        map[uint64]*activity
 	namespacesCreated recent.Map[string, record.Time]
+	// byPartyFrom is the first day after an upgrade from a release that learned by caller, or zero.
+	byPartyFrom int
 }
 
-// activity is one user's deletions of one resource, in the namespaces of one pattern.
+// activity is one party's deletions of one resource, in the namespaces of one pattern.
 type activity struct {
 	peaks          []dailyPeak
 	minutes, hours splitRate
@@ -57,7 +59,7 @@ type dailyPeak struct {
 // That takes a known user whose request was allowed.
 func (o *Observation) Excusable() bool {
 	r := o.Responsible()
-	unexplained := o.Cascade && o.Cause == nil
+	unexplained := o.Cascade && o.Cause == nil && o.Party.Origin() == nil || o.Party != nil && o.Party.Fault == record.CollectedWithoutCause
 	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && record.Outcome(r.Code) != alert.Denied && !unexplained
 }
 
@@ -68,17 +70,44 @@ func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
 		return Routine{NamespacePattern: pattern}
 	}
-	routine := f.activity(record.Hash(0, r.Actor.User, r.Actor.Impersonated, o.Resource, pattern)).add(o.Time, n)
+	keyOf := func(r *record.Request) uint64 {
+		return record.Hash(0, r.Actor.User, r.Actor.Impersonated, o.Resource, pattern)
+	}
+	a := f.activity(keyOf(r))
+	today := a.add(o.Time, n)
+	peaks := a.peaks
+	if instigator := o.Instigator(); instigator.Actor.User != r.Actor.User {
+		peaks = f.routines.withDaysBeforeUpgrade(peaks, keyOf(instigator))
+	}
+	routine := compareDays(today, peaks)
 	routine.NamespacePattern = pattern
 	return routine
 }
 
-// add counts n deletions at time t, and compares the rates that they bring with earlier days.
-func (a *activity) add(t record.Time, n int) Routine {
+// withDaysBeforeUpgrade adds to a party's days those that an earlier release learned under the
+// controller that did the deleting. They run out as other days do.
+func (r *routines) withDaysBeforeUpgrade(peaks []dailyPeak, controller uint64) []dailyPeak {
+	if a := r.activities[controller]; a != nil {
+		for _, peak := range a.peaks {
+			if peak.day < r.byPartyFrom && !slices.ContainsFunc(peaks, func(p dailyPeak) bool { return p.day == peak.day }) {
+				peaks = append(slices.Clip(peaks), peak)
+			}
+		}
+	}
+	return peaks
+}
+
+// add counts n deletions at time t, and gives the rates that they bring.
+func (a *activity) add(t record.Time, n int) dailyPeak {
 	today := dailyPeak{day: int(t / record.Day), minutes: a.minutes.add(t, record.Minute, n), hours: a.hours.add(t, record.Hour, n)}
 	a.raisePeak(today)
+	return today
+}
+
+// compareDays compares today's rates with those of earlier days.
+func compareDays(today dailyPeak, peaks []dailyPeak) Routine {
 	routine := Routine{Burst: today.minutes}
-	for _, earlier := range a.peaks {
+	for _, earlier := range peaks {
 		if earlier.day >= today.day || earlier.day < today.day-rememberedDays {
 			continue
 		}
@@ -149,3 +178,6 @@ func (f *Facts) evictActivities() {
 	}
 	f.out.Evict("routine", maxActivities/10)
 }
+
+// NoteUpgrade says that what has been learned so far comes from a release that knew no parties.
+func (f *Facts) NoteUpgrade() { f.routines.byPartyFrom = int(f.now/record.Day) + 1 }

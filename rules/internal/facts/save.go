@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -26,12 +27,15 @@ func (f *Facts) Save() snapshot.Facts {
 		Routines: snapshot.Routines{
 			Activities:        snapshot.ConvertMap(f.routines.activities, saveActivity),
 			NamespacesCreated: snapshot.Recent[string, record.Time](f.routines.namespacesCreated),
+			ByPartyFrom:       f.routines.byPartyFrom,
 		},
 		Unlisted: snapshot.UnlistedDeletions{
 			Collections: saveCandidates(f.unlisted.collections),
 			Stopped:     snapshot.ConvertList(f.unlisted.stopped, saveStoppedPod),
 		},
-		Waiting: snapshot.ConvertList(f.waiting, saveWaitingRecord),
+		Waiting:   snapshot.ConvertList(f.waiting, saveWaitingRecord),
+		Operators: f.operators.Save(), Claims: saveClaims(&f.claims), Held: saveHeld(&f.held),
+		Provisional: snapshot.ConvertList(f.provisional, saveProvisional),
 	}
 }
 
@@ -48,12 +52,15 @@ func Restore(s snapshot.Facts, out Outputs) *Facts {
 		routines: routines{
 			activities:        snapshot.ConvertMap(s.Routines.Activities, restoreActivity),
 			namespacesCreated: recent.Map[string, record.Time](s.Routines.NamespacesCreated),
+			byPartyFrom:       s.Routines.ByPartyFrom,
 		},
 		unlisted: unlistedDeletions{
 			collections: restoreCandidates(s.Unlisted.Collections),
 			stopped:     snapshot.ConvertList(s.Unlisted.Stopped, restoreStoppedPod),
 		},
-		waiting: snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
+		waiting:   snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
+		operators: operators.Restore(s.Operators), claims: restoreClaims(&s.Claims), held: restoreHeld(&s.Held),
+		provisional: snapshot.ConvertList(s.Provisional, restoreProvisional),
 	}
 }
 
@@ -81,7 +88,8 @@ func saveCauses(c *causes) snapshot.Causes {
 		Pods: saveCandidates(c.pods), Owners: saveCandidates(c.owners), Changes: saveCandidates(c.changes),
 		ByNamespace: saveCandidates(c.byNamespace), Nodes: saveCandidates(c.nodes),
 		FailedPods: snapshot.Recent[uint64, bool](c.failedPods), LogShowsFailedPods: c.logShowsFailedPods,
-		Sweeps: snapshot.Recent[uint64, bool](c.sweeps),
+		Sweeps: snapshot.Recent[uint64, bool](c.sweeps), Relabelled: saveCandidates(c.relabelled),
+		Collected: saveMoments(c.collected), Deleted: saveMoments(c.deleted), DefinitionsSeen: snapshot.Recent[string, record.Time](c.definitionsSeen),
 	}
 }
 
@@ -90,7 +98,8 @@ func restoreCauses(s *snapshot.Causes) causes {
 		pods: restoreCandidates(s.Pods), owners: restoreCandidates(s.Owners), changes: restoreCandidates(s.Changes),
 		byNamespace: restoreCandidates(s.ByNamespace), nodes: restoreCandidates(s.Nodes),
 		failedPods: recent.Map[uint64, bool](s.FailedPods), logShowsFailedPods: s.LogShowsFailedPods,
-		sweeps: recent.Map[uint64, bool](s.Sweeps),
+		sweeps: recent.Map[uint64, bool](s.Sweeps), relabelled: restoreCandidates(s.Relabelled),
+		collected: restoreMoments(s.Collected), deleted: restoreMoments(s.Deleted), definitionsSeen: recent.Map[string, record.Time](s.DefinitionsSeen),
 	}
 }
 
@@ -171,7 +180,7 @@ func (o *Observation) Save() *snapshot.Observation {
 		Source: string(o.Source), Request: o.Request, Time: o.Time, Resource: o.Resource, Object: o.Object,
 		Occurrence: o.Occurrence, Related: o.Related, Inferred: o.Inferred, Cascade: o.Cascade,
 		Cause: (*snapshot.Cause)(o.Cause), Routine: snapshot.Routine(o.Routine), Probe: (*snapshot.Probe)(o.Probe),
-		Rule: o.Rule, Fields: o.Fields,
+		Rule: o.Rule, Fields: o.Fields, Party: o.Party, Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
 	}
 	if n := o.Namespace; n != nil {
 		s.Namespace = &snapshot.NamespaceStep{
@@ -191,7 +200,7 @@ func RestoreObservation(s *snapshot.Observation) *Observation {
 		Source: Source(s.Source), Request: s.Request, Time: s.Time, Resource: s.Resource, Object: s.Object,
 		Occurrence: s.Occurrence, Related: s.Related, Inferred: s.Inferred, Cascade: s.Cascade,
 		Cause: (*Cause)(s.Cause), Routine: Routine(s.Routine), Probe: (*Probe)(s.Probe),
-		Rule: s.Rule, Fields: s.Fields,
+		Rule: s.Rule, Fields: s.Fields, Party: s.Party, Provisional: s.Provisional, Held: (*Held)(s.Held),
 	}
 	if n := s.Namespace; n != nil {
 		o.Namespace = &Namespace{

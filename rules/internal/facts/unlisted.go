@@ -39,7 +39,8 @@ func (f *Facts) rememberCollection(r *record.Record) {
 // may still arrive.
 func (f *Facts) rememberStoppedPod(r *record.Record) {
 	pod := stoppedPod{arrived: f.now, time: r.Time, namespace: r.Namespace, name: r.Name}
-	if f.deletedByName(pod) {
+	if deletion := f.deletionOf(pod); deletion != nil {
+		f.causes.deleted.add(pod.namespace, pod.time, deletion) // What the pod owned goes only now.
 		return
 	}
 	f.unlisted.stopped = append(f.unlisted.stopped, pod)
@@ -49,8 +50,9 @@ func (f *Facts) rememberStoppedPod(r *record.Record) {
 	}
 }
 
-func (f *Facts) deletedByName(pod stoppedPod) bool {
-	return latest(f.causes.pods.at(pod.namespace, pod.name), &record.Request{Time: pod.time}, anything) != nil
+// deletionOf gives the request that deleted a pod by name, or nil.
+func (f *Facts) deletionOf(pod stoppedPod) *candidate {
+	return latest(f.causes.pods.at(pod.namespace, pod.name), &record.Request{Time: pod.time}, anything)
 }
 
 // joinStoppedPod takes the pod that has waited longest, and hands it on if a collection removed it.
@@ -59,11 +61,12 @@ func (f *Facts) joinStoppedPod() {
 	f.unlisted.stopped = f.unlisted.stopped[1:]
 	collection, _ := latestOfOneUser(f.unlisted.collections.at(pod.namespace), &record.Request{Time: pod.time}, slowestStop,
 		func(c *candidate) bool { return c.Request.Start <= pod.time })
-	if collection == nil || f.deletedByName(pod) || !f.isNewID(record.Hash(collection.Request.ID, pod.name), collection.Request.Start) {
+	if collection == nil || f.deletionOf(pod) != nil || !f.isNewID(record.Hash(collection.Request.ID, pod.name), collection.Request.Start) {
 		return
 	}
-	o := deletionObservation(collection.Request, f.explain(collection.Request, &record.Object{}, 0))
+	link := f.explain(collection.Request, &record.Object{}, 0)
+	o := f.deletionObservation(collection.Request, &record.Object{}, link)
 	o.Object.Name, o.Inferred = pod.name, true
 	o.Routine = f.learnRoutine(&o, 1)
-	f.observe(&o)
+	f.observeDeletion(&o, link)
 }

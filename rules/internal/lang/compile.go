@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/cel-go/cel"
@@ -23,7 +24,8 @@ const (
 	MaxCount  = 5000
 	maxWithin = 24 * time.Hour
 	// maxParts holds for each of a rule's fields, details, next steps, thresholds and parts of its key.
-	maxParts = 16
+	maxParts         = 16
+	maxListedObjects = 200
 )
 
 // Error is a mistake in a rule.
@@ -91,6 +93,8 @@ func Compile(spec Spec) (*Rule, []*Error) {
 	r.used = c.used
 	r.MatchHash = hash(Spec{Name: spec.Name, Match: spec.Match, When: spec.When, Fields: spec.Fields})
 	r.StateHash = stateHash(spec)
+	spec.Key = spec.FormerKey
+	r.formerStateHash = stateHash(spec)
 	return r, nil
 }
 
@@ -118,6 +122,14 @@ func (c *compiler) checkShape(spec *Spec) {
 	}
 	if spec.Source != facts.Deletions && spec.Routine {
 		c.fail("routine", "only for rules on deletions")
+	}
+	if spec.Source != facts.Deletions && len(spec.Objects) > 0 {
+		c.fail("objects", "only for rules on deletions")
+	}
+	for i, pattern := range spec.Objects {
+		if slashes := strings.Count(pattern, "/"); slashes < 1 || slashes > 2 || i >= maxListedObjects {
+			c.fail(fmt.Sprintf("objects[%d]", i), "want up to %d patterns such as configmaps/kube-system/aws-auth or storageclasses/*", maxListedObjects)
+		}
 	}
 	if spec.Window != nil && spec.Deadline != nil {
 		c.fail("deadline", "a rule has a window or a deadline, not both")
@@ -187,6 +199,9 @@ func (c *compiler) compileWindow(r *Rule, env *environment) {
 	c.checkThresholds(r.Window.Thresholds)
 	r.Thresholds = slices.Clone(r.Window.Thresholds)
 	slices.SortStableFunc(r.Thresholds, func(a, b Threshold) int { return cmp.Compare(a.Within, b.Within) })
+	for i, source := range r.Window.AlsoUnder[:min(len(r.Window.AlsoUnder), maxParts)] {
+		r.alsoUnder = append(r.alsoUnder, c.expr(env, fmt.Sprintf("window.alsoUnder[%d]", i), source, nil))
+	}
 	r.distinct = c.expr(env, "window.distinct", r.Window.Distinct, nil)
 	r.weight = c.expr(env, "window.weight", r.Window.Weight, cel.IntType)
 	r.atOnce = c.expr(env, "window.atOnce", r.Window.AtOnce, cel.BoolType)
@@ -218,10 +233,10 @@ func (c *compiler) compileDeadline(r *Rule, env *environment) {
 	if deadline.Open == "" {
 		c.fail("deadline.open", "missing")
 	}
-	if deadline.Close == "" && !deadline.Renew {
+	if deadline.Close == "" && !deadline.Renew && deadline.Lapse <= 0 {
 		c.fail("deadline.close", "missing: without close or renew the alert would never end")
 	}
-	r.After = record.Span(deadline.After)
+	r.After, r.Lapse = record.Span(deadline.After), record.Span(max(deadline.Lapse, 0))
 	r.open = c.expr(env, "deadline.open", deadline.Open, cel.BoolType)
 	r.close = c.expr(env, "deadline.close", deadline.Close, cel.BoolType)
 	r.since = c.expr(env, "deadline.since", deadline.Since, cel.TimestampType)

@@ -48,7 +48,7 @@ func covers(e *alert.Exception, o *facts.Observation) bool {
 	if e.UpTo > 0 && o.Unlisted() && o.Responsible().Wholesale() {
 		return false
 	}
-	return text.GlobAny(e.Users, o.Responsible().Actor.User) &&
+	return (text.GlobAny(e.Users, o.Instigator().Actor.User) || text.GlobAny(e.Users, o.Origin().Actor.User)) &&
 		text.GlobAny(e.Namespaces, o.Request.Namespace) &&
 		text.GlobLabels(e.NamespaceLabels, o.NamespaceMetadata.Labels) &&
 		text.GlobLabels(e.NamespaceAnnotations, o.NamespaceMetadata.Annotations) &&

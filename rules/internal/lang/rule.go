@@ -19,7 +19,8 @@ type Rule struct {
 	MatchHash uint64
 	// StateHash covers what the rule's keys mean. Its windows and deadlines outlive a reload that
 	// leaves this the same.
-	StateHash uint64
+	StateHash       uint64
+	formerStateHash uint64 // what it was under the rule's formerKey
 
 	// Targets are the rule's `match`.
 	Targets []Target
@@ -31,6 +32,7 @@ type Rule struct {
 	Thresholds []Threshold
 	// After is how long the rule's deadline runs, if it has one.
 	After record.Time
+	Lapse record.Time
 
 	// Group is the rule's `incident`: firing alerts for which it gives the same text share an incident.
 	Group       *Expr
@@ -45,7 +47,7 @@ type Rule struct {
 	used map[string]bool
 
 	fields                   map[string]*Expr
-	key                      []*Expr
+	key, alsoUnder           []*Expr
 	distinct, weight, atOnce *Expr // of a window
 	open, close, since       *Expr // of a deadline
 	// severity is nil if the rule's severity is a plain word, which is then in fixedSeverity.
@@ -59,6 +61,11 @@ type Rule struct {
 type Step struct {
 	When          *Expr
 	Text, Command Template
+}
+
+// Continues reports whether the rule can go on with the windows and deadlines of a rule with that StateHash.
+func (r *Rule) Continues(stateHash uint64) bool {
+	return stateHash == r.StateHash || r.FormerKey != nil && stateHash == r.formerStateHash
 }
 
 // Scope starts the scope in which the rule sees an observation.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/interpreter"
 
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
 // fieldPrefix comes before the name of one of the rule's own fields, as in `fields.images`.
@@ -40,6 +41,8 @@ type Totals struct {
 	Namespace, Name                          string
 	Resources                                map[string]int
 	Age                                      time.Duration
+	Because, Incident, Cluster               string
+	Start                                    record.Time
 	NamespaceLabels                          []string
 }
 

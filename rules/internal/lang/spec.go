@@ -13,9 +13,10 @@ import (
 // So the Go names of the fields in this file are a stored format, and a new field needs the tag
 // `json:",omitempty"`: without it, every rule's hash would change and its state would be dropped.
 type Program struct {
-	Rules   []Spec
-	Routine bool
-	Grace   time.Duration
+	Rules           []Spec
+	Routine         bool
+	Grace           time.Duration
+	KubectlContexts map[string]string `json:",omitempty"`
 	// NamespaceAnnotations are patterns for the keys of those that are kept.
 	NamespaceAnnotations []string `json:",omitempty"`
 }
@@ -39,6 +40,10 @@ type Spec struct {
 	Details     map[string]string `yaml:"details"`
 	Next        []StepSpec        `yaml:"next"`
 	Exceptions  []alert.Exception `yaml:"exceptions"`
+
+	Objects   []string `yaml:"objects" json:",omitempty"`
+	Extends   string   `yaml:"extends" json:",omitempty"`
+	FormerKey []string `yaml:"formerKey" json:",omitempty"`
 }
 
 // WindowSpec fires when a key has gathered enough distinct things within a time.
@@ -47,6 +52,7 @@ type WindowSpec struct {
 	Distinct   string      `yaml:"distinct"`
 	Weight     string      `yaml:"weight"`
 	AtOnce     string      `yaml:"atOnce"`
+	AlsoUnder  []string    `yaml:"alsoUnder" json:",omitempty"`
 }
 
 // Threshold is a count within a time.
@@ -63,6 +69,8 @@ type DeadlineSpec struct {
 	Since string        `yaml:"since"`
 	// Renew makes each open start the time afresh.
 	Renew bool `yaml:"renew"`
+	// Lapse closes the key if no open has come for so long.
+	Lapse time.Duration `yaml:"lapse" json:",omitempty"`
 }
 
 // StepSpec is a next step. Text and Command are templates.

@@ -61,6 +61,14 @@ func (t Template) fill(s *Scope, quote func(string) string) (string, error) {
 		if p.expr == nil {
 			continue
 		}
+		if strings.TrimSpace(p.expr.Source) == impersonationFlags {
+			flags := partyAsFlags(s)
+			for i := range flags {
+				flags[i] = quote(flags[i])
+			}
+			b.WriteString(strings.Join(flags, " "))
+			continue
+		}
 		value, err := p.expr.Text(s)
 		if err != nil {
 			value, errs = "?", append(errs, err)

@@ -23,15 +23,17 @@ const (
 	onDeletions                // in a rule with that source, as are the next ones
 	onNamespaces
 	onProbes
+	onTerminations
 )
 
 // availableBySource lists the sources that a rule may have, with the variables that each brings.
 var availableBySource = map[facts.Source]availability{
-	facts.Requests:   everywhere,
-	facts.Deletions:  everywhere | onDeletions,
-	facts.Namespaces: everywhere | onNamespaces,
-	facts.Probes:     everywhere | onProbes,
-	facts.Heartbeats: everywhere,
+	facts.Requests:     everywhere,
+	facts.Deletions:    everywhere | onDeletions,
+	facts.Namespaces:   everywhere | onNamespaces,
+	facts.Probes:       everywhere | onProbes,
+	facts.Heartbeats:   everywhere,
+	facts.Terminations: everywhere | onTerminations,
 }
 
 // variable is a name that expressions can read. The functions below make one of each type.

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -45,6 +46,7 @@ var variables = map[string]*variable{
 	"alert.namespaceLabels":      collectionVar(inAlert, stringsType, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
 
 	"event.path":        stringVar(whileMatching, func(s *Scope) string { return strings.SplitN(s.Bodies.Event.RequestURI, "?", 2)[0] }),
+	"event.refusal":     stringVar(whileMatching, refusal),
 	"event.groups":      collectionVar(whileMatching, stringsType, func(s *Scope) []string { return s.Bodies.Event.Groups }),
 	"event.query":       collectionVar(whileMatching, cel.MapType(cel.StringType, stringsType), func(s *Scope) map[string][]string { return s.Bodies.query() }),
 	"event.annotations": collectionVar(whileMatching, cel.MapType(cel.StringType, cel.StringType), func(s *Scope) map[string]string { return s.Bodies.annotations() }),
@@ -54,13 +56,17 @@ var variables = map[string]*variable{
 	"podSpec":           collectionVar(whileMatching, objectType, func(s *Scope) jsonObject { return s.Bodies.podSpec() }),
 	"containers":        collectionVar(whileMatching, cel.ListType(cel.DynType), func(s *Scope) []any { return s.Bodies.containers() }),
 
-	"object.name":        stringVar(onDeletions, func(s *Scope) string { return s.Object.Name }),
+	"object.name":        stringVar(onDeletions|onTerminations, func(s *Scope) string { return s.Object.Name }),
 	"object.known":       boolVar(onDeletions, func(s *Scope) bool { return !s.Unlisted() }),
 	"object.node":        stringVar(onDeletions, func(s *Scope) string { return s.Object.Node }),
 	"object.finished":    boolVar(onDeletions, func(s *Scope) bool { return s.Object.Finished }),
 	"object.terminating": boolVar(onDeletions, func(s *Scope) bool { return s.Object.Terminating }),
 	"object.ownerKind":   stringVar(onDeletions, func(s *Scope) string { return owner(s).Kind }),
 	"object.ownerName":   stringVar(onDeletions, func(s *Scope) string { return owner(s).Name }),
+	"object.workload":    stringVar(onDeletions, func(s *Scope) string { return s.Workload() }),
+	"object.serviceType": stringVar(onDeletions, func(s *Scope) string { return s.Object.ServiceType }),
+	"object.listed":      boolVar(onDeletions, isListed),
+	"object.bookkeeping": boolVar(onDeletions, func(s *Scope) bool { return kube.IsBookkeeping(s.Request.Group, facts.Plural(s.Request)) }),
 	"event.wholesale":    boolVar(onDeletions, func(s *Scope) bool { return s.Request.Wholesale() }),
 	"event.cascade":      boolVar(onDeletions, func(s *Scope) bool { return s.Cascade }),
 	"cause.known":        boolVar(onDeletions, func(s *Scope) bool { return s.Cause != nil }),
@@ -72,6 +78,26 @@ var variables = map[string]*variable{
 	"cause.certain":      boolVar(onDeletions, func(s *Scope) bool { return cause(s).Certain }),
 	"cause.housekeeping": boolVar(onDeletions, func(s *Scope) bool { return cause(s).Housekeeping }),
 	"routine.days":       intVar(onDeletions, func(s *Scope) int { return s.Routine.Days }),
+
+	"party.key":        stringVar(everywhere, func(s *Scope) string { return s.PartyKey() }),
+	"party.user":       stringVar(everywhere, func(s *Scope) string { return s.PartyActor().User }),
+	"party.who":        stringVar(everywhere, partyWho),
+	"party.userAgent":  stringVar(everywhere, func(s *Scope) string { return s.PartyActor().Agent }),
+	"party.controller": stringVar(everywhere, func(s *Scope) string { return s.PartyActor().Controller }),
+	"party.indirect":   boolVar(everywhere, func(s *Scope) bool { return s.Indirect() }),
+	"party.certain":    boolVar(everywhere, func(s *Scope) bool { return s.Party == nil || s.Party.Certain }),
+	"party.fault":      stringVar(everywhere, func(s *Scope) string { return string(party(s).Fault) }),
+	"party.resource":   stringVar(everywhere, func(s *Scope) string { return s.Origin().Resource }),
+	"party.name":       stringVar(everywhere, partyObject),
+	"party.text":       stringVar(everywhere, func(s *Scope) string { return party(s).Text }),
+	"party.revision":   stringVar(everywhere, func(s *Scope) string { return party(s).Revision }),
+	impersonationFlags: collectionVar(inAlert, stringsType, partyAsFlags),
+
+	"held.step":       stringVar(onTerminations, func(s *Scope) string { return s.Held.Step }),
+	"held.since":      timeVar(onTerminations, func(s *Scope) record.Time { return s.Held.Since }),
+	"held.finalizer":  stringVar(onTerminations, func(s *Scope) string { return cmp.Or(s.Held.Finalizers...) }),
+	"held.finalizers": collectionVar(onTerminations, stringsType, func(s *Scope) []string { return s.Held.Finalizers }),
+	"held.blocker":    stringVar(onTerminations, func(s *Scope) string { return s.Held.Blocker() }),
 
 	"ns.name":            stringVar(onNamespaces, func(s *Scope) string { return s.Namespace.Name }),
 	"ns.step":            stringVar(onNamespaces, func(s *Scope) string { return s.Namespace.Step }),
@@ -109,6 +135,10 @@ var variables = map[string]*variable{
 	"alert.name":          stringVar(inAlert, func(s *Scope) string { return s.Alert.Name }),
 	"alert.age":           durationVar(inAlert, func(s *Scope) time.Duration { return s.Alert.Age }),
 	"alert.resources":     collectionVar(inAlert, cel.MapType(cel.StringType, cel.IntType), func(s *Scope) map[string]int { return s.Alert.Resources }),
+	"alert.because":       stringVar(inAlert, func(s *Scope) string { return s.Alert.Because }),
+	"alert.incident":      stringVar(inAlert, func(s *Scope) string { return s.Alert.Incident }),
+	"alert.cluster":       stringVar(inAlert, func(s *Scope) string { return s.Alert.Cluster }),
+	"alert.startsAt":      timeVar(inAlert, func(s *Scope) record.Time { return s.Alert.Start }),
 	"rule.after":          durationVar(inAlert, func(s *Scope) time.Duration { return s.rule.After.Duration() }),
 }
 

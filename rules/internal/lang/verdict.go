@@ -26,6 +26,8 @@ type Verdict struct {
 	Err   error
 	// Key names the window or the deadline to which the observation belongs.
 	Key string
+	// AlsoUnder is a second window in which it is counted, or is empty.
+	AlsoUnder string
 
 	// Identity is the hash of a window's `distinct`, or zero if the rule has none.
 	Identity uint64
@@ -76,7 +78,8 @@ func (r *Rule) verdict(s *Scope) Verdict {
 	if unmet, err := firstUnmet(r.engineConditions, s); unmet != nil {
 		return Verdict{Unmet: unmet, Err: err}
 	}
-	key, keyErr := r.keyOf(s)
+	key, keyErr := joinKey(r.key, s)
+	alsoUnder, alsoUnderErr := joinKey(r.alsoUnder, s)
 	atOnce, atOnceErr := r.atOnce.Bool(s)
 	opens, opensErr := r.open.Bool(s)
 	closes, closesErr := r.close.Bool(s)
@@ -84,8 +87,8 @@ func (r *Rule) verdict(s *Scope) Verdict {
 	weight, weightErr := r.weightOf(s)
 	since, sinceErr := evalAs[types.Timestamp](r.since, s)
 	return Verdict{
-		Err: cmp.Or(keyErr, atOnceErr, opensErr, closesErr, identityErr, weightErr, sinceErr),
-		Key: key, Identity: identity, Weight: weight, AtOnce: atOnce,
+		Err: cmp.Or(keyErr, alsoUnderErr, atOnceErr, opensErr, closesErr, identityErr, weightErr, sinceErr),
+		Key: key, AlsoUnder: alsoUnder, Identity: identity, Weight: weight, AtOnce: atOnce,
 		Opens: opens, Closes: closes, Since: record.At(since.Time),
 	}
 }
@@ -108,12 +111,12 @@ func (r *Rule) weightOf(s *Scope) (int, error) {
 
 var escapeKeySeparator = strings.NewReplacer(`\`, `\\`, "|", `\|`)
 
-// keyOf joins the key's parts with "|", leaving out empty ones at the end. Different parts always
+// joinKey joins a key's parts with "|", leaving out empty ones at the end. Different parts always
 // give different keys: a "|" within a part is escaped, and a part that is cut ends in its hash.
-func (r *Rule) keyOf(s *Scope) (string, error) {
+func joinKey(key []*Expr, s *Scope) (string, error) {
 	const hashDigits = 16
-	parts := make([]string, len(r.key))
-	for i, e := range r.key {
+	parts := make([]string, len(key))
+	for i, e := range key {
 		part, err := e.Text(s)
 		if err != nil {
 			return "", err

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -58,13 +60,17 @@ func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) rec
 	if response.Metadata.Name != "" && e.Subresource == "" {
 		object := describe(response, r)
 		object.Terminating = isRepeat(e, &response.Metadata)
+		object.GoneAtOnce = response.Metadata.DeletionTimestamp.IsZero()
+		if kube.Custom(e.Group) {
+			object.Holds = inventory(e.Response)
+		}
 		return object
 	}
 	uid := e.StatusUID
 	if uid == "" {
 		uid = optionsMentioning(e, "uid").Preconditions.UID
 	}
-	return record.Object{Name: keepName(e.Name), UID: record.UID(uid)}
+	return record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != ""}
 }
 
 // isRepeat reports whether a delete follows a recent one of the same object.
@@ -125,9 +131,16 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 	object := record.Object{
 		Name: keepName(o.Metadata.Name), UID: record.UID(o.Metadata.UID), Described: true,
 		Terminating: !o.Metadata.DeletionTimestamp.IsZero(),
-		Owner:       mainOwner(o.Metadata.OwnerReferences),
+		Owner:       mainOwner(o.Metadata.OwnerReferences), Finalizers: holdingFinalizers(&o.Metadata),
+	}
+	if operators.IsProgram(r.Actor) {
+		object.Marks = marksOf(&o.Metadata)
 	}
 	switch r.Resource {
+	case "services":
+		object.ServiceType = text.Cut(o.Spec.Type, maxWord)
+	case "persistentvolumeclaims":
+		object.Volume = record.MarkOf(o.Spec.VolumeName)
 	case "pods":
 		object.Node = keepName(o.Spec.NodeName)
 		object.Finished = hadFinished(o, r.Actor)

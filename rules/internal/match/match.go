@@ -44,6 +44,9 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 	r.Matches = m.matchRules(e, &r.Request)
 	read := readerFor(&e.Head)
 	neededByFacts := read != nil && read(e, r)
+	if wantsWrite(&e.Head) && readWrite(e, r) {
+		neededByFacts = true
+	}
 	showsLabels := m.Index.Labels.read(e, r)
 	if !neededByFacts && !showsLabels && r.Matches == nil {
 		return list

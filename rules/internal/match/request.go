@@ -18,6 +18,7 @@ const (
 	maxAgent   = 512
 	maxWord    = 128
 	maxMessage = 1024
+	maxGroups  = 32
 	maxList    = 8 // items of a list, such as finalizers or taints
 )
 
@@ -58,7 +59,7 @@ func (m *Matcher) startDraft(e *audit.Event) *record.Record {
 // detach gives a drafted request its ID, and strings of its own within their limits.
 func (m *Matcher) detach(r *record.Request, e *audit.Event) {
 	r.ID = record.Hash(uint64(r.Start), e.AuditID, e.Verb, e.RequestURI, e.Name, e.Username)
-	r.Actor = m.keepActor(r.Actor, e.Extra)
+	r.Actor = m.keepActor(r.Actor, e.Extra, e.Groups)
 	r.AuditID, r.Verb, r.Subresource = text.Cut(r.AuditID, maxWord), text.Cut(r.Verb, maxWord), text.Cut(r.Subresource, maxWord)
 	r.Group, r.Resource = keepName(r.Group), keepName(r.Resource)
 	r.Namespace, r.Name, r.Selector = keepName(r.Namespace), keepName(r.Name), keepName(r.Selector)
@@ -73,7 +74,7 @@ func finishedPod(r *record.Record) record.Record {
 }
 
 // keepActor gives a copy of a drafted actor that is safe to keep, with what identifies it in user.extra.
-func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string) *record.Actor {
+func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string, groups []string) *record.Actor {
 	id := record.Hash(0, draft.User, draft.Impersonated, draft.Agent)
 	for key, values := range extra {
 		if identifies(key, values) {
@@ -95,6 +96,9 @@ func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string) *rec
 			}
 			kept.Extra[text.Cut(key, maxWord)] = keepName(extra[key][0])
 		}
+	}
+	for i := 0; i < min(len(groups), maxGroups) && draft.Controller == ""; i++ {
+		kept.Groups = append(kept.Groups, keepName(groups[i]))
 	}
 	if m.actors == nil || len(m.actors) >= maxActors {
 		m.actors = map[uint64]*record.Actor{}

@@ -54,6 +54,8 @@ type Actor struct {
 	IP           string            `cbor:"5,keyasint,omitempty"`
 	Extra        map[string]string `cbor:"6,keyasint,omitempty"`
 	Controller   string            `cbor:"7,keyasint,omitempty"`
+	// Groups are the caller's, which decide much of what it may do.
+	Groups []string `cbor:"8,keyasint,omitempty"`
 }
 
 // Public is the actor as alerts and history show it.
@@ -156,6 +158,7 @@ type Record struct {
 	State       *Namespace `cbor:"27,keyasint,omitempty"`
 	Probe       *Probe     `cbor:"28,keyasint,omitempty"`
 	Matches     []Match    `cbor:"29,keyasint,omitempty"`
+	Write       *Write     `cbor:"40,keyasint,omitempty"`
 	// ActorRef stands for Actor in the journal: its position in the entry's Actors, counted from 1.
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
@@ -172,6 +175,17 @@ type Object struct {
 	Described   bool `cbor:"5,keyasint,omitempty"`
 	Finished    bool `cbor:"6,keyasint,omitempty"`
 	Terminating bool `cbor:"7,keyasint,omitempty"` // before this request
+	// Finalizers are those that hold it, apart from the garbage collector's.
+	Finalizers []string `cbor:"20,keyasint,omitempty"`
+	// GoneAtOnce is set if the reply shows that nothing held it. Level Metadata shows that too.
+	GoneAtOnce bool `cbor:"21,keyasint,omitempty"`
+	// Marks are the names in its labels and annotations. They are kept only if a program deleted it.
+	Marks []Mark `cbor:"22,keyasint,omitempty"`
+	// Holds are the objects that a custom resource lists as its own, in order. See InventoryMark.
+	Holds []Mark `cbor:"23,keyasint,omitempty"`
+	// Volume is a claim's volume, and ServiceType a Service's type.
+	Volume      Mark   `cbor:"24,keyasint,omitempty"`
+	ServiceType string `cbor:"25,keyasint,omitempty"`
 	// Labels are kept only if a rule reads them.
 	Labels map[string]string `cbor:"40,keyasint,omitempty"`
 }
@@ -225,4 +239,12 @@ type Value struct {
 	Text   string `cbor:"1,keyasint,omitempty"`
 	Number *int64 `cbor:"2,keyasint,omitempty"`
 	Bool   *bool  `cbor:"3,keyasint,omitempty"`
+}
+
+// Earliest gives the earlier of two times, of which either may be zero for none.
+func Earliest(a, b Time) Time {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
 }

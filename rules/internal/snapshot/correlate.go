@@ -9,10 +9,9 @@ import (
 
 // Correlator is the section of package correlate, whose types say what the fields mean.
 type Correlator struct {
-	Cluster           string                 `cbor:"1,keyasint,omitempty"`
-	Now               record.Time            `cbor:"2,keyasint,omitempty"`
-	Rules             map[string]Rule        `cbor:"3,keyasint,omitempty"`
-	IncidentOfRequest Recent[uint64, uint64] `cbor:"4,keyasint,omitempty"`
+	Cluster string          `cbor:"1,keyasint,omitempty"`
+	Now     record.Time     `cbor:"2,keyasint,omitempty"`
+	Rules   map[string]Rule `cbor:"3,keyasint,omitempty"`
 }
 
 // Rule is the state of one rule.
@@ -39,6 +38,7 @@ type Item struct {
 	AtOnce      bool         `cbor:"5,keyasint,omitempty"`
 	Arrived     record.Time  `cbor:"6,keyasint,omitempty"`
 	Observation *Observation `cbor:"7,keyasint,omitempty"`
+	Supports    bool         `cbor:"8,keyasint,omitempty"`
 }
 
 // Deadline is the state of a key that must be closed in time.
@@ -51,7 +51,6 @@ type Deadline struct {
 // Episode is the state of one alert. The numbers from 20 belong to Tally, and those from 40 to RoutineTally.
 type Episode struct {
 	ID             uint64      `cbor:"1,keyasint,omitempty"`
-	Incident       uint64      `cbor:"2,keyasint,omitempty"`
 	Group          string      `cbor:"3,keyasint,omitempty"`
 	Threshold      Threshold   `cbor:"4,keyasint,omitempty"`
 	Start          record.Time `cbor:"5,keyasint,omitempty"`
@@ -64,6 +63,10 @@ type Episode struct {
 	PublishedAt    record.Time `cbor:"12,keyasint,omitempty"`
 	EscalatedCount int         `cbor:"13,keyasint,omitempty"`
 	EscalatedRank  int         `cbor:"14,keyasint,omitempty"`
+	Items          []Item      `cbor:"15,keyasint,omitempty"`
+	SettledItems   int         `cbor:"16,keyasint,omitempty"`
+	Revisable      bool        `cbor:"17,keyasint,omitempty"`
+	OnlySupported  bool        `cbor:"18,keyasint,omitempty"`
 	Tally
 	RoutineTally
 }
@@ -85,6 +88,9 @@ type Tally struct {
 	AuditIDs    []Sample               `cbor:"32,keyasint,omitempty"`
 	Cause       *Cause                 `cbor:"33,keyasint,omitempty"`
 	Latest      *Observation           `cbor:"34,keyasint,omitempty"`
+	Shares      []Share                `cbor:"35,keyasint,omitempty"`
+	Party       *record.Party          `cbor:"36,keyasint,omitempty"`
+	Origins     []uint64               `cbor:"37,keyasint,omitempty"`
 }
 
 // RoutineTally sums up how usual an episode's items are.

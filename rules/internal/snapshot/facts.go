@@ -16,6 +16,10 @@ type Facts struct {
 	Seen               []IDBlock                   `cbor:"30,keyasint,omitempty"`
 	NotifyFrom         record.Time                 `cbor:"31,keyasint,omitempty"`
 	UntoldTerminations Recent[string, bool]        `cbor:"32,keyasint,omitempty"`
+	Operators          Operators                   `cbor:"30,keyasint,omitempty"`
+	Claims             Claims                      `cbor:"31,keyasint,omitempty"`
+	Held               HeldObjects                 `cbor:"32,keyasint,omitempty"`
+	Provisional        []Provisional               `cbor:"33,keyasint,omitempty"`
 }
 
 // IDBlock holds the IDs of records that have been seen.
@@ -34,14 +38,18 @@ type WaitingRecord struct {
 
 // Causes holds the requests that may explain later deletions.
 type Causes struct {
-	Pods               Candidates           `cbor:"1,keyasint,omitempty"`
-	Owners             Candidates           `cbor:"2,keyasint,omitempty"`
-	Changes            Candidates           `cbor:"3,keyasint,omitempty"`
-	ByNamespace        Candidates           `cbor:"4,keyasint,omitempty"`
-	Nodes              Candidates           `cbor:"5,keyasint,omitempty"`
-	FailedPods         Recent[uint64, bool] `cbor:"6,keyasint,omitempty"`
-	LogShowsFailedPods bool                 `cbor:"7,keyasint,omitempty"`
-	Sweeps             Recent[uint64, bool] `cbor:"8,keyasint,omitempty"`
+	Pods               Candidates                  `cbor:"1,keyasint,omitempty"`
+	Owners             Candidates                  `cbor:"2,keyasint,omitempty"`
+	Changes            Candidates                  `cbor:"3,keyasint,omitempty"`
+	ByNamespace        Candidates                  `cbor:"4,keyasint,omitempty"`
+	Nodes              Candidates                  `cbor:"5,keyasint,omitempty"`
+	FailedPods         Recent[uint64, bool]        `cbor:"6,keyasint,omitempty"`
+	LogShowsFailedPods bool                        `cbor:"7,keyasint,omitempty"`
+	Sweeps             Recent[uint64, bool]        `cbor:"8,keyasint,omitempty"`
+	Relabelled         Candidates                  `cbor:"30,keyasint,omitempty"`
+	Collected          Recent[uint64, []Moment]    `cbor:"31,keyasint,omitempty"`
+	Deleted            Recent[uint64, []Moment]    `cbor:"32,keyasint,omitempty"`
+	DefinitionsSeen    Recent[string, record.Time] `cbor:"33,keyasint,omitempty"`
 }
 
 // Candidate is a request that may make a controller delete something.
@@ -96,6 +104,7 @@ type ProbeEvent struct {
 type Routines struct {
 	Activities        map[uint64]Activity         `cbor:"1,keyasint,omitempty"`
 	NamespacesCreated Recent[string, record.Time] `cbor:"2,keyasint,omitempty"`
+	ByPartyFrom       int                         `cbor:"30,keyasint,omitempty"`
 }
 
 // Activity is the deletions of one user, resource and namespace pattern.

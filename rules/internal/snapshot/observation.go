@@ -8,21 +8,24 @@ import (
 
 // Observation is an observation that a rule has kept.
 type Observation struct {
-	Source     string                  `cbor:"1,keyasint,omitempty"`
-	Request    *record.Request         `cbor:"2,keyasint,omitempty"`
-	Time       record.Time             `cbor:"3,keyasint,omitempty"`
-	Resource   string                  `cbor:"4,keyasint,omitempty"`
-	Object     record.Object           `cbor:"5,keyasint,omitempty"`
-	Occurrence uint64                  `cbor:"6,keyasint,omitempty"`
-	Related    uint64                  `cbor:"7,keyasint,omitempty"`
-	Inferred   bool                    `cbor:"8,keyasint,omitempty"`
-	Cascade    bool                    `cbor:"9,keyasint,omitempty"`
-	Cause      *Cause                  `cbor:"10,keyasint,omitempty"`
-	Routine    Routine                 `cbor:"11,keyasint,omitempty"`
-	Namespace  *NamespaceStep          `cbor:"12,keyasint,omitempty"`
-	Probe      *Probe                  `cbor:"13,keyasint,omitempty"`
-	Rule       uint64                  `cbor:"14,keyasint,omitempty"`
-	Fields     map[string]record.Value `cbor:"15,keyasint,omitempty"`
+	Source      string                  `cbor:"1,keyasint,omitempty"`
+	Request     *record.Request         `cbor:"2,keyasint,omitempty"`
+	Time        record.Time             `cbor:"3,keyasint,omitempty"`
+	Resource    string                  `cbor:"4,keyasint,omitempty"`
+	Object      record.Object           `cbor:"5,keyasint,omitempty"`
+	Occurrence  uint64                  `cbor:"6,keyasint,omitempty"`
+	Related     uint64                  `cbor:"7,keyasint,omitempty"`
+	Inferred    bool                    `cbor:"8,keyasint,omitempty"`
+	Cascade     bool                    `cbor:"9,keyasint,omitempty"`
+	Cause       *Cause                  `cbor:"10,keyasint,omitempty"`
+	Routine     Routine                 `cbor:"11,keyasint,omitempty"`
+	Namespace   *NamespaceStep          `cbor:"12,keyasint,omitempty"`
+	Probe       *Probe                  `cbor:"13,keyasint,omitempty"`
+	Rule        uint64                  `cbor:"14,keyasint,omitempty"`
+	Fields      map[string]record.Value `cbor:"15,keyasint,omitempty"`
+	Party       *record.Party           `cbor:"30,keyasint,omitempty"`
+	Provisional bool                    `cbor:"31,keyasint,omitempty"`
+	Held        *Held                   `cbor:"32,keyasint,omitempty"`
 }
 
 // Cause is the request that made a controller delete something.

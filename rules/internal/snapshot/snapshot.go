@@ -30,6 +30,7 @@ type Engine struct {
 	Rules      []byte     `cbor:"1,keyasint,omitempty"`
 	Facts      Facts      `cbor:"2,keyasint,omitempty"`
 	Correlator Correlator `cbor:"3,keyasint,omitempty"`
+	Incidents  Incidents  `cbor:"4,keyasint,omitempty"`
 	Clock      Clock      `cbor:"10,keyasint,omitempty"`
 	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }
@@ -98,4 +99,9 @@ func ConvertList[From, To any](from []From, convert func(From) To) []To {
 		to[i] = convert(element)
 	}
 	return to
+}
+
+// EachOf turns the conversion of one element into that of a list.
+func EachOf[From, To any](convert func(From) To) func([]From) []To {
+	return func(list []From) []To { return ConvertList(list, convert) }
 }

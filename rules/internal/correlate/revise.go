@@ -1,0 +1,148 @@
+package correlate
+
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
+)
+
+// When later evidence changes a deletion's party, the deletion must be counted under another key.
+// Totals cannot be subtracted from, so an episode that may be revised keeps its items, and is built
+// again from those that remain.
+//
+// For example, bulk-delete has fired for Argo CD with 17 deletions, which then turn out to be alice's:
+//
+//  1. The episode is taken apart, and none of its items remain under Argo CD's key.
+//  2. The 17 are counted under alice's key, where they start a new episode.
+//  3. The new episode takes over the old one's alert, so people see one alert change its name.
+//
+// Had they been 8 of alice's and 9 of bob's, no episode would have started, and the alert would be withdrawn.
+
+const (
+	// maxRevisableItems bounds the items that an episode keeps. A larger one stays as it is.
+	maxRevisableItems = 1000
+	// maxSettledItems bounds those of them that cannot be revised. With more, the alert stands anyway.
+	maxSettledItems = 50
+)
+
+// keepForRevision adds an item to those that an episode can be built again from.
+func (e *episode) keepForRevision(it item) {
+	if e.tooLargeToRevise {
+		return
+	}
+	if !it.observation.Provisional {
+		e.settledItems++
+	}
+	e.items = append(e.items, it)
+	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.settledItems > maxSettledItems {
+		e.items, e.tooLargeToRevise = nil, true
+	}
+}
+
+// deletionID identifies one request's deletion of one object.
+type deletionID struct {
+	request uint64
+	name    string
+}
+
+func idOf(o *facts.Observation) deletionID { return deletionID{o.Request.ID, o.Object.Name} }
+
+// Revise replaces some deletions, as they were observed before, with what is now known of them.
+func (c *Correlator) Revise(before, after []*facts.Observation) {
+	revised := map[deletionID]bool{}
+	var keys []*key
+	for _, o := range before {
+		revised[idOf(o)] = true
+		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
+			verdict := rs.judge.Verdict(rs.Rule, o)
+			if rs.Deadline != nil || verdict.Err != nil || verdict.Unmet != nil {
+				return
+			}
+			ceiling, _ := rs.ceilingFor(o)
+			for _, name := range []string{verdict.Key, verdict.AlsoUnder} {
+				if k := rs.keys[keyName(name, ceiling)]; k != nil && !slices.Contains(keys, k) {
+					keys = append(keys, k)
+				}
+			}
+		})
+	}
+	var takenApart []*episode
+	for _, k := range keys {
+		takenApart = append(takenApart, c.retract(k, func(it item) bool { return revised[idOf(it.observation)] })...)
+	}
+	for _, o := range after {
+		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
+			if rs.Deadline == nil {
+				c.observe(rs, o)
+			}
+		})
+	}
+	c.handOver(takenApart)
+}
+
+// retract removes items from a key. It gives the episodes that it had to take apart.
+func (c *Correlator) retract(k *key, isRevised func(item) bool) (takenApart []*episode) {
+	k.pending = slices.DeleteFunc(k.pending, isRevised)
+	k.episodes = slices.DeleteFunc(k.episodes, func(e *episode) bool {
+		affected := slices.ContainsFunc(e.items, isRevised)
+		if affected {
+			takenApart = append(takenApart, e)
+		}
+		return affected
+	})
+	for _, e := range takenApart {
+		e.changed = false
+		c.changed = slices.DeleteFunc(c.changed, func(other *episode) bool { return other == e })
+		for _, it := range e.items {
+			if !isRevised(it) {
+				c.addItem(k, it)
+			}
+		}
+	}
+	c.schedule(k)
+	return takenApart
+}
+
+// handOver gives the alert of each episode that was taken apart to a new episode with some of its
+// items. One under the same key has the first claim. An alert that none takes over is withdrawn.
+func (c *Correlator) handOver(takenApart []*episode) {
+	takenApart = slices.DeleteFunc(takenApart, func(old *episode) bool { return old.published.Revision == 0 })
+	for _, sameKey := range []bool{true, false} {
+		takenApart = slices.DeleteFunc(takenApart, func(old *episode) bool {
+			var heir *episode
+			for _, e := range c.changed {
+				fits := e.key.rule == old.key.rule && (e.key.name == old.key.name) == sameKey && e.published.Revision == 0 && e.overlaps(old)
+				if fits && (heir == nil || e.start < heir.start || e.start == heir.start && e.id < heir.id) {
+					heir = e
+				}
+			}
+			if heir != nil {
+				heir.inherit(old)
+			}
+			return heir != nil
+		})
+	}
+	for _, old := range takenApart {
+		old.withdrawn = true
+		c.resolve(old, max(old.end, old.last))
+	}
+}
+
+func (e *episode) overlaps(old *episode) bool {
+	if e.tooLargeToRevise {
+		return e.start <= old.last && old.start <= e.last
+	}
+	had := map[deletionID]bool{}
+	for _, it := range old.items {
+		had[idOf(it.observation)] = true
+	}
+	return slices.ContainsFunc(e.items, func(it item) bool { return had[idOf(it.observation)] })
+}
+
+func (e *episode) inherit(old *episode) {
+	e.id, e.published, e.publishedAt = old.id, old.published, 0
+	e.escalatedCount, e.escalatedRank = old.escalatedCount, old.escalatedRank
+	if old.ended() && e.joinUntil() <= old.end {
+		e.end = e.joinUntil()
+	}
+}

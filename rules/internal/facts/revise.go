@@ -1,0 +1,123 @@
+package facts
+
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/internal/operators"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// A program's deletion is handed on at once, with the party that is known then. The evidence that it
+// acted for someone else often comes later. So such deletions are kept for a while as provisional,
+// and their parties are worked out again whenever something arrives that bears on them.
+
+// maxProvisional bounds the deletions that can still be revised. The oldest simply keep their party.
+const maxProvisional = 5000
+
+// provisional is a deletion whose party may change.
+type provisional struct {
+	arrived     record.Time
+	observation *Observation
+	// root is its cause, which does not change. It is nil if there is none.
+	root *candidate
+}
+
+// mayBeRevised reports whether a program stands between a deletion and its party.
+func mayBeRevised(r *record.Request, o *record.Object, l link) bool {
+	if l.root != nil && l.root.Request.Verb != "update" && l.root.Request.Verb != "patch" && operators.IsProgram(l.root.Request.Actor) {
+		return true
+	}
+	return operators.IsProgram(r.Actor) || followsClaim(r, o) || r.Actor.Controller == daemonSetController
+}
+
+func (f *Facts) keepProvisional(o *Observation, l link) {
+	if f.tooOld(o.Time) {
+		return
+	}
+	f.provisional = append(f.provisional, provisional{f.now, o, l.root})
+	f.dropProvisional(len(f.provisional) - maxProvisional)
+}
+
+func (f *Facts) dropProvisional(n int) {
+	if n > 0 {
+		clear(f.provisional[:n])
+		f.provisional = f.provisional[n:]
+	}
+}
+
+func (f *Facts) expireProvisional() {
+	n := 0
+	for n < len(f.provisional) && f.provisional[n].arrived < f.now-operators.Memory {
+		n++
+	}
+	f.dropProvisional(n)
+}
+
+// reviseFrom works out the parties of the provisional deletions from a time on, and hands on those that have changed.
+func (f *Facts) reviseFrom(from record.Time) {
+	from -= clockSkew
+	// Nothing happens after it arrives, so the older part of the list need not be looked at.
+	first, _ := slices.BinarySearchFunc(f.provisional, from, func(p provisional, t record.Time) int { return int(p.arrived - t) })
+	var before, after []*Observation
+	type cause struct {
+		request uint64
+		name    string
+		certain bool
+	}
+	known := map[cause]*record.Party{} // The pods of one workload share their party.
+	for i := first; i < len(f.provisional); i++ {
+		p := &f.provisional[i]
+		o := p.observation
+		if o.Time < from {
+			continue
+		}
+		var party *record.Party
+		if l := p.link(); l.root != nil && o.Resource != "persistentvolumes" && o.Request.Actor.Controller != daemonSetController {
+			key := cause{l.root.Request.ID, l.root.Object.Name, l.certain}
+			if known[key] == nil {
+				known[key] = f.partyOf(o.Request, &o.Object, l, 0)
+			}
+			party = known[key]
+		} else {
+			party = f.partyOf(o.Request, &o.Object, l, 0)
+		}
+		if party.Hash() == o.Party.Hash() {
+			continue
+		}
+		p.observation = f.withParty(o, party)
+		before, after = append(before, o), append(after, p.observation)
+	}
+	if len(after) > 0 {
+		f.out.Revise(before, after)
+	}
+}
+
+func (p *provisional) link() link {
+	if p.root == nil {
+		return link{}
+	}
+	return link{root: p.root, certain: p.observation.Cause.Certain, text: p.observation.Cause.Text}
+}
+
+// withParty gives a copy of an observation with another party. It is compared with that party's routine.
+func (f *Facts) withParty(o *Observation, party *record.Party) *Observation {
+	revised := *o
+	revised.Party = party
+	if revised.PartyKey() != o.PartyKey() && !o.Object.Finished {
+		revised.Routine = f.learnRoutine(&revised, 1)
+	}
+	f.claims.noteParty(&revised)
+	return &revised
+}
+
+// rememberForParties notes what a record shows of who is behind other deletions. It gives the time
+// from which their parties may have changed, or zero.
+func (f *Facts) rememberForParties(r *record.Record) (changeFrom record.Time) {
+	changeFrom = f.operators.Remember(r)
+	// A step in the middle of a chain may arrive after both of its ends.
+	isStep := r.Kind == record.Deletion && r.Resource != "pods" || r.Kind == record.Change || r.Write != nil && r.Write.ChangesLabels
+	if f.rememberClaim(r) || isStep {
+		changeFrom = record.Earliest(changeFrom, r.Start)
+	}
+	return changeFrom
+}

@@ -1,0 +1,121 @@
+package incidents
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+func describeLosses(objects []object) string {
+	refs := make([]incident.Ref, len(objects))
+	for i, o := range objects {
+		refs[i] = o.Ref
+	}
+	return describe(refs)
+}
+
+// describe puts objects into a few words whose numbers add up, keeping their order: "deployment web",
+// or "3 volumes, 3 claims, 6 workloads and 35 other objects".
+func describe(refs []incident.Ref) string {
+	const mostKinds = 4
+	if len(refs) == 1 && refs[0].Name != "" {
+		return text.Singular(everydayName(refs[0].Resource)) + " " + refs[0].Name
+	}
+	var kinds, unlisted, workloadKinds []string
+	for _, ref := range refs {
+		if isWorkload(ref.Resource) {
+			workloadKinds = appendNew(workloadKinds, ref.Resource)
+		}
+	}
+	counts := map[string]int{}
+	for _, ref := range refs {
+		kind := everydayName(ref.Resource)
+		if ref.Name == "" {
+			unlisted = appendNew(unlisted, kind)
+			continue
+		}
+		if isWorkload(ref.Resource) && len(workloadKinds) > 1 {
+			kind = "workloads"
+		}
+		if counts[kind] == 0 {
+			kinds = append(kinds, kind)
+		}
+		counts[kind]++
+	}
+	var parts []string
+	others := 0
+	for i, kind := range kinds {
+		if i < mostKinds || len(kinds) == mostKinds+1 {
+			parts = append(parts, text.Count(counts[kind], kind))
+		} else {
+			others += counts[kind]
+		}
+	}
+	if others > 0 {
+		parts = append(parts, text.Count(others, "other objects"))
+	}
+	if len(unlisted) > 0 {
+		parts = append(parts, "an unknown number of "+text.List(unlisted, 2))
+	}
+	return text.List(parts, len(parts))
+}
+
+func isWorkload(resource string) bool {
+	return resource == "deployments" || resource == "statefulsets" || resource == "daemonsets"
+}
+
+func everydayName(resource string) string {
+	switch resource {
+	case "persistentvolumes":
+		return "volumes"
+	case "persistentvolumeclaims":
+		return "volume claims"
+	case "customresourcedefinitions":
+		return "CRDs"
+	}
+	// A capital shows that "Cluster" or "Application" is the name of a kind.
+	if plural, _, isCustom := strings.Cut(resource, "."); isCustom {
+		return wording.Capital(plural)
+	}
+	return resource
+}
+
+// whereLost names the namespaces in which things were lost. It leaves out where a GitOps object lived,
+// and a namespace that the title names anyway.
+func whereLost(objects []object) string {
+	causes := map[incident.Ref]bool{}
+	for _, ref := range origins(objects) {
+		causes[ref] = true
+	}
+	var namespaces []string
+	for _, o := range objects {
+		if !causes[o.Ref] && len(namespaces) < maxListed {
+			namespaces = appendNew(namespaces, o.Namespace)
+		}
+	}
+	namespaces = slices.DeleteFunc(namespaces, func(name string) bool {
+		return len(causes) == 1 && causes[incident.Ref{Resource: "namespaces", Name: name}]
+	})
+	return where(namespaces)
+}
+
+func where(namespaces []string) string {
+	namespaces = slices.DeleteFunc(namespaces, func(name string) bool { return name == "" })
+	if len(namespaces) == 0 {
+		return ""
+	}
+	return " in " + text.List(namespaces, 3)
+}
+
+// shortRevision shortens "main@sha1:ee9eb455718554dc…" to "ee9eb45", as git does.
+func shortRevision(revision string) string {
+	const hashLength, shortLength = 40, 7
+	first, _, _ := strings.Cut(revision, ",")
+	if hash := first[strings.LastIndexAny(first, ":/")+1:]; len(hash) >= hashLength {
+		return hash[:shortLength]
+	}
+	return first
+}

@@ -1,0 +1,26 @@
+// Package incidents gathers alerts and deletions into incidents, and writes their revisions.
+//
+// Every deleted object becomes a loss (loss.go), whether or not a rule has fired. A loss that belongs
+// to no incident yet is loose, and waits under its responsible party. When an alert fires, it opens
+// an incident or joins one, and the incident takes in the party's losses around it (place.go).
+//
+// For example, alice deletes an Application, and Argo CD removes what it held:
+//
+//  1. The Application is a loose loss of alice's. Argo CD's deletions are loose losses of its own.
+//  2. bulk-delete fires for Argo CD. That opens an incident, which takes in Argo CD's losses.
+//  3. Argo CD removes the Application's finalizer, which shows that it acted for alice. Revise moves
+//     those losses to alice, and the alert comes back as hers. It opens an incident for her.
+//  4. The first incident is left with no alert. The second has not been published, so it takes over
+//     the first one's ID, and people see one incident that now names alice. Had both been published,
+//     the first would end with mergedInto (merge.go).
+//
+// Flush turns each incident that has changed into its next revision (render.go, fate.go, title.go).
+//
+// These always hold:
+//
+//   - There is no clock, I/O or goroutine here, and nothing depends on the order of a Go map.
+//   - An incident has at least one alert, and a loss is in at most one incident.
+//   - Where an alert or a loss belongs follows from event times and parties, and is worked out again
+//     when those change. So the order of arrival decides only which incidents were merged on the way.
+//   - Every table has a limit, and what a limit pushes out is reported through Outputs.Evict.
+package incidents

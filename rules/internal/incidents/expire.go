@@ -1,0 +1,154 @@
+package incidents
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+const (
+	// keepLoose covers the longest built-in window and the time by which an incident reaches back from it.
+	keepLoose = 30*record.Minute + reach
+	// followFor is for how long after its last news an incident is followed. One that is only info
+	// is kept just for as long as it could take in more.
+	followFor     = record.Day
+	followInfoFor = record.Hour
+
+	maxLoose           = 30_000
+	maxFollowed        = 2000
+	maxLossesPerEach   = 100_000
+	maxLossesInAll     = 200_000
+	maxMembersPerEach  = 1000
+	maxRememberedMerge = 4096
+)
+
+// sweep forgets the losses and the incidents that are too old.
+func (k *Keeper) sweep() {
+	k.remade.expire(k.now)
+	k.mergedInto.Age(int64(k.now), int64(followFor))
+	k.unfollowed.Age(int64(k.now), int64(record.Hour))
+	for key := range k.parties {
+		k.dropLoose(key, func(l *loss) bool { return l.arrived < k.now-keepLoose })
+	}
+	for _, t := range slices.Clone(k.followed) {
+		keep := followFor
+		if t.severity() == alert.Info {
+			keep = followInfoFor
+		}
+		if k.now-t.touched > keep && !t.isFiring() {
+			k.forget(t)
+		}
+	}
+}
+
+func (k *Keeper) dropLoose(key string, drop func(*loss) bool) {
+	p := k.parties[key]
+	p.loose = slices.DeleteFunc(p.loose, func(l *loss) bool {
+		if !drop(l) {
+			return false
+		}
+		k.unindex(l)
+		k.looseCount--
+		return true
+	})
+	if len(p.loose) == 0 {
+		delete(k.parties, key)
+	}
+}
+
+// evictLoose makes room among the loose losses. Each party loses its oldest, in step with how many it
+// has, so that a busy account cannot push out the few of someone else's. This is not reported as an
+// eviction: on a busy cluster it is the usual way in which loose losses end.
+func (k *Keeper) evictLoose() {
+	for key, p := range k.parties {
+		const share = 4
+		surplus := len(p.loose) / share
+		if len(k.parties) > maxLoose/(2*share) && p.loose[0].arrived < k.now {
+			surplus = max(surplus, 1) // A crowd of parties with a loss or two each must shrink too.
+		}
+		k.dropLoose(key, func(*loss) bool { surplus--; return surplus >= 0 })
+	}
+}
+
+// keepWithinLimit stops following the incidents that matter least, if there are too many or they hold too much.
+func (k *Keeper) keepWithinLimit() {
+	if k.looseCount > maxLoose {
+		k.evictLoose()
+	}
+	if len(k.followed) <= maxFollowed && len(k.byObject) <= maxLossesInAll {
+		return
+	}
+	worth := map[*tracked]int{}
+	for _, t := range k.followed {
+		worth[t] = t.severity().Rank()
+		if t.isFiring() {
+			worth[t] += alert.Critical.Rank()
+		}
+	}
+	all := slices.SortedFunc(maps.Keys(worth), func(a, b *tracked) int {
+		return cmp.Or(cmp.Compare(worth[a], worth[b]), cmp.Compare(a.touched, b.touched), cmp.Compare(a.id, b.id))
+	})
+	for _, t := range all[:(len(all)+9)/10] {
+		if t.severity() != alert.Info {
+			k.out.Evict("incidents", 1)
+		}
+		k.forget(t)
+	}
+}
+
+// forget stops following an incident. Its last revision does not say that it is ongoing, since no
+// later one could correct that.
+func (k *Keeper) forget(t *tracked) {
+	t.gone = true
+	k.publish(t)
+	for _, l := range t.losses {
+		k.unindex(l)
+	}
+	for _, m := range t.members {
+		k.unindexMember(m)
+	}
+	k.unfollow(t)
+}
+
+// unfollow takes an incident out of the lists.
+func (k *Keeper) unfollow(t *tracked) {
+	t.gone = true
+	k.followed = without(k.followed, t)
+	delete(k.byID, t.id)
+	removeFrom(k.byOwner, t.owner, t)
+}
+
+// Rewind brings stored times back to now, after a clock that was ahead has been corrected.
+func (k *Keeper) Rewind(now record.Time) {
+	record.Limit(now, &k.now, &k.settled, &k.sweptAt)
+	for _, p := range k.parties {
+		for _, l := range p.loose {
+			l.arrived = min(l.arrived, now)
+		}
+	}
+	for _, t := range k.followed {
+		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt)
+		if t.lastLoss != 0 {
+			k.expectStop(t)
+		}
+	}
+}
+
+func without[T comparable](list []T, element T) []T {
+	if i := slices.Index(list, element); i >= 0 {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}
+
+// removeFrom takes an element out of one of a map's lists, and the list out of the map if it is then empty.
+func removeFrom[K, T comparable](lists map[K][]T, key K, element T) {
+	if rest := without(lists[key], element); len(rest) > 0 {
+		lists[key] = rest
+	} else {
+		delete(lists, key)
+	}
+}

@@ -1,0 +1,159 @@
+package incidents
+
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// This file decides where a loss belongs.
+
+// homeOfLoss gives the incident in which a loss belongs, or nil if it is to be loose.
+//
+// It goes by the time of the party's own request, and not by that of the deletion. So a volume that
+// goes a day after its claim was deleted still joins the claim's incident.
+func (k *Keeper) homeOfLoss(l *loss) *tracked {
+	if stuck := k.stuckAbove(l); stuck != nil {
+		return stuck.in
+	}
+	var inPeriod, covering *tracked
+	at, candidates := l.originTime(), k.incidentsOf(l.partyKey())
+	for _, t := range candidates {
+		isRoutine := t.owner.kind == ofRoutine
+		if isRoutine && (!l.routine || covering != nil) {
+			continue
+		}
+		// Routine work joins an incident that is not routine only as a part of the outage itself: the
+		// first pods of a flood look like any other day's.
+		onlyIfCounted := l.incidental || l.routine && !isRoutine
+		counted := slices.ContainsFunc(t.members, func(m *member) bool {
+			isOutage := m.Severity != alert.Info && (l.Namespace == "" || len(m.Namespaces) > 0 && m.Namespaces[0] == l.Namespace)
+			return !m.Withdrawn && m.covers(l) && (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
+		})
+		if counted {
+			covering = t
+		} else if inPeriod == nil && !onlyIfCounted && t.isLive() {
+			if from, until := t.period(); from <= at && at <= until {
+				inPeriod = t
+			}
+		}
+	}
+	if covering != nil {
+		return covering
+	}
+	return inPeriod
+}
+
+// isLive reports whether an incident has an alert that still stands.
+func (t *tracked) isLive() bool {
+	return slices.ContainsFunc(t.members, func(m *member) bool { return !m.Withdrawn })
+}
+
+// stuckAbove gives the alert about the nearest stuck object in a loss's chain, the loss itself included.
+func (k *Keeper) stuckAbove(l *loss) *member {
+	if len(k.stuck) == 0 {
+		return nil
+	}
+	if m := k.stuck[stuckKey(l.requestID, l.Name)]; m != nil || l.party == nil {
+		return m
+	}
+	for _, step := range slices.Backward(l.party.Steps) {
+		if m := k.stuck[stuckKey(step.Request.ID, step.Name)]; m != nil {
+			return m
+		}
+	}
+	return nil
+}
+
+// gather moves a party's loose losses into its incidents, and with everything set, those of its
+// incidents as well. Each loss that joins lets the incident reach further, so it goes on until none moves.
+func (k *Keeper) gather(party string, everything bool) {
+	for {
+		lifted := k.lift(party, func(l *loss) bool { return k.homeOfLoss(l) != l.in }, everything)
+		if len(lifted) == 0 {
+			return
+		}
+		k.putDown(lifted)
+		everything = false
+	}
+}
+
+// gatherStuck moves a stuck object, and all that followed from its deletion, to the incident of its
+// blocker. The alerts that were about nothing else go with them.
+func (k *Keeper) gatherStuck(m *member) {
+	stuck := m.Stuck
+	for _, l := range slices.Clone(k.byObject[record.ObjectKey(stuck.Resource, stuck.Namespace, stuck.Name)]) {
+		if l.requestID != m.DeletionID {
+			continue
+		}
+		party, from := l.partyKey(), l.in
+		k.putDown(k.lift(party, func(l *loss) bool { return k.stuckAbove(l) == m && l.in != m.in }, true))
+		k.reconsiderAlerts(party)
+		if from != nil && from != m.in && !from.owner.isParty() {
+			k.reconsiderAlertsOf(from)
+		}
+	}
+}
+
+// lift takes some of a party's losses from where they are. It looks among the loose ones, and with
+// everywhere set in the incidents too. Each keeps its field in, which putDown needs.
+func (k *Keeper) lift(party string, wanted func(*loss) bool, everywhere bool) (lifted []*loss) {
+	take := func(l *loss) bool {
+		if l.partyKey() != party || !wanted(l) {
+			return false
+		}
+		lifted = append(lifted, l)
+		return true
+	}
+	if p := k.parties[party]; p != nil {
+		p.loose = slices.DeleteFunc(p.loose, take)
+		k.looseCount -= len(lifted)
+		if len(p.loose) == 0 {
+			delete(k.parties, party)
+		}
+	}
+	if !everywhere {
+		return lifted
+	}
+	holders := slices.Clone(k.incidentsOf(party))
+	for _, t := range k.followed {
+		if !t.owner.isParty() && len(t.losses) > 0 {
+			holders = append(holders, t)
+		}
+	}
+	for _, t := range holders {
+		before := len(t.losses)
+		t.losses = slices.DeleteFunc(t.losses, take)
+		if len(t.losses) < before {
+			t.findLastLoss()
+			k.markChanged(t, false)
+		}
+	}
+	return lifted
+}
+
+func (t *tracked) findLastLoss() {
+	t.lastLoss = 0
+	for _, l := range t.losses {
+		t.lastLoss = max(t.lastLoss, l.time)
+	}
+}
+
+// putDown puts lifted losses where they now belong.
+func (k *Keeper) putDown(lifted []*loss) {
+	for _, l := range lifted {
+		from, to := l.in, k.homeOfLoss(l)
+		if from != nil && from != to {
+			if l.told != "" {
+				k.out.Update(incident.Update{Incident: from.id, Object: incident.Object{Ref: l.Ref}, Left: true})
+			}
+			l.told = ""
+			if to != nil && from.heir == nil {
+				from.heir = to
+			}
+		}
+		k.settle(l, to)
+	}
+}

@@ -1,0 +1,41 @@
+package incidents
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// helmPrefix starts the name of the Secret in which Helm keeps one revision of a release.
+const helmPrefix = "sh.helm.release.v1."
+
+// helmUninstall gives the release that was uninstalled, if the party did nothing but that. Helm deletes
+// a release's Secrets last when it uninstalls, and first when an upgrade trims its history.
+func helmUninstall(objects []object) (release incident.Ref) {
+	var secretDeleted, lastDeleted record.Time
+	for _, o := range objects {
+		if o.party.Origin() != nil {
+			continue
+		}
+		name, isHistory := strings.CutPrefix(o.Name, helmPrefix)
+		switch {
+		case !strings.HasPrefix(strings.ToLower(o.actor.Agent), "helm"):
+			return incident.Ref{}
+		case !isHistory || o.Resource != "secrets":
+			lastDeleted = max(lastDeleted, o.time)
+			continue
+		}
+		this := incident.Ref{Namespace: o.Namespace, Name: name[:max(strings.LastIndex(name, ".v"), 0)]}
+		release = cmp.Or(release, this)
+		if release != this {
+			return incident.Ref{}
+		}
+		secretDeleted = max(secretDeleted, o.time)
+	}
+	if lastDeleted == 0 || secretDeleted < lastDeleted {
+		return incident.Ref{}
+	}
+	return release
+}

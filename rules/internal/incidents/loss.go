@@ -1,0 +1,234 @@
+package incidents
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// maxLossesPerObject bounds how many deletions of one name are kept. A client that retries adds nothing by it.
+const maxLossesPerObject = 8
+
+// loss is one request's deletion of one object.
+type loss struct {
+	incident.Ref
+	time, arrived record.Time
+	requestID     uint64
+	auditID       string
+	actor         *record.Actor
+	party         *record.Party // nil if the actor is responsible
+	evicted       bool
+	routine       bool
+	// incidental is set for what a rollout or a controller's tidying removes. Such a loss joins an
+	// incident only if an alert is about it.
+	incidental bool
+	returns    wayBack
+	volume     record.Mark // of a claim
+
+	// finalizers are those that hold it. A namespace can be held without any.
+	held       bool
+	finalizers []string
+	// backAt is when an object of its name was next made, and backAs says what that amounts to.
+	backAt record.Time
+	backAs incident.Fate
+	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
+	told incident.Fate
+	// stale is set if something other than its fate has changed since that Update.
+	stale bool
+
+	in *tracked // nil while it is loose
+}
+
+// wayBack says how a removed object can come back.
+type wayBack uint8
+
+const (
+	// byHand means that somebody must make it again.
+	byHand wayBack = iota
+	// withOwner means that it returns when its owner does, or is of no use by itself.
+	withOwner
+	// byReplacement is for a pod whose controller makes another at once, under a new name.
+	byReplacement
+	// byScaling is for a pod that its controller removed, and will replace only when it is told to.
+	byScaling
+)
+
+func (l *loss) key() uint64 { return record.ObjectKey(l.Resource, l.Namespace, l.Name) }
+
+func (l *loss) partyKey() string {
+	if l.party != nil {
+		return l.party.Key
+	}
+	return l.actor.User
+}
+
+// originTime is when the first request of the loss's chain was answered.
+func (l *loss) originTime() record.Time {
+	if origin := l.party.Origin(); origin != nil {
+		return origin.Time
+	}
+	return l.time
+}
+
+// isLoss reports whether a deletion removed something that people would miss.
+func isLoss(o *facts.Observation) bool {
+	switch {
+	case record.Outcome(o.Request.Code) == alert.Denied, o.Object.Terminating, kube.IsBookkeeping(o.Request.Group, facts.Plural(o.Request)):
+		return false
+	case o.Unlisted():
+		return !o.Cascade // The namespace controller sweeps every kind, whether or not there is one.
+	}
+	return true
+}
+
+func (k *Keeper) addLoss(o *facts.Observation) {
+	if !isLoss(o) {
+		return
+	}
+	r := o.Request
+	l := &loss{
+		Ref:  incident.Ref{Resource: o.Resource, Namespace: r.Scope(), Name: o.Object.Name},
+		time: o.Time, arrived: k.now, requestID: r.ID, auditID: r.AuditID, actor: r.Actor,
+		evicted: r.Subresource == "eviction", returns: wayBackOf(o), volume: o.Object.Volume,
+		held: o.StillHeld,
+	}
+	l.setParty(o)
+	earlier := k.byObject[l.key()]
+	if len(earlier) >= maxLossesPerObject && slices.ContainsFunc(earlier, func(e *loss) bool { return e.isRepeatedBy(l) }) {
+		return
+	}
+	k.byObject[l.key()] = append(earlier, l)
+	k.remade.lookBack(l)
+	k.settle(l, k.homeOfLoss(l))
+	if l.Resource == "namespaces" && l.party != nil {
+		k.reconsiderAlerts(l.actor.User) // The alert about it may have come while this waited for its cause.
+	}
+}
+
+// isRepeatedBy reports whether a later loss would tell nothing new.
+func (l *loss) isRepeatedBy(later *loss) bool {
+	return l.partyKey() == later.partyKey() && l.backAt == 0 && l.time <= later.time && later.time-l.time < reach
+}
+
+func (l *loss) setParty(o *facts.Observation) {
+	l.party, l.routine, l.incidental = o.Party, o.Routine.Days >= facts.RoutineDays, o.Incidental()
+}
+
+func wayBackOf(o *facts.Observation) wayBack {
+	object, controller := &o.Object, o.Request.Actor.Controller
+	switch o.Resource {
+	case "persistentvolumeclaims", "persistentvolumes":
+		return byHand
+	case "replicasets", "controllerrevisions":
+		if controller != "" || object.Owner != nil {
+			return withOwner
+		}
+	case "pods":
+		return wayBackOfPod(o)
+	}
+	ownerWasDeleted := controller == kube.GarbageCollector && o.Party != nil && o.Party.Fault == ""
+	if ownerWasDeleted || object.Owner != nil && o.Cascade && o.Cause != nil || isMadeByTooling(o.Resource, object.Name) {
+		return withOwner
+	}
+	return byHand
+}
+
+func wayBackOfPod(o *facts.Observation) wayBack {
+	controller := o.Request.Actor.Controller
+	hasOwner := o.Object.Owner != nil || !o.Object.Described && facts.LooksGenerated(o.Object.Name)
+	switch {
+	case o.Object.Finished, controller == kube.GarbageCollector, controller == kube.NamespaceController && hasOwner:
+		return withOwner
+	case kube.ScalesPods(controller):
+		return byScaling
+	case hasOwner:
+		return byReplacement
+	}
+	return byHand
+}
+
+// isMadeByTooling reports whether an object is one that nobody writes by hand: Kubernetes puts two in
+// every namespace, and Helm keeps each release's history in Secrets.
+func isMadeByTooling(resource, name string) bool {
+	return resource == "serviceaccounts" && name == "default" || resource == "configmaps" && name == "kube-root-ca.crt" ||
+		resource == "secrets" && strings.HasPrefix(name, helmPrefix)
+}
+
+// settle puts a loss that is nowhere into an incident, or among its party's loose losses.
+func (k *Keeper) settle(l *loss, home *tracked) {
+	if home != nil && len(home.losses) >= maxLossesPerEach {
+		home.lastLoss = max(home.lastLoss, l.time)
+		k.out.Evict("incident-objects", 1)
+		k.unindex(l)
+		return
+	}
+	l.in = home
+	if home != nil {
+		home.losses = append(home.losses, l)
+		home.lastLoss, home.lossArrived, home.touched = max(home.lastLoss, l.time), max(home.lossArrived, l.arrived), k.now
+		k.markChanged(home, false)
+		return
+	}
+	p := k.parties[l.partyKey()]
+	if p == nil {
+		p = &party{}
+		k.parties[l.partyKey()] = p
+	}
+	p.loose = append(p.loose, l)
+	k.looseCount++
+}
+
+func (k *Keeper) unindex(l *loss) { removeFrom(k.byObject, l.key(), l) }
+
+// Revise moves deletions to the parties that later evidence has shown.
+func (k *Keeper) Revise(revised []*facts.Observation) {
+	var affected []string
+	moving := map[*loss]*facts.Observation{}
+	for _, o := range revised {
+		for _, l := range k.byObject[o.ObjectKey()] {
+			if l.requestID == o.Request.ID {
+				moving[l] = o
+				affected = appendNew(appendNew(affected, l.partyKey()), o.PartyKey())
+			}
+		}
+	}
+	var lifted []*loss
+	for _, key := range affected {
+		lifted = append(lifted, k.lift(key, func(l *loss) bool { return moving[l] != nil }, true)...)
+	}
+	for _, l := range lifted {
+		l.setParty(moving[l])
+		l.stale = true
+	}
+	k.putDown(lifted)
+	for _, key := range affected {
+		k.reconsiderAlerts(key)
+	}
+}
+
+// noteHold takes in that an object is held in deletion, or has finally gone.
+func (k *Keeper) noteHold(o *facts.Observation, held bool, finalizers []string) {
+	for _, l := range k.byObject[o.ObjectKey()] {
+		// An end is the end of every deletion before it. Anything else is about one deletion.
+		isAbout := l.requestID == o.Related || !held && l.time <= o.Time
+		if !isAbout || l.held == held && slices.Equal(l.finalizers, finalizers) {
+			continue
+		}
+		l.held, l.finalizers, l.stale = held, finalizers, true
+		if l.in != nil {
+			k.markChanged(l.in, false)
+		}
+	}
+}
+
+func appendNew[T comparable](list []T, element T) []T {
+	if slices.Contains(list, element) {
+		return list
+	}
+	return append(list, element)
+}

@@ -1,0 +1,159 @@
+package incidents
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// object is one distinct object of an incident. Its earliest loss says who removed it, and its latest what became of it.
+type object struct {
+	*loss
+	latest *loss
+	fate   incident.Fate
+	rank   int
+}
+
+// objectsOf gives an incident's distinct objects with their fates, worst first.
+func (k *Keeper) objectsOf(t *tracked) []object {
+	objects, index := make([]object, 0, len(t.losses)), make(map[incident.Ref]int, len(t.losses))
+	for _, l := range t.losses {
+		i, known := index[l.Ref]
+		if !known {
+			index[l.Ref], objects = len(objects), append(objects, object{loss: l, latest: l})
+			continue
+		}
+		o := &objects[i]
+		if compareLosses(l, o.loss) < 0 {
+			o.loss = l
+		}
+		if compareLosses(l, o.latest) > 0 {
+			o.latest = l
+		}
+	}
+	replaced := k.replacedNamespaces(objects)
+	for i := range objects {
+		o := &objects[i]
+		o.fate, o.rank = k.remade.fateOf(o.latest, replaced[o.Namespace]), rankOf(o.loss)
+		if o.held && o.latest.backAt == 0 {
+			o.fate = incident.Terminating
+		}
+	}
+	slices.SortFunc(objects, func(a, b object) int {
+		if a.rank != b.rank {
+			return a.rank - b.rank
+		}
+		return compareLosses(a.loss, b.loss)
+	})
+	return objects
+}
+
+func compareLosses(a, b *loss) int {
+	if a.time != b.time {
+		return cmp.Compare(a.time, b.time)
+	}
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), cmp.Compare(a.requestID, b.requestID))
+}
+
+// replacedNamespaces says in which namespaces controllers have made as many pods as were lost. A new
+// pod has a new name, and at level Metadata not even that, so pods can only be counted.
+func (k *Keeper) replacedNamespaces(objects []object) map[string]bool {
+	lost, since := map[string]int{}, map[string]record.Time{}
+	for _, o := range objects {
+		if o.returns == byReplacement || o.returns == byScaling {
+			lost[o.Namespace]++
+			since[o.Namespace] = min(cmp.Or(since[o.Namespace], o.time), o.time)
+		}
+	}
+	replaced := map[string]bool{}
+	for namespace, n := range lost {
+		replaced[namespace] = k.remade.podsSince(namespace, since[namespace]) >= n
+	}
+	return replaced
+}
+
+func (o object) public() incident.Object {
+	public := incident.Object{Ref: o.Ref, Fate: o.fate, DeletedAt: o.time.UTC(), DeletedBy: o.actor.User, AuditID: o.auditID}
+	if o.party != nil && len(o.party.Steps) > 0 {
+		nearest := o.party.Steps[len(o.party.Steps)-1]
+		public.Cause = &incident.Ref{Resource: nearest.Request.Resource, Namespace: nearest.Request.Scope(), Name: nearest.Name}
+	}
+	if o.latest.backAt != 0 {
+		public.BackAt = o.latest.backAt.UTC()
+	}
+	if o.fate == incident.Terminating {
+		public.Finalizers = o.finalizers
+	}
+	return public
+}
+
+func (r *rendering) addObjects() {
+	for _, o := range r.objects {
+		r.noteStart(o.originTime())
+		namespace := o.Namespace
+		if o.Resource == "namespaces" {
+			namespace = o.Name
+		}
+		r.addNamespace(namespace)
+		if o.Name == "" || r.Removed[o.Resource] == 0 && len(r.Removed) >= maxListed {
+			continue
+		}
+		r.Removed[o.Resource]++
+		r.reached.Removed++
+		switch {
+		case o.fate == incident.Unknown:
+			r.Unknown[o.Resource]++
+		case o.fate == incident.Gone, o.fate == incident.Emptied, o.fate == incident.Terminating && o.returns == byHand:
+			r.StillGone[o.Resource]++
+		}
+	}
+	r.Losses = worstOfEachKind(r.objects)
+}
+
+// worstOfEachKind picks the objects that a revision lists. Each resource has one listed before any
+// has two, so that a hundred claims do not hide the database.
+func worstOfEachKind(objects []object) []incident.Object {
+	var picked []int
+	for perResource := 1; len(picked) < min(len(objects), incident.MaxLosses); perResource *= 2 {
+		seen := map[string]int{}
+		for i, o := range objects {
+			seen[o.Resource]++
+			if n := seen[o.Resource]; n > perResource/2 && n <= perResource && len(picked) < incident.MaxLosses {
+				picked = append(picked, i)
+			}
+		}
+	}
+	slices.Sort(picked)
+	list := make([]incident.Object, len(picked))
+	for i, index := range picked {
+		list[i] = objects[index].public()
+	}
+	return list
+}
+
+// worstFirst lists resources from the hardest to get back to the easiest. A custom resource often
+// stands for a whole database or application, so those come near the top.
+var worstFirst = []string{
+	"persistentvolumes", "persistentvolumeclaims", "namespaces", "customresourcedefinitions", "nodes", anyCustom,
+	"statefulsets", "deployments", "daemonsets", "cronjobs", "pods", "services", "ingresses", "secrets", "configmaps", anyOther,
+	"jobs", "replicasets", "controllerrevisions",
+}
+
+const anyCustom, anyOther = "*.*", "*"
+
+func rankOf(l *loss) int {
+	resource := l.Resource
+	if strings.Contains(resource, ".") {
+		resource = anyCustom
+	}
+	if isMadeByTooling(l.Resource, l.Name) {
+		return len(worstFirst)
+	}
+	if rank := slices.Index(worstFirst, resource); rank >= 0 {
+		return rank
+	}
+	return slices.Index(worstFirst, anyOther)
+}

@@ -1,0 +1,270 @@
+package incidents
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// This file decides where an alert belongs. gather.go does the same for losses.
+
+const (
+	// reach is how far before its first alert, and after its last deletion, an incident takes in
+	// more of its party's work.
+	reach = 15 * record.Minute
+	// openFor is for how long an incident takes in new work at all, so that a busy account cannot hide
+	// an outage in an old incident.
+	openFor = record.Hour
+)
+
+// Place puts an alert's revision into its incident, and gives that incident's ID. If the alert
+// already names an incident that the Keeper has never heard of, it is one from before an upgrade,
+// and keeps its ID.
+func (k *Keeper) Place(a *alert.Alert, e *Evidence) string {
+	shares := e.Shares
+	if len(shares) == 0 {
+		shares = []Share{{First: record.At(a.StartsAt), Last: record.At(a.StartsAt)}}
+	}
+	before := slices.Clone(k.byAlert[a.ID])
+	if len(before) == 0 && a.Incident != "" && a.Status == alert.Resolved && k.byID[a.Incident] == nil {
+		return a.Incident // Its incident is no longer followed, and the end of an alert is no reason to open another.
+	}
+	var formerID string
+	if len(before) == 0 {
+		formerID = a.Incident
+	}
+	var first *member
+	for _, share := range shares {
+		m := takeMember(&before, share.Party, len(shares) == 1)
+		if m == nil {
+			m = &member{membership: membership{ID: a.ID}}
+			k.indexMember(m)
+		}
+		k.update(m, newMembership(a, e, share), formerID)
+		if first == nil {
+			first = m
+		}
+	}
+	for _, m := range before {
+		k.unindexMember(m)
+		k.leave(m, first.in)
+	}
+	if a.Incident == "" {
+		k.mergeEmptied()
+		first.in.named = true
+	}
+	return first.in.id
+}
+
+// takeMember takes a party's member out of a list. If the alert has a single share, any member will do.
+func takeMember(list *[]*member, party string, anyWillDo bool) *member {
+	i := slices.IndexFunc(*list, func(m *member) bool { return m.Share.Party == party })
+	if i < 0 && anyWillDo && len(*list) > 0 {
+		i = 0
+	}
+	if i < 0 {
+		return nil
+	}
+	m := (*list)[i]
+	*list = slices.Delete(*list, i, i+1)
+	return m
+}
+
+// update gives a member its alert's new revision, and moves it and the losses around it as that requires.
+func (k *Keeper) update(m *member, next membership, formerID string) {
+	was, from := m.membership, m.in
+	m.membership = next
+	k.indexStuck(m)
+	if !m.Withdrawn || from == nil {
+		k.move(m, k.homeOfAlert(m, formerID))
+	}
+	m.in.touched = k.now
+	k.markChanged(m.in, from != m.in || was.Severity != m.Severity || (was.End == 0) != (m.End == 0))
+	switch {
+	case m.Stuck != nil && (from != m.in || was.DeletionID != m.DeletionID):
+		k.gatherStuck(m)
+	case m.in.owner.isParty():
+		boundsMoved := from != m.in || was.Share.First != m.Share.First || was.Severity != m.Severity
+		k.gather(m.in.owner.name, boundsMoved && (from != nil && from != m.in || len(k.incidentsOf(m.in.owner.name)) > 1))
+	}
+}
+
+func (o owner) isParty() bool { return o.kind == ofParty || o.kind == ofRoutine }
+
+// incidentsOf lists a party's incidents. Those for routine work come last.
+func (k *Keeper) incidentsOf(party string) []*tracked {
+	usual, routine := k.byOwner[owner{ofParty, party}], k.byOwner[owner{ofRoutine, party}]
+	if len(routine) == 0 {
+		return usual
+	}
+	return slices.Concat(usual, routine)
+}
+
+// homeOfAlert finds the incident in which a member belongs, and opens one if there is none.
+func (k *Keeper) homeOfAlert(m *member, formerID string) *tracked {
+	o, fits := k.ownerOf(m)
+	if o.kind != ofBlocker {
+		if blocked := k.blockedHome(m); blocked != nil && m.Overdue == 0 {
+			return blocked
+		}
+	}
+	if m.in != nil && m.in.owner == o {
+		return m.in
+	}
+	for _, t := range k.byOwner[o] {
+		if len(t.members) < maxMembersPerEach && fits(t) {
+			return t
+		}
+	}
+	return k.open(o, m, formerID)
+}
+
+// ownerOf says whose incident a member belongs in, and which of that owner's incidents can take it.
+func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
+	if m.Group != "" {
+		// Alerts are one incident if they were ever firing together.
+		from := max(m.Overdue, m.Start)
+		return owner{ofBlocker, m.Group}, func(t *tracked) bool {
+			return slices.ContainsFunc(t.members, func(other *member) bool { return other.End == 0 || other.End >= from })
+		}
+	}
+	share, routine := m.Share, m.Routine
+	if l := k.followedLoss(m); l != nil {
+		share.Party, share.First, share.Last, routine = l.partyKey(), l.originTime(), l.originTime(), l.routine && m.Severity == alert.Info
+	}
+	if share.Party == "" || m.Overdue != 0 {
+		return owner{ofAlert, m.ID}, func(*tracked) bool { return true }
+	}
+	o = owner{ofParty, share.Party}
+	if routine {
+		o.kind = ofRoutine
+	}
+	return o, func(t *tracked) bool {
+		from, until := t.period()
+		// The hour must not end between two alerts about the same moment.
+		sameMoment := func(other *member) bool { return abs(other.Share.First-share.First) <= record.Minute }
+		return share.Last >= from && (share.First <= until || slices.ContainsFunc(t.members, sameMoment))
+	}
+}
+
+// period gives the times between which a party's new requests join an incident.
+func (t *tracked) period() (from, until record.Time) {
+	opened, last := record.Time(0), t.lastLoss
+	for _, m := range t.members {
+		if opened == 0 || m.Share.First < opened {
+			opened = m.Share.First
+		}
+		last = max(last, m.Share.Last)
+	}
+	return opened - reach, min(last+reach, opened+openFor)
+}
+
+// followedLoss gives the deletion that an alert such as namespace-deleted is about, or nil.
+func (k *Keeper) followedLoss(m *member) *loss {
+	if !m.Share.FollowsObject || len(m.Share.Objects) == 0 {
+		return nil
+	}
+	var found *loss
+	for _, l := range k.byObject[m.Share.Objects[0]] {
+		if l.requestID == m.DeletionID {
+			found = l
+		}
+	}
+	return found
+}
+
+// blockedHome gives the incident of a stuck object, if all that an alert is about has moved there.
+func (k *Keeper) blockedHome(m *member) *tracked {
+	var home *tracked
+	for _, object := range m.Share.Objects {
+		for _, l := range k.byObject[object] {
+			isMeant := m.OfDeletions && l.partyKey() == m.Share.Party && m.covers(l) || !m.OfDeletions && l.requestID == m.DeletionID
+			if !isMeant {
+				continue
+			}
+			if l.in == nil || l.in.owner.isParty() || home != nil && l.in != home {
+				return nil
+			}
+			home = l.in
+		}
+	}
+	return home
+}
+
+// covers reports whether a loss goes back to a request from the time that an alert is about.
+func (m *member) covers(l *loss) bool {
+	at := l.originTime()
+	return m.Share.First <= at && at <= m.Share.Last
+}
+
+// open starts an incident. A party's incident is named after the party's first request in it, and not
+// after the rule that happened to fire first. So a replay of the same log gives the same ID as the daemon did.
+func (k *Keeper) open(o owner, first *member, formerID string) *tracked {
+	seed := record.Hash(0, first.ID)
+	if p := k.parties[o.name]; p != nil && o.isParty() {
+		var earliest record.Time
+		for _, l := range p.loose {
+			if at := l.originTime(); at >= first.Share.First-reach && at <= first.Share.Last && !l.incidental && l.routine == (o.kind == ofRoutine) {
+				earliest = record.Earliest(earliest, at)
+			}
+		}
+		seed = cmp.Or(uint64(earliest), seed)
+	}
+	id := formerID
+	for n := uint64(0); id == "" || k.isTaken(id); n++ {
+		id = fmt.Sprintf("%016x", record.Hash(seed+n, k.cluster, o.name))
+	}
+	t := &tracked{id: id, owner: o, touched: k.now}
+	k.follow(t)
+	return t
+}
+
+func (k *Keeper) isTaken(id string) bool {
+	_, merged := k.mergedInto.Get(id)
+	return merged || k.byID[id] != nil
+}
+
+func (k *Keeper) follow(t *tracked) {
+	k.followed, k.byID[t.id], k.byOwner[t.owner] = append(k.followed, t), t, append(k.byOwner[t.owner], t)
+}
+
+func (k *Keeper) move(m *member, to *tracked) {
+	if m.in == to {
+		return
+	}
+	k.leave(m, to)
+	m.in, to.members = to, append(to.members, m)
+	k.markChanged(to, true)
+}
+
+func (k *Keeper) leave(m *member, heir *tracked) {
+	if from := m.in; from != nil {
+		from.members, from.heir = without(from.members, m), heir
+		k.markChanged(from, true)
+	}
+}
+
+// reconsiderAlerts moves the alerts of a party's incidents after the losses that they are about have moved.
+func (k *Keeper) reconsiderAlerts(party string) {
+	for _, t := range slices.Clone(k.incidentsOf(party)) {
+		k.reconsiderAlertsOf(t)
+	}
+}
+
+func (k *Keeper) reconsiderAlertsOf(t *tracked) {
+	for _, m := range slices.Clone(t.members) {
+		// A revised alert about deletions comes back through Place, with its new party.
+		if m.Withdrawn || m.Stuck != nil {
+			continue
+		}
+		k.move(m, k.homeOfAlert(m, ""))
+		if m.in != t && m.in.owner.isParty() {
+			k.gather(m.in.owner.name, false)
+		}
+	}
+}
+
+func abs(t record.Time) record.Time { return max(t, -t) }

@@ -1,0 +1,61 @@
+package incidents
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+const maxNextSteps = 8
+
+// addNextSteps merges the next steps of the incident's alerts, and adds those for the incident as a
+// whole. What can still save something comes first, then the way back, and then the rest.
+func (r *rendering) addNextSteps() {
+	var urgent, rest []alert.Step
+	for _, m := range r.members {
+		switch {
+		case m.Withdrawn, m.Overdue != 0 && m.End != 0:
+		case m.Overdue != 0:
+			urgent = append(urgent, m.Steps...)
+		default:
+			rest = append(rest, m.Steps...)
+		}
+		if len(urgent)+len(rest) > 4*maxNextSteps {
+			break
+		}
+	}
+	var own []alert.Step
+	if len(r.objects) > 0 {
+		own = append(own, alert.Step{Text: "See all that was removed, and what is back", Command: "kubewitness incidents " + r.ID})
+		// An alert's own step of this kind may name an incident that has since been merged.
+		rest = slices.DeleteFunc(rest, func(s alert.Step) bool { return strings.HasPrefix(s.Command, "kubewitness incidents ") })
+	}
+	if len(r.Stuck) == 0 && r.State != incident.Recovered {
+		own = append(own, r.waysBack()...)
+	}
+	for _, step := range slices.Concat(urgent, own, rest) {
+		isRepeat := func(s alert.Step) bool { return s.Text == step.Text || s.Command != "" && s.Command == step.Command }
+		if len(r.NextSteps) < maxNextSteps && !slices.ContainsFunc(r.NextSteps, isRepeat) {
+			r.NextSteps = append(r.NextSteps, step)
+		}
+	}
+}
+
+// waysBack says how to get the objects back: through the tool that made them if there is one, and from the log.
+func (r *rendering) waysBack() (steps []alert.Step) {
+	if !slices.ContainsFunc(r.objects, func(o object) bool { return o.Name != "" && (o.returns == byHand || o.returns == byScaling) }) {
+		return nil
+	}
+	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
+		steps = append(steps, alert.Step{Text: "Install the Helm release " + release + " in " + namespace + " again, from the same chart and values"})
+	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && r.Chain[0].Verb == "delete" {
+		steps = append(steps, alert.Step{Text: "If this was a mistake, revert commit " + shortRevision(revision) + ", and the controller makes the objects again"})
+	}
+	return append(steps, alert.Step{
+		Text:    "Print manifests for what is gone, from the cluster's audit log saved as audit.log",
+		Command: "kubewitness restore --incident " + r.ID + " --cluster " + text.Shell(r.Cluster) + " --file audit.log",
+	})
+}

@@ -1,0 +1,172 @@
+package incidents
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+const maxTitle = 400
+
+// title says what happened as a colleague would. It holds no age, which would soon be out of date.
+func (r *rendering) title(t *tracked) string {
+	if len(r.members) == 0 {
+		return ""
+	}
+	lead := r.members[0]
+	if release := helmUninstall(r.objects); release.Name != "" {
+		r.Details[incident.DetailHelmRelease] = release.Namespace + "/" + release.Name
+	}
+	// An alert about something other than deletions says it best itself, unless the deletions matter as much.
+	aboutLosses := slices.ContainsFunc(r.members, func(m *member) bool {
+		return (m.OfDeletions || m.Share.FollowsObject) && !m.Refused && m.Severity == lead.Severity
+	})
+	var title string
+	switch {
+	case lead.Withdrawn:
+		title = "Withdrawn, since several parties were behind it: " + lead.Summary
+	case slices.ContainsFunc(r.members, func(m *member) bool { return m.Stuck != nil && m.End == 0 }):
+		title = r.stuckTitle()
+	case aboutLosses && r.reached.Removed > 0 && (t.owner.isParty() || r.Responsible != nil):
+		title = r.lossTitle()
+	default:
+		title = lead.Summary
+	}
+	return text.Cut(title, maxTitle)
+}
+
+func (r *rendering) stuckTitle() string {
+	var stuck []incident.Ref
+	var namespaces []string
+	for _, m := range r.members {
+		if m.Stuck != nil && m.End == 0 {
+			stuck = appendNew(stuck, incident.Ref{Resource: m.Stuck.Resource, Namespace: m.Stuck.Namespace, Name: m.Stuck.Name})
+			namespaces = appendNew(namespaces, m.Stuck.Namespace)
+		}
+	}
+	verb := "are"
+	if len(stuck) == 1 {
+		verb = "is"
+	}
+	return fmt.Sprintf("%s%s %s stuck in deletion, held by %s", wording.Capital(describe(stuck)), where(namespaces), verb, r.Details[incident.DetailBlocker])
+}
+
+func (r *rendering) lossTitle() string {
+	var own, followed []object // what the party deleted itself, and what followed from that
+	for _, o := range r.objects {
+		if o.party.Origin() == nil && (o.party == nil || o.party.Fault == "") {
+			own = append(own, o)
+		} else {
+			followed = append(followed, o)
+		}
+	}
+	place := whereLost(r.objects)
+	if r.Responsible == nil {
+		return faultTitle(r.objects, place)
+	}
+	who := wording.Person(r.Responsible.User, r.Responsible.Extra)
+	if who == r.Responsible.User {
+		who = wording.Label(who)
+	}
+	if rest, ok := strings.CutPrefix(who, "the "); ok {
+		who = "The " + rest
+	}
+	if claimed := r.Details[incident.DetailClaimedUser]; claimed != "" {
+		who += " (for " + claimed + ", it says)"
+	}
+	if revision := r.Details[incident.DetailRevision]; revision != "" && !slices.ContainsFunc(own, func(o object) bool { return o.party == nil }) && len(own) > 0 {
+		who += ", applying revision " + shortRevision(revision) + ","
+	}
+	_, release, uninstalled := strings.Cut(r.Details[incident.DetailHelmRelease], "/")
+	switch {
+	case uninstalled:
+		return fmt.Sprintf("%s uninstalled Helm release %s, which removed %s%s", who, release, describeLosses(r.objects), place)
+	case len(followed) == 0:
+		return fmt.Sprintf("%s %s%s", who, ownDeed(own), place)
+	case len(own) == 0:
+		return fmt.Sprintf("%s %s, %s removed %s%s", who, changeBehind(followed), agentOf(followed), describeLosses(followed), place)
+	case len(own) > 1 && followed[0].rank < own[0].rank:
+		// The worst loss must come first, and here it is among the effects.
+		return fmt.Sprintf("%s removed %s%s", who, describeLosses(r.objects), place)
+	}
+	return fmt.Sprintf("%s %s, %s removed %s%s", who, ownDeed(own), agentOf(followed), describeLosses(followed), place)
+}
+
+// ownDeed says what a party did by its own requests: "deleted 4 namespaces", "evicted 16 pods".
+func ownDeed(own []object) string {
+	evicted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return !o.evicted })
+	deleted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return o.evicted })
+	switch {
+	case len(evicted) == 0:
+		return "deleted " + describeLosses(deleted)
+	case len(deleted) == 0:
+		return "evicted " + describeLosses(evicted)
+	}
+	return "deleted " + describeLosses(deleted) + " and evicted " + describeLosses(evicted)
+}
+
+// origins lists the distinct objects on which the first requests of some chains acted.
+func origins(objects []object) []incident.Ref {
+	var refs []incident.Ref
+	seen := map[incident.Ref]bool{}
+	for _, o := range objects {
+		if origin := o.party.Origin(); origin != nil {
+			ref := incident.Ref{Resource: origin.Resource, Namespace: origin.Scope(), Name: o.party.Steps[0].Name}
+			if !seen[ref] {
+				seen[ref], refs = true, append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
+// changeBehind says what a party did that deleted nothing in the incident by itself: "changed 12 nodes".
+func changeBehind(followed []object) string {
+	verb := "changed"
+	switch origin := followed[0].party.Origin(); {
+	case origin == nil:
+	case origin.Subresource == "scale":
+		verb = "scaled"
+	case origin.Resource == "nodes" && strings.Contains(followed[0].party.Text, " tainted node "):
+		verb = "tainted"
+	case strings.HasPrefix(origin.Verb, "delete"):
+		verb = "deleted"
+	}
+	return verb + " " + describe(origins(followed))
+}
+
+// agentOf names the program that carried the deletions out. Kubernetes' own controllers go without saying.
+func agentOf(followed []object) string {
+	for _, o := range followed {
+		if o.party.Origin() == nil {
+			continue
+		}
+		for _, step := range o.party.Steps[1:] {
+			if actor := step.Request.Actor; actor.Controller == "" && actor.User != o.party.Key {
+				return "and " + wording.Label(actor.User)
+			}
+		}
+		if o.actor.Controller == "" && o.actor.User != o.party.Key && o.Resource != "persistentvolumes" {
+			return "and " + wording.Label(o.actor.User)
+		}
+	}
+	return "which"
+}
+
+func faultTitle(objects []object, place string) string {
+	worst := objects[0]
+	if worst.party == nil || worst.party.Fault != record.NodesFailed {
+		return fmt.Sprintf("%s removed %s%s, with no cause in sight", wording.Capital(wording.Label(worst.actor.User)), describeLosses(objects), place)
+	}
+	// Without bodies, the log shows neither what was wrong nor which pod was on which node.
+	what := "Nodes stopped answering"
+	if _, condition, known := strings.Cut(worst.party.Text, " became "); known {
+		what = wording.Capital(describe(origins(objects))) + " became " + condition
+	}
+	return fmt.Sprintf("%s, and Kubernetes removed %s%s", what, describeLosses(objects), place)
+}

@@ -1,0 +1,78 @@
+package kube
+
+import "strings"
+
+// IsServiceAccount reports whether a caller is a service account.
+func IsServiceAccount(user string) bool { return strings.HasPrefix(user, "system:serviceaccount:") }
+
+// handTools start the user agents of tools that carry out someone's command, and never react to an object.
+var handTools = []string{"kubectl", "oc/", "Helm/", "helm/", "k9s", "curl/", "Mozilla/", "HashiCorp/", "Terraform/"}
+
+// MayBeOperator reports whether a caller that is no part of Kubernetes could be a program that reacts
+// to changes in the cluster. A person's deletions are always their own.
+func MayBeOperator(user, agent string) bool {
+	for _, tool := range handTools {
+		if strings.HasPrefix(agent, tool) {
+			return false
+		}
+	}
+	if IsServiceAccount(user) {
+		return true
+	}
+	isMailAddress := strings.Contains(user, "@") && !strings.HasSuffix(user, ".gserviceaccount.com")
+	return user != "" && user != Anonymous && !IsNode(user) && !isMailAddress
+}
+
+// The controllers that remove Kubernetes' own finalizers.
+const (
+	ClaimProtector  = "pvc-protection-controller"
+	volumeProtector = "pv-protection-controller"
+	jobController   = "job-controller"
+)
+
+var finalizerOwners = map[string]string{
+	"kubernetes.io/pvc-protection":                ClaimProtector,
+	"kubernetes.io/pv-protection":                 volumeProtector,
+	"kubernetes.io/pv-controller":                 VolumeBinder,
+	"batch.kubernetes.io/job-tracking":            jobController,
+	"service.kubernetes.io/load-balancer-cleanup": "service-controller",
+	"customresourcecleanup.apiextensions.k8s.io":  "apiserver",
+	"resource.kubernetes.io/delete-protection":    "resource-claim-controller",
+	"kubernetes.io/vac-protection":                "volumeattributesclass-protection-controller",
+	"networking.k8s.io/service-cidr-finalizer":    "service-cidrs-controller",
+}
+
+// FinalizerOwner names the part of Kubernetes that removes a finalizer. It is empty for anyone else's.
+func FinalizerOwner(finalizer string) string { return finalizerOwners[finalizer] }
+
+// FinalizerRemover names the part of Kubernetes that removes finalizers from a resource's objects, if one does.
+func FinalizerRemover(resource string) string {
+	switch resource {
+	case "persistentvolumeclaims":
+		return ClaimProtector
+	case "persistentvolumes":
+		return volumeProtector
+	case "pods":
+		return jobController
+	case "services":
+		return "service-controller"
+	case "customresourcedefinitions":
+		return "apiserver"
+	}
+	return ""
+}
+
+// WaitsForDependents reports whether a finalizer is the garbage collector's. An object that only
+// these hold is not stuck itself: it waits for its dependents.
+func WaitsForDependents(finalizer string) bool {
+	return finalizer == "foregroundDeletion" || finalizer == "orphan"
+}
+
+// IsBookkeeping reports whether a resource's objects only mirror other objects, so that losing one is no loss.
+func IsBookkeeping(group, resource string) bool {
+	switch resource {
+	case "events", "leases", "endpoints", "endpointslices", "ipaddresses", "csinodes", "volumeattachments", "csistoragecapacities":
+		return true
+	}
+	return OwnsNothing(group) && !strings.Contains(resource, "polic")
+}

@@ -1,0 +1,77 @@
+package lang
+
+import (
+	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// This file holds the variables about parties and listed objects that take more than a line.
+
+var noParty = &record.Party{}
+
+// party is the observation's chain, or an empty one.
+func party(s *Scope) *record.Party {
+	if s.Party == nil {
+		return noParty
+	}
+	return s.Party
+}
+
+// partyWho is the party in a sentence. After a fault it is the controller that acted.
+func partyWho(s *Scope) string {
+	if party(s).Fault != "" {
+		return s.Request.Actor.Name()
+	}
+	return s.PartyActor().Name()
+}
+
+// partyObject is the name of the object on which the party acted.
+func partyObject(s *Scope) string {
+	if steps := party(s).Steps; len(steps) > 0 {
+		return steps[0].Name
+	}
+	return s.Object.Name
+}
+
+// impersonationFlags is the one variable that a command takes as several words.
+const impersonationFlags = "party.asFlags"
+
+// partyAsFlags gives the flags that make kubectl act as the party. Without its groups, kubectl would
+// miss most of what it may do.
+func partyAsFlags(s *Scope) []string {
+	actor := s.PartyActor()
+	flags := []string{"--as=" + actor.User}
+	for _, group := range actor.Groups {
+		flags = append(flags, "--as-group="+group)
+	}
+	return flags
+}
+
+// isListed reports whether a deleted object is among the rule's objects.
+func isListed(s *Scope) bool {
+	for _, pattern := range s.rule.Objects {
+		resource, name, _ := strings.Cut(pattern, "/")
+		if !text.Glob(resource, s.Resource) {
+			continue
+		}
+		namespace, inNamespace, isNamespaced := strings.Cut(name, "/")
+		if !isNamespaced {
+			namespace, inNamespace = "", name
+		}
+		if text.Glob(namespace, s.Request.Scope()) && text.Glob(inNamespace, s.Object.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// refusal is why the apiserver refused a request, in its own words.
+func refusal(s *Scope) string {
+	e := s.Bodies.Event
+	if len(e.StatusCauses) > 0 && e.StatusCauses[0].Message != "" {
+		return e.StatusCauses[0].Message
+	}
+	return e.StatusMessage
+}

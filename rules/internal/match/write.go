@@ -1,0 +1,188 @@
+package match
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// Writes are kept for four reasons: they are what people and programs did, they show which program
+// looks after a custom resource, they remove finalizers, and they make deleted objects again.
+
+// wantsWrite reports, from an event's head alone, whether it is a write that may be worth keeping.
+func wantsWrite(h *audit.Head) bool {
+	if h.Stage != audit.StageResponseComplete || h.Verb != "create" && h.Verb != "update" && h.Verb != "patch" {
+		return false
+	}
+	if record.Outcome(h.Code) != alert.Done || kube.IsNode(h.Username) || changesNothing(h) {
+		return false
+	}
+	if controller := kube.Controller(h.Username, ""); controller != "" {
+		// Under the shared account only the user agent tells the controllers apart, and readWrite sees that.
+		return wantsFromController(h, controller, h.Username == kube.ControllerManager)
+	}
+	switch {
+	case h.Resource == "events" && !kube.Custom(h.Group):
+		return h.Verb == "create" && kube.IsServiceAccount(h.Username)
+	case h.Subresource == "status":
+		return kube.Custom(h.Group) && !kube.OwnsNothing(h.Group)
+	}
+	return true
+}
+
+// changesNothing reports whether a request only looks like a write, or is one that another reader has.
+func changesNothing(h *audit.Head) bool {
+	switch h.Group {
+	case "authentication.k8s.io", "authorization.k8s.io", "coordination.k8s.io":
+		return true
+	}
+	return h.Resource == "" || h.Subresource == "token" || h.Subresource == "binding" || h.Subresource == "eviction"
+}
+
+func wantsFromController(h *audit.Head, controller string, couldBeAny bool) bool {
+	if h.Verb == "create" {
+		return h.Subresource == "" && (h.Resource == "pods" || h.Resource == "persistentvolumeclaims")
+	}
+	if h.Resource == "pods" && h.Subresource != "" {
+		return false
+	}
+	remover := kube.FinalizerRemover(h.Resource)
+	return remover != "" && (couldBeAny || remover == controller)
+}
+
+// readWrite keeps what facts needs of a write, and reports whether it needs any of it.
+func readWrite(e *audit.Event, r *record.Record) bool {
+	if controller := r.Actor.Controller; controller != "" && !wantsFromController(&e.Head, controller, false) {
+		return false
+	}
+	if r.Resource == "events" {
+		note := noteInEvent(e)
+		if note != nil {
+			r.Write = &record.Write{Note: note}
+		}
+		return note != nil
+	}
+	w := &record.Write{Created: e.Subresource == "" && (e.Verb == "create" || e.Code == 201)}
+	r.Write = w
+	switch {
+	case w.Created:
+		readCreate(e, r)
+	case e.Subresource == "" || e.Subresource == "status":
+		w.Described = len(e.Response) > 0
+		if bytes.Contains(e.Response, []byte(`"deletionTimestamp"`)) {
+			object, _ := e.Response.Object()
+			w.Finalizers = holdingFinalizers(&object.Metadata)
+		}
+		if kube.Custom(e.Group) {
+			readCustomWrite(e, r)
+		}
+		w.ChangesLabels = r.Resource == "nodes" && e.Verb == "patch" && bytes.Contains(e.Request, []byte("labels"))
+	}
+	return true
+}
+
+func readCreate(e *audit.Event, r *record.Record) {
+	isClaim := r.Resource == "persistentvolumeclaims"
+	if !isClaim && (r.Name != "" || r.Actor.Controller != "") {
+		return
+	}
+	object, _ := fullestBody(e).Object()
+	if r.Name == "" {
+		r.Name = object.Metadata.Name // The apiserver made the name up.
+	}
+	if isClaim {
+		r.Write.Described, r.Write.Volume = len(fullestBody(e)) > 0, record.MarkOf(object.Spec.VolumeName)
+	}
+}
+
+// holdingFinalizers gives the finalizers that keep a deleted object from going, apart from the garbage collector's.
+func holdingFinalizers(m *audit.Metadata) (list []string) {
+	for _, finalizer := range m.Finalizers {
+		if !kube.WaitsForDependents(finalizer) && len(list) < maxList {
+			list = append(list, keepName(finalizer))
+		}
+	}
+	return list
+}
+
+// readCustomWrite keeps what a write shows of the work on a custom resource.
+func readCustomWrite(e *audit.Event, r *record.Record) {
+	w := r.Write
+	mentions := func(field string) bool {
+		// The second form is that of a JSON patch.
+		return bytes.Contains(e.Request, []byte(`"`+field+`"`)) || bytes.Contains(e.Request, []byte(`/`+field))
+	}
+	w.Tends = e.Subresource == "status" || e.Verb == "patch" && !mentions("spec") && (mentions("status") || mentions("finalizers"))
+	if e.Subresource == "" && !w.Tends && mentions("spec") && !isSettled(e.Response) {
+		w.ChangesSpec, w.Holds = true, inventory(e.Response)
+	}
+	if body := fullestBody(e); bytes.Contains(body, []byte("evision")) {
+		if revision := appliedRevision(body); revision != "" {
+			w.Note = &record.Note{Object: keepName(e.Name), Revision: keepName(revision)}
+		}
+	}
+}
+
+// isSettled reports whether an object's controller has already seen its spec, so that the write changed none of it.
+func isSettled(body audit.Body) bool {
+	var object struct {
+		Metadata struct {
+			Generation int64 `json:"generation"`
+		} `json:"metadata"`
+		Status struct {
+			ObservedGeneration int64 `json:"observedGeneration"`
+		} `json:"status"`
+	}
+	return body.Decode(&object) == nil && object.Metadata.Generation > 0 && object.Metadata.Generation == object.Status.ObservedGeneration
+}
+
+// appliedRevision gives the git revision that a GitOps object is being brought to, where Flux or Argo CD keeps it.
+func appliedRevision(body audit.Body) string {
+	var object struct {
+		Operation struct {
+			Sync struct {
+				Revision string `json:"revision"`
+			} `json:"sync"`
+		} `json:"operation"`
+		Status struct {
+			LastAttemptedRevision string `json:"lastAttemptedRevision"`
+		} `json:"status"`
+	}
+	if body.Decode(&object) != nil {
+		return ""
+	}
+	if revision := object.Operation.Sync.Revision; revision != "" {
+		return revision
+	}
+	return object.Status.LastAttemptedRevision
+}
+
+// noteInEvent gives the revision or the user that a program's Event names in its annotations, or nil.
+func noteInEvent(e *audit.Event) *record.Note {
+	var event struct {
+		Metadata struct {
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		InvolvedObject struct {
+			Name string `json:"name"`
+		} `json:"involvedObject"`
+	}
+	body := fullestBody(e)
+	if !bytes.Contains(body, []byte(`"annotations"`)) || body.Decode(&event) != nil {
+		return nil
+	}
+	note := record.Note{Object: keepName(event.InvolvedObject.Name), User: keepName(event.Metadata.Annotations["user"])}
+	for key, value := range event.Metadata.Annotations {
+		if strings.HasSuffix(key, "/revision") {
+			note.Revision = max(note.Revision, keepName(value)) // Of several, the same one wins on every run.
+		}
+	}
+	if note.User == "" && note.Revision == "" {
+		return nil
+	}
+	return &note
+}

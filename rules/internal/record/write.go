@@ -1,0 +1,55 @@
+package record
+
+import "github.com/cespare/xxhash/v2"
+
+// Write is what facts need of a create, an update or a patch that worked.
+type Write struct {
+	// Created is set if the request made the object. A server-side apply does that with a patch.
+	Created bool `cbor:"1,keyasint,omitempty"`
+	// Described is set if the log held the object as the request left it.
+	Described bool `cbor:"2,keyasint,omitempty"`
+	// Finalizers are those that still hold the object, if it is Described and its deletion has begun.
+	Finalizers []string `cbor:"3,keyasint,omitempty"`
+	// ChangesSpec is set if the request's body shows a change to a custom resource's spec.
+	ChangesSpec bool `cbor:"4,keyasint,omitempty"`
+	// Tends is set if the request wrote a custom resource's status or finalizers, as its controller does.
+	Tends bool `cbor:"5,keyasint,omitempty"`
+	// Holds is as in Object, for a change to a spec.
+	Holds []Mark `cbor:"6,keyasint,omitempty"`
+	// ChangesLabels is set if the request's body shows a change to a node's labels.
+	ChangesLabels bool `cbor:"7,keyasint,omitempty"`
+	// Volume is the volume that a new claim asks for by name, if it is Described.
+	Volume Mark `cbor:"8,keyasint,omitempty"`
+	// Note is what a program said about an object, in that object or in an Event.
+	Note *Note `cbor:"9,keyasint,omitempty"`
+}
+
+// Note is something that a program said about its work on an object.
+type Note struct {
+	Object string `cbor:"1,keyasint,omitempty"`
+	// Revision is the git revision that it was applying.
+	Revision string `cbor:"2,keyasint,omitempty"`
+	// User is the person for whom it says that it acted.
+	User string `cbor:"3,keyasint,omitempty"`
+}
+
+// Mark is a short hash of a name. Labels and inventories are kept as marks, so that the journal can
+// tell whether they mention an object without holding their text. It is part of the stored format.
+type Mark uint32
+
+// MarkOf hashes a name. Only the empty name gives zero.
+func MarkOf(name string) Mark {
+	if name == "" {
+		return 0
+	}
+	return Mark(xxhash.Sum64String(name)) | 1
+}
+
+// InventoryMark is the mark of an object in a list of what another object holds.
+func InventoryMark(namespace, name string) Mark { return MarkOf(namespace + "/" + name) }
+
+// MaxHolds bounds Object.Holds. A list of this length may be incomplete.
+const MaxHolds = 2000
+
+// ObjectKey identifies an object within a cluster.
+func ObjectKey(resource, namespace, name string) uint64 { return Hash(0, resource, namespace, name) }

@@ -1,0 +1,108 @@
+package snapshot
+
+import "github.com/kubewitness/kubewitness/rules/internal/record"
+
+// Operators is the evidence of package operators, whose types say what the fields mean.
+type Operators struct {
+	ByKind      Recent[string, []*Trigger] `cbor:"1,keyasint,omitempty"`
+	ByNamespace Recent[string, []*Trigger] `cbor:"2,keyasint,omitempty"`
+	Kinds       Recent[string, []KindWork] `cbor:"3,keyasint,omitempty"`
+	Notes       Recent[string, []Note]     `cbor:"4,keyasint,omitempty"`
+	Objects     Recent[uint64, ObjectWork] `cbor:"5,keyasint,omitempty"`
+	Deleting    Recent[uint64, bool]       `cbor:"6,keyasint,omitempty"`
+}
+
+// Trigger is a request that a program may react to.
+type Trigger struct {
+	Request *record.Request `cbor:"1,keyasint,omitempty"`
+	Object  record.Object   `cbor:"2,keyasint,omitempty"`
+}
+
+// KindWork is what one program has done to objects of one custom resource.
+type KindWork struct {
+	Resource  string      `cbor:"1,keyasint,omitempty"`
+	LastWrite record.Time `cbor:"2,keyasint,omitempty"`
+	Tends     bool        `cbor:"3,keyasint,omitempty"`
+}
+
+// ObjectWork is what has been done to one custom resource's object.
+type ObjectWork struct {
+	Writers  []Writer    `cbor:"1,keyasint,omitempty"`
+	Created  record.Time `cbor:"2,keyasint,omitempty"`
+	Held     record.Time `cbor:"3,keyasint,omitempty"`
+	Released record.Time `cbor:"4,keyasint,omitempty"`
+}
+
+// Writer is a program that has written an object.
+type Writer struct {
+	User         string      `cbor:"1,keyasint,omitempty"`
+	LastWrite    record.Time `cbor:"2,keyasint,omitempty"`
+	BeforeCreate record.Time `cbor:"3,keyasint,omitempty"`
+}
+
+// Note is something that a program said about its work.
+type Note struct {
+	Time record.Time `cbor:"1,keyasint,omitempty"`
+	Note record.Note `cbor:"2,keyasint,omitempty"`
+}
+
+// Moment is a deletion at the time when its object went.
+type Moment struct {
+	Time     record.Time `cbor:"1,keyasint,omitempty"`
+	Deletion *Candidate  `cbor:"2,keyasint,omitempty"`
+}
+
+// Claims is what is known of deleted volume claims.
+type Claims struct {
+	Deleted Recent[uint64, DeletedClaim] `cbor:"1,keyasint,omitempty"`
+	Ends    []ClaimEnd                   `cbor:"2,keyasint,omitempty"`
+}
+
+// DeletedClaim is the deletion of a claim.
+type DeletedClaim struct {
+	Request *record.Request `cbor:"1,keyasint,omitempty"`
+	Object  record.Object   `cbor:"2,keyasint,omitempty"`
+	Party   *record.Party   `cbor:"3,keyasint,omitempty"`
+}
+
+// ClaimEnd is a time at which a claim may have gone.
+type ClaimEnd struct {
+	Time      record.Time `cbor:"1,keyasint,omitempty"`
+	Namespace string      `cbor:"2,keyasint,omitempty"`
+	Name      string      `cbor:"3,keyasint,omitempty"`
+	Released  bool        `cbor:"4,keyasint,omitempty"`
+}
+
+// Provisional is a deletion whose party may change.
+type Provisional struct {
+	Arrived     record.Time  `cbor:"1,keyasint,omitempty"`
+	Observation *Observation `cbor:"2,keyasint,omitempty"`
+	Root        *Candidate   `cbor:"3,keyasint,omitempty"`
+}
+
+// HeldObjects is what is known of objects that finalizers hold.
+type HeldObjects struct {
+	Objects  map[uint64]*HeldObject      `cbor:"1,keyasint,omitempty"`
+	Releases Recent[uint64, record.Time] `cbor:"2,keyasint,omitempty"`
+	Removers map[string]bool             `cbor:"3,keyasint,omitempty"`
+	SweptAt  record.Time                 `cbor:"4,keyasint,omitempty"`
+}
+
+// HeldObject is a deleted object that finalizers hold.
+type HeldObject struct {
+	Request    *record.Request `cbor:"1,keyasint,omitempty"`
+	Name       string          `cbor:"2,keyasint,omitempty"`
+	UID        uint64          `cbor:"3,keyasint,omitempty"`
+	Party      *record.Party   `cbor:"4,keyasint,omitempty"`
+	Finalizers []string        `cbor:"5,keyasint,omitempty"`
+	SeenAt     record.Time     `cbor:"6,keyasint,omitempty"`
+	Arrived    record.Time     `cbor:"7,keyasint,omitempty"`
+	Told       bool            `cbor:"8,keyasint,omitempty"`
+}
+
+// Held is one step in the deletion of such an object.
+type Held struct {
+	Step       string      `cbor:"1,keyasint,omitempty"`
+	Since      record.Time `cbor:"2,keyasint,omitempty"`
+	Finalizers []string    `cbor:"3,keyasint,omitempty"`
+}
