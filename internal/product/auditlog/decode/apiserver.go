@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"errors"
 
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/internal/jsonwalk"
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/internal/lookahead"
@@ -99,23 +100,29 @@ func (d *Decoder) ReadLine(in *lookahead.Reader) bool {
 		return false
 	}
 	data, end := in.Find([]byte("\n"), 0, jsonwalk.MaxWhole)
-	if end < 0 || !d.TryEvent(data[:end]) {
+	if end < 0 {
 		return false
 	}
-	in.Discard(end)
-	return true
+	delivered, _ := d.TryEvent(data[:end])
+	if delivered {
+		in.Discard(end)
+	}
+	return delivered
 }
 
-// TryEvent delivers raw if it is a sound event with a time of its own. Otherwise it does nothing
-// and returns false.
-func (d *Decoder) TryEvent(raw []byte) bool {
+// TryEvent delivers raw if it is a sound event with a time of its own, and otherwise does nothing.
+// It also reports whether raw is valid JSON, which it has usually found out on the way.
+func (d *Decoder) TryEvent(raw []byte) (delivered, valid bool) {
 	if d.countIfReceived(raw) {
-		return true
+		return true, true
 	}
 	e, err := d.Decode(raw, Bodies{})
-	if err != nil || e.Time.IsZero() {
-		return false
+	if err != nil {
+		return false, errors.Is(err, ErrNoEvent) || !jsonwalk.TooDeep(err) && jsonwalk.Valid(raw)
+	}
+	if e.Time.IsZero() {
+		return false, true
 	}
 	d.Deliver(e)
-	return true
+	return true, true
 }

@@ -3,6 +3,8 @@ package decode
 import (
 	"bytes"
 
+	"github.com/goccy/go-json/jsontext"
+
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/internal/jsonwalk"
 )
@@ -11,7 +13,7 @@ import (
 type lazyFields struct {
 	groups, sourceIPs memo[[]string]
 	extra             memo[map[string][]string]
-	message           memo[string]
+	message           chars
 	causes            memo[[]event.StatusCause]
 }
 
@@ -21,7 +23,10 @@ func (l *lazyFields) fill(e *event.Event, w *wire) {
 		e.SourceIP = ips[len(ips)-1]
 	}
 	if w.Status != nil {
-		e.StatusMessage = l.message.decode(w.Status.Message)
+		if raw := w.Status.Message; len(raw) > 0 && raw[0] == '"' {
+			l.message.b, _ = jsontext.AppendUnquote(l.message.b[:0], raw) // The only error is invalid UTF-8, which is replaced.
+			e.StatusMessage = l.message.String()
+		}
 		if w.Status.Details != nil {
 			e.StatusCauses = l.causes.decode(w.Status.Details.Causes)
 		}

@@ -10,7 +10,7 @@ func Clone(e *Event) *Event {
 	c := *e
 	for _, s := range []*string{
 		&c.Stage, &c.Verb, &c.Group, &c.Resource, &c.Subresource, &c.Username, &c.Level, &c.AuditID, &c.RequestURI,
-		&c.Impersonated, &c.SourceIP, &c.UserAgent, &c.Namespace, &c.Name, &c.StatusUID,
+		&c.Impersonated, &c.SourceIP, &c.UserAgent, &c.Namespace, &c.Name, &c.StatusUID, &c.StatusMessage,
 	} {
 		*s = strings.Clone(*s)
 	}

@@ -7,12 +7,15 @@ import (
 
 // tryRecord reads raw as a record if it is valid JSON. Otherwise it does nothing and returns false.
 func (r *Reader) tryRecord(raw []byte, at path) (valid bool, err error) {
-	// Most records are plain events, and need no search.
-	if !at.inString() && at.origin == nil && r.events.TryEvent(raw) {
-		return true, nil
+	delivered := false
+	if at.inString() || at.origin != nil {
+		valid = jsonwalk.Valid(raw)
+	} else {
+		// Most records are plain events, which need no search and nothing from a wrapper.
+		delivered, valid = r.events.TryEvent(raw)
 	}
-	if !jsonwalk.Valid(raw) {
-		return false, nil
+	if delivered || !valid {
+		return valid, nil
 	}
 	return true, r.searchRecord(at, func() error { return r.searchInMemory(raw, at) })
 }
