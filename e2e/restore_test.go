@@ -21,11 +21,13 @@ import (
 // TestRestore deploys an application on a real control plane, changes it, destroys it, and makes it
 // again from the audit log alone.
 func TestRestore(t *testing.T) {
+	ownPolicy := write(t, filepath.Join(t.TempDir(), "policy.yaml"), run(t, testenv.Binary(t), "policy", "--restore=configmaps"))
 	for name, c := range map[string]struct {
 		policy string
 		// missing is what the policy cannot give back.
 		missing []string
 	}{
+		"our policy":   {ownPolicy, []string{"secret/key"}},
 		"EKS's policy": {"testdata/restore/eks-policy.yaml", []string{"configmap/settings", "secret/key", "widget/blue"}},
 	} {
 		t.Run(name, func(t *testing.T) {

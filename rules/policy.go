@@ -9,12 +9,10 @@ import (
 )
 
 // Policy is the smallest audit policy that these rules, incidents and the history need.
-func (s *Set) Policy() []byte { return s.PolicyWith(nil) }
+func (s *Set) Policy() []byte { return policy.Write(s.policyLines(nil, s.controllerBodies)) }
 
-// PolicyWith is Policy with further needs, which like those of a rule on requests may lift a cap.
-func (s *Set) PolicyWith(extra []policy.Need) []byte { return policy.Write(s.policyLines(extra)) }
-
-func (s *Set) policyLines(extra []policy.Need) []policy.Need {
+// policyLines gives the policy's lines. The extra needs, like those of a rule on requests, may lift a cap.
+func (s *Set) policyLines(extra []policy.Need, controllerBodies bool) []policy.Need {
 	// A rule on requests may read anything in them, so a cap that would hide something from one is lifted.
 	lifting := slices.Clone(extra)
 	for _, rule := range s.rules {
@@ -22,7 +20,7 @@ func (s *Set) policyLines(extra []policy.Need) []policy.Need {
 			lifting = append(lifting, requestNeeds(rule)...)
 		}
 	}
-	parts := policy.Parts{Needs: append(s.Needs(), extra...), Background: backgroundLines(s.controllerBodies)}
+	parts := policy.Parts{Needs: append(s.Needs(), extra...), Background: backgroundLines(controllerBodies)}
 	for _, line := range defaultCaps {
 		if !slices.ContainsFunc(lifting, func(need policy.Need) bool { return need.Wants(line) }) {
 			parts.Caps = append(parts.Caps, line)
