@@ -174,6 +174,11 @@ func (a *application) restore(before map[string]map[string]any, missing []string
 	}
 	a.kubectl(manifests, "apply", "-f", "-")
 	a.awaitBoundClaim()
+	// People run a command again, and that must not part the claim from its volume.
+	a.kubectl(manifests, "apply", "-f", "-")
+	claimUID := a.kubectl("", "get", "pvc/data-db-0", "-o", "jsonpath={.metadata.uid}")
+	a.kubectl("", "wait", "pv/"+a.namespace, "--for=jsonpath={.spec.claimRef.uid}="+claimUID, "--timeout=120s")
+	a.awaitBoundClaim()
 	// The claim's spec names its volume, so equal specs show that it is bound to the old one.
 	maps.DeleteFunc(before, func(name string, _ map[string]any) bool { return slices.Contains(missing, name) })
 	if d := cmp.Diff(before, a.specs()); d != "" {

@@ -215,7 +215,11 @@ func TestPlans(t *testing.T) {
 		"a retained volume is freed for its claim": {
 			log:     log().do("update", volume, boundVolume("Retain", "data-db-0")).do("delete", claim, boundClaim("uid: c1", "pv-1")),
 			query:   restore.Query{Namespace: "shop"},
-			printed: "persistentvolume pv-1, persistentvolumeclaim shop/data-db-0", says: []string{`"uid":""`, `"volumeName":"pv-1"`},
+			printed: "persistentvolume pv-1, persistentvolumeclaim shop/data-db-0", says: []string{`"claimRef":null`, `"volumeName":"pv-1"`},
+		},
+		"a retained volume that was deleted is made again, reserved": {
+			log:     log().do("delete", claim, boundClaim("uid: c1", "pv-1")).do("delete", volume, boundVolume("Retain", "data-db-0")),
+			printed: "persistentvolume pv-1, persistentvolumeclaim shop/data-db-0", says: []string{`"name":"data-db-0","namespace":"shop"},"persistentVolumeReclaimPolicy"`},
 		},
 		"a claim without a body is made to fit its volume": {
 			log:     log().do("update", volume, boundVolume("Retain", "data-db-0")).do("delete", shop, namespace),

@@ -112,16 +112,20 @@ func (p *planner) printClaim(claim *object, volumeName string, volume *object) b
 	return p.decided[claim.Key]
 }
 
-// printVolume prints a retained volume, reserved for a claim that is about to be made again. Its
-// reference must lose the old claim's UID, or the volume would stay Released for ever.
+// printVolume prints a retained volume for a claim that is about to be made again. Its reference
+// must lose the old claim's UID, or the volume would stay Released for ever.
 func (p *planner) printVolume(volume, claim *object) {
 	doc, ok := p.documentOf(volume)
 	if !ok || p.decided[volume.Key] {
 		return
 	}
-	// The empty values are written out, so that kubectl apply clears those of a volume that still exists.
-	doc.child("spec")["claimRef"] = document{
-		"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": claim.Namespace, "name": claim.Name, "uid": "", "resourceVersion": "",
+	if volume.deletion != nil {
+		doc.child("spec")["claimRef"] = document{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "namespace": claim.Namespace, "name": claim.Name}
+	} else {
+		// The volume still exists, and kubectl apply clears a field only if it is written as null. To
+		// clear just the UID would keep the volume reserved. But a second apply would then clear the new
+		// claim's UID, and Kubernetes marks such a claim Lost for good. With no reference, it binds again.
+		doc.child("spec")["claimRef"] = nil
 	}
 	p.print(volume, doc, "retained with its data, and freed for "+claim.String())
 }

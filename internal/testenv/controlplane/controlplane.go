@@ -77,7 +77,7 @@ func (c *ControlPlane) StartControllers(t testing.TB) {
 	t.Helper()
 	manager := Run(t, exec.Command(testenv.Program(t, "kube-controller-manager"),
 		"--kubeconfig", c.Kubeconfig(t, controllerManager), "--secure-port", "0", "--leader-elect=false",
-		"--use-service-account-credentials", "--service-account-private-key-file", c.path("sa.key"),
+		"--pvclaimbinder-sync-period", "1s", "--use-service-account-credentials", "--service-account-private-key-file", c.path("sa.key"),
 		"--root-ca-file", c.path("apiserver.crt")))
 	client := corev1.NewForConfigOrDie(c.Config(Admin))
 	testenv.Eventually(t, func() error {
