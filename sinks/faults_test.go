@@ -96,6 +96,16 @@ func TestBotWhoseHistoryIsBrokenStillDelivers(t *testing.T) {
 	}
 }
 
+func TestRateLimitOnTheHistoryHoldsBackNoOtherIncident(t *testing.T) {
+	r := newRig(t)
+	r.slack.Fail(fakeslack.Fault{Method: post, Times: 1, Status: 500}, fakeslack.Fault{Method: "conversations.history", Status: 429, RetryAfter: 600})
+	r.start(bot)
+	r.revise(newIncident("ann", alert.Critical))
+	r.called("conversations.history", 1)
+	r.revise(newIncident("bob", alert.Warning))
+	r.message("bob")
+}
+
 func TestWebhookIsAtLeastOnce(t *testing.T) {
 	r := newRig(t)
 	r.slack.Fail(fakeslack.Fault{Times: 1, Status: 429, RetryAfter: 3}, fakeslack.Fault{Times: 1, Hang: true, Late: true})

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -21,7 +20,7 @@ import (
 func TestTableFencesItsFormerWriter(t *testing.T) {
 	r := newRig(t)
 	open := func() (*state.Table, map[string]state.Record, error) {
-		return state.Open(t.Context(), r.js, "test", 1, slog.New(slog.NewTextHandler(&r.log, nil)))
+		return state.Open(t.Context(), r.js, "test", 1)
 	}
 	former, _, err := open()
 	must.OK(t, err)
@@ -42,10 +41,9 @@ func TestTableFencesItsFormerWriter(t *testing.T) {
 	}
 	_, records, err := open()
 	must.OK(t, err)
-	if len(records) != 1 || string(records["a"].Data) != `"two"` {
+	if len(records) != 2 || records["torn"].Format != 0 || string(records["a"].Data) != `"two"` {
 		t.Errorf("records: %v", records)
 	}
-	r.logged("cannot be read", "torn")
 }
 
 // fill puts records, given as one JSON object, in a bucket.
@@ -124,6 +122,7 @@ func TestWhatFormat1StillOwedIsSent(t *testing.T) {
 	r.reply(thread, "<@U111> acknowledged this.")
 	r.expect("noted, in the old words", "a digest, in the old words", "🟠 Warning: kept deleted 10 pods in shop")
 	r.logged("cannot be read", "torn")
+	r.metricIs(2, "sink_deliveries_total", "slack", "dropped") // The other is the ancient one.
 	for _, key := range []string{"incident-ancient", "digest.x"} {
 		if _, err := kv.Get(t.Context(), key); !errors.Is(err, jetstream.ErrKeyNotFound) {
 			t.Errorf("%s is still stored: %v", key, err)

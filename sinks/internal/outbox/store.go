@@ -14,7 +14,7 @@ import (
 // open reads a sink's entries, and fits them to its present destinations and the present silences.
 // The outbox can be written to until ctx ends.
 func open(ctx context.Context, env delivery.Env, settings Settings) (*Outbox, error) {
-	table, records, err := state.Open(ctx, env.JS, settings.Bucket, env.Replicas, env.Log)
+	table, records, err := state.Open(ctx, env.JS, settings.Bucket, env.Replicas)
 	if err != nil {
 		return nil, err
 	}
@@ -51,30 +51,23 @@ func (o *Outbox) load(ctx context.Context, records map[string]state.Record) erro
 		switch {
 		case record.Format > format:
 			return fmt.Errorf("record %s of bucket %s has format %d, written by a newer kubewitness", key, o.settings.Bucket, record.Format)
-		case record.Format < format:
+		case record.Format == 1 && o.settings.Upgrade != nil:
 			old[key] = record
 		default:
 			var stored StoredEntry
-			if err := json.Unmarshal(record.Data, &stored); err != nil {
-				o.env.Log.Error("left out a stored record that cannot be read", "key", key, "error", err)
-				continue
+			if json.Unmarshal(record.Data, &stored) != nil {
+				stored = StoredEntry{} // Half of an entry could tell of an incident twice, or wrongly.
 			}
 			o.restore(key, &stored)
 		}
 	}
-	if len(old) == 0 || o.settings.Upgrade == nil {
-		return nil
-	}
-	for key, stored := range o.settings.Upgrade(old) {
-		o.restore(key, stored)
-		if e := o.entries[key]; e != nil {
-			if err := o.save(ctx, e); err != nil {
-				return err
-			}
+	if len(old) > 0 {
+		if err := o.upgrade(ctx, old); err != nil {
+			return err
 		}
 	}
 	// The records that became no entry go last, so that an upgrade that is cut short can be repeated.
-	for key := range old {
+	for key := range records {
 		if o.entries[key] == nil {
 			if err := o.table.Delete(ctx, key); err != nil {
 				return err
@@ -84,10 +77,24 @@ func (o *Outbox) load(ctx context.Context, records map[string]state.Record) erro
 	return nil
 }
 
+func (o *Outbox) upgrade(ctx context.Context, old map[string]state.Record) error {
+	for key, stored := range o.settings.Upgrade(old) {
+		o.restore(key, stored)
+		if e := o.entries[key]; e != nil {
+			if err := o.save(ctx, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// restore reports a record that cannot be read. Its incident starts afresh with its next revision.
 func (o *Outbox) restore(key string, stored *StoredEntry) {
-	e, err := stored.entry(key)
-	if err != nil {
-		o.env.Log.Error("left out a stored record that cannot be read", "key", key, "error", err)
+	e, ok := stored.entry(key)
+	if !ok {
+		o.env.Metrics.Count(o.settings.Name, delivery.Dropped, 1)
+		o.env.Log.Error("left out a stored record that cannot be read", "bucket", o.settings.Bucket, "key", key)
 		return
 	}
 	o.entries[key] = e

@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -87,11 +86,12 @@ func (e *entry) stored() *StoredEntry {
 	return s
 }
 
-func (s *StoredEntry) entry(key string) (*entry, error) {
+// entry fails if there is neither an incident nor alerts to summarise.
+func (s *StoredEntry) entry(key string) (e *entry, ok bool) {
 	if s.Incident == nil && len(s.Alerts) == 0 || slices.Contains(s.Alerts, nil) {
-		return nil, errors.New("it holds neither an incident nor alerts")
+		return nil, false
 	}
-	e := &entry{
+	e = &entry{
 		key: key, incident: s.Incident, summary: s.Incident == nil, alerts: s.Alerts, silenced: s.Silenced,
 		ownMarks: marks{acknowledged: s.Acknowledged, closed: s.Closed, expected: s.Expected},
 		news:     s.News, version: s.Version, excused: s.Excused, newsAt: s.NewsAt, newsSize: s.NewsSize,
@@ -115,5 +115,5 @@ func (s *StoredEntry) entry(key string) (*entry, error) {
 		}
 		e.progress[name] = p
 	}
-	return e, nil
+	return e, true
 }

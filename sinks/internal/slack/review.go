@@ -32,7 +32,7 @@ const (
 func RunReview(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, reader lookup.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	table, records, err := state.Open(ctx, env.JS, reviewBucket, env.Replicas, env.Log)
+	table, records, err := state.Open(ctx, env.JS, reviewBucket, env.Replicas)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type Sink struct {
 	mu         sync.Mutex
 	channelIDs map[string]string    // By target. The config may give a name, and Slack's answers give the ID.
 	digested   map[string]time.Time // When each target last had a digest.
+	nextLook   time.Time            // Slack's Retry-After for reading history.
 }
 
 // Run delivers to Slack until ctx ends or the outbox fails. recorder may be nil if there is no
@@ -169,7 +170,11 @@ func (s *Sink) findUnsure(ctx context.Context, d *outbox.Delivery, t *thread) (l
 	}
 	s.mu.Lock()
 	in := location{channel: cmp.Or(t.Channel, s.channelIDs[d.To]), ts: t.TS}
+	nextLook := s.nextLook
 	s.mu.Unlock()
+	if time.Now().Before(nextLook) {
+		return location{}, outbox.Later(nextLook)
+	}
 
 	err := errCannotLook
 	if t.FailedLooks < maxFailedLooks {
@@ -185,7 +190,15 @@ func (s *Sink) findUnsure(ctx context.Context, d *outbox.Delivery, t *thread) (l
 		t.FailedLooks = 0
 		return location{}, nil
 	}
-	// A revoked token, a rate limit or no connection would stop a second post too, so they do not count.
+	// The history has a rate limit of its own, which must not hold back the channel's other messages.
+	if wait := delivery.Classify(err).After; wait > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.nextLook = time.Now().Add(wait)
+		t.FailedLooks++
+		return location{}, outbox.Later(s.nextLook)
+	}
+	// A revoked token or no connection would stop a second post too, so they do not count.
 	if delivery.MayHaveArrived(err) {
 		t.FailedLooks++
 	}

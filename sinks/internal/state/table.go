@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"sync"
 	"time"
@@ -60,8 +59,8 @@ func Key(name string) string {
 }
 
 // Open creates the bucket if need be and reads it. The table lasts until ctx ends. A record that
-// cannot be read is logged and left out.
-func Open(ctx context.Context, js jetstream.JetStream, bucket string, replicas int, log *slog.Logger) (*Table, map[string]Record, error) {
+// cannot be read is given as the zero Record.
+func Open(ctx context.Context, js jetstream.JetStream, bucket string, replicas int) (*Table, map[string]Record, error) {
 	load, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	kv, err := Bucket(load, js, jetstream.KeyValueConfig{Bucket: bucket, Replicas: replicas})
@@ -73,7 +72,7 @@ func Open(ctx context.Context, js jetstream.JetStream, bucket string, replicas i
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading bucket %s: %w", bucket, err)
 	}
-	records, err := t.load(load, log)
+	records, err := t.load(load)
 	go t.watch()
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading bucket %s: %w", bucket, err)
@@ -98,7 +97,7 @@ func Bucket(ctx context.Context, js jetstream.JetStream, cfg jetstream.KeyValueC
 	}
 }
 
-func (t *Table) load(ctx context.Context, log *slog.Logger) (map[string]Record, error) {
+func (t *Table) load(ctx context.Context) (map[string]Record, error) {
 	records := map[string]Record{}
 	for {
 		select {
@@ -114,8 +113,7 @@ func (t *Table) load(ctx context.Context, log *slog.Logger) (map[string]Record, 
 			t.note(entry.Key(), stored{entry.Revision(), len(entry.Value())})
 			var record Record
 			if err := json.Unmarshal(entry.Value(), &record); err != nil {
-				log.Error("left out a stored record that cannot be read", "key", entry.Key(), "error", err)
-				continue
+				record = Record{}
 			}
 			records[entry.Key()] = record
 		}
