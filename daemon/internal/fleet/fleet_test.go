@@ -17,6 +17,30 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
+func TestALocalJobGoesOnlyToAReplicaThatHasIt(t *testing.T) {
+	f := New(Options{Log: slog.New(slog.DiscardHandler)})
+	var names []string
+	for i := range 40 {
+		names = append(names, fmt.Sprint("files-", i))
+		f.Add(Job{Name: names[i], Local: true})
+	}
+	ownShare := func(other member) (share int) {
+		f.members["other"] = other
+		for _, name := range names {
+			if f.mine(name) {
+				share++
+			}
+		}
+		return share
+	}
+	if share := ownShare(member{}); share != len(names) {
+		t.Errorf("beside a replica without them, this one takes only %d jobs", share)
+	}
+	if share := ownShare(member{local: names}); share == 0 || share == len(names) {
+		t.Errorf("beside a replica with the same jobs, this one takes %d", share)
+	}
+}
+
 // A handover that fails leaves the lease in the name of a replica that is alive and will not use it.
 func TestFailedHandoverStrandsNoJob(t *testing.T) {
 	const jobs = 40

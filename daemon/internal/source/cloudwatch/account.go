@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
@@ -38,10 +39,12 @@ func (a *Account) connect(ctx context.Context) (*cloudwatchlogs.Client, error) {
 	if a.client != nil {
 		return a.client, nil
 	}
-	sdk := aws.Config{Region: a.config.Region, Credentials: aws.CredentialsProviderFunc(a.readKeys)}
+	// The SDK renews credentials without its caller's deadline, so the HTTP client has one too.
+	httpClient := awshttp.NewBuildableClient().WithTimeout(source.CallTimeout)
+	sdk := aws.Config{Region: a.config.Region, HTTPClient: httpClient, Credentials: aws.CredentialsProviderFunc(a.readKeys)}
 	if !a.config.AccessKeyID.IsSet() {
 		var err error
-		if sdk, err = awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(a.config.Region)); err != nil {
+		if sdk, err = awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(a.config.Region), awsconfig.WithHTTPClient(httpClient)); err != nil {
 			return nil, source.Fail(source.Denied, "cannot load AWS's configuration: %w", err)
 		}
 	}
@@ -55,7 +58,7 @@ func (a *Account) connect(ctx context.Context) (*cloudwatchlogs.Client, error) {
 			}
 		})
 		role := stscreds.NewAssumeRoleProvider(tokens, a.config.RoleARN, func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName = "kubewitness" })
-		sdk.Credentials = aws.NewCredentialsCache(withDeadline{role}, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
+		sdk.Credentials = aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
 	}
 	a.client = cloudwatchlogs.NewFromConfig(sdk, func(o *cloudwatchlogs.Options) {
 		if a.config.Endpoint != "" {
@@ -63,15 +66,6 @@ func (a *Account) connect(ctx context.Context) (*cloudwatchlogs.Client, error) {
 		}
 	})
 	return a.client, nil
-}
-
-// withDeadline is needed because the SDK's cache renews credentials without its caller's deadline.
-type withDeadline struct{ provider aws.CredentialsProvider }
-
-func (w withDeadline) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	ctx, cancel := context.WithTimeout(ctx, source.CallTimeout)
-	defer cancel()
-	return w.provider.Retrieve(ctx)
 }
 
 // readKeys reads the configured keys afresh, so that they can be rotated.

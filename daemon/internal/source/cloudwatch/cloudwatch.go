@@ -226,13 +226,20 @@ func Message(timestamp int64, message string) []byte {
 
 // Check asks for one event of the last few minutes, as a poll would.
 func (s *Source) Check(ctx context.Context) (string, error) {
-	const period, maxPages = 10 * time.Minute, 5
+	const period, maxCalls = 10 * time.Minute, 5
 	defer s.account.quota.use()()
 	request := s.request(time.Now().Add(-period))
 	request.Limit = aws.Int32(1)
-	for range maxPages {
+	var backoff source.Backoff
+	for call := 1; call <= maxCalls; call++ {
 		page, err := s.account.filterLogEvents(ctx, request)
 		switch {
+		case source.ReasonOf(err) == source.Throttled && call < maxCalls:
+			// A daemon that is running uses most of the quota.
+			if err := backoff.Pause(ctx); err != nil {
+				return "", err
+			}
+			continue
 		case err != nil:
 			return "", err
 		case len(page.Events) > 0:

@@ -44,12 +44,14 @@ func find(patterns []string) ([]match, error) {
 	found := map[string]match{}
 	var errs []error
 	for _, pattern := range patterns {
-		// A folder stands for the files in it.
+		variants := withRotations(pattern)
+		// A folder stands for the files in it, but for hidden ones.
 		if info, err := os.Stat(pattern); err == nil && info.IsDir() {
-			pattern = filepath.Join(pattern, "[^.]*")
+			variants = []string{filepath.Join(pattern, "[^.]*")}
+			pattern = filepath.Join(pattern, "*")
 		}
 		matched := false
-		for _, variant := range withRotations(pattern) {
+		for _, variant := range variants {
 			// A bad pattern was refused with the config, and Glob has no other error.
 			paths, _ := filepath.Glob(variant)
 			for _, path := range paths {

@@ -71,7 +71,7 @@ func (s *Source) Read(ctx context.Context, feed *source.Feed) error {
 		switch err := errors.Join(problem, p.failure); {
 		case err == nil:
 			feed.Working()
-		case len(files) > 0 && source.ReasonOf(err) == source.Missing:
+		case len(files) > 0:
 			feed.Impaired(err)
 		default:
 			feed.Failed(err)

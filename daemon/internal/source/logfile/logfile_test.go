@@ -225,6 +225,17 @@ func TestADamagedGzipFileLosesOnlyItsRest(t *testing.T) {
 	})
 }
 
+func TestDamageInsideAVeryLongLineHoldsUpNoOtherFile(t *testing.T) {
+	inFolder(t, func(_ *testing.T, f folder) {
+		packed := gzipped(event(1) + "\n" + `{"padding":"` + strings.Repeat("x", 9<<20))
+		f.append("audit.log.1.gz", packed[:len(packed)-8]+"wrongsum")
+		f.write("audit.log", 2)
+		f.follow("audit.log")
+		f.settle(events(1, 2)...)
+		f.AwaitLog("audit.log.1.gz", "checksum")
+	})
+}
+
 func TestStartingFromTheNewest(t *testing.T) {
 	inFolder(t, func(_ *testing.T, f folder) {
 		files := config.Files{Paths: []string{f.path("audit.log")}, Start: config.StartNewest}

@@ -124,7 +124,8 @@ func (p *pass) takeLong(ctx context.Context, c *cursor) error {
 	rest := &restOfLine{text: c.text}
 	line := io.MultiReader(bytes.NewReader(c.take()), rest)
 	if !p.discard {
-		if err := p.feed.DeliverStream(ctx, line); err != nil {
+		// An error of the file's own is dealt with below, and must not stop the other files.
+		if err := p.feed.DeliverStream(ctx, line); err != nil && rest.err == nil {
 			return err
 		}
 	}
