@@ -22,7 +22,8 @@ import (
 
 func TestRealPrometheus(t *testing.T) {
 	program := testenv.Program(t, "prometheus")
-	d := serve(t, controlplane.FreeAddress(t), "startHold: 0s\nrules: {grace: 2s}",
+	// The source's file never appears, so that the panel of errors has some to show.
+	d := serve(t, controlplane.FreeAddress(t), "startHold: 0s\nrules: {grace: 2s}\nsources: {logs: {files: {paths: missing.log}}}",
 		fakeslack.New(t).WebhookEnv()...)
 	dir, address := t.TempDir(), controlplane.FreeAddress(t)
 	config := write(t, filepath.Join(dir, "prometheus.yaml"), fmt.Sprintf(`

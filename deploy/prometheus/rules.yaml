@@ -33,12 +33,40 @@ groups:
       # The second half outlasts a restart, which forgets the last event's time.
       - alert: KubewitnessClusterSilent
         expr: >-
-          time() - max by (cluster) (kubewitness_last_event_timestamp_seconds) > 300
+          time() - max by (cluster) (
+            kubewitness_last_event_timestamp_seconds + kubewitness_usual_delay_seconds or kubewitness_last_event_timestamp_seconds
+          ) > 300
           or max by (cluster) (kubewitness_alerts_firing{rule="audit-silent"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "Cluster {{ $labels.cluster }} has stopped sending audit events."
           description: Check the apiserver's audit flags, its log and its route to the webhook.
+      - alert: KubewitnessSourceFailing
+        expr: max by (source) (kubewitness_source_failing) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Source {{ $labels.source }} cannot be read."
+          description: "Its events are read when it is mended. `kubewitness check` names what is missing."
+      - alert: KubewitnessSourceLagging
+        expr: max by (source) (kubewitness_source_lag_seconds) > 900 unless on (source) kubewitness_source_failing > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} is over 15 minutes behind."
+          description: Alerts come that late. The provider is slow or throttles the daemon, or a backlog is being worked off.
+      - alert: KubewitnessSourceLostMessages
+        expr: sum by (source) (increase(kubewitness_source_errors_total{reason="expired"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages of source {{ $labels.source }} expired before they were read."
+          description: Deletions in them were not seen. The log says how many there were.
+      - alert: KubewitnessSourceUnreadable
+        expr: sum by (source) (increase(kubewitness_source_unreadable_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} brings messages that cannot be read."
+          description: They were passed over. The log gives the reason for the first.
       - alert: KubewitnessNotCorrelating
         expr: max by (cluster) (kubewitness_correlator_active) == 0
         for: 2m

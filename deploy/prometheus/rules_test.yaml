@@ -14,6 +14,14 @@ tests:
       - {series: 'kubewitness_last_event_timestamp_seconds{cluster="prod", instance="a"}', values: 0+60x30}
       - {series: 'kubewitness_last_event_timestamp_seconds{cluster="prod", instance="b"}', values: 0x30}
       - {series: 'kubewitness_correlator_active{cluster="prod", instance="a"}', values: 1x30}
+      # A cluster whose events are six minutes late, as usual, from a source that was throttled for a moment.
+      - {series: 'kubewitness_last_event_timestamp_seconds{cluster="aks"}', values: -360+60x30}
+      - {series: 'kubewitness_usual_delay_seconds{cluster="aks"}', values: 300x30}
+      - {series: 'kubewitness_correlator_active{cluster="aks"}', values: 1x30}
+      - {series: 'kubewitness_source_lag_seconds{source="aks"}', values: 360x30}
+      - {series: 'kubewitness_source_failing{source="aks"}', values: 0x18 1x2 0x8}
+      - {series: 'kubewitness_source_errors_total{source="aks", reason="throttled"}', values: 0+1x30}
+      - {series: 'kubewitness_source_unreadable_total{source="aks"}', values: 2x30}
       - {series: 'kubewitness_correlator_active{cluster="prod", instance="b"}', values: 0x30}
       - {series: 'kubewitness_journal_lag_messages{cluster="prod"}', values: 2x18 500x2 2x8}
       - {series: 'kubewitness_journal_bytes', values: 10x30}
@@ -102,3 +110,22 @@ tests:
           - {value: 1, labels: '{alertname="KubewitnessStateEvicted", cluster="prod", table="causes"}'}
           - {value: 1, labels: '{alertname="KubewitnessClusterAccessFailing", cluster="prod"}'}
           - {value: 1, labels: '{alertname="KubewitnessCertificateExpiring", certificate="client/prod"}'}
+
+  - name: sources in trouble
+    interval: 1m
+    input_series:
+      - {series: 'kubewitness_build_info', values: 1x30}
+      - {series: 'kubewitness_source_failing{source="denied"}', values: 1x30}
+      - {series: 'kubewitness_source_lag_seconds{source="denied"}', values: 3600x30}
+      - {series: 'kubewitness_source_failing{source="slow"}', values: 0x30}
+      - {series: 'kubewitness_source_lag_seconds{source="slow"}', values: 3600x30}
+      - {series: 'kubewitness_source_errors_total{source="hub", reason="expired"}', values: 0x15 1x14}
+      - {series: 'kubewitness_source_unreadable_total{source="logs"}', values: 0x15 3x14}
+    promql_expr_test:
+      - expr: 'ALERTS{alertstate="firing"}'
+        eval_time: 20m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="KubewitnessSourceFailing", alertstate="firing", severity="critical", source="denied"}', value: 1}
+          - {labels: 'ALERTS{alertname="KubewitnessSourceLagging", alertstate="firing", severity="warning", source="slow"}', value: 1}
+          - {labels: 'ALERTS{alertname="KubewitnessSourceLostMessages", alertstate="firing", severity="warning", source="hub"}', value: 1}
+          - {labels: 'ALERTS{alertname="KubewitnessSourceUnreadable", alertstate="firing", severity="warning", source="logs"}', value: 1}

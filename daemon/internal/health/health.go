@@ -13,13 +13,13 @@ const prefix = "kubewitness_"
 
 // Metrics are shared by the daemon's parts.
 type Metrics struct {
-	EventsReceived, EventsSkipped, Batches         *prometheus.CounterVec
-	RuleFailures, Evictions, AccessErrors, Damaged *prometheus.CounterVec
-	BatchDuration                                  prometheus.Histogram
-	LastEvent, Lag, Active, CertificateExpiry      *prometheus.GaugeVec
-	JournalBytes, JournalLimit, HistoryBytes       prometheus.Gauge
-	ReloadSuccess, RulesLoaded                     prometheus.Gauge
-	Shortfalls                                     *prometheus.CounterVec
+	EventsReceived, EventsSkipped, Batches                *prometheus.CounterVec
+	RuleFailures, Evictions, AccessErrors, Damaged        *prometheus.CounterVec
+	BatchDuration                                         prometheus.Histogram
+	LastEvent, UsualDelay, Lag, Active, CertificateExpiry *prometheus.GaugeVec
+	JournalBytes, JournalLimit, HistoryBytes              prometheus.Gauge
+	ReloadSuccess, RulesLoaded                            prometheus.Gauge
+	Shortfalls                                            *prometheus.CounterVec
 }
 
 // New registers the metrics, with those of the process.
@@ -48,6 +48,7 @@ func New(registry prometheus.Registerer) *Metrics {
 			Name: prefix + "batch_duration_seconds", Help: "Time taken to answer a webhook request.",
 			Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},
 		}),
+		UsualDelay:        gauges("usual_delay_seconds", "The usual delay of the source that brought a cluster's last batch.", "cluster"),
 		LastEvent:         gauges("last_event_timestamp_seconds", "Time of the newest event that this replica has accepted.", "cluster"),
 		Lag:               gauges("journal_lag_messages", "Journal entries that wait to be correlated.", "cluster"),
 		Active:            gauges("correlator_active", "1 on the replica that correlates the cluster.", "cluster"),

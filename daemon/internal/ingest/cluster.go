@@ -94,6 +94,7 @@ func (in *Ingester) countReceived(c *cluster, events int, d rules.Delivery) {
 	if first {
 		in.Log.Info("receiving audit events", "cluster", c.name)
 	}
+	in.Health.UsualDelay.WithLabelValues(c.name).Set(d.Delay.Seconds())
 	in.Health.LastEvent.WithLabelValues(c.name).Set(float64(newest.UnixMilli()) / 1000)
 	if c.claimHeartbeat(d) {
 		// The sender need not wait for a heartbeat. If this one fails, the failure holds the

@@ -18,6 +18,10 @@ func health() *board {
 			`sum by (cluster) (rate(kubewitness_events_received_total`+in+`[$__rate_interval]))`, "{{cluster}}")).
 		WithPanel(lines("Batches by status", "The apiserver drops a batch after five refusals.", "reqps",
 			`sum by (code) (rate(kubewitness_batches_total`+in+`[$__rate_interval]))`, "{{code}}")).
+		WithPanel(lines("Source lag", "How old each source's events are when they are read. It grows while a source fails.", "s",
+			`max by (source) (kubewitness_source_lag_seconds)`, "{{source}}")).
+		WithPanel(bars("Source errors", "Failed attempts to read a source. The daemon's log gives the error.",
+			`sum by (source, reason) (increase(kubewitness_source_errors_total[$__interval])) > 0`, "{{source}} {{reason}}")).
 		WithPanel(lines("Time to accept a batch", "99th percentile, the journal's fsync included.", "s",
 			`histogram_quantile(0.99, sum by (le) (rate(kubewitness_batch_duration_seconds_bucket[$__rate_interval])))`, "p99")).
 		WithPanel(lines("Journal lag", "Messages accepted and not yet seen by the rules.", "short",
