@@ -93,6 +93,22 @@ func TestManifestsOnARealApiserver(t *testing.T) {
 		}
 	})
 
+	t.Run("chart with each cloud's values", func(t *testing.T) {
+		// The config is only loaded. Running one of these sources would look for a cloud's credentials.
+		for _, cloud := range []string{"eks", "gke", "aks"} {
+			cfg := install(t, cloud, read(t, "deploy/helm/values/"+cloud+".yaml"))
+			if _, found := cfg.Sources[cloud]; !found || !cfg.Clusters["prod"].InCluster {
+				t.Errorf("%s: the sources are %+v, and the clusters %+v", cloud, cfg.Sources, cfg.Clusters)
+			}
+		}
+		// The Terraform modules grant their roles to an account of this name.
+		account, err := admin.ServiceAccounts("aks").Get(t.Context(), "kubewitness", meta.GetOptions{})
+		must.OK(t, err)
+		if account.Annotations["azure.workload.identity/client-id"] == "" {
+			t.Errorf("the service account's annotations are %v", account.Annotations)
+		}
+	})
+
 	t.Run("chart with every value", func(t *testing.T) {
 		for _, kind := range []string{"ServiceMonitor", "PrometheusRule"} { // stand-ins that accept any spec
 			plural := strings.ToLower(kind) + "s"

@@ -39,6 +39,10 @@ clusterAccess:
   # The name under which this cluster's events arrive.
   cluster: default
 
+# Annotations give the pods a cloud identity. deploy/helm/values has an example for each cloud.
+serviceAccount:
+  annotations: {}
+
 # A Secret whose keys become variables: KUBEWITNESS_SLACK_WEBHOOK_URL, KUBEWITNESS_SLACK_BOT_TOKEN,
 # KUBEWITNESS_SLACK_CHANNEL, KUBEWITNESS_ADMIN_TOKEN, and any that config names with {env: NAME}.
 envSecret: ""
@@ -77,7 +81,7 @@ networkPolicy:
   # Who may reach the metrics and the API.
   adminFrom:
     - namespaceSelector: {}
-  # Empty allows all. A list must cover DNS, the apiserver, NATS and every sink.
+  # Empty allows all. A list must cover DNS, the apiserver, NATS, every source and every sink.
   egress: []
 
 # These two need the Prometheus Operator's CRDs, and the labels that your Prometheus selects by.

@@ -2,6 +2,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "kubewitness.metadata" . | nindent 2 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 automountServiceAccountToken: false
 {{- if .Values.clusterAccess.enabled }}
 {{- $role := printf "%s:%s" .Release.Namespace (include "kubewitness.name" .) }}

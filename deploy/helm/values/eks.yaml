@@ -1,0 +1,16 @@
+# Values for EKS, to go with deploy/terraform/eks. docs/eks.md has the steps.
+config:
+  sources:
+    eks:
+      cloudwatch:
+        region: eu-west-1
+        clusters: [prod]
+
+# The cluster that kubewitness itself runs in. Set enabled to false if that is not one of those above.
+clusterAccess:
+  cluster: prod
+
+# Pod Identity needs nothing here. With IAM roles for service accounts, name the role instead:
+# serviceAccount:
+#   annotations:
+#     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/kubewitness
