@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -149,7 +150,7 @@ func silenceList(admin *adminClient) *cobra.Command {
 			printCells(table, "ID", "UNTIL (UTC)", "MATCHERS", "AUTHOR", "REASON")
 		}
 		for _, s := range list.Silences {
-			printCells(table, s.ID, s.Until.UTC().Format(time.DateTime), s.Matchers.String(), s.Author, s.Reason)
+			printCells(table, s.ID, s.Until.UTC().Format(time.DateTime), s.Matchers.String(), wording.Marker(wording.Silencer(s.By, s.Author)), s.Reason)
 		}
 		return table.Flush()
 	}

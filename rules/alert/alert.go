@@ -87,6 +87,9 @@ type Silenced struct {
 	Author string    `json:"author"`
 	Reason string    `json:"reason"`
 	Until  time.Time `json:"until"`
+	// By is the name of the credential that added the silence, whereas anyone can give any Author.
+	// It is empty for a silence from a release that did not keep it.
+	By string `json:"by,omitempty"`
 }
 
 // Status is firing or resolved.

@@ -48,7 +48,7 @@ func (s *Store) longestMatch(what subject) *alert.Silenced {
 	if best == nil {
 		return nil
 	}
-	return &alert.Silenced{ID: best.ID, Author: best.Author, Reason: best.Reason, Until: best.Until}
+	return &alert.Silenced{ID: best.ID, Author: best.Author, By: best.By, Reason: best.Reason, Until: best.Until}
 }
 
 // Generation is a number that rises whenever Mark or MarkIncident might answer differently.

@@ -31,6 +31,8 @@ type Silence struct {
 	Reason    string    `json:"reason"`
 	CreatedAt time.Time `json:"createdAt"`
 	Until     time.Time `json:"until"`
+	// By is the name of the credential that added the silence, whereas anyone can give any Author. Add sets it.
+	By string `json:"by,omitempty"`
 }
 
 // Matchers choose alerts and incidents. Each list holds patterns, in which * stands for any run of characters.

@@ -61,6 +61,8 @@ func (s *Store) Add(ctx context.Context, c Silence) (Silence, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	c.ID, c.CreatedAt, c.Until = strings.ToLower(rand.Text()[:10]), time.Now().UTC(), c.Until.UTC()
+	by := callerOf(ctx, c.CreatedAt)
+	c.By = by.By
 	if err := c.check(); err != nil {
 		return c, fmt.Errorf("%w: %w", errInvalid, err)
 	}
@@ -74,7 +76,6 @@ func (s *Store) Add(ctx context.Context, c Silence) (Silence, error) {
 		return c, fmt.Errorf("%w: %d silences are in force, which is the limit", errInvalid, maxActive)
 	}
 
-	by := callerOf(ctx, c.CreatedAt)
 	by.Note = c.Reason
 	if c.Author != by.By {
 		by.Claimed = c.Author

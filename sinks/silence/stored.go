@@ -24,6 +24,7 @@ type storedSilence struct {
 	Reason    string         `json:"reason"`
 	CreatedAt time.Time      `json:"createdAt"`
 	Until     time.Time      `json:"until"`
+	By        string         `json:"by,omitempty"`
 }
 
 type storedMatchers struct {
@@ -47,7 +48,7 @@ func encodeStored(s Silence) ([]byte, error) {
 	}
 	return json.Marshal(storedSilence{
 		Format: format, ID: s.ID, Matchers: storedMatchers(s.Matchers),
-		Author: s.Author, Reason: s.Reason, CreatedAt: s.CreatedAt, Until: s.Until,
+		Author: s.Author, By: s.By, Reason: s.Reason, CreatedAt: s.CreatedAt, Until: s.Until,
 	})
 }
 
@@ -59,6 +60,6 @@ func decodeStored(data []byte) (Silence, error) {
 	if v.Format != plainFormat && v.Format != metadataFormat {
 		return Silence{}, fmt.Errorf("the silence is stored in format %d", v.Format)
 	}
-	s := Silence{ID: v.ID, Matchers: Matchers(v.Matchers), Author: v.Author, Reason: v.Reason, CreatedAt: v.CreatedAt, Until: v.Until}
+	s := Silence{ID: v.ID, Matchers: Matchers(v.Matchers), Author: v.Author, By: v.By, Reason: v.Reason, CreatedAt: v.CreatedAt, Until: v.Until}
 	return s, s.check()
 }

@@ -86,8 +86,8 @@ func (b *Block) Add(d *rules.Deletion) {
 	b.scratch = appendExtra(b.scratch, d.Actor.Extra)
 	b.share()
 
-	b.shareCause(d.Cause)
-	b.shareCause(d.Party)
+	b.shareCause(d.Cause, nil)
+	b.shareCause(d.Party, d.PartyExtra)
 	for _, finalizer := range d.Finalizers {
 		b.scratch = appendString(b.scratch, finalizer)
 	}
@@ -106,12 +106,13 @@ func (b *Block) Add(d *rules.Deletion) {
 	}
 }
 
-func (b *Block) shareCause(c *alert.Cause) {
+func (b *Block) shareCause(c *alert.Cause, extra map[string]string) {
 	if c != nil {
 		b.scratch = binary.AppendVarint(b.scratch, c.Time.UnixMicro())
 		for _, field := range causeFields(c) {
 			b.scratch = appendString(b.scratch, *field)
 		}
+		b.scratch = appendExtra(b.scratch, extra)
 	}
 	b.share()
 }

@@ -120,9 +120,10 @@ func TestAnswerIsTheNewestRowsInAnyOrder(t *testing.T) {
 
 func TestPartyAndFinalizersSurviveABlock(t *testing.T) {
 	d := sample()[0]
-	d.Party, d.Finalizers = &alert.Cause{User: "alice", Certainty: alert.Likely, Time: noon}, []string{"a", "b"}
+	d.Party, d.Finalizers = &alert.Cause{User: "role", Certainty: alert.Likely, Time: noon}, []string{"a", "b"}
+	d.PartyExtra = map[string]string{"sessionName": "alice"}
 	row := search(t, Query{User: "alice"}, []rules.Deletion{d}).Deletions[0]
-	if row.Responsible.User != "alice" || row.Cause.User != "dev" || !slices.Equal(row.Finalizers, d.Finalizers) {
+	if row.Responsible.User != "role" || row.Cause.User != "dev" || !slices.Equal(row.Finalizers, d.Finalizers) {
 		t.Errorf("got %+v", row)
 	}
 }

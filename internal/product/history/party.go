@@ -22,7 +22,7 @@ func (p *parties) of(d *rules.Deletion) *incident.Party {
 		User: a.User, Impersonated: a.Impersonated, UserAgent: a.UserAgent, SourceIP: a.SourceIP, Extra: a.Extra, Certainty: alert.Certain,
 	}
 	if c := cmp.Or(d.Party, d.Cause); c != nil {
-		party = incident.Party{User: c.User, Impersonated: c.Impersonated, UserAgent: c.UserAgent, SourceIP: c.SourceIP, Certainty: c.Certainty}
+		party = incident.Party{User: c.User, Impersonated: c.Impersonated, UserAgent: c.UserAgent, SourceIP: c.SourceIP, Extra: d.PartyExtra, Certainty: c.Certainty}
 	}
 	if isKubernetes(party.User) {
 		return nil

@@ -45,6 +45,7 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		}
 		d.Time, d.AuditID, d.Objects = row.time, string(row.auditID), objects
 		d.Cause, d.Party, d.Finalizers = row.cause.cause(&b.reader), row.party.cause(&b.reader), row.finalizers.list(&b.reader)
+		d.PartyExtra = row.party.extra
 		if b.err == nil {
 			s.Add(cluster, *d)
 		}
@@ -113,6 +114,7 @@ type sharedString struct {
 	examined  bool
 	asRequest *rules.Deletion
 	asCause   *alert.Cause
+	extra     map[string]string // what follows the fields of asCause
 	asList    []string
 }
 
@@ -151,6 +153,7 @@ func (s *sharedString) cause(outer *reader) *alert.Cause {
 		for _, field := range causeFields(s.asCause) {
 			*field = string(r.bytes())
 		}
+		s.extra = r.extra()
 		if r.err != nil {
 			outer.fail()
 		}

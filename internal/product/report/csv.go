@@ -96,7 +96,7 @@ func WriteReviewCSV(w io.Writer, review *lookup.Review, fromFiles bool) error {
 		}
 		silenced := make([]string, 2)
 		if s := in.Silenced; s != nil {
-			silenced = []string{s.Author, s.Reason}
+			silenced = []string{wording.Marker(wording.Silencer(s.By, s.Author)), s.Reason}
 		}
 		return append(row, strings.Join(notes, " / "), silenced[0], silenced[1], strconv.FormatBool(in.Routine))
 	})

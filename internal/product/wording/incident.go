@@ -104,6 +104,15 @@ func Mark(m *incident.Mark) string {
 	return s
 }
 
+// Silencer tells who added a silence, given the name of their credential and the author that they
+// gave. An old silence has only the author.
+func Silencer(by, author string) *incident.Mark {
+	if by == "" {
+		return &incident.Mark{By: author}
+	}
+	return &incident.Mark{By: by, Claimed: author}
+}
+
 // Marker names who took an action. A name that nothing confirms is said to be a claim.
 func Marker(m *incident.Mark) string {
 	if m.Claimed != "" && m.Claimed != m.By {

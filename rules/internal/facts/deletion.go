@@ -24,6 +24,8 @@ type Deletion struct {
 	// Party is the first request of the chain that led here, as far as was known at the time. It is nil
 	// if the actor is the responsible party, or if nobody can be named.
 	Party *alert.Cause
+	// PartyExtra is what the authenticator said about the party, such as the person behind a shared cloud role.
+	PartyExtra map[string]string
 	// Finalizers are those that still held the object after the request, if it deleted a single one.
 	Finalizers []string
 }
@@ -110,6 +112,9 @@ func historyLine(r *record.Record, o *Observation) Deletion {
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
 		Resource: Plural(&r.Request), Namespace: r.Scope(), Selector: r.Selector, Outcome: record.Outcome(r.Code),
 		Cause: o.Cause.Public(), Party: PublicParty(o.Party),
+	}
+	if d.Party != nil {
+		d.PartyExtra = o.Party.Origin().Actor.Extra
 	}
 	if len(r.Objects) == 1 {
 		d.Finalizers = r.Objects[0].Finalizers

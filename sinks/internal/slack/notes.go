@@ -55,7 +55,7 @@ func markNotes(d *outbox.Delivery) []note {
 		notes = append(notes, n)
 	}
 	if inc.Silenced != nil && d.Now.Silence != d.Told.Silence {
-		notes = append(notes, markNote(&incident.Mark{By: inc.Silenced.Author}, "silenced this until "+wording.Time(inc.Silenced.Until)+" UTC"))
+		notes = append(notes, markNote(wording.Silencer(inc.Silenced.By, inc.Silenced.Author), "silenced this until "+wording.Time(inc.Silenced.Until)+" UTC"))
 	}
 	return notes
 }

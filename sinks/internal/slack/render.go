@@ -228,11 +228,11 @@ func marks(inc *incident.Incident) string {
 	add("📝 Marked as expected", inc.Expected)
 	add("⚪ Closed", inc.Closed)
 	if s := inc.Silenced; s != nil {
-		by, why := code(s.Author), code(s.Reason)
-		if id := memberOf(s.Author); id != "" {
-			by, why = mention(id), ""
+		who, why := wording.Silencer(s.By, s.Author), code(s.Reason)
+		if memberOf(who.By) != "" {
+			why = ""
 		}
-		lines = append(lines, join(" · ", "🔕 Silenced by "+by+" until "+when(s.Until), why, code("kubewitness silence remove "+s.ID)))
+		lines = append(lines, join(" · ", "🔕 Silenced by "+marker(who)+" until "+when(s.Until), why, code("kubewitness silence remove "+s.ID)))
 	}
 	return strings.Join(lines, "\n")
 }
