@@ -14,7 +14,7 @@ import (
 // addDelivery adds the job that runs all sinks.
 func (d *Daemon) addDelivery(context.Context) error {
 	options := sinks.Options{
-		JS: d.broker.JS, Stream: store.AlertStream, Replicas: d.store.Replicas,
+		JS: d.broker.JS, Stream: store.AlertStream, IncidentStream: store.IncidentStream, Replicas: d.store.Replicas,
 		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
 		Daemon: &sinks.Daemon{Actions: d.recorder, Reader: lookup.New(d.source), Correlating: d.correlating},
 	}

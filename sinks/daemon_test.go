@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakepager"
 	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -162,6 +163,37 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 
 	p.run(false, "silence remove nonesuch "+added.ID, "no such silence", "Removed silence "+added.ID)
 	r.message("operator-manager")
+}
+
+func TestDaemonPagesOnceAndResolvesWhenSomeoneClosesTheIncidentInSlack(t *testing.T) {
+	pd := newPager(t)
+	flags := []string{"--config", pd.config(buttons + pd.yaml).Path()}
+	onePage := func(status string) {
+		pd.eventually(func() error {
+			if pages := pd.Pages(); len(pages) != 1 || pages[0].Status != status {
+				return fmt.Errorf("the pages are %+v, want one that is %s", pages, status)
+			}
+			return nil
+		})
+	}
+	pd.PagerDuty.Fail(fakepager.Fault{Hang: true, Late: true})
+	p := pd.serve(nil, flags...)
+	p.post("cascade-from-deployment")
+	onePage("triggered")
+	p.end(syscall.SIGKILL) // PagerDuty has yet to answer.
+
+	p = pd.serve(nil, flags...)
+	m := pd.message("dev@example.com", "deployment shop/web", "kubewitness incidents ")
+	pd.press(m, "Acknowledge", "U111")
+	onePage("acknowledged")
+	pd.press(m, "Close…", "U111")
+	pd.eventually(func() error { return pd.slack.Submit("U111", "We meant to") })
+	onePage("resolved")
+	pd.message("Closed by <@U111>", "We meant to")
+	p.run(true, "actions", "acknowledge", "close", "slack:U111", "We meant to")
+	if messages := pd.slack.Messages(); len(messages) != 1 {
+		t.Errorf("messages: %q", messages)
+	}
 }
 
 func TestDaemonReloadsRoutesAndBeatsOnceEventsArrive(t *testing.T) {

@@ -70,7 +70,7 @@ func NewData(event Event, inc *incident.Incident, links Links, apiKey string) Da
 	for _, detail := range details[:min(len(details), 5)] {
 		d.Details = append(d.Details, line(detail, 300))
 	}
-	for _, o := range inc.Losses[:min(len(inc.Losses), 10)] {
+	for _, o := range wording.WorstLosses(inc, 10) {
 		d.Losses = append(d.Losses, line(wording.Located(o.Ref), 170)+" "+wording.Outcome(o.Fate))
 	}
 	for _, s := range inc.Stuck[:min(len(inc.Stuck), 5)] {

@@ -29,6 +29,16 @@ func Headline(inc *incident.Incident, escalated, nameCluster bool) string {
 	return Capital(lead) + ": " + inc.Title
 }
 
+// WorstLosses gives the first few of an incident's losses. It leaves out pods and the like, which
+// return with their owners, unless nothing else was lost.
+func WorstLosses(inc *incident.Incident, most int) []incident.Object {
+	losses := slices.DeleteFunc(slices.Clone(inc.Losses), func(o incident.Object) bool { return o.Fate == incident.Managed })
+	if len(losses) == 0 {
+		losses = inc.Losses
+	}
+	return losses[:min(len(losses), most)]
+}
+
 // Located names an object with its namespace: "deployment shop/web".
 func Located(ref incident.Ref) string {
 	switch {
@@ -44,7 +54,7 @@ var outcomes = map[incident.Fate]string{
 	incident.Gone:        "is gone",
 	incident.Terminating: "is terminating",
 	incident.Back:        "is back",
-	incident.Managed:     "returns with its owner",
+	incident.Managed:     "is left to its controller",
 	incident.Emptied:     "is back, but without its data",
 }
 

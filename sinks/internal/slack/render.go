@@ -2,6 +2,7 @@ package slack
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -63,11 +64,11 @@ func (v *view) message() message {
 	}
 	m.addMarkup(stuck(inc))
 	m.addMarkup(v.sample())
-	if lines := v.otherAlerts(); len(lines) > 0 {
-		m.add(markup("*Alerts*"), prose(lines...))
-	}
 	if inc.State != incident.Recovered {
 		m.add(nextSteps(inc.NextSteps)...)
+	}
+	if lines := v.otherAlerts(); len(lines) > 0 {
+		m.add(markup("*Alerts*"), prose(lines...))
 	}
 	m.addMarkup(marks(inc))
 	if v.buttons {
@@ -131,10 +132,12 @@ func (v *view) toldByAlerts() bool {
 }
 
 func (v *view) details() []string {
-	if len(v.Incident.Details) == 0 && v.toldByAlerts() {
-		return wording.DetailLines(v.Alerts[0].Details, 700)
+	details := map[string]string{}
+	if v.toldByAlerts() {
+		maps.Copy(details, v.Alerts[0].Details)
 	}
-	return wording.DetailLines(v.Incident.Details, 700)
+	maps.Copy(details, v.Incident.Details)
+	return wording.DetailLines(details, 700)
 }
 
 func (v *view) sample() string {
@@ -149,15 +152,16 @@ func (v *view) sample() string {
 	return field(title, codes(a.Objects[:shown])...)
 }
 
-// A message lists this many lost objects, and this many stuck ones. The incident's page has them all.
+// A message lists this many lost objects, stuck objects and alerts. The incident's page has them all.
 const (
 	maxShownLosses = 10
 	maxShownStuck  = 5
+	maxShownAlerts = 3
 )
 
 func losses(inc *incident.Incident) string {
 	var lines []string
-	for _, o := range inc.Losses[:min(len(inc.Losses), maxShownLosses)] {
+	for _, o := range wording.WorstLosses(inc, maxShownLosses) {
 		lines = append(lines, code(wording.Located(o.Ref))+" "+inert(wording.Outcome(o.Fate)))
 	}
 	return field("Lost, worst first", lines...)
@@ -196,8 +200,8 @@ func (v *view) otherAlerts() []string {
 			lines = append(lines, text.Cut(a.Summary, 300))
 		}
 	}
-	if len(lines) > 5 {
-		return append(lines[:5], fmt.Sprintf("and %d more", len(lines)-5))
+	if len(lines) > maxShownAlerts {
+		return append(lines[:maxShownAlerts], fmt.Sprintf("and %d more", len(lines)-maxShownAlerts))
 	}
 	return lines
 }
