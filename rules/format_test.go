@@ -27,6 +27,15 @@ func TestStoredFieldsStay(t *testing.T) {
 	var current []string
 	for _, lines := range fields {
 		current = append(current, lines...)
+		// CBOR silently drops both of two fields that have one number.
+		keys := map[string]bool{}
+		for _, line := range lines {
+			key := strings.Fields(line)[1]
+			if keys[key] {
+				t.Errorf("two fields have the same key: %s", line)
+			}
+			keys[key] = true
+		}
 	}
 	current = slices.Compact(slices.Sorted(slices.Values(current)))
 	for _, line := range released {

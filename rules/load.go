@@ -128,6 +128,9 @@ func (l *loader) addRules(docs []*yamlfile.Doc, err error) {
 		}
 		for i, spec := range file.Rules {
 			rule := writtenRule{spec, doc, fmt.Sprintf("rules[%d]", i)}
+			if slices.Contains(addedLater, spec.Name) {
+				l.rules = slices.DeleteFunc(l.rules, func(r writtenRule) bool { return r.Name == spec.Name && r.builtIn })
+			}
 			if spec.Name != "" && slices.Contains(l.names(), spec.Name) {
 				l.errs = append(l.errs, doc.Errorf(rule.path+".name", "there is a rule %s already; to change a built-in one, use rules.overrides in the config", spec.Name))
 			} else if len(l.rules) == maxRules {

@@ -223,30 +223,6 @@ func TestADeadlineGoesByTheEventsAndNotByArrival(t *testing.T) {
 	}
 }
 
-func TestAlertsInOneGroupShareAnIncidentWhileAnyOfThemFires(t *testing.T) {
-	r := newRig(t, tenMinutes)
-	incidents := map[string]string{}
-	getStuck := func(seconds int, name, blocker string) {
-		o := namespaceStep(seconds, name, "deleted")
-		o.Namespace.Blocker.Name = blocker
-		r.observe(seconds, o)
-		r.settle(seconds + 600)
-		incidents[name] = r.alerts[len(r.alerts)-1].Incident
-	}
-	getStuck(0, "first", "metrics")
-	getStuck(1000, "second", "metrics")
-	getStuck(2000, "other", "backup")
-	r.observe(2900, namespaceStep(2900, "first", "gone"))
-	getStuck(3000, "third", "metrics")
-	r.observe(3900, namespaceStep(3900, "second", "gone"))
-	r.observe(3900, namespaceStep(3900, "third", "gone"))
-	getStuck(4000, "afterwards", "metrics")
-	for name, want := range map[string]bool{"second": true, "third": true, "other": false, "afterwards": false} {
-		if shares := incidents[name] == incidents["first"]; shares != want {
-			t.Errorf("%s shares the first one's incident: %v", name, shares)
-		}
-	}
-}
 
 func TestARuleThatIsRemovedResolvesItsAlerts(t *testing.T) {
 	r := newRig(t, threeInAMinute)

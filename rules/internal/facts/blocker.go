@@ -82,6 +82,9 @@ func (s *blockerEvidence) blocker() Blocker {
 	if s.ClearedAt == 0 || len(s.Finalizers) == 0 && s.SweptAt <= s.ClearedAt {
 		found = fromConditions(s.Conditions)
 	}
+	if s.StoppingPods > 0 && len(found) > 0 && found[0].Text == podsBlocker("pods").Text {
+		found[0] = podsBlocker(text.Count(s.StoppingPods, "pods"))
+	}
 	// While pods remain, the conditions can claim that all content is gone.
 	if s.StoppingPods > 0 && (len(found) == 0 || s.SweptAt >= s.ConditionsAt && found[0].Resource != "pods" && found[0].Name != "pods") {
 		found = append(found, podsBlocker(text.Count(s.StoppingPods, "pods")))

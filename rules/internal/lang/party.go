@@ -40,11 +40,11 @@ const impersonationFlags = "party.asFlags"
 
 // partyAsFlags gives the flags that make kubectl act as the party. Without its groups, kubectl would
 // miss most of what it may do.
-func partyAsFlags(s *Scope) []string {
+func partyAsFlags(s *Scope, quote func(string) string) []string {
 	actor := s.PartyActor()
-	flags := []string{"--as=" + actor.User}
+	flags := []string{"--as=" + quote(actor.User)}
 	for _, group := range actor.Groups {
-		flags = append(flags, "--as-group="+group)
+		flags = append(flags, "--as-group="+quote(group))
 	}
 	return flags
 }

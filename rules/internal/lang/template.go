@@ -62,11 +62,7 @@ func (t Template) fill(s *Scope, quote func(string) string) (string, error) {
 			continue
 		}
 		if strings.TrimSpace(p.expr.Source) == impersonationFlags {
-			flags := partyAsFlags(s)
-			for i := range flags {
-				flags[i] = quote(flags[i])
-			}
-			b.WriteString(strings.Join(flags, " "))
+			b.WriteString(strings.Join(partyAsFlags(s, quote), " "))
 			continue
 		}
 		value, err := p.expr.Text(s)

@@ -91,7 +91,7 @@ var variables = map[string]*variable{
 	"party.name":       stringVar(everywhere, partyObject),
 	"party.text":       stringVar(everywhere, func(s *Scope) string { return party(s).Text }),
 	"party.revision":   stringVar(everywhere, func(s *Scope) string { return party(s).Revision }),
-	impersonationFlags: collectionVar(inAlert, stringsType, partyAsFlags),
+	impersonationFlags: collectionVar(inAlert, stringsType, func(s *Scope) []string { return partyAsFlags(s, strings.Clone) }),
 
 	"held.step":       stringVar(onTerminations, func(s *Scope) string { return s.Held.Step }),
 	"held.since":      timeVar(onTerminations, func(s *Scope) record.Time { return s.Held.Since }),

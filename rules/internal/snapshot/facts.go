@@ -16,10 +16,10 @@ type Facts struct {
 	Seen               []IDBlock                   `cbor:"30,keyasint,omitempty"`
 	NotifyFrom         record.Time                 `cbor:"31,keyasint,omitempty"`
 	UntoldTerminations Recent[string, bool]        `cbor:"32,keyasint,omitempty"`
-	Operators          Operators                   `cbor:"30,keyasint,omitempty"`
-	Claims             Claims                      `cbor:"31,keyasint,omitempty"`
-	Held               HeldObjects                 `cbor:"32,keyasint,omitempty"`
-	Provisional        []Provisional               `cbor:"33,keyasint,omitempty"`
+	Operators          Operators                   `cbor:"40,keyasint,omitempty"`
+	Claims             Claims                      `cbor:"41,keyasint,omitempty"`
+	Held               HeldObjects                 `cbor:"42,keyasint,omitempty"`
+	Provisional        []Provisional               `cbor:"43,keyasint,omitempty"`
 }
 
 // IDBlock holds the IDs of records that have been seen.
