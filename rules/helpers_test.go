@@ -20,6 +20,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // tester is what testing and rapid have in common.
@@ -109,15 +110,17 @@ func replay(t tester, set *rules.Set, log []byte, wait time.Duration) rules.Resu
 
 // live drives an engine as the daemon does, through the journal's encoding.
 type live struct {
-	t         tester
-	set       *rules.Set
-	engine    *rules.Engine
-	now       time.Time
-	journal   [][]byte
-	revisions []alert.Alert
-	deletions []rules.Deletion
-	failures  map[string]int
-	evictions map[string]int
+	t                 tester
+	set               *rules.Set
+	engine            *rules.Engine
+	now               time.Time
+	journal           [][]byte
+	revisions         []alert.Alert
+	deletions         []rules.Deletion
+	incidentRevisions []incident.Incident
+	updates           []incident.Update
+	failures          map[string]int
+	evictions         map[string]int
 }
 
 const grace = 35 * time.Second
@@ -138,6 +141,7 @@ func (l *live) apply(entry []byte) {
 	out, err := l.engine.Apply(entry)
 	must.OK(l.t, err)
 	l.journal, l.revisions, l.deletions = append(l.journal, entry), append(l.revisions, out.Alerts...), append(l.deletions, out.Deletions...)
+	l.incidentRevisions, l.updates = append(l.incidentRevisions, out.Incidents...), append(l.updates, out.Objects...)
 	for name, n := range out.Failures {
 		l.failures[name] += n
 	}
@@ -198,7 +202,7 @@ func (l *live) only(rule string) alert.Alert {
 func essence(alerts []alert.Alert) []string {
 	var all []string
 	for _, a := range alerts {
-		if a.Rule == "audit-silent" {
+		if a.Rule == "audit-silent" || a.Details["withdrawn"] != "" {
 			continue
 		}
 		facts, _ := json.Marshal([]any{a.Count, a.AtLeast, a.Actors, a.Cause})

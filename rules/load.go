@@ -20,6 +20,12 @@ var builtIn embed.FS
 var (
 	defaultPacks  = []string{"deletions", "namespaces", "stuck", "health"}
 	optionalPacks = []string{"security"}
+	// addedLater are the built-in rules that the first release lacked. A user may already have a rule
+	// of such a name, and it then stands in the place of the built-in one.
+	addedLater = []string{
+		"namespaces-emptied", "volumes-deleted", "vital-deleted", "load-balancer-deleted", "collected-without-cause",
+		"daemonset-emptied", "scaled-down", "claim-deleted-in-use", "stuck-in-deletion", "drain-blocked",
+	}
 )
 
 const (
@@ -36,8 +42,9 @@ type ruleFile struct {
 // writtenRule is a rule as its file has it, with where it stands there, for error messages.
 type writtenRule struct {
 	lang.Spec
-	doc  *yamlfile.Doc
-	path string
+	doc     *yamlfile.Doc
+	path    string
+	builtIn bool
 }
 
 // loader gathers rules from the built-in packs and the user's files. It goes on after a mistake, so
@@ -93,6 +100,9 @@ func (l *loader) readPacks() {
 		docs, parseErr := yamlfile.Parse("built-in "+name, data)
 		l.addRules(docs, errors.Join(err, parseErr))
 	}
+	for i := range l.rules {
+		l.rules[i].builtIn = true
+	}
 }
 
 // readFiles reads a file, or the YAML files of a folder. The config names it at path.
@@ -127,7 +137,7 @@ func (l *loader) addRules(docs []*yamlfile.Doc, err error) {
 			continue
 		}
 		for i, spec := range file.Rules {
-			rule := writtenRule{spec, doc, fmt.Sprintf("rules[%d]", i)}
+			rule := writtenRule{Spec: spec, doc: doc, path: fmt.Sprintf("rules[%d]", i)}
 			if slices.Contains(addedLater, spec.Name) {
 				l.rules = slices.DeleteFunc(l.rules, func(r writtenRule) bool { return r.Name == spec.Name && r.builtIn })
 			}

@@ -3,12 +3,14 @@ package rules_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 
@@ -16,7 +18,6 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
-	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
 func TestMain(m *testing.M) {
@@ -68,7 +69,7 @@ func TestOrderOfRecordedBatchesDoesNotMatter(t *testing.T) {
 		full := underPolicy(t, set.Policy(), testenv.Recording(t, name))
 		for name, log := range map[string][]byte{name: full, name + " without bodies": withoutBodies(t, full)} {
 			if len(log) > 0 && len(log) < 1<<20 {
-				forms = append(forms, form{name, split(t, log), essence(replay(t, set, log, 20*time.Minute).Alerts)})
+				forms = append(forms, form{name, split(t, log), outcome(replay(t, set, log, 20*time.Minute))})
 			}
 		}
 	}
@@ -76,10 +77,36 @@ func TestOrderOfRecordedBatchesDoesNotMatter(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 3 {
 			f := forms[rapid.Uint32().Draw(t, "recording")%uint32(len(forms))]
-			if diff := cmp.Diff(f.want, essence(disorder(t, set, f.lines).alerts(""))); diff != "" {
+			if diff := cmp.Diff(f.want, outcome(disorder(t, set, f.lines).result())); diff != "" {
 				t.Fatalf("%s:\n%s", f.name, diff)
 			}
 		}
+	})
+}
+
+// outcome is all that must not depend on the order of arrival.
+func outcome(r rules.Result) []string { return append(essence(r.Alerts), incidentEssence(r)...) }
+
+// How many alerts an outage raises on the way depends on when its chain becomes known. Its incidents do not.
+func TestOrderOfBatchesDoesNotChangeAnOutage(t *testing.T) {
+	set, outages := load(t, "", ""), recordedOutages(t)
+	lines, want := map[string][]line{}, map[string][]string{}
+	for name := range outages {
+		full := underPolicy(t, set.Policy(), outageLog(t, name))
+		for form, log := range map[string][]byte{name: full, name + " without bodies": withoutBodies(t, full)} {
+			if len(log) > 0 {
+				lines[form], want[form] = split(t, log), incidentEssence(replay(t, set, log, 20*time.Minute))
+			}
+		}
+	}
+	forms := slices.Sorted(maps.Keys(lines))
+	rapid.Check(t, func(t *rapid.T) {
+		form := forms[rapid.Uint32().Draw(t, "recording")%uint32(len(forms))]
+		l := disorder(t, set, lines[form])
+		if diff := cmp.Diff(want[form], incidentEssence(l.result())); diff != "" {
+			t.Fatalf("%s:\n%s", form, diff)
+		}
+		sameAfterRestores(t, l, rapid.IntRange(3, 20).Draw(t, "every"))
 	})
 }
 
@@ -101,7 +128,7 @@ func scene(t *rapid.T) []byte {
 			Verb: "delete", Resource: "pods", Namespace: "shop", Name: fmt.Sprintf("p%d-$n", i%3),
 		}
 		then := ruletest.Event{At: e.At + time.Second, Every: time.Second, Repeat: e.Repeat, Verb: "delete", Resource: "pods", Namespace: e.Namespace}
-		switch rapid.IntRange(0, 6).Draw(t, "act") {
+		switch rapid.IntRange(0, 7).Draw(t, "act") {
 		case 1:
 			e.Response = body(t, fmt.Sprintf("{metadata: {name: %s, uid: u%d-$n}}", e.Name, i))
 		case 2:
@@ -122,6 +149,14 @@ func scene(t *rapid.T) []byte {
 			end := ruletest.Event{User: sweep.User, Verb: "update", Resource: "namespaces/finalize", Name: e.Name}
 			end.At = e.At + e.Every + rapid.SampledFrom([]time.Duration{10 * time.Second, 9 * time.Minute, 11 * time.Minute}).Draw(t, "lasts")
 			all = append(all, sweep, end)
+		case 7:
+			// An operator removes what an object held, and shows only afterwards that it looks after it.
+			e.Resource, e.Name, e.Namespace, e.Repeat = "brokers.example.com", fmt.Sprint("broker", i), fmt.Sprint("team", i), 1
+			then.User, then.UserAgent, then.Namespace = fmt.Sprint("system:serviceaccount:ops:operator", i), fmt.Sprint("operator", i), e.Namespace
+			then.Resource, then.Name = rapid.SampledFrom([]string{"pods", "secrets", "persistentvolumeclaims"}).Draw(t, "held"), "part-$n"
+			done := then
+			done.At, done.Repeat, done.Verb, done.Resource, done.Name = then.At+40*time.Second, 1, "patch", e.Resource, e.Name
+			all = append(all, then, done)
 		}
 		all = append(all, e)
 	}
@@ -133,9 +168,10 @@ func TestOrderOfGeneratedBatchesDoesNotMatter(t *testing.T) {
 	alerts := 0
 	rapid.Check(t, func(t *rapid.T) {
 		log := scene(t)
-		want := essence(replay(t, set, log, 20*time.Minute).Alerts)
-		alerts += len(want)
-		if diff := cmp.Diff(want, essence(disorder(t, set, split(t, log)).alerts(""))); diff != "" {
+		result := replay(t, set, log, 20*time.Minute)
+		want := outcome(result)
+		alerts += len(result.Alerts)
+		if diff := cmp.Diff(want, outcome(disorder(t, set, split(t, log)).result())); diff != "" {
 			t.Fatalf("%s\n%s", diff, log)
 		}
 	})
@@ -149,23 +185,22 @@ func TestOrderOfGeneratedBatchesDoesNotMatter(t *testing.T) {
 func TestASnapshotAnywhereGivesTheSameRevisions(t *testing.T) {
 	set := load(t, "", "")
 	rapid.Check(t, func(t *rapid.T) {
-		first := disorder(t, set, split(t, scene(t)))
-		engine, every := rules.NewEngine("default"), rapid.IntRange(1, 10).Draw(t, "every")
-		var revisions []alert.Alert
-		var deletions []rules.Deletion
-		for i, entry := range first.journal {
-			if i%every == 0 {
-				snapshot, err := engine.Snapshot()
-				must.OK(t, err)
-				engine, err = rules.RestoreEngine(snapshot)
-				must.OK(t, err)
-			}
-			out, err := engine.Apply(entry)
-			must.OK(t, err)
-			revisions, deletions = append(revisions, out.Alerts...), append(deletions, out.Deletions...)
-		}
-		if diff := cmp.Diff(first.revisions, revisions) + cmp.Diff(first.deletions, deletions); diff != "" {
-			t.Fatalf("%s", diff)
-		}
+		sameAfterRestores(t, disorder(t, set, split(t, scene(t))), rapid.IntRange(1, 10).Draw(t, "every"))
 	})
+}
+
+// sameAfterRestores reads a journal again, with a snapshot and a restore every few entries.
+func sameAfterRestores(t tester, first *live, every int) {
+	again := &live{t: t, engine: rules.NewEngine("default"), failures: map[string]int{}, evictions: map[string]int{}}
+	for i, entry := range first.journal {
+		if i%every == 0 {
+			again.engine = must.Get(rules.RestoreEngine(must.Get(again.engine.Snapshot())))
+		}
+		again.apply(entry)
+	}
+	diff := cmp.Diff(first.revisions, again.revisions) + cmp.Diff(first.deletions, again.deletions) +
+		cmp.Diff(first.incidentRevisions, again.incidentRevisions, cmpopts.EquateEmpty()) + cmp.Diff(first.updates, again.updates)
+	if diff != "" {
+		t.Fatalf("%s", diff)
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const (
@@ -39,7 +40,11 @@ var stamps = regexp.MustCompile(`"20\d\d-\d\d-\d\dT[0-9:.]+Z"`)
 // add copies a recording's writes to a time, with pairs of words replaced.
 func (w *week) add(recording string, at time.Duration, replace ...string) {
 	if w.shapes[recording] == nil {
-		w.shapes[recording] = split(w.t, underPolicy(w.t, load(w.t, "", "").Policy(), testenv.Recording(w.t, recording)))
+		read := testenv.Recording
+		if _, isOutage := recordedOutages(w.t)[recording]; isOutage {
+			read = outageLog
+		}
+		w.shapes[recording] = split(w.t, underPolicy(w.t, load(w.t, "", "").Policy(), read(w.t, recording)))
 	}
 	w.copies++
 	lines := w.shapes[recording]
@@ -78,6 +83,14 @@ func (w *week) workday(d time.Duration) {
 	w.add("node-drain", jitter(2), "dev@example.com", "karpenter", "kubectl/", "karpenter/")
 	w.add("node-deleted", jitter(3), "dev@example.com", "karpenter", "kubectl/", "karpenter/")
 	w.add("quiet-job-cleanup", jitter(4))
+
+	// GitOps prunes a preview, an operator tidies up after a test database, and an autoscaler packs nodes.
+	number := fmt.Sprint(100 + w.random.IntN(900))
+	w.add("real-flux-commit-prunes", jitter(6), "market", "review-"+number)
+	w.add("real-flux-quiet", jitter(7))
+	w.add("real-argo-application-deleted", jitter(21)-time.Hour*4, "alice@example.com", ciAccount, "shop", "e2e-"+number)
+	w.add("real-zalando-postgresql-deleted", jitter(1), "alice@example.com", "system:serviceaccount:ci:tester", "orders", "test-"+number)
+	w.add("every-node-replaced", jitter(23), "drift-", "spot"+number+"-")
 }
 
 func newWeek(t *testing.T) *week {
@@ -97,11 +110,17 @@ func loud(alerts []alert.Alert, from, to time.Duration) []alert.Alert {
 func TestAGeneratedWeek(t *testing.T) {
 	w, set := newWeek(t), load(t, "", "")
 	ordinary := bytes.Clone(w.log)
-	alerts := replay(t, set, ordinary, time.Hour).Alerts
+	result := replay(t, set, ordinary, time.Hour)
+	alerts := result.Alerts
 
 	t.Run("is quiet after the third day, which says so", func(t *testing.T) {
 		for _, a := range loud(alerts, 3*day, 8*day) {
 			t.Errorf("%s: %s %v", a.StartsAt, a.Summary, a.Details)
+		}
+		for _, i := range loudIncidents(result) {
+			if i.StartsAt.After(monday.Add(3 * day)) {
+				t.Errorf("%s: %s", i.StartsAt, i.Title)
+			}
 		}
 		third := loud(alerts, 2*day, 3*day)
 		for _, a := range third {
@@ -109,7 +128,12 @@ func TestAGeneratedWeek(t *testing.T) {
 				t.Errorf("no last warning in %s: %v", a.Summary, a.Details)
 			}
 		}
-		last := alerts[len(alerts)-1]
+		var last alert.Alert
+		for _, a := range alerts {
+			if a.Key == "helm" {
+				last = a
+			}
+		}
 		if len(third) < 10 || !strings.Contains(last.Details["routine"], "helm did the same, in namespaces like releases and at a like rate, on 6 earlier days") {
 			t.Errorf("%d warnings on the third day; the last alert says %v", len(third), last.Details)
 		}
@@ -137,39 +161,64 @@ func TestAGeneratedWeek(t *testing.T) {
 	w.ci(flood, "ci-78", 40)
 	for name, set := range map[string]*rules.Set{"learned": set, "excepted": load(t, suggested, "")} {
 		t.Run("still shows the CI account's outages when "+name, func(t *testing.T) {
-			alerts := replay(t, set, w.log, 0).Alerts
+			result := replay(t, set, w.log, 0)
+			alerts := result.Alerts
 			for at, want := range map[time.Duration]string{wipe: " in prod", flood: "440 pods in ci-78"} {
 				got := loud(alerts, at-time.Second, at+time.Minute)
 				if len(got) != 2 || got[0].Severity != alert.Critical || !strings.Contains(got[0].Summary, want) {
 					t.Errorf("want two critical alerts with %q, got %q", want, essence(got))
 				}
+				incidents := slices.DeleteFunc(loudIncidents(result), func(i incident.Incident) bool { return i.StartsAt.Sub(monday.Add(at)).Abs() > time.Minute })
+				if len(incidents) != 1 || !strings.Contains(incidents[0].Title, want) {
+					t.Errorf("want one incident with %q, got %q", want, titles(incidents))
+				}
 			}
 		})
 	}
 
-	t.Run("still shows every recorded incident", func(t *testing.T) {
-		l := newLive(t, set, monday)
-		for _, line := range split(t, ordinary) {
-			if line.time.Before(monday.Add(recorded)) {
-				l.now = line.time // no need to tick through every second of a week
-				l.post(line.time, line.json)
+	learner := newLive(t, set, monday)
+	for _, line := range split(t, ordinary) {
+		if line.time.Before(monday.Add(recorded)) {
+			if learner.now.Add(time.Minute).Before(line.time) {
+				learner.until(learner.now.Add(time.Minute)) // There is no need to tick through every second of a week.
 			}
+			learner.now = line.time
+			learner.post(line.time, line.json)
 		}
-		learned, err := l.engine.Snapshot()
-		must.OK(t, err)
+	}
+	learned := must.Get(learner.engine.Snapshot())
+	onDaySix := func(t *testing.T, recording string, wait time.Duration) *live {
+		w.log = nil
+		w.add(recording, recorded)
+		l := &live{t: t, set: set, now: monday.Add(recorded), engine: must.Get(rules.RestoreEngine(learned)), failures: map[string]int{}, evictions: map[string]int{}}
+		for _, line := range split(t, w.log) {
+			l.post(line.time, line.json)
+		}
+		l.until(l.now.Add(wait))
+		return l
+	}
+
+	t.Run("still shows every recorded alert", func(t *testing.T) {
 		for name, want := range expectations(t) {
-			w.log = nil
-			w.add(name, recorded)
-			lines := split(t, w.log)
-			l := &live{t: t, set: set, now: lines[len(lines)-1].time, failures: map[string]int{}, evictions: map[string]int{}}
-			l.engine, err = rules.RestoreEngine(learned)
-			must.OK(t, err)
-			l.post(l.now, w.log)
-			l.until(l.now.Add(time.Minute))
+			l := onDaySix(t, name, time.Minute)
 			for _, a := range want.Alerts {
 				if a.Rule != "namespace-deleted" && len(loud(l.alerts(a.Rule), recorded-time.Second, 6*day)) != 1 {
 					t.Errorf("%s: no warning of %s", name, a.Rule)
 				}
+			}
+		}
+	})
+
+	t.Run("gives each recorded outage its incidents and no more", func(t *testing.T) {
+		for name, want := range recordedOutages(t) {
+			if name == "every-node-replaced" {
+				continue // In this week the autoscaler does that every night.
+			}
+			got := slices.DeleteFunc(loudIncidents(onDaySix(t, name, 12*time.Minute).result()), func(i incident.Incident) bool {
+				return i.StartsAt.Before(monday.Add(recorded - time.Second))
+			})
+			if len(got) != len(want.Incidents) {
+				t.Errorf("%s: want %d incidents, got %q", name, len(want.Incidents), titles(got))
 			}
 		}
 	})

@@ -12,19 +12,23 @@ tests:
 
   - name: an unrelated deletion is not blamed
     log: ../recordings/cascade-unexplained.jsonl.gz
-    alerts: [{rule: mass-pod-removal, severity: critical, count: 12, cause: nobody, never: dev@example.com}]
+    alerts:
+      - {rule: mass-pod-removal, severity: critical, count: 12, cause: nobody, never: dev@example.com, incident: a}
+      - {rule: collected-without-cause, severity: critical, count: 12, never: dev@example.com, incident: a}
 
   - name: a definition takes its objects' dependents
     log: ../recordings/cascade-from-crd.jsonl.gz
     alerts:
       - {rule: crd-deleted, user: dev@example.com, incident: a}
       - {rule: protected-deleted, count: 13, cause: dev@example.com, incident: a}
+      - {rule: volumes-deleted, severity: critical, count: 12, incident: a}
       - {rule: mass-pod-removal, count: 12, cause: dev@example.com, certainty: likely, incident: a}
 
   - name: a custom resource takes its dependents
     log: ../recordings/cascade-from-custom-resource.jsonl.gz
     alerts:
       - {rule: protected-deleted, count: 13, cause: dev@example.com, incident: a}
+      - {rule: volumes-deleted, severity: critical, count: 12, incident: a}
       - {rule: mass-pod-removal, summary: 12 pods removed in billing after dev@example.com deleted database ledger, incident: a}
 
   - name: a namespace takes its volumes
@@ -33,6 +37,7 @@ tests:
       - {rule: namespace-deleted, severity: info, incident: a}
       - {rule: mass-pod-removal, severity: warning, count: 12, cause: dev@example.com, certainty: certain, incident: a}
       - {rule: protected-deleted, severity: warning, count: 3, cause: dev@example.com, incident: a}
+      - {rule: volumes-deleted, severity: critical, count: 3, incident: a}
 
   - name: a taint
     log: ../recordings/node-tainted.jsonl.gz
@@ -54,7 +59,7 @@ tests:
       - {user: ann, verb: delete, resource: widgets.example.com, namespace: shop, name: one}
       - {user: bob, verb: delete, resource: gadgets.example.com, namespace: shop, name: two}
       - {at: 1s, repeat: 10, user: &gc "system:serviceaccount:kube-system:generic-garbage-collector", verb: delete, resource: pods, namespace: shop, name: db-$n}
-    alerts: [{rule: mass-pod-removal, cause: nobody, severity: critical}]
+    alerts: [{rule: collected-without-cause}, {rule: mass-pod-removal, cause: nobody, severity: critical}]
 
   - name: a name settles it
     events:
@@ -84,7 +89,7 @@ tests:
         namespace: shop
         name: agent-bcdf$n
         response: {metadata: {name: agent-bcdf$n, uid: p$n, ownerReferences: [{kind: DaemonSet, name: agent, uid: new}]}}
-    alerts: [{rule: mass-pod-removal, cause: nobody}]
+    alerts: [{rule: collected-without-cause}, {rule: mass-pod-removal, cause: nobody}]
 
   - name: a pod's name may be cut short
     events:

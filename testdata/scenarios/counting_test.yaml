@@ -12,13 +12,13 @@ tests:
   - name: ten in a little over a minute are quiet
     events: [{repeat: 10, every: 7s, verb: delete, resource: pods, namespace: shop, name: web-$n}]
 
-  - name: an alert resolves a minute after its last deletion, and the next burst is a new one
+  - name: an alert resolves a minute after its last deletion, and the next burst is a new alert in the same incident
     events:
       - {repeat: 10, verb: delete, resource: secrets, namespace: shop, name: s-$n}
       - {at: 5m, repeat: 12, verb: delete, resource: secrets, namespace: shop, name: s-$n}
     alerts:
       - {rule: bulk-delete, severity: warning, count: 10, status: resolved, incident: a}
-      - {rule: bulk-delete, count: 12, status: firing, incident: b}
+      - {rule: bulk-delete, count: 12, status: firing, incident: a}
 
   - name: a burst soon after the last one ended is not lost
     events:
@@ -61,7 +61,7 @@ tests:
     events:
       - {repeat: 20, user: "system:kube-controller-manager", userAgent: k3s/v1.35/replicaset-controller, verb: delete, resource: pods, namespace: a, name: web-$n}
       - {repeat: 11, user: "system:kube-controller-manager", userAgent: k3s/v1.35/generic-garbage-collector, verb: delete, resource: pods, namespace: b, name: db-$n}
-    alerts: [{rule: mass-pod-removal, count: 11, namespace: b, severity: critical}]
+    alerts: [{rule: collected-without-cause}, {rule: mass-pod-removal, count: 11, namespace: b, severity: critical}]
 
   - name: one object deleted again and again counts once
     events: [{repeat: 30, verb: delete, resource: pods, namespace: shop, name: web, response: {metadata: {name: web, uid: one}}}]
@@ -165,7 +165,7 @@ tests:
     events:
       - {repeat: 1500, every: 1s, verb: delete, resource: pods, namespace: shop, name: stuck}
       - {repeat: 55, every: 27s, verb: delete, resource: pods, namespace: shop, name: web-$n}
-    alerts: [{rule: mass-pod-removal, count: 56}]
+    alerts: [{rule: bulk-delete, count: 56}, {rule: mass-pod-removal, count: 56}]
 
   - name: a collection of another kind and one pod are not pods wholesale
     events:

@@ -92,7 +92,7 @@ tests:
       - {at: 1m, user: bob, verb: update, resource: namespaces/finalize, name: shop}
       - {at: 61s, user: *controller, verb: deletecollection, resource: pods, namespace: shop}
     wait: 1h
-    alerts: [{rule: namespace-deleted, incident: a}, {rule: namespace-finalizers-forced, user: bob, incident: a}]
+    alerts: [{rule: namespace-deleted, incident: a}, {rule: namespace-finalizers-forced, user: bob, incident: b}]
 
   - name: a name that is used again is another deletion, by another person
     events:

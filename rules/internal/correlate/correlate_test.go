@@ -223,7 +223,6 @@ func TestADeadlineGoesByTheEventsAndNotByArrival(t *testing.T) {
 	}
 }
 
-
 func TestARuleThatIsRemovedResolvesItsAlerts(t *testing.T) {
 	r := newRig(t, threeInAMinute)
 	for seconds := range 3 {
