@@ -1,31 +1,66 @@
 package cli
 
 import (
-	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/cli/internal/demo"
-	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/internal/terminal"
 )
 
+// demoSteps is how many next steps the demo shows. They are about a cluster that the reader does not have.
+const demoSteps = 2
+
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "demo",
-		Short: "Play three recorded incidents through a real daemon, and show the alerts",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			out := cmd.OutOrStdout()
-			fmt.Fprint(out, "Starting a daemon in a temporary directory. Incidents recorded on a real control plane\n"+
-				"go to its webhook, and these are the alerts that come out on NATS.\n\n")
-			err := demo.Run(cmd.Context(), func(title string, alerts []alert.Alert) {
-				fmt.Fprintf(out, "# %s\n\n", title)
-				printAlerts(out, alerts)
-			})
-			if err == nil {
-				fmt.Fprintln(out, "Next: `kubewitness serve` for your cluster, or `kubewitness replay FILE` for an audit log.")
-			}
-			return err
-		},
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Play three recorded incidents through a real daemon, and show what it makes of them",
+		Example: "  kubewitness demo\n  kubewitness demo --keep-open",
+		Args:    cobra.NoArgs,
 	}
+	keepOpen := cmd.Flags().Bool("keep-open", false, "leave the daemon running until Ctrl-C, to look at its web pages")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		page := terminal.NewPage(cmd.OutOrStdout())
+		page.Wrap("", "Starting a daemon in a temporary directory. Audit logs from a real control plane go to its webhook, "+
+			"and these are the incidents that come out on NATS.")
+		d, err := demo.Start(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer d.Stop()
+		for _, act := range demo.Acts {
+			page.Line("")
+			page.Wrap("# ", act.Title)
+			page.Line("")
+			if err := page.Flush(); err != nil {
+				return err
+			}
+			in, err := d.Play(cmd.Context(), act)
+			if err != nil {
+				return err
+			}
+			in.NextSteps = in.NextSteps[:min(len(in.NextSteps), demoSteps)]
+			report.NewIncident(&lookup.Story{Incident: in}, time.Now()).WriteBrief(page)
+		}
+		page.Line("")
+		if !*keepOpen {
+			page.Line("Next:")
+			page.Line("  kubewitness demo --keep-open   # the same incidents as web pages")
+			page.Line("  kubewitness replay FILE        # an audit log of your own")
+			page.Line("  kubewitness serve              # your cluster")
+			return page.Flush()
+		}
+		page.Line("The web pages are at " + d.AdminURL() + "/ until you press Ctrl-C. In another terminal, try:")
+		page.Line("  $ export KUBEWITNESS_SERVER=" + d.AdminURL())
+		page.Line("  $ kubewitness incidents")
+		if err := page.Flush(); err != nil {
+			return err
+		}
+		<-cmd.Context().Done()
+		return nil
+	}
+	return cmd
 }

@@ -93,6 +93,7 @@ func (f *incidentsFlags) show(cmd *cobra.Command, reader lookup.Reader, id strin
 		}
 		fmt.Fprintln(cmd.ErrOrStderr(), text.Plain("Incident "+merged+" turned out to be part of "+story.ID+"."))
 	}
+	story.NextSteps = stepsForLogs(story.NextSteps, logArguments(*f.files, f.query.Cluster, *f.configFile))
 	if *f.output == asHTML {
 		return web.WriteIncident(out, &story, now)
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// timeLayout writes a time that stands in a sentence.
+const timeLayout = "2006-01-02 15:04:05 MST"
+
 // format is a value of --output.
 type format string
 

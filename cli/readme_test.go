@@ -12,6 +12,7 @@ import (
 )
 
 func TestTheReadmesAlertIsRealOutput(t *testing.T) {
+	t.Setenv("COLUMNS", "120")
 	var out bytes.Buffer
 	root := rootCommand()
 	root.SetIn(bytes.NewReader(testenv.Recording(t, "cascade-from-deployment")))
@@ -21,7 +22,8 @@ func TestTheReadmesAlertIsRealOutput(t *testing.T) {
 		t.Fatal(err)
 	}
 	readme, err := os.ReadFile(filepath.Join(testenv.Root(), "README.md"))
-	if shown, _, _ := strings.Cut(out.String(), "\n\n"); err != nil || !bytes.Contains(readme, []byte("```\n"+shown+"\n```")) {
+	// The README leaves out the next steps.
+	if shown, _, _ := strings.Cut(out.String(), "\n  next "); err != nil || !bytes.Contains(readme, []byte("```\n"+shown+"\n```")) {
 		t.Fatalf("the README should show:\n%s\n%v", shown, err)
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -73,7 +76,7 @@ func (r replayReport) printJSON(w io.Writer) error {
 func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay FILE...",
-		Short: "Show the alerts that saved audit logs would have raised",
+		Short: "Show the incidents and alerts that saved audit logs would have raised",
 		Long: `Runs audit logs through the rules, on the logs' own clock, and sends nothing anywhere.
 A FILE may be a folder, or - for standard input. Its shape is found by looking at it.`,
 		Example: "  kubewitness replay /var/log/kubernetes/audit.log\n  kubewitness replay --suggest last-week/",
@@ -99,20 +102,22 @@ A FILE may be a folder, or - for standard input. Its shape is found by looking a
 		if err != nil {
 			return err
 		}
-		report, out := newReplayReport(stats, clusters, *explain), cmd.OutOrStdout()
+		found, out := newReplayReport(stats, clusters, *explain), cmd.OutOrStdout()
 		var left []alert.Alert
 		if *suggest {
-			report.Exceptions, left = rules.Suggest(report.Alerts)
+			found.Exceptions, left = rules.Suggest(found.Alerts)
 		}
 		switch {
 		case *output == asJSON:
-			return report.printJSON(out)
+			return found.printJSON(out)
 		case *suggest:
-			printSuggestions(out, report.Exceptions, left)
+			printSuggestions(out, found.Exceptions, left)
 		default:
-			printAlerts(out, report.Alerts)
-			printExplanations(out, report.Explain)
-			fmt.Fprintln(out, report.summary())
+			if err := printIncidents(out, found, stats.Latest, logArguments(files, *cluster, *configFile)); err != nil {
+				return err
+			}
+			printExplanations(out, found.Explain)
+			fmt.Fprintln(out, found.summary())
 		}
 		return nil
 	}
@@ -127,17 +132,26 @@ func (r replayReport) summary() string {
 	if len(r.Alerts) == 0 {
 		return read + ": no alerts."
 	}
-	all, bySeverity := incidents(r.Alerts), map[alert.Severity]int{}
-	for _, alerts := range all {
-		bySeverity[alerts[0].Severity]++
+	return read + ": " + report.Tally(r.Incidents) + "."
+}
+
+// printIncidents shows each incident with its alerts. end is the time of the logs' last event.
+func printIncidents(w io.Writer, r replayReport, end time.Time, logs string) error {
+	alerts := map[string]alert.Alert{}
+	for _, a := range r.Alerts {
+		alerts[a.ID] = a
 	}
-	var parts []string
-	for _, s := range []alert.Severity{alert.Critical, alert.Warning, alert.Info} {
-		if bySeverity[s] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", bySeverity[s], s))
+	page := terminal.NewPage(w)
+	for _, in := range r.Incidents {
+		story := lookup.Story{Incident: in}
+		story.NextSteps = stepsForLogs(in.NextSteps, logs)
+		for _, id := range in.Alerts {
+			story.Timeline.Alerts = append(story.Timeline.Alerts, alerts[id])
 		}
+		report.NewIncident(&story, end).WriteBrief(page)
+		page.Line("")
 	}
-	return fmt.Sprintf("%s: %s (%s).", read, text.Count(len(all), "incidents"), strings.Join(parts, ", "))
+	return page.Flush()
 }
 
 func printExplanations(w io.Writer, all []explanation) {

@@ -24,81 +24,106 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-// incidents are the completed writes of three recordings in testdata.
+// incidents are three recordings from a real control plane.
 //
 //go:embed incidents
 var incidents embed.FS
 
-// acts pairs each incident with the last alert that it raises, which tells when to go on.
-var acts = []struct{ title, file, lastRule string }{
-	{"An operator deletes every pod in a namespace with one request", "1-operator-deletes-every-pod", "mass-pod-removal"},
-	{"A Deployment is deleted, and the garbage collector does the rest", "2-deployment-takes-its-pods", "mass-pod-removal"},
-	{"A namespace was deleted 11 minutes ago, and is still there", "3-finalizer-holds-a-namespace", "namespace-stuck-terminating"},
+// patience bounds the wait for one act's incident.
+const patience = time.Minute
+
+// Act is one recorded incident.
+type Act struct {
+	Title string
+	file  string
+	// An incident is revised as evidence comes in. Once it has met lastRule and names responsible, it is worth showing.
+	lastRule, responsible string
 }
 
-// Run starts a daemon in a temporary directory, posts each incident to its webhook as an
-// apiserver would, and hands show the alerts that then arrive over NATS.
-func Run(ctx context.Context, show func(title string, alerts []alert.Alert)) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
+// Acts are the recordings, in the order in which to play them.
+var Acts = []Act{
+	{"An operator deletes every pod in a namespace with one request", "1-operator-deletes-every-pod", "mass-pod-removal", "operator-manager"},
+	{"A person deletes one Argo CD Application, and controllers do the rest", "2-argo-application-deleted", "mass-pod-removal", "alice@example.com"},
+	{"A namespace was deleted 11 minutes ago, and is still there", "3-finalizer-holds-a-namespace", "namespace-stuck-terminating", "dev@example.com"},
+}
+
+// Demo is a daemon in a temporary directory, and a subscription to its incidents.
+type Demo struct {
+	daemon       *daemon.Daemon
+	dir          string
+	conn         *nats.Conn
+	subscription *nats.Subscription
+}
+
+// Start starts the daemon on free ports of the loopback address.
+func Start(ctx context.Context) (*Demo, error) {
+	d := &Demo{}
+	if err := d.start(ctx); err != nil {
+		d.Stop()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Demo) start(ctx context.Context) error {
 	cfg, err := config.Load("")
 	if err != nil {
 		return err
 	}
-	if cfg.DataDir, err = os.MkdirTemp("", "kubewitness-demo-"); err != nil {
+	if d.dir, err = os.MkdirTemp("", "kubewitness-demo-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(cfg.DataDir)
-	cfg.Webhook.Listen, cfg.Admin.Listen, cfg.NATS.Listen = "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
-	cfg.Sinks = config.Sinks{} // whatever the environment says, a demo wakes nobody
-	d, err := daemon.Start(ctx, cfg, slog.New(slog.DiscardHandler))
-	if err != nil {
+	const freePort = "127.0.0.1:0"
+	cfg.DataDir, cfg.Webhook.Listen, cfg.NATS.Listen = d.dir, freePort, freePort
+	// Whatever the environment says, a demo wakes nobody, writes to no real NATS and asks for no token.
+	cfg.Sinks, cfg.NATS.URL, cfg.Admin = config.Sinks{}, "", config.Admin{Listen: freePort}
+	if d.daemon, err = daemon.Start(ctx, cfg, slog.New(slog.DiscardHandler)); err != nil {
 		return err
 	}
-	defer d.Stop()
-
-	conn, err := nats.Connect(d.NATSURL())
-	if err != nil {
+	if d.conn, err = nats.Connect(d.daemon.NATSURL()); err != nil {
 		return err
 	}
-	defer conn.Close()
-	subscription, err := conn.SubscribeSync("kubewitness.alerts.>")
-	if err == nil {
-		err = conn.FlushWithContext(ctx)
-	}
-	if err != nil {
+	if d.subscription, err = d.conn.SubscribeSync("kubewitness.incidents.>"); err != nil {
 		return err
 	}
-	for _, act := range acts {
-		if err := post(ctx, d, "incidents/"+act.file+".jsonl.gz"); err != nil {
-			return err
-		}
-		alerts, err := receive(ctx, subscription, act.lastRule)
-		if err != nil {
-			return fmt.Errorf("waiting for %s: %w", act.lastRule, err)
-		}
-		show(act.title, alerts)
-	}
-	return nil
+	return d.conn.FlushTimeout(patience)
 }
 
-func receive(ctx context.Context, subscription *nats.Subscription, lastRule string) ([]alert.Alert, error) {
-	var alerts []alert.Alert
+// AdminURL is the address of the daemon's web pages and API.
+func (d *Demo) AdminURL() string { return d.daemon.AdminURL() }
+
+// Stop stops the daemon and removes its directory.
+func (d *Demo) Stop() {
+	if d.conn != nil {
+		d.conn.Close()
+	}
+	if d.daemon != nil {
+		d.daemon.Stop()
+	}
+	_ = os.RemoveAll(d.dir) // What is left is in the system's temporary folder.
+}
+
+// Play posts an act to the webhook as an apiserver would, and returns the incident that arrives over NATS.
+func (d *Demo) Play(ctx context.Context, act Act) (incident.Incident, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := post(ctx, d.daemon, "incidents/"+act.file+".jsonl.gz"); err != nil {
+		return incident.Incident{}, err
+	}
 	for {
-		message, err := subscription.NextMsgWithContext(ctx)
+		var in incident.Incident
+		message, err := d.subscription.NextMsgWithContext(ctx)
+		if err == nil {
+			err = json.Unmarshal(message.Data, &in)
+		}
 		if err != nil {
-			return nil, err
+			return in, fmt.Errorf("waiting for the incident of %s: %w", act.responsible, err)
 		}
-		var a alert.Alert
-		if err := json.Unmarshal(message.Data, &a); err != nil {
-			return nil, err
-		}
-		alerts = append(slices.DeleteFunc(alerts, func(old alert.Alert) bool { return old.ID == a.ID }), a)
-		if a.Rule == lastRule {
-			return alerts, nil
+		if in.MergedInto == "" && in.Responsible != nil && in.Responsible.User == act.responsible && slices.Contains(in.Rules, act.lastRule) {
+			return in, nil
 		}
 	}
 }

@@ -32,9 +32,9 @@ func (in *Incident) WriteMarkdown(w io.Writer, everyName bool) error {
 	}
 	in.markdownLosses(m, everyName)
 
-	if len(in.NextSteps) > 0 {
+	if steps := in.FurtherSteps(); len(steps) > 0 {
 		m.section("Next steps")
-		for _, step := range in.NextSteps {
+		for _, step := range steps {
 			m.linef("- [ ] %s", step.Text)
 			if step.Command != "" {
 				m.command(step.Command)

@@ -6,7 +6,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -184,6 +183,13 @@ func (in *Incident) Response() []Fact {
 	return f
 }
 
+// FurtherSteps are the next steps for someone who has the timeline before them: all but the one that shows it.
+func (in *Incident) FurtherSteps() []alert.Step {
+	return slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool {
+		return strings.HasPrefix(step.Command, "kubewitness incidents "+in.ID)
+	})
+}
+
 func describeSilence(s *alert.Silenced) string {
 	return fmt.Sprintf("by %s until %s: %s", s.Author, wording.Time(s.Until), s.Reason)
 }
@@ -193,14 +199,19 @@ func (in *Incident) stuckLines() []string {
 	for i, s := range in.Stuck {
 		lines[i] = wording.Object(s.Resource, s.Name) + inNamespace(s.Namespace) + ", for " + in.Age(s.Since)
 		if held := Holder(s); held != "" {
-			lines[i] += ": " + held
+			lines[i] += ", " + held
 		}
 	}
 	return lines
 }
 
 // Holder says what holds a stuck object.
-func Holder(s incident.Stuck) string { return cmp.Or(s.Blocker, HeldBy(s.Finalizers)) }
+func Holder(s incident.Stuck) string {
+	if s.Blocker == "" {
+		return HeldBy(s.Finalizers)
+	}
+	return "held by " + s.Blocker
+}
 
 // HeldBy writes "held by finalizer a". It is empty if there is no finalizer.
 func HeldBy(finalizers []string) string {

@@ -20,17 +20,25 @@ func (in *Incident) WriteText(page *terminal.Page, everyName bool) {
 	writeFacts(page, in.Summary())
 	page.Line("")
 	in.writeTimeline(page, everyName)
-	if len(in.NextSteps) > 0 {
+	if steps := in.FurtherSteps(); len(steps) > 0 {
 		page.Line("")
 		page.Line("Next steps")
-		writeSteps(page, "  ", in.NextSteps)
+		writeSteps(page, "  ", steps)
 	}
 }
 
-// WriteBrief writes the incident without its timeline.
+// WriteBrief writes the incident and its alerts, without the timeline.
 func (in *Incident) WriteBrief(page *terminal.Page) {
+	var alerts []string
+	for i := range in.Timeline.Alerts {
+		if a := &in.Timeline.Alerts[i]; a.Summary != in.Title {
+			alerts = append(alerts, describeAlert(a))
+		}
+	}
+	f := facts(in.Summary())
+	f.add("alerts", alerts...)
 	writeHeadline(page, in.Severity, in.Title)
-	writeFacts(page, in.Summary())
+	writeFacts(page, f)
 	writeSteps(page, factPrefix("next"), in.NextSteps)
 }
 
@@ -102,7 +110,7 @@ func (in *Incident) Legend() []string {
 	counts := in.CountFates()
 	for _, fate := range []incident.Fate{incident.Emptied, incident.Unknown, incident.Managed} {
 		if counts[fate] > 0 {
-			lines = append(lines, string(fate)+": "+Meaning(fate))
+			lines = append(lines, tagOf(fate)+" = "+Meaning(fate))
 		}
 	}
 	var accounts notes
@@ -112,7 +120,10 @@ func (in *Incident) Legend() []string {
 		}
 	}
 	for _, user := range accounts.lines {
-		lines = append(lines, in.Who(user)+": "+user)
+		// A label of the form namespace/name already says all that the account does.
+		if label := in.Who(user); !strings.HasSuffix(user, strings.Replace(label, "/", ":", 1)) {
+			lines = append(lines, label+" = "+user)
+		}
 	}
 	return lines
 }

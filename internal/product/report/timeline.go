@@ -44,7 +44,15 @@ const (
 )
 
 // Tag is the word that marks a line: the fate of what it removed, or else its kind.
-func (e Entry) Tag() string { return cmp.Or(string(e.Fate), string(e.Kind)) }
+func (e Entry) Tag() string { return cmp.Or(tagOf(e.Fate), string(e.Kind)) }
+
+// tagOf is a fate's word in a timeline. There "unknown" would seem to be about who deleted the object.
+func tagOf(fate incident.Fate) string {
+	if fate == incident.Unknown {
+		return "gone?"
+	}
+	return string(fate)
+}
 
 // Sentence is the line's text, followed by at most the given number of its names.
 func (e Entry) Sentence(mostNames int) string {
@@ -101,7 +109,8 @@ func (in *Incident) timeline() []Entry {
 	for _, a := range t.Actions {
 		blocks = append(blocks, []Entry{{Kind: Action, Time: a.Time, End: a.Time, Text: DescribeAction(&a, "it")}})
 	}
-	slices.SortStableFunc(blocks, func(a, b []Entry) int { return a[0].Time.Compare(b[0].Time) })
+	// Within a second the order above holds, so that alerts do not come between the deletions that raised them.
+	slices.SortStableFunc(blocks, func(a, b []Entry) int { return cmp.Compare(a[0].Time.Unix(), b[0].Time.Unix()) })
 	return slices.Concat(blocks...)
 }
 
@@ -163,6 +172,7 @@ func describeObjects(refs []incident.Ref) (what string, names []string) {
 			names = append(names, ref.Name)
 		}
 	}
+	slices.Sort(names)
 	return what, names
 }
 
@@ -254,9 +264,13 @@ func describeVerb(w *history.Write) string {
 func alerts(all []alert.Alert) []Entry {
 	entries := make([]Entry, len(all))
 	for i, a := range all {
-		entries[i] = Entry{Kind: Alert, Time: a.StartsAt, End: a.StartsAt, Text: fmt.Sprintf("%s (%s): %s", a.Rule, a.Severity, a.Summary)}
+		entries[i] = Entry{Kind: Alert, Time: a.StartsAt, End: a.StartsAt, Text: describeAlert(&a)}
 	}
 	return entries
+}
+
+func describeAlert(a *alert.Alert) string {
+	return fmt.Sprintf("%s (%s): %s", a.Rule, a.Severity, a.Summary)
 }
 
 // DescribeAction words an entry of the action log. The incident, if it is about one, is called subject.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/text"
 )
 
 // personKeys are the keys of user.extra that can name the person behind a shared account, best first.
@@ -36,6 +38,9 @@ func shortRole(user, person string) string {
 // shortKey drops the domain from a key such as "authentication.kubernetes.io/pod-name".
 func shortKey(key string) string { return key[strings.LastIndexByte(key, '/')+1:] }
 
+// credentialBytes is enough of a certificate's fingerprint or a token's ID to tell it from others.
+const credentialBytes = 26
+
 // Client tells all that is known of who sent a request: "alice as admin from 10.0.0.7 with kubectl/v1.34.3".
 func Client(user, impersonated, address, agent string, extra map[string]string) string {
 	s := user
@@ -43,7 +48,11 @@ func Client(user, impersonated, address, agent string, extra map[string]string) 
 		s += " as " + impersonated
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra)) {
-		s += fmt.Sprintf(" [%s %s]", shortKey(key), extra[key])
+		value := extra[key]
+		if shortKey(key) == "credential-id" {
+			value = text.Cut(value, credentialBytes)
+		}
+		s += fmt.Sprintf(" [%s %s]", shortKey(key), value)
 	}
 	if address != "" {
 		s += " from " + address
