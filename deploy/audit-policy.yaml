@@ -4,7 +4,7 @@ kind: Policy
 omitStages: [RequestReceived]
 omitManagedFields: true
 rules:
-  # bulk-delete, mass-pod-removal, workloads-deleted, who, incidents, activity
+  # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, vital-deleted, collected-without-cause, daemonset-emptied, who, incidents, activity
   - level: Metadata
     verbs: [delete, deletecollection]
     resources:
@@ -51,10 +51,10 @@ rules:
     verbs: [delete, deletecollection]
     resources:
       - {group: "", resources: [configmaps]}
-  # bulk-delete, mass-pod-removal, workloads-deleted, protected-deleted, crd-deleted, incidents
+  # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, protected-deleted, volumes-deleted, vital-deleted, collected-without-cause, daemonset-emptied, crd-deleted, claim-deleted-in-use, stuck-in-deletion, incidents
   - level: RequestResponse
     verbs: [delete, deletecollection]
-  # scaled-to-zero, namespace-stuck-terminating, namespace-labels
+  # scaled-to-zero, scaled-down, namespace-stuck-terminating, namespace-labels
   - level: RequestResponse
     verbs: [update, patch]
     resources:
@@ -72,12 +72,12 @@ rules:
     users: ["system:apiserver"]
     resources:
       - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions/status]}
-  # mass-pod-removal, workloads-deleted, probe-overruns-period, incidents, namespace-labels
+  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied, probe-overruns-period, incidents, namespace-labels
   - level: Request
     verbs: [create]
     resources:
       - {group: "", resources: [namespaces, persistentvolumeclaims, pods, pods/eviction]}
-  # mass-pod-removal, workloads-deleted
+  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied
   - level: Request
     verbs: [update, patch]
     resources:

@@ -39,6 +39,7 @@ rules:
 // The subtests share a control plane and run in order.
 func TestRealApiserver(t *testing.T) {
 	testenv.Program(t, "kube-apiserver")
+	testenv.Binary(t) // It is built first, so that nothing takes a free address while that goes on.
 	slack := fakeslack.New(t)
 	d := serve(t, controlplane.FreeAddress(t), quickConfig, slack.WebhookEnv()...)
 	published := subscribe(t, d)

@@ -27,7 +27,13 @@ type cluster struct {
 // gives and under the policy that d's rules ask for.
 func startCluster(t *testing.T, d *daemon) *cluster {
 	t.Helper()
-	write(t, filepath.Join(d.dataDir, "policy.yaml"), run(t, testenv.Binary(t), "policy", "--config", d.config))
+	return startClusterUnder(t, d, run(t, testenv.Binary(t), "policy", "--config", d.config))
+}
+
+// startClusterUnder is startCluster with another audit policy.
+func startClusterUnder(t *testing.T, d *daemon, policy string) *cluster {
+	t.Helper()
+	write(t, filepath.Join(d.dataDir, "policy.yaml"), policy)
 	var flags []string
 	for _, arg := range kubeadmArgs(t) {
 		flags = append(flags, "--"+arg.Name+"="+strings.Replace(arg.Value, "/etc/kubernetes/audit", d.dataDir, 1))

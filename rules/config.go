@@ -5,9 +5,9 @@ package rules
 import (
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
+	"github.com/kubewitness/kubewitness/rules/internal/match"
 )
 
 // Config is the rules section of the config file.
@@ -56,5 +56,6 @@ func DefaultConfig() Config { return Config{Routine: true, Grace: 35 * time.Seco
 
 // KeepsAnnotation reports whether rules, exceptions, routes and silences can see a namespace annotation.
 func (c Config) KeepsAnnotation(key string) bool {
-	return len(c.NamespaceAnnotations) > 0 && text.GlobAny(c.NamespaceAnnotations, key)
+	filter := match.NewLabelFilter(nil, c.NamespaceAnnotations)
+	return filter.KeepsAnnotation(key)
 }

@@ -37,9 +37,11 @@ func needsOf(rule *lang.Rule) []policy.Need {
 	case facts.Requests:
 		return requestNeeds(rule)
 	case facts.Deletions:
-		return append(deletionNeeds(resourcesOf(rule.Targets...)), objectLabelNeeds(rule)...)
+		return slices.Concat(deletionNeeds(resourcesOf(rule.Targets...)), garbageCollectorNeeds(rule), objectLabelNeeds(rule))
 	case facts.Namespaces:
 		return namespaceNeeds(rule)
+	case facts.Terminations:
+		return terminationNeeds(rule)
 	}
 	return sourceNeeds[rule.Source]
 }
@@ -110,6 +112,17 @@ func generatedNameNeeds(rule *lang.Rule, needs []policy.Need) []policy.Need {
 		}
 	}
 	return extra
+}
+
+// garbageCollectorNeeds name the garbage collector for a rule that is about its deletes and not about
+// people's. Many policies leave it out, and a need for everyone's deletes would not show that.
+func garbageCollectorNeeds(rule *lang.Rule) []policy.Need {
+	rulesOut := func(controller string) bool { return rule.RulesOut(map[string]string{"event.controller": controller}) }
+	resources := resourcesOf(rule.Targets...)
+	if rulesOut(kube.GarbageCollector) || !rulesOut("") || slices.Equal(resources, builtInResources("pods")) {
+		return nil // deletionNeeds has already named it for a rule on pods.
+	}
+	return []policy.Need{{Verbs: deletes, Resources: resources, Users: usersOf(kube.GarbageCollector), Level: policy.Metadata}}
 }
 
 // objectLabelNeeds are those of a rule that reads `object.labels`. Where a delete's response does not
@@ -255,5 +268,20 @@ func namespaceNeeds(rule *lang.Rule) []policy.Need {
 			Users: controller, Level: policy.RequestResponse, Loss: "pods that will not stop go unseen",
 		},
 		{Verbs: []string{"create"}, Resources: builtInResources("namespaces"), Level: policy.Metadata, Aside: true},
+	}
+}
+
+// terminationNeeds are the response to a delete, which shows the object's finalizers, and the writes
+// that remove them. Any resource may have finalizers. Those that usually do stand in for all here,
+// and incidentNeeds ask for the rest.
+func terminationNeeds(rule *lang.Rule) []policy.Need {
+	resources := builtInResources("pods", "persistentvolumeclaims", "persistentvolumes", "services", "customresourcedefinitions")
+	resources = slices.DeleteFunc(resources, func(r policy.Resource) bool { return rule.RulesOut(map[string]string{"event.resource": r.Name}) })
+	if len(resources) == 0 {
+		return []policy.Need{{Verbs: deletes, Custom: true, Level: policy.RequestResponse, Least: policy.RequestResponse}}
+	}
+	return []policy.Need{
+		{Verbs: deletes, Resources: resources, Level: policy.RequestResponse, Least: policy.RequestResponse},
+		{Verbs: changes, Resources: resources, Level: policy.Metadata, Aside: true, Background: true, Loss: "it stays silent about them"},
 	}
 }

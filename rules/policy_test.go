@@ -93,13 +93,14 @@ func TestWhatAPolicyHides(t *testing.T) {
 	for _, c := range []struct{ policy, blind, weakened, exposed string }{
 		{"rules: [{level: RequestResponse}]", "", "", "secrets serviceaccounts/token tokenreviews"},
 		{
-			"rules: [{level: Metadata}]", "scaled-to-zero probe-timeout probe-overruns-period",
-			"bulk-delete mass-pod-removal workloads-deleted protected-deleted crd-deleted namespace-deleted namespace-stuck-terminating incidents namespace-labels", "",
+			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion probe-timeout probe-overruns-period",
+			"bulk-delete mass-pod-removal workloads-deleted namespaces-emptied protected-deleted volumes-deleted vital-deleted load-balancer-deleted " +
+				"collected-without-cause daemonset-emptied crd-deleted namespace-deleted namespace-stuck-terminating incidents namespace-labels", "",
 		},
 		{
 			`rules: [{level: None, userGroups: ["system:nodes"]}, {level: None, users: ["system:apiserver"]},
   {level: None, users: ["system:serviceaccount:kube-system:generic-garbage-collector"]}, {level: RequestResponse}]`,
-			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted incidents", "secrets serviceaccounts/token tokenreviews",
+			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted namespaces-emptied collected-without-cause daemonset-emptied incidents", "secrets serviceaccounts/token tokenreviews",
 		},
 		{"omitStages: [ResponseComplete]\nrules: [{level: Metadata}]", strings.Join(append(set.Names(), "who", "incidents", "activity", "namespace-labels"), " "), "", ""},
 	} {
