@@ -17,7 +17,9 @@ const maxLogClusters = 1000
 type clusterNames struct {
 	// fixed, if set, is the name of every event's cluster, whatever its envelope says.
 	fixed string
-	known []namedOrigin
+	// unnamed is the name for events whose envelope names no cluster. It is offlineCluster if empty.
+	unnamed string
+	known   []namedOrigin
 }
 
 type namedOrigin struct {
@@ -29,7 +31,7 @@ type namedOrigin struct {
 // second gets a longer one, such as prod_us-east1_shop.
 func (c *clusterNames) of(origin audit.Origin) (string, error) {
 	if c.fixed != "" || origin.Name() == "" {
-		return cmp.Or(c.fixed, offlineCluster), nil
+		return cmp.Or(c.fixed, c.unnamed, offlineCluster), nil
 	}
 	if name, ok := c.find(origin); ok {
 		return name, nil

@@ -76,3 +76,17 @@ func TestALogWithoutTimesIsNotDated1970(t *testing.T) {
 		t.Errorf("%+v; %s", answer, stderr)
 	}
 }
+
+func TestRestoreFindsAnIncidentUnderTheDaemonsNameForItsCluster(t *testing.T) {
+	log := string(testenv.Recording(t, "scaled-to-zero"))
+	var report struct{ Incidents []struct{ ID string } }
+	runOnLog(t, log, &report, "replay", "-", "--cluster", "prod")
+	if len(report.Incidents) == 0 {
+		t.Fatal("no incident")
+	}
+	cmd := exec.CommandContext(t.Context(), testenv.Binary(t), "restore", "--incident", report.Incidents[0].ID, "--cluster", "prod", "--file", "-")
+	cmd.Stdin = strings.NewReader(log)
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--replicas=8") {
+		t.Errorf("error %v: %s", err, out)
+	}
+}

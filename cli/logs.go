@@ -55,8 +55,13 @@ type matchedEvent struct {
 // least one cluster, and the clusters in order of name. If cluster is not empty, every event is
 // taken to be that cluster's.
 func replayLogs(cmd *cobra.Command, set *rules.Set, paths []string, cluster string, options func(cluster string) rules.ReplayOptions) (audit.Stats, []*replayedCluster, error) {
-	r := &logReplay{set: set, names: clusterNames{fixed: cluster}, options: options, clusters: map[string]*replayedCluster{}}
-	summary, err := readLogs(cmd, paths, files.Options{}, set.Wants, r.match, r.add)
+	r := &logReplay{set: set, names: clusterNames{fixed: cluster}, options: options}
+	return r.run(cmd, paths)
+}
+
+func (r *logReplay) run(cmd *cobra.Command, paths []string) (audit.Stats, []*replayedCluster, error) {
+	r.clusters = map[string]*replayedCluster{}
+	summary, err := readLogs(cmd, paths, files.Options{}, r.set.Wants, r.match, r.add)
 	if err != nil {
 		return summary.Stats, nil, err
 	}
@@ -64,7 +69,7 @@ func replayLogs(cmd *cobra.Command, set *rules.Set, paths []string, cluster stri
 	if err != nil {
 		return summary.Stats, nil, err
 	}
-	warnOfReading(cmd, summary, cluster)
+	warnOfReading(cmd, summary, r.names.fixed)
 	for _, c := range clusters {
 		warnOfRules(cmd, c.result)
 	}

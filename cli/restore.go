@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ Standard error says what cannot be restored, and why. No cluster is read or chan
 	configFile, admin, flags := addConfigFlag(cmd), addAdminFlags(cmd), cmd.Flags()
 	flags.StringVarP(&q.Namespace, "namespace", "n", "", "only what this `namespace` lost")
 	id := flags.String("incident", "", "only what the incident with this `ID` removed or scaled down")
-	cluster := flags.String("cluster", "", "the `cluster` to restore, if the logs hold several")
+	cluster := flags.String("cluster", "", "the `cluster` to restore, if the logs hold several; or the daemon's name for it, with --incident")
 	paths := flags.StringArray("file", nil, "read this audit `log` or folder, - for standard input; may be repeated")
 	period := addPeriodFlags(cmd, "")
 	flags.Lookup("since").Usage = "only what was deleted from this `time` on: a duration such as 2h or 7d, a date, or a date and time in UTC"
@@ -52,12 +51,12 @@ Standard error says what cannot be restored, and why. No cluster is read or chan
 		}
 		scope := restore.NewScope(q)
 		if *id != "" {
-			story, err := findIncident(cmd, *configFile, admin, *paths, *id)
+			story, err := findIncident(cmd, *configFile, admin, *paths, *cluster, *id)
 			if err != nil {
 				return err
 			}
 			scope.LimitToIncident(&story.Incident, story.Timeline.Objects)
-			*cluster = cmp.Or(*cluster, story.Cluster)
+			*cluster = story.Cluster
 		}
 		plan, err := planRestore(cmd, scope, *paths, *cluster, *id != "")
 		if err != nil {
@@ -72,7 +71,7 @@ Standard error says what cannot be restored, and why. No cluster is read or chan
 
 // findIncident looks for an incident in the logs, and then asks the daemon, whose rules or longer
 // memory may have given it another ID. It leaves standard input ready to be read again.
-func findIncident(cmd *cobra.Command, configFile string, admin *adminClient, paths []string, id string) (lookup.Story, error) {
+func findIncident(cmd *cobra.Command, configFile string, admin *adminClient, paths []string, cluster, id string) (lookup.Story, error) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 			return lookup.Story{}, fmt.Errorf("--incident reads the logs twice, and %s can be read only once; save it to a file, or pipe it to --file -", path)
@@ -83,7 +82,9 @@ func findIncident(cmd *cobra.Command, configFile string, admin *adminClient, pat
 		return lookup.Story{}, err
 	}
 	rewind := keepInput(cmd)
-	_, clusters, err := replayLogs(cmd, set, paths, "", func(string) rules.ReplayOptions { return rules.ReplayOptions{} })
+	// An incident's ID depends on its cluster's name, which an apiserver's own log does not give.
+	replay := logReplay{set: set, names: clusterNames{unnamed: cluster}, options: func(string) rules.ReplayOptions { return rules.ReplayOptions{} }}
+	_, clusters, err := replay.run(cmd, paths)
 	if err := errors.Join(err, rewind()); err != nil {
 		return lookup.Story{}, err
 	}
@@ -122,7 +123,7 @@ func keepInput(cmd *cobra.Command) (rewind func() error) {
 // planRestore reads the logs, and returns the plan for the one cluster that is meant. afterReplay says
 // that the logs have been read once, and that the cluster's name may be the daemon's and not the logs'.
 func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wanted string, afterReplay bool) (*restore.Plan, error) {
-	var names clusterNames
+	names := clusterNames{unnamed: wanted}
 	clusters := map[string]*restore.Cluster{}
 	summary, err := readLogs(cmd, paths, files.Options{MaxBody: restore.MaxBody}, scope.Wants, scope.Change, func(change *restore.Change) error {
 		name, err := names.of(change.Origin)
@@ -153,7 +154,7 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 		return nil, errors.New("the logs show no such deletion or scale-down; they must cover the time of the loss")
 	case plans[wanted] != nil:
 		return plans[wanted], nil
-	case len(found) == 1 && (wanted == "" || found[0] == offlineCluster || afterReplay && len(summary.Origins) == 1):
+	case len(found) == 1 && (wanted == "" || afterReplay && len(summary.Origins) == 1):
 		return plans[found[0]], nil
 	}
 	return nil, fmt.Errorf("the logs show such losses in %s; choose one with --cluster", text.List(found, 10))

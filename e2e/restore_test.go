@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // TestRestore deploys an application on a real control plane, changes it, destroys it, and makes it
@@ -34,14 +36,16 @@ func TestRestore(t *testing.T) {
 			log := filepath.Join(t.TempDir(), "audit.log")
 			plane := controlplane.Start(t, "--audit-policy-file", c.policy, "--audit-log-path", log)
 			plane.StartControllers(t)
-			for i, destroy := range []string{"namespace", "helm"} {
+			// Two people act, so that there are two incidents.
+			for i, user := range []string{controlplane.Dev, controlplane.Admin} {
+				destroy := []string{"namespace", "helm"}[i]
 				t.Run(destroy, func(t *testing.T) {
 					t.Parallel()
-					a := &application{t: t, namespace: "shop-" + destroy, kubeconfig: plane.Kubeconfig(t, controlplane.Dev), cache: t.TempDir(), log: log}
+					a := &application{t: t, namespace: "shop-" + destroy, kubeconfig: plane.Kubeconfig(t, user), cache: t.TempDir(), log: log}
 					a.deploy(30001 + i)
 					before := a.specs()
 					a.destroy(destroy == "helm")
-					a.restore(before, c.missing)
+					a.restore(a.incident(), before, c.missing)
 				})
 			}
 		})
@@ -149,12 +153,32 @@ func (a *application) kubewitness(args ...string) (stdout, stderr string) {
 	return string(out), advice.String()
 }
 
+// incident returns the one incident that the log has in the application's namespace.
+func (a *application) incident() incident.Incident {
+	a.t.Helper()
+	var list struct{ Incidents []incident.Incident }
+	out, _ := a.kubewitness("incidents", "--output", "json")
+	must.OK(a.t, json.Unmarshal([]byte(out), &list))
+	found := slices.DeleteFunc(list.Incidents, func(in incident.Incident) bool { return !slices.Contains(in.Namespaces, a.namespace) })
+	if len(found) != 1 {
+		a.t.Fatalf("want one incident in %s: %s", a.namespace, out)
+	}
+	return found[0]
+}
+
 var cannotRestore = regexp.MustCompile(`(?m)^cannot restore: (\w+) (?:[\w-]+/)?([\w.-]+):`)
 
 // restore applies what kubewitness prints. Exactly the objects in missing must be reported, and absent.
-func (a *application) restore(before map[string]map[string]any, missing []string) {
+func (a *application) restore(lost incident.Incident, before map[string]map[string]any, missing []string) {
 	t := a.t
-	manifests, advice := a.kubewitness("restore", "-n", a.namespace)
+	// EKS does not list what a namespace held, so there the incident knows only of the namespace.
+	if lost.StillGone["deployments"] != 4 && lost.StillGone["namespaces"] != 1 {
+		t.Errorf("the incident has these still gone: %v", lost.StillGone)
+	}
+	manifests, advice := a.kubewitness("restore", "--incident", lost.ID)
+	if ofNamespace, _ := a.kubewitness("restore", "-n", a.namespace); ofNamespace != manifests {
+		t.Errorf("the manifests differ (-by incident +by namespace):\n%s", cmp.Diff(manifests, ofNamespace))
+	}
 	if !strings.HasPrefix(advice, "first: Helm owned") || strings.Contains(manifests, "kind: Pod\n") || strings.Contains(manifests, "kind: Secret") {
 		t.Errorf("advice:\n%s\nmanifests:\n%s", advice, manifests)
 	}
@@ -187,5 +211,10 @@ func (a *application) restore(before map[string]map[string]any, missing []string
 
 	if again, advice := a.kubewitness("restore", "-n", a.namespace); again != "" || !strings.Contains(advice, "already back") {
 		t.Errorf("a second restore gives:\n%s%s", advice, again)
+	}
+	for resource := range a.incident().StillGone {
+		if !slices.ContainsFunc(missing, func(name string) bool { return strings.HasPrefix(resource, path.Dir(name)) }) {
+			t.Errorf("the incident does not show that %s came back", resource)
+		}
 	}
 }

@@ -77,6 +77,7 @@ func (m *Matcher) entries(entry record.Entry, maxBytes int) ([][]byte, error) {
 			if len(data) < maxBytes/2 {
 				n *= 2
 			}
+		case n == 1 && dropDetail(&rest[0]):
 		case n == 1:
 			return nil, fmt.Errorf("one event's record takes %d bytes, and a journal message holds %d", len(data), maxBytes)
 		default:
@@ -84,4 +85,17 @@ func (m *Matcher) entries(entry record.Entry, maxBytes int) ([][]byte, error) {
 		}
 	}
 	return entries, nil
+}
+
+// dropDetail makes a record smaller by leaving out what only explains its deletions, and reports
+// whether there was any. What remains of any record fits in a journal message, so that one event,
+// such as a sweep of 200 Applications with long inventories, cannot cost its batch.
+func dropDetail(r *record.Record) (dropped bool) {
+	for i := range r.Objects {
+		o := &r.Objects[i]
+		dropped = dropped || len(o.Holds)+len(o.Marks)+len(o.Labels) > 0 || len(o.Finalizers) > 1
+		// One finalizer stays, to show that the object is held.
+		o.Holds, o.Marks, o.Labels, o.Finalizers = nil, nil, nil, o.Finalizers[:min(len(o.Finalizers), 1)]
+	}
+	return dropped
 }

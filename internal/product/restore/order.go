@@ -18,7 +18,7 @@ var applyOrder = []Resource{
 	{},
 	pods,
 	// These could refuse the objects above: a new quota until it has counted, and the others until their pods run.
-	{"", "resourcequotas"}, {"apiregistration.k8s.io", "apiservices"},
+	{"", "resourcequotas"}, apiServices,
 	{"admissionregistration.k8s.io", "mutatingwebhookconfigurations"}, {"admissionregistration.k8s.io", "validatingwebhookconfigurations"},
 }
 

@@ -138,6 +138,8 @@ func (c *Cluster) isAutomatic(o *object) bool {
 		return o.Name == "kube-root-ca.crt" || o.Name == "openshift-service-ca.crt"
 	case serviceAccounts:
 		return o.Name == "default" && (o.whole == nil || !isCustomisedAccount(o.whole))
+	case apiServices:
+		return o.deletion != nil && o.deletion.user == "system:apiserver" // It keeps one for each definition.
 	case endpoints:
 		// Only those of a Service without a selector are written by people.
 		service := c.find(Key{services, o.Namespace, o.Name})

@@ -49,6 +49,7 @@ var (
 	jobs            = Resource{"batch", "jobs"}
 	cronJobs        = Resource{"batch", "cronjobs"}
 	clusterRoles    = Resource{"rbac.authorization.k8s.io", "clusterroles"}
+	apiServices     = Resource{"apiregistration.k8s.io", "apiservices"}
 	definitions     = Resource{"apiextensions.k8s.io", "customresourcedefinitions"}
 )
 

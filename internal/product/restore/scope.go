@@ -114,6 +114,9 @@ func (s *Scope) inIncident(k Key) bool {
 	if k.Name == "" {
 		return s.incidentNamespaces[k.Namespace]
 	}
+	if k.Resource == endpoints {
+		k.Resource = services // An incident does not list Endpoints, which go with their Service.
+	}
 	// The log may not name what went with a namespace, a definition or a deletecollection.
 	refs := []incident.Ref{
 		{Resource: namespaces.Name, Name: k.Namespace},

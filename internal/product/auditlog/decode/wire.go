@@ -63,7 +63,7 @@ type wireRef struct {
 }
 
 type wireStatus struct {
-	Code    code           `json:"code"`
+	Code    Code           `json:"code"`
 	Message jsontext.Value `json:"message"`
 	Details *wireDetails   `json:"details"`
 }
@@ -73,10 +73,11 @@ type wireDetails struct {
 	Causes jsontext.Value `json:"causes"`
 }
 
-// code is an HTTP status. Log stores and data tools also write 200 as "200" or 200.0.
-type code int
+// Code is an HTTP or gRPC status. Log stores and data tools also write 200 as "200" or 200.0.
+type Code int
 
-func (c *code) UnmarshalJSON(raw []byte) error {
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Code) UnmarshalJSON(raw []byte) error {
 	if raw[0] == 'n' {
 		return nil
 	}
@@ -84,7 +85,7 @@ func (c *code) UnmarshalJSON(raw []byte) error {
 	if err != nil {
 		n, err = strconv.Atoi(strings.TrimSuffix(strings.Trim(string(raw), `"`), ".0"))
 	}
-	*c = code(n)
+	*c = Code(n)
 	return err
 }
 

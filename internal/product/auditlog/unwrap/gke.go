@@ -31,8 +31,8 @@ type logEntry struct {
 			Agent string `json:"callerSuppliedUserAgent"`
 		} `json:"requestMetadata"`
 		Status struct {
-			Code    int    `json:"code"` // gRPC's
-			Message string `json:"message"`
+			Code    decode.Code `json:"code"` // gRPC's
+			Message string      `json:"message"`
 		} `json:"status"`
 		Request  jsontext.Value `json:"request"`
 		Response jsontext.Value `json:"response"`
@@ -48,7 +48,7 @@ type logEntry struct {
 }
 
 // httpCodes maps gRPC's codes back, as google.rpc.Code defines.
-var httpCodes = map[int]int{
+var httpCodes = map[decode.Code]decode.Code{
 	0: 200, 1: 499, 3: 400, 4: 504, 5: 404, 6: 409, 7: 403, 8: 429, 9: 400, 10: 409, 11: 400, 12: 501, 14: 503, 16: 401,
 }
 
@@ -105,8 +105,8 @@ type gkeLabels struct {
 }
 
 type gkeStatus struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
+	Code    decode.Code `json:"code"`
+	Message string      `json:"message"`
 	Details struct {
 		UID    string         `json:"uid"`
 		Causes jsontext.Value `json:"causes"`

@@ -86,6 +86,8 @@ func TestGKEDryRunsAndRefusals(t *testing.T) {
 	const allowed = `"authorization.k8s.io/decision":"allow"`
 	for entry, want := range map[string]string{
 		gkeEntry("", `"command.gke.io/dryRun":"All"`):                             "200 All ",
+		gkeEntry(`,"status":{"code":"5"}`, ""):                                    "404  ",
+		gkeEntry(`,"status":{"code":4.0}`, ""):                                    "504  ",
 		gkeEntry(`,"authorizationInfo":[{"granted":true}]`, ""):                   "200  ",
 		gkeEntry(`,"authorizationInfo":[{"granted":false}]`, ""):                  "403  ",
 		gkeEntry(`,"authorizationInfo":[{"permission":"p"}]`, ""):                 "403  ",
