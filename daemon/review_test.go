@@ -1,12 +1,14 @@
 package daemon_test
 
 import (
+	"archive/zip"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/internal/product/api"
 	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
@@ -120,6 +123,25 @@ func TestIncidentsAreServedAndPublished(t *testing.T) {
 	d.awaitMetric(`kubewitness_incidents_open{cluster="default"`, 1)
 	if n := d.metric("kubewitness_incidents_total"); n < 1 {
 		t.Errorf("%v incidents were counted", n)
+	}
+}
+
+func TestAnAlertFromBeforeIncidentsSaysWhyItHasNone(t *testing.T) {
+	cfg := configure(t.TempDir(), insecure+fixtureConfig)
+	archive := must.Get(zip.OpenReader("testdata/stored-1.zip"))
+	defer archive.Close()
+	must.Do(os.CopyFS(filepath.Join(cfg.DataDir, "jetstream"), archive))
+	d := start(t, cfg)
+	var list api.AlertList
+	must.Do(d.getJSON("/api/v1/alerts?since=36500d&user=eve", &list))
+	if len(list.Alerts) == 0 {
+		t.Fatal("the released alerts cannot be found by user")
+	}
+	if err := d.get("/api/v1/incidents/"+list.Alerts[0].Incident).is(404, "a release that kept no incidents"); err != nil {
+		t.Error(err)
+	}
+	if rows, err := d.deletions("user=eve"); len(rows) != 10 || rows[0].Responsible.User != "eve" {
+		t.Errorf("the released history gives %+v, %v", rows, err)
 	}
 }
 

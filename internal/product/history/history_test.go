@@ -128,6 +128,24 @@ func TestPartyAndFinalizersSurviveABlock(t *testing.T) {
 	}
 }
 
+func TestKubernetesItselfIsNeverResponsible(t *testing.T) {
+	const system = "system:serviceaccount:kube-system:"
+	for _, c := range []struct {
+		user, agent string
+		named       bool
+	}{
+		{"system:apiserver", "kube-apiserver/v1.34.3", false},
+		{system + "endpoint-controller", "kube-controller-manager/v1.34.3", false},
+		{system + "aws-load-balancer-controller", "controller/v2.13.0", true},
+		{"mallory", "kube-controller-manager/v1.34.3", true},
+	} {
+		row := search(t, Query{}, []rules.Deletion{{Time: noon, Resource: "pods", Actor: alert.Actor{User: c.user, UserAgent: c.agent}}}).Deletions[0]
+		if (row.Responsible != nil) != c.named {
+			t.Errorf("for %s the responsible party is %+v", c.user, row.Responsible)
+		}
+	}
+}
+
 // This block is the first deletion of sample, in format 1.
 const format1Block = "\x01\x00\x80\xdc\x94\x94\xa7\xfd\xa5\x06\x03\x20\x00\x04pods\x04shop\x00\x00\x04done\x02gc\x00\x00\x00\x04node\x02n1\x2b\x80\xc0\xf8\xda\xa6\xfd\xa5\x06\x03" +
 	"dev\x00\x00\x00\x00\x0bdeployments\x00\x03web\x00\x07certain\x00\x00\x80\xdc\x94\x94\xa7\xfd\xa5\x06\x00\x01\x04id-1\x01\x02\x05web-1"

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/rules"
@@ -24,7 +25,7 @@ func (p *parties) of(d *rules.Deletion) *incident.Party {
 	if c := cmp.Or(d.Party, d.Cause); c != nil {
 		party = incident.Party{User: c.User, Impersonated: c.Impersonated, UserAgent: c.UserAgent, SourceIP: c.SourceIP, Extra: d.PartyExtra, Certainty: c.Certainty}
 	}
-	if isKubernetes(party.User) {
+	if isKubernetes(&party) {
 		return nil
 	}
 	if p.last == nil || !sameParty(p.last, &party) {
@@ -38,9 +39,12 @@ func sameParty(a, b *incident.Party) bool {
 		a.Certainty == b.Certainty && maps.Equal(a.Extra, b.Extra)
 }
 
-func isKubernetes(user string) bool {
-	if account, ok := strings.CutPrefix(user, "system:serviceaccount:kube-system:"); ok {
-		return strings.HasSuffix(account, "-controller") || strings.HasSuffix(account, "garbage-collector") || account == "persistent-volume-binder"
+// isKubernetes tells Kubernetes' own parts from the other programs that run in kube-system, which
+// are responsible for what they do by themselves.
+func isKubernetes(party *incident.Party) bool {
+	if account, ok := strings.CutPrefix(party.User, "system:serviceaccount:kube-system:"); ok {
+		return strings.HasPrefix(party.UserAgent, "kube-controller-manager/") || strings.HasSuffix(account, "garbage-collector")
 	}
-	return user == "system:kube-controller-manager" || user == "system:kube-scheduler" || strings.HasPrefix(user, "system:node:")
+	return slices.Contains([]string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"}, party.User) ||
+		strings.HasPrefix(party.User, "system:node:")
 }
