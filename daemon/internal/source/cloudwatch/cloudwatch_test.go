@@ -173,6 +173,50 @@ func TestFiftyClustersStayInsideTheQuota(t *testing.T) {
 	})
 }
 
+// The rates here are ten times the real ones, to keep the test short.
+func TestFiftyClustersAreAllReadThroughTheSDK(t *testing.T) {
+	t.Parallel()
+	server := fakecloudwatch.Start(t, fakecloudwatch.Options{CallsPerSecond: 50})
+	c := settings(server)
+	c.CallsPerSecond = 40
+	account, began := new(Accounts).Add(c), time.Now()
+	var rigs []*sourcetest.Rig
+	for i := range 50 {
+		name := fmt.Sprint("cluster-", i)
+		server.Put("/aws/eks/"+name+"/cluster", stream, began, deletion(name))
+		rigs = append(rigs, sourcetest.New(t))
+		rigs[i].Start(account.Cluster(name, onlyWrites))
+	}
+	for i, rig := range rigs {
+		rig.Await(deletion(fmt.Sprint("cluster-", i)))
+	}
+	if calls := server.Stats().Calls; float64(calls) > 1+c.CallsPerSecond*time.Since(began).Seconds() {
+		t.Errorf("%d calls in %v", calls, time.Since(began))
+	}
+}
+
+func TestTheFilterPassesEveryEventThatTheRulesWant(t *testing.T) {
+	for _, packs := range [][]string{nil, {"security"}} {
+		cfg := must.Get(config.Load(""))
+		cfg.Rules.Packs = packs
+		set := must.Get(cfg.LoadRules())
+		terms := strings.Fields(strings.NewReplacer(`?`, "", `"`, "").Replace(filterPattern(set.Needs())))
+		if packs == nil && len(terms) == 0 {
+			t.Error("the default rules get no filter")
+		}
+		for _, recording := range []string{"security", "anonymous-curl", "node-drain", "namespace-with-volumes", "exec-probe-timeout"} {
+			for line := range strings.Lines(string(testenv.Recording(t, recording))) {
+				if len(terms) == 0 || slices.ContainsFunc(terms, func(term string) bool { return strings.Contains(line, term) }) {
+					continue
+				}
+				must.Get(audit.Read(strings.NewReader(line), set.Wants, func(e *audit.Event) {
+					t.Errorf("with the packs %q, the filter drops %s %s by %s", packs, e.Verb, e.RequestURI, e.Username)
+				}))
+			}
+		}
+	}
+}
+
 func TestFilterPattern(t *testing.T) {
 	const writes = `?"create" ?"delete" ?"deletecollection" ?"patch" ?"update"`
 	get := []string{"get"}
