@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,10 +60,36 @@ func TestAFormat1SnapshotCarriesOnAsItWouldHave(t *testing.T) {
 				must.OK(t, err)
 				got = append(got, out.Alerts...)
 			}
-			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-				t.Errorf("the released engine (-) and this one (+) differ:\n%s", diff)
-			}
+			compareWithReleased(t, want, got)
 		})
+	}
+}
+
+// compareWithReleased checks that each of the released engine's revisions comes out, and no other alert.
+// It allows for what is new since: an alert names its party, a new alert's incident gets its ID in
+// another way, and a missed deadline has further revisions as it ages.
+func compareWithReleased(t *testing.T, want, got []alert.Alert) {
+	t.Helper()
+	released, isNew := map[string]bool{}, map[string]bool{}
+	for _, w := range want {
+		released[w.ID] = true
+		isNew[w.ID] = isNew[w.ID] || w.Revision == 1
+		i := slices.IndexFunc(got, func(g alert.Alert) bool { return g.ID == w.ID && g.Revision == w.Revision })
+		if i < 0 {
+			t.Errorf("revision %d of %q is missing", w.Revision, w.Summary)
+			continue
+		}
+		if isNew[w.ID] {
+			w.Incident = got[i].Incident
+		}
+		if diff := cmp.Diff(w, got[i], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(w, "Party")); diff != "" {
+			t.Errorf("the released engine (-) and this one (+) differ:\n%s", diff)
+		}
+	}
+	for _, g := range got {
+		if !released[g.ID] {
+			t.Errorf("the released engine did not raise %q", g.Summary)
+		}
 	}
 }
 

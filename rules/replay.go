@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"container/heap"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -28,26 +27,29 @@ type ReplayOptions struct {
 	Explain bool
 	// OnDeletion, if set, gets the history.
 	OnDeletion func(Deletion)
+	// SkipObjects leaves Result.Objects empty. Over months of logs, they take more memory than all else.
+	SkipObjects bool
 	// OnWrite, if set, gets the writes of people and programs.
 	OnWrite func(Write)
 }
 
 // Replay runs a log through the same engine as the daemon's, on the log's own clock.
 type Replay struct {
-	onDeletion func(Deletion)
-	onWrite    func(Write)
-	set        *Set
-	engine     *Engine
-	matchers   sync.Pool
-	trace      *lang.Trace
-	waiting    byTime
-	held       int
-	added      int
-	last       record.Time // of the latest record that had a time
-	batch      record.Entry
-	alerts     map[string]alert.Alert
-	incidents  map[string]incident.Incident
-	objects    map[string][]incident.Object
+	options  ReplayOptions
+	set      *Set
+	engine   *Engine
+	matchers sync.Pool
+	trace    *lang.Trace
+	// waiting puts the records in order of time. Its records and their objects number held.
+	waiting byTime
+	held    int
+	added   int         // how many records there have been
+	last    record.Time // of the latest record that had a time
+	batch   record.Entry
+	// alerts and incidents hold the latest revision of each, by ID.
+	alerts    map[string]*alert.Alert
+	incidents map[string]*incident.Incident
+	objects   map[string][]incident.Object
 
 	mu        sync.Mutex
 	failures  map[string]Failure
@@ -77,8 +79,10 @@ type Matched struct{ records []record.Record }
 
 // NewReplay starts a replay.
 func (s *Set) NewReplay(o ReplayOptions) (*Replay, error) {
-	r := &Replay{onDeletion: o.OnDeletion, set: s, alerts: map[string]alert.Alert{}, failures: map[string]Failure{}}
-	r.onWrite, r.incidents, r.objects = o.OnWrite, map[string]incident.Incident{}, map[string][]incident.Object{}
+	r := &Replay{
+		options: o, set: s, failures: map[string]Failure{},
+		alerts: map[string]*alert.Alert{}, incidents: map[string]*incident.Incident{}, objects: map[string][]incident.Object{},
+	}
 	if o.Explain {
 		r.trace = &lang.Trace{}
 	}
@@ -140,25 +144,27 @@ func (r *Replay) apply(entry *record.Entry) {
 
 func (r *Replay) collect(out Output) {
 	for _, a := range out.Alerts {
-		r.alerts[a.ID] = a
+		r.alerts[a.ID] = &a
 	}
 	// A replay's engine tells of each incident once, when nothing about it can change any more.
 	for _, i := range out.Incidents {
 		if i.MergedInto == "" {
-			r.incidents[i.ID] = i
+			r.incidents[i.ID] = &i
 		}
 	}
-	for _, u := range out.Objects {
-		r.objects[u.Incident] = append(r.objects[u.Incident], u.Object)
+	if !r.options.SkipObjects {
+		for _, u := range out.Objects {
+			r.objects[u.Incident] = append(r.objects[u.Incident], u.Object)
+		}
 	}
-	for i := 0; r.onWrite != nil && i < len(out.Writes); i++ {
-		r.onWrite(out.Writes[i])
+	for i := 0; r.options.OnWrite != nil && i < len(out.Writes); i++ {
+		r.options.OnWrite(out.Writes[i])
 	}
 	for table, n := range out.Evictions {
 		count(&r.evictions, table, n)
 	}
-	for i := 0; r.onDeletion != nil && i < len(out.Deletions); i++ {
-		r.onDeletion(out.Deletions[i])
+	for i := 0; r.options.OnDeletion != nil && i < len(out.Deletions); i++ {
+		r.options.OnDeletion(out.Deletions[i])
 	}
 }
 
@@ -172,11 +178,11 @@ func (r *Replay) Finish(end time.Time) Result {
 	r.apply(&record.Entry{Arrived: now, Settled: now})
 	r.collect(r.engine.finish())
 	order := r.set.Names()
-	alerts := slices.AppendSeq([]alert.Alert{}, maps.Values(r.alerts))
+	alerts := copyValues(r.alerts)
 	slices.SortFunc(alerts, func(a, b alert.Alert) int {
 		return cmp.Or(a.StartsAt.Compare(b.StartsAt), slices.Index(order, a.Rule)-slices.Index(order, b.Rule), cmp.Compare(a.ID, b.ID))
 	})
-	incidents := slices.AppendSeq([]incident.Incident{}, maps.Values(r.incidents))
+	incidents := copyValues(r.incidents)
 	slices.SortFunc(incidents, func(a, b incident.Incident) int {
 		return cmp.Or(a.StartsAt.Compare(b.StartsAt), cmp.Compare(a.ID, b.ID))
 	})
@@ -184,6 +190,15 @@ func (r *Replay) Finish(end time.Time) Result {
 		slices.SortStableFunc(objects, func(a, b incident.Object) int { return a.DeletedAt.Compare(b.DeletedAt) })
 	}
 	return Result{Alerts: alerts, Failures: r.failures, Evictions: r.evictions, Incidents: incidents, Objects: r.objects}
+}
+
+// copyValues lists what a map's values point to, in no order. The list is never nil.
+func copyValues[T any](m map[string]*T) []T {
+	list := make([]T, 0, len(m))
+	for _, value := range m {
+		list = append(list, *value)
+	}
+	return list
 }
 
 // byTime is a heap of records by time, and then by their place in the log.

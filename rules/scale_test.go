@@ -54,7 +54,7 @@ func BenchmarkMemoryOfAQuietReplay(b *testing.B) {
 		b.Run(fmt.Sprint(days, " days"), func(b *testing.B) {
 			for b.Loop() {
 				before := liveHeap()
-				r := must.Get(set.NewReplay(rules.ReplayOptions{}))
+				r := must.Get(set.NewReplay(rules.ReplayOptions{SkipObjects: true}))
 				for i := range days * 24 * 360 {
 					addDeletion(r, time.Duration(i)*10*time.Second, "pods", fmt.Sprint("ci-", i/60), fmt.Sprint("job-", i))
 				}

@@ -12,6 +12,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const (
@@ -228,6 +229,35 @@ func TestOneEntryFromAWrongClockStallsNothing(t *testing.T) {
 	}
 }
 
+// incidents gives each incident at its latest revision, in the order in which they began.
+func (f *feed) incidents() []incident.Incident {
+	var all []incident.Incident
+	engine := rules.NewEngine("default")
+	for _, entry := range f.journal {
+		for _, revision := range must.Get(engine.Apply(entry)).Incidents {
+			if i := slices.IndexFunc(all, func(known incident.Incident) bool { return known.ID == revision.ID }); i >= 0 {
+				all[i] = revision
+			} else {
+				all = append(all, revision)
+			}
+		}
+	}
+	return all
+}
+
+func TestOneEntryFromTheFutureMakesNoIncidentForgetOrHang(t *testing.T) {
+	f := newFeed(t, "")
+	f.deliver(podDeletes(0, 10, "first"))
+	f.flowUntil(3*time.Minute, 0)
+	f.apply(f.set.Entry(f.now.Add(2 * oneDay)))
+	f.deliver(podDeletes(3*time.Minute, 10, "second"))
+	f.flowUntil(6*time.Minute, 0)
+	all := f.incidents()
+	if len(all) != 1 || all[0].Removed["pods"] != 20 || all[0].State != incident.Stopped {
+		t.Errorf("want one stopped incident with 20 pods, got %+v", all)
+	}
+}
+
 func TestAClockThatWasAheadFromTheStartCanBeSetRight(t *testing.T) {
 	f := newFeed(t, "")
 	f.now = noon.Add(oneDay) // The cluster runs on the same machine, so its events are ahead too.
@@ -238,6 +268,11 @@ func TestAClockThatWasAheadFromTheStartCanBeSetRight(t *testing.T) {
 	f.flowUntil(12*time.Minute, 0)
 	if a := f.only("bulk-delete"); a.Status != alert.Resolved {
 		t.Error("the burst never resolved")
+	}
+	for _, i := range f.incidents() {
+		if i.State == incident.Ongoing && len(i.Stuck) == 0 {
+			t.Errorf("%q never stopped", i.Title)
+		}
 	}
 	if a := f.only(stuckRule); a.Key != "stays" {
 		t.Error(a.Summary)
@@ -273,6 +308,9 @@ func TestEventsOverADayOldGoToHistoryAndNotifyNobody(t *testing.T) {
 	f.deliver(podDeletes(-25*time.Hour, 50, "old"), namespaceDelete(-25*time.Hour, "forgotten"))
 	f.flowUntil(15*time.Minute, 0)
 	f.wantAlerts("", 0)
+	if all := f.incidents(); len(all) > 0 {
+		t.Errorf("there is an incident: %s", all[0].Title)
+	}
 	if len(f.deletions) != 51 {
 		t.Errorf("history has %d of 51 deletions", len(f.deletions))
 	}

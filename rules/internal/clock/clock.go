@@ -51,6 +51,10 @@ func (c *Clock) SetSilentAfter(span record.Time) { c.silentAfter = span }
 // That replica should then write ticks, which settle the matter.
 func (c *Clock) IsAheadOf(t record.Time) bool { return t != 0 && t < c.now-tolerance }
 
+// IsLeap reports whether an entry moves now so far on that it may come from a wrong clock. The engine's
+// parts let nothing expire on such an entry. They do so on the next, unless that brings now back.
+func IsLeap(from, to record.Time) bool { return from != 0 && to-from > record.Hour }
+
 // Advance moves now on to an entry's arrival. It reports whether now has had to go back instead.
 //
 // An entry from well before now is either wrong itself, or shows that an earlier entry came from a

@@ -20,6 +20,7 @@ func (c *Correlator) Rewind(now record.Time) {
 		for _, e := range k.episodes {
 			record.Limit(now, &e.start, &e.last, &e.end, &e.lastArrival, &e.publishedAt)
 			e.earliest.rewind(now)
+			e.items.rewind(now)
 			e.latest = rewound(e.latest, now)
 		}
 		c.schedule(k)

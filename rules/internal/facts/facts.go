@@ -2,6 +2,7 @@ package facts
 
 import (
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -60,8 +61,11 @@ func (f *Facts) LearnRoutine(on bool) { f.learning = on }
 // Apply takes in an entry's records, heartbeat and namespace list. It returns the time of the newest
 // record that was neither a repeat nor too old, or zero if there was none.
 func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
+	leapt := clock.IsLeap(f.now, e.Arrived)
 	f.now = max(f.now, e.Arrived)
-	f.expire()
+	if !leapt {
+		f.expire()
+	}
 	arrived := e.Arrived
 	if arrived < f.now-record.Minute {
 		arrived = f.now // The replica's clock may be behind, and must not make the events look older.

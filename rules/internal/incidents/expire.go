@@ -34,14 +34,20 @@ func (k *Keeper) sweep() {
 		k.dropLoose(key, func(l *loss) bool { return l.arrived < k.now-keepLoose })
 	}
 	for _, t := range slices.Clone(k.followed) {
-		keep := followFor
-		if t.severity() == alert.Info {
-			keep = followInfoFor
-		}
-		if k.now-t.touched > keep && !t.isFiring() {
+		if t.hasExpired(k.now) {
 			k.forget(t)
 		}
 	}
+}
+
+// hasExpired reports whether an incident need no longer be followed. It runs for every incident every
+// minute, so it looks at an incident's alerts only when it must.
+func (t *tracked) hasExpired(now record.Time) bool {
+	quiet := now - t.touched
+	if quiet <= followInfoFor || t.isFiring() {
+		return false
+	}
+	return quiet > followFor || !slices.ContainsFunc(t.members, func(m *member) bool { return m.Severity != alert.Info })
 }
 
 func (k *Keeper) dropLoose(key string, drop func(*loss) bool) {
@@ -124,12 +130,15 @@ func (k *Keeper) unfollow(t *tracked) {
 // Rewind brings stored times back to now, after a clock that was ahead has been corrected.
 func (k *Keeper) Rewind(now record.Time) {
 	record.Limit(now, &k.now, &k.settled, &k.sweptAt)
-	for _, p := range k.parties {
-		for _, l := range p.loose {
-			l.arrived = min(l.arrived, now)
+	for _, losses := range k.byObject {
+		for _, l := range losses {
+			record.Limit(now, &l.time, &l.arrived, &l.backAt)
 		}
 	}
 	for _, t := range k.followed {
+		for _, m := range t.members {
+			record.Limit(now, &m.Start, &m.End, &m.Overdue, &m.Share.First, &m.Share.Last)
+		}
 		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt)
 		if t.lastLoss != 0 {
 			k.expectStop(t)

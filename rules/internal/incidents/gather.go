@@ -70,13 +70,17 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 // gather moves a party's loose losses into its incidents, and with everything set, those of its
 // incidents as well. Each loss that joins lets the incident reach further, so it goes on until none moves.
 func (k *Keeper) gather(party string, everything bool) {
+	var holders []*tracked
+	if everything {
+		holders = slices.Clone(k.incidentsOf(party)) // What is stuck stays with its blocker.
+	}
 	for {
-		lifted := k.lift(party, func(l *loss) bool { return k.homeOfLoss(l) != l.in }, everything)
+		lifted := k.lift(party, holders, func(l *loss) bool { return k.homeOfLoss(l) != l.in })
 		if len(lifted) == 0 {
 			return
 		}
 		k.putDown(lifted)
-		everything = false
+		holders = nil
 	}
 }
 
@@ -89,7 +93,13 @@ func (k *Keeper) gatherStuck(m *member) {
 			continue
 		}
 		party, from := l.partyKey(), l.in
-		k.putDown(k.lift(party, func(l *loss) bool { return k.stuckAbove(l) == m && l.in != m.in }, true))
+		// What followed from it is with its party, or went with it when something above it got stuck.
+		// Looking through every blocker's incident would make each stuck object cost as much as all before it.
+		holders := slices.Clone(k.incidentsOf(party))
+		if from != nil && from != m.in && !from.owner.isParty() {
+			holders = append(holders, from)
+		}
+		k.putDown(k.lift(party, holders, func(l *loss) bool { return k.stuckAbove(l) == m && l.in != m.in }))
 		k.reconsiderAlerts(party)
 		if from != nil && from != m.in && !from.owner.isParty() {
 			k.reconsiderAlertsOf(from)
@@ -97,9 +107,20 @@ func (k *Keeper) gatherStuck(m *member) {
 	}
 }
 
-// lift takes some of a party's losses from where they are. It looks among the loose ones, and with
-// everywhere set in the incidents too. Each keeps its field in, which putDown needs.
-func (k *Keeper) lift(party string, wanted func(*loss) bool, everywhere bool) (lifted []*loss) {
+// allHolders lists every incident that may hold a loss of a party's: its own, and those of blockers.
+func (k *Keeper) allHolders(party string) []*tracked {
+	holders := slices.Clone(k.incidentsOf(party))
+	for _, t := range k.followed {
+		if !t.owner.isParty() && len(t.losses) > 0 {
+			holders = append(holders, t)
+		}
+	}
+	return holders
+}
+
+// lift takes some of a party's losses from where they are. It looks among the loose ones, and in the
+// given incidents. Each keeps its field in, which putDown needs.
+func (k *Keeper) lift(party string, holders []*tracked, wanted func(*loss) bool) (lifted []*loss) {
 	take := func(l *loss) bool {
 		if l.partyKey() != party || !wanted(l) {
 			return false
@@ -112,15 +133,6 @@ func (k *Keeper) lift(party string, wanted func(*loss) bool, everywhere bool) (l
 		k.looseCount -= len(lifted)
 		if len(p.loose) == 0 {
 			delete(k.parties, party)
-		}
-	}
-	if !everywhere {
-		return lifted
-	}
-	holders := slices.Clone(k.incidentsOf(party))
-	for _, t := range k.followed {
-		if !t.owner.isParty() && len(t.losses) > 0 {
-			holders = append(holders, t)
 		}
 	}
 	for _, t := range holders {

@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -109,8 +110,9 @@ func New(cluster string, out Outputs) *Keeper {
 
 // Advance moves now on to an entry's time of arrival, and forgets what has expired by then.
 func (k *Keeper) Advance(now record.Time) {
+	leapt := clock.IsLeap(k.now, now)
 	k.now = max(k.now, now)
-	if k.now-k.sweptAt >= record.Minute {
+	if !leapt && k.now-k.sweptAt >= record.Minute {
 		k.sweptAt = k.now
 		k.sweep()
 	}

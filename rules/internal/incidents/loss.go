@@ -199,7 +199,7 @@ func (k *Keeper) Revise(revised []*facts.Observation) {
 	}
 	var lifted []*loss
 	for _, key := range affected {
-		lifted = append(lifted, k.lift(key, func(l *loss) bool { return moving[l] != nil }, true)...)
+		lifted = append(lifted, k.lift(key, k.allHolders(key), func(l *loss) bool { return moving[l] != nil })...)
 	}
 	for _, l := range lifted {
 		l.setParty(moving[l])
