@@ -97,7 +97,7 @@ A FILE may be a folder, or - for standard input. Its shape is found by looking a
 			}
 		}
 		stats, clusters, err := replayLogs(cmd, set, files, *cluster, func(string) rules.ReplayOptions {
-			return rules.ReplayOptions{Explain: *explain}
+			return rules.ReplayOptions{Explain: *explain, SkipObjects: true}
 		})
 		if err != nil {
 			return err
