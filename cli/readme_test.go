@@ -46,8 +46,9 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			}
 			_, err := os.Stat(target)
 			content, _ := os.ReadFile(target) // a folder has none
+			// An anchor has a hyphen for each space, and leaves out apostrophes.
 			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(m[2], "-", `\W+`) + `$`)
-			if err != nil || m[2] != "" && !heading.Match(content) {
+			if err != nil || m[2] != "" && !heading.Match(bytes.ReplaceAll(content, []byte("'"), nil)) {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), m[0])
 			}
 		}

@@ -191,7 +191,7 @@ func (in *Incident) FurtherSteps() []alert.Step {
 }
 
 func describeSilence(s *alert.Silenced) string {
-	return fmt.Sprintf("by %s until %s: %s", s.Author, wording.Time(s.Until), s.Reason)
+	return fmt.Sprintf("by %s until %s: %s", wording.Marker(wording.Silencer(s.By, s.Author)), wording.Time(s.Until), s.Reason)
 }
 
 func (in *Incident) stuckLines() []string {

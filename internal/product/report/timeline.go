@@ -109,9 +109,17 @@ func (in *Incident) timeline() []Entry {
 	for _, a := range t.Actions {
 		blocks = append(blocks, []Entry{{Kind: Action, Time: a.Time, End: a.Time, Text: DescribeAction(&a, "it")}})
 	}
-	// Within a second the order above holds, so that alerts do not come between the deletions that raised them.
-	slices.SortStableFunc(blocks, func(a, b []Entry) int { return cmp.Compare(a[0].Time.Unix(), b[0].Time.Unix()) })
+	slices.SortStableFunc(blocks, func(a, b []Entry) int { return a[0].place().Compare(b[0].place()) })
 	return slices.Concat(blocks...)
+}
+
+// place is the time by which a line is ordered. An alert starts with its first piece of evidence,
+// so it goes to the end of that second, rather than between the deletions that raised it.
+func (e Entry) place() time.Time {
+	if e.Kind == Alert {
+		return e.Time.Truncate(time.Second).Add(time.Second - time.Nanosecond)
+	}
+	return e.Time
 }
 
 func (in *Incident) removal(g group) Entry {
