@@ -165,3 +165,11 @@ func checkRepair(t *testing.T, dir string, wasHit func(seq int) bool, mayGoUnsee
 		t.Errorf("the repair did not last: %+v\n%s", state, o.log)
 	}
 }
+
+func TestEveryWriteIsSynced(t *testing.T) {
+	o := open(t, t.TempDir())
+	defer o.Close()
+	if !o.embedded.server.Load().JetStreamConfig().SyncAlways {
+		t.Error("the server may acknowledge a write before it is on disk")
+	}
+}

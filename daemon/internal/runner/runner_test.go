@@ -253,7 +253,9 @@ func TestStalledEngineShowsInTheWatchdog(t *testing.T) {
 	if err := check(); err == nil || !strings.Contains(err.Error(), "correlating prod") {
 		t.Errorf("got %v", err)
 	}
+	r.delete("bob", 0, 10) // Batches are taken all the same.
 	close(release)
+	r.awaitBulkDeletes("bob:1 eve:1")
 	testenv.Eventually(t, check)
 }
 

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
+)
+
+func TestOldestOutputGoesFirstAndNoJournalEntryDoes(t *testing.T) {
+	type limits struct {
+		bytes   int64
+		age     time.Duration
+		discard jetstream.DiscardPolicy
+	}
+	const month = 30 * 24 * time.Hour
+	s := open(t)
+	for stream, want := range map[string]limits{
+		historyStream: {1 << 30, month, jetstream.DiscardOld},
+		AlertStream:   {256 << 20, month, jetstream.DiscardOld},
+		journalStream: {int64(s.limits.JournalSize), 0, jetstream.DiscardNew},
+	} {
+		config := must.Get(s.info(t.Context(), stream, "")).Config
+		if got := (limits{config.MaxBytes, config.MaxAge, config.Discard}); got != want {
+			t.Errorf("%s has %+v, want %+v", stream, got, want)
+		}
+	}
+}
+
+func TestCheckpointOverItsLimitLeavesTheLastOne(t *testing.T) {
+	ctx, lease := t.Context(), acquire(t, open(t), "a")
+	must.Do(lease.Save(ctx, Checkpoint{Position: 1, Snapshot: []byte("state")}))
+	// These bytes are never touched, so they take no memory.
+	if err := lease.Save(ctx, Checkpoint{Position: 2, Snapshot: make([]byte, maxSnapshot+1)}); err == nil || !strings.Contains(err.Error(), "1024 MiB") {
+		t.Errorf("got %v", err)
+	}
+	if got := must.Get(lease.Load(ctx)); got.Position != 1 {
+		t.Errorf("the checkpoint is at %d", got.Position)
+	}
+}
