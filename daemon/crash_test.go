@@ -50,6 +50,12 @@ func TestKillsLoseNothing(t *testing.T) {
 		d.start()
 	}
 	t.Logf("%d kills", kills)
+	// A kill can cut a write short. It must not look like any other damage.
+	for line := range strings.Lines(d.process.log.String()) {
+		if strings.Contains(line, "stream=") && !strings.Contains(line, "passing over damaged messages") {
+			t.Errorf("the log has %s", line)
+		}
+	}
 	l.compare(d)
 	if err := d.terminate(); err != nil {
 		t.Fatal(err)

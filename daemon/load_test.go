@@ -23,6 +23,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // faultConfig scales the daemon's patience to the sender's backoff, as the defaults are to the apiserver's.
@@ -125,60 +126,89 @@ func essence(alerts []alert.Alert, cluster string) (lines []string) {
 	return lines
 }
 
-// compare ends the load, and checks that the daemon's alerts and history come to what a replay
+// incidentEssence is the same for incidents. Those that were merged into others depend on the order
+// of arrival, and so do IDs. The state depends on when one asks.
+func incidentEssence(incidents []incident.Incident, cluster string) (lines []string) {
+	for _, in := range incidents {
+		if in.Cluster == cluster && in.MergedInto == "" {
+			lines = append(lines, string(must.Get(json.Marshal([]any{in.Responsible, in.Severity, in.Namespaces, in.Removed, len(in.Alerts), in.StartsAt}))))
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// outcome is the alerts and incidents of a replay, or of a daemon.
+type outcome struct {
+	Alerts    []alert.Alert
+	Incidents []incident.Incident
+}
+
+// compare ends the load, and checks that the daemon's alerts, incidents and history come to what a replay
 // of the acknowledged events gives.
 func (l *load) compare(d *served) {
 	l.t.Helper()
 	l.stop()
 	l.senders.Wait()
-	events, alerts := 0, 0
+	events, alerts, incidents := 0, 0, 0
 	for _, cluster := range l.clusters {
 		// An audit log is in order of time, which each event ends with.
 		at := func(e event) string { return e[strings.LastIndex(e, "stageTimestamp"):] }
 		slices.SortStableFunc(l.acked[cluster], func(a, b event) int { return strings.Compare(at(a), at(b)) })
 		log := writeFile(l.t.TempDir(), "audit.log", strings.Join(l.acked[cluster], "\n"))
-		var replay struct{ Alerts []alert.Alert }
+		var replay outcome
 		must.Do(json.Unmarshal(must.Get(exec.Command(testenv.Binary(l.t), "replay", "--config", d.config, "--output", "json", log).Output()), &replay))
-		want := essence(replay.Alerts, "default")
-		if len(want) < 5 {
-			l.t.Fatalf("the load gave only %d alerts", len(want))
+		want, wantIncidents := essence(replay.Alerts, "default"), incidentEssence(replay.Incidents, "default")
+		if len(want) < 5 || len(wantIncidents) < 3 {
+			l.t.Fatalf("the load gave only %d alerts and %d incidents", len(want), len(wantIncidents))
 		}
 		testenv.Eventually(l.t, func() error {
-			got, err := d.alerts()
+			var live outcome
+			err := errors.Join(d.getJSON("/api/v1/alerts?limit=100000", &live), d.getJSON("/api/v1/incidents?limit=100000", &live))
 			rows, historyErr := d.deletions("cluster=" + cluster)
 			if err := errors.Join(err, historyErr); err != nil {
 				return err
-			} else if diff := cmp.Diff(want, essence(got, cluster)); diff != "" {
+			} else if diff := cmp.Diff(want, essence(live.Alerts, cluster)); diff != "" {
 				return fmt.Errorf("%s (-replay +live):\n%s", cluster, diff[:min(len(diff), 4000)])
+			} else if diff := cmp.Diff(wantIncidents, incidentEssence(live.Incidents, cluster)); diff != "" {
+				return fmt.Errorf("%s, incidents (-replay +live):\n%s", cluster, diff[:min(len(diff), 4000)])
 			} else if len(rows) != l.deletions[cluster] {
 				return fmt.Errorf("%s: history has %d deletions, want %d", cluster, len(rows), l.deletions[cluster])
 			}
 			return nil
 		})
-		events, alerts = events+len(l.acked[cluster]), alerts+len(want)
+		events, alerts, incidents = events+len(l.acked[cluster]), alerts+len(want), incidents+len(wantIncidents)
 	}
-	l.t.Logf("%d events acknowledged after %d retries; %d alerts, equal to a replay's", events, l.retries.Load(), alerts)
+	l.t.Logf("%d events acknowledged after %d retries; %d alerts and %d incidents, equal to a replay's", events, l.retries.Load(), alerts, incidents)
 }
 
-// checkRevisions reads the whole alert stream: each alert's revisions must run 1, 2, 3.
+// checkRevisions reads the whole streams of alerts and incidents: the revisions of each must run 1, 2, 3.
 func checkRevisions(t *testing.T, js jetstream.JetStream) {
 	t.Helper()
-	stream := must.Get(js.Stream(t.Context(), store.AlertStream))
-	last, total := map[string]int{}, stream.CachedInfo().State.LastSeq
-	for seq := uint64(1); seq <= total; seq++ {
-		var a alert.Alert
-		testenv.Eventually(t, func() error { // a follower may be a moment behind
-			m, err := stream.GetMsg(t.Context(), seq)
-			if err != nil {
-				return err
+	for _, name := range []string{store.AlertStream, store.IncidentStream} {
+		stream := must.Get(js.Stream(t.Context(), name))
+		last, total := map[string]int{}, stream.CachedInfo().State.Msgs
+		var seq uint64
+		for range total {
+			var stored struct {
+				Cluster, ID string
+				Revision    int
 			}
-			return json.Unmarshal(m.Data, &a)
-		})
-		if id := a.Cluster + "/" + a.ID; a.Revision != last[id]+1 {
-			t.Fatalf("message %d: alert %s has revision %d after %d", seq, id, a.Revision, last[id])
-		} else {
-			last[id] = a.Revision
+			testenv.Eventually(t, func() error { // A follower may be a moment behind.
+				// A kill can cut a write short, and the repair then leaves a gap in the sequences.
+				m, err := stream.GetMsg(t.Context(), seq+1, jetstream.WithGetMsgSubject(">"))
+				if err != nil {
+					return err
+				}
+				seq = m.Sequence
+				return json.Unmarshal(m.Data, &stored)
+			})
+			id := stored.Cluster + "/" + stored.ID
+			if stored.Revision != last[id]+1 {
+				t.Fatalf("%s, message %d: %s has revision %d after %d", name, seq, id, stored.Revision, last[id])
+			}
+			last[id] = stored.Revision
 		}
+		t.Logf("%s: %d revisions of %d, none missing and none twice", name, total, len(last))
 	}
-	t.Logf("%d revisions of %d alerts, none missing and none twice", total, len(last))
 }
