@@ -173,3 +173,19 @@ func TestEveryWriteIsSynced(t *testing.T) {
 		t.Error("the server may acknowledge a write before it is on disk")
 	}
 }
+
+func TestStreamThatIsBeingCreatedRestartsNothing(t *testing.T) {
+	dir := t.TempDir()
+	must.Do(os.MkdirAll(filepath.Join(dir, "jetstream/$G/streams/UNFINISHED"), 0o700))
+	o := open(t, dir)
+	defer o.Close()
+	if strings.Contains(o.log.String(), "restarting") {
+		t.Errorf("got %s", o.log)
+	}
+	e, now := &embedded{reloadAt: map[string]time.Time{}}, time.Now()
+	for i, after := range []time.Duration{0, 10 * time.Second, time.Minute, 2 * time.Minute} {
+		if got := e.shouldReload("UNFINISHED", now.Add(after)); got != (i == 2) {
+			t.Errorf("after %s, got %v", after, got)
+		}
+	}
+}

@@ -38,6 +38,8 @@ type embedded struct {
 	trouble atomic.Pointer[error]
 	stop    chan struct{}
 	stopped chan struct{}
+	// reloadAt has, for each stream that has been seen unloaded, when it may cause a restart.
+	reloadAt map[string]time.Time
 }
 
 func embed(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*embedded, error) {
@@ -45,7 +47,7 @@ func embed(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*em
 	if err != nil {
 		return nil, fmt.Errorf("nats.readerPassword: %w", err)
 	}
-	e := &embedded{password: rand.Text(), log: log, damage: reporter, stop: make(chan struct{}), stopped: make(chan struct{})}
+	e := &embedded{password: rand.Text(), log: log, damage: reporter, reloadAt: map[string]time.Time{}, stop: make(chan struct{}), stopped: make(chan struct{})}
 	e.options = &server.Options{
 		ServerName: "kubewitness", NoSigs: true, DontListen: cfg.NATS.Listen == "off", MaxConn: 256,
 		JetStream: true, StoreDir: cfg.DataDir, SyncAlways: true, DisableJetStreamBanner: true,
@@ -133,10 +135,27 @@ func (e *embedded) health() error {
 	if !s.Running() || !s.JetStreamEnabled() {
 		return errors.New("embedded JetStream has stopped")
 	}
-	if status := s.Healthz(nil); status.Error != "" {
-		return errors.New(status.Error)
+	for _, fault := range s.Healthz(&server.HealthzOptions{Details: true}).Errors {
+		if !strings.HasSuffix(fault.Error, "could not be recovered") || e.shouldReload(fault.Stream, time.Now()) {
+			return errors.New(fault.Error)
+		}
 	}
 	return nil
+}
+
+// shouldReload reports whether to restart the server for a stream that has a folder but is not
+// loaded. A stream looks like that while it is being created, so it is given some time. If a restart
+// does not cure it, the next is a long way off, since each one interrupts all the other streams.
+func (e *embedded) shouldReload(stream string, now time.Time) bool {
+	at, known := e.reloadAt[stream]
+	switch {
+	case !known:
+		e.reloadAt[stream] = now.Add(30 * time.Second)
+	case now.After(at):
+		e.reloadAt[stream] = now.Add(time.Hour)
+		return true
+	}
+	return false
 }
 
 func (e *embedded) watch() {

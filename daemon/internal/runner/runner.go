@@ -36,8 +36,9 @@ const (
 	flushEvery = time.Second
 	// With up to fewFiring alerts, the gauges follow every change.
 	fewFiring = 50
-	// A pass applies entries for at most this long before it publishes what they gave.
-	passTime = 20 * time.Millisecond
+	// A pass applies waiting entries for a while before it stores what they gave. When storing is
+	// slow, passes get longer, or a backlog would be worked off one slow write at a time.
+	minPassTime, maxPassTime = 20 * time.Millisecond, 2 * time.Second
 	// drainTime is spent on the backlog before a stop. The rest waits in the journal.
 	drainTime = 5 * time.Second
 	// After stopTime no more checkpoints are begun, so that a whole fleet stops within ten seconds.
@@ -115,6 +116,7 @@ type run struct {
 	countFrom  uint64 // entries up to here have been counted before
 	changed    bool   // since the gauges were set
 	nextGauges time.Time
+	flushTook  time.Duration
 	flushed    time.Time // when outputs that can wait were last stored
 }
 
@@ -205,7 +207,7 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 		if err := r.apply(ctx, entry); err != nil {
 			return false, err
 		}
-		if time.Since(began) > passTime {
+		if time.Since(began) > min(max(2*r.flushTook, minPassTime), maxPassTime) {
 			break
 		}
 	}
@@ -273,6 +275,8 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 
 // flush stores the queue of each output that is at least this urgent.
 func (r *run) flush(ctx context.Context, least store.Urgency) error {
+	began := time.Now()
+	defer func() { r.flushTook = time.Since(began) }()
 	for _, output := range r.outputs {
 		urgency := output.Pending()
 		if urgency < least {
