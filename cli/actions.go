@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/product/actions"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/internal/product/report"
 	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
@@ -86,20 +85,13 @@ func printActions(w io.Writer, entries []actions.Entry) error {
 }
 
 func writeActionsCSV(w io.Writer, entries []actions.Entry) error {
-	rows := [][]string{{"time", "action", "by", "claimed", "via", "cluster", "incident", "silence", "matchers", "until", "note", "detail"}}
-	for _, e := range entries {
-		silence, until := cmp.Or(e.Silence, &actions.Silence{}), ""
-		if e.Silence != nil {
-			until = silence.Until.UTC().Format(time.RFC3339)
+	const header = "time,action,by,claimed,via,cluster,incident,silence,matchers,until,note,detail"
+	return report.WriteCSV(w, header, entries, func(e *actions.Entry) []string {
+		silence := make([]string, 3)
+		if s := e.Silence; s != nil {
+			silence = []string{s.ID, s.Matchers, s.Until.UTC().Format(time.RFC3339)}
 		}
-		row := []string{
-			e.Time.UTC().Format(time.RFC3339), string(e.Action), e.By, e.Claimed, e.Via, e.Cluster, e.Incident,
-			silence.ID, silence.Matchers, until, e.Note, e.Detail,
-		}
-		for i, cell := range row {
-			row[i] = text.Cell(cell)
-		}
-		rows = append(rows, row)
-	}
-	return csv.NewWriter(w).WriteAll(rows)
+		row := []string{e.Time.UTC().Format(time.RFC3339), string(e.Action), e.By, e.Claimed, e.Via, e.Cluster, e.Incident}
+		return append(append(row, silence...), e.Note, e.Detail)
+	})
 }
