@@ -121,7 +121,7 @@ func (e *Engine) Snapshot() ([]byte, error) {
 
 func (e *Engine) factsOutputs() facts.Outputs {
 	return facts.Outputs{
-		Observe: e.observe, ObserveOld: e.correlator.ObserveOld, Revise: e.revise,
+		Observe: e.observe, ObserveOld: e.observeOld, Revise: e.revise,
 		Record: e.addDeletion, Wrote: e.addWrite, Created: e.incidents.Created, Evict: e.addEvictions,
 	}
 }
@@ -140,6 +140,11 @@ func (e *Engine) correlatorOutputs(d replayOptions) correlate.Outputs {
 		Place: e.incidents.Place, Emit: e.addAlert, Fail: d.fail, Evict: e.addEvictions,
 		Trace: d.trace, NamespaceMetadata: e.labels.OfNamespaces, LastOnly: d.lastOnly,
 	}
+}
+
+func (e *Engine) observeOld(o *facts.Observation) {
+	e.labels.Describe(o)
+	e.correlator.ObserveOld(o)
 }
 
 func (e *Engine) observe(o *facts.Observation) {

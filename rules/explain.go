@@ -45,11 +45,12 @@ func (r *Replay) Explain() []Explanation {
 }
 
 var nothingSeen = map[facts.Source]string{
-	facts.Requests:   "no request had the verbs, resources and outcome that it matches",
-	facts.Deletions:  "nothing that it matches was deleted",
-	facts.Namespaces: "no namespace was being deleted",
-	facts.Probes:     "no Event with a body told of a probe that timed out",
-	facts.Heartbeats: "it runs only in the daemon",
+	facts.Requests:     "no request had the verbs, resources and outcome that it matches",
+	facts.Deletions:    "nothing that it matches was deleted",
+	facts.Namespaces:   "no namespace was being deleted",
+	facts.Terminations: "no finalizer held a deleted object, or the log does not show who would remove it",
+	facts.Probes:       "no Event with a body told of a probe that timed out",
+	facts.Heartbeats:   "it runs only in the daemon",
 }
 
 func notes(counts map[string]int) []string {
