@@ -176,7 +176,7 @@ func TestDaemonPagesOnceAndResolvesWhenSomeoneClosesTheIncidentInSlack(t *testin
 			return nil
 		})
 	}
-	pd.PagerDuty.Fail(fakepager.Fault{Hang: true, Late: true})
+	pd.FailNext(fakepager.Fault{Hang: true, Late: true})
 	p := pd.serve(nil, flags...)
 	p.post("cascade-from-deployment")
 	onePage("triggered")

@@ -99,7 +99,7 @@ func TestOnePageForEachIncidentThroughFaultsAndCrashes(t *testing.T) {
 			p := newPager(t)
 			failAndCrash := func(revisions ...*incident.Incident) {
 				calls := p.Calls()
-				p.PagerDuty.Fail(fault)
+				p.FailNext(fault)
 				p.revise(revisions...)
 				replica := p.start(p.yaml)
 				p.eventually(func() error {
@@ -123,7 +123,7 @@ func TestOnePageForEachIncidentThroughFaultsAndCrashes(t *testing.T) {
 
 func TestPageThatMayHaveOpenedIsResolvedThoughItWasSilencedMeanwhile(t *testing.T) {
 	p := newPager(t)
-	p.PagerDuty.Fail(fakepager.Fault{Status: 500, Late: true})
+	p.FailNext(fakepager.Fault{Status: 500, Late: true})
 	p.start(p.yaml)
 	inc := newIncident("eve", alert.Critical)
 	p.revise(inc)

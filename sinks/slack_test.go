@@ -51,6 +51,11 @@ func TestBotKeepsOneMessageForAnIncident(t *testing.T) {
 	r.revise(recovered(inc))
 	r.reply(m, "✅ Recovered: eve")
 	r.expect("✅ Recovered: eve deleted 100 secrets in shop")
+	inc.State = incident.Ongoing
+	r.revise(grown(inc, 120))
+	if !r.reply(m, "🔴 Begun again, critical: eve deleted 120").Broadcast {
+		t.Error("an incident that began again notified nobody")
+	}
 }
 
 func TestEditKeepsTheMentions(t *testing.T) {

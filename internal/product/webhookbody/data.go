@@ -54,9 +54,13 @@ type Data struct {
 // NewData puts an incident into words.
 func NewData(event Event, inc *incident.Incident, links Links, apiKey string) Data {
 	line := func(s string, limit int) string { return text.Cut(text.Plain(s), limit) }
+	why := ""
+	if event == Escalated {
+		why = "escalated"
+	}
 	d := Data{
 		Event: event, Incident: inc, Key: "kubewitness/" + inc.Cluster + "/" + inc.ID, Links: links, APIKey: apiKey,
-		Headline:    line(wording.Headline(inc, event == Escalated, true), 1000),
+		Headline:    line(wording.Headline(inc, why, true), 1000),
 		Responsible: "Nobody is named",
 		Chain:       line(wording.Chain(inc), 1000),
 		Removed:     line(text.List(wording.Counts(inc, inc.Removed), 8), 500),

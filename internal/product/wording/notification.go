@@ -10,7 +10,8 @@ import (
 
 // Headline is the first line of a notification. It gives the severity while the incident is ongoing,
 // and the state after that: "Stopped, 3 of 6 still gone, in cluster prod: alice deleted namespace shop".
-func Headline(inc *incident.Incident, escalated, nameCluster bool) string {
+// why, if it is not empty, goes before the severity to say why people are told afresh.
+func Headline(inc *incident.Incident, why string, nameCluster bool) string {
 	lead, cluster := string(inc.Severity), " in cluster "+inc.Cluster
 	switch {
 	case inc.MergedInto != "":
@@ -20,8 +21,8 @@ func Headline(inc *incident.Incident, escalated, nameCluster bool) string {
 		if lead != Capital(string(inc.State)) {
 			cluster = "," + cluster
 		}
-	case escalated:
-		lead = "escalated, " + lead
+	case why != "":
+		lead = why + ", " + lead
 	}
 	if nameCluster {
 		lead += cluster

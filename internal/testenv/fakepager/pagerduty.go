@@ -82,8 +82,8 @@ func NewPagerDuty(t testing.TB) *PagerDuty {
 	return p
 }
 
-// Fail queues faults, one for each of the next calls.
-func (p *PagerDuty) Fail(faults ...Fault) {
+// FailNext queues faults, one for each of the next calls.
+func (p *PagerDuty) FailNext(faults ...Fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.faults = append(p.faults, faults...)

@@ -192,7 +192,7 @@ func (b *buttons) askForNote(ctx context.Context, v outbox.View, p press) error 
 	_, err = api.OpenViewContext(ctx, p.trigger, slack.ModalViewRequest{
 		Type: slack.VTModal, CallbackID: actionClose, PrivateMetadata: p.key + " " + p.channel,
 		Title: plain("Close the incident"), Submit: plain("Close it"), Close: plain("Cancel"),
-		Blocks: slack.Blocks{BlockSet: []slack.Block{prose(headline(v.Incident, false)), field}},
+		Blocks: slack.Blocks{BlockSet: []slack.Block{prose(headline(v.Incident, "")), field}},
 	})
 	return classify(err)
 }

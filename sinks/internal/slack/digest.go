@@ -93,7 +93,7 @@ func digestMessage(incidents []*incident.Incident) message {
 	for chunk := range slices.Chunk(incidents[:min(len(incidents), maxListed)], 10) {
 		var lines []string
 		for _, inc := range chunk {
-			lines = append(lines, text.Cut(text.Plain(headline(inc, false)), 220))
+			lines = append(lines, text.Cut(text.Plain(headline(inc, "")), 220))
 		}
 		m.blocks = append(m.blocks, prose(lines...))
 	}

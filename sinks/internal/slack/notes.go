@@ -12,9 +12,9 @@ import (
 
 // This file writes the replies in an incident's thread.
 
-// announcement tells of an escalation in the thread and in the channel, after any notes that wait.
+// announcement tells news in the thread and in the channel, after any notes that wait.
 func (v *view) announcement(waiting []note) message {
-	title := headline(v.Incident, true)
+	title := headline(v.Incident, v.why)
 	m := notesMessage(waiting)
 	m.text, m.broadcast = inert(title), true
 	m.add(prose(title))
@@ -74,7 +74,7 @@ func endNote(inc *incident.Incident) note {
 	if inc.State == incident.Closed && inc.Closed != nil && inc.MergedInto == "" {
 		return markNote(inc.Closed, "closed this")
 	}
-	return note{Text: headline(inc, false)}
+	return note{Text: headline(inc, "")}
 }
 
 // exceptions would have kept these alerts quiet.

@@ -20,14 +20,14 @@ import (
 // view is all that a message is made from.
 type view struct {
 	outbox.View
-	linker    delivery.Linker
-	mentions  []string
-	escalated bool // The channel has heard of the incident before.
-	buttons   bool
+	linker   delivery.Linker
+	mentions []string
+	why      string // Why a channel that knows of the incident is told afresh.
+	buttons  bool
 }
 
 // headline is a message's first line. It is green only when everything is back.
-func headline(inc *incident.Incident, escalated bool) string {
+func headline(inc *incident.Incident, why string) string {
 	icon := map[alert.Severity]string{alert.Critical: "🔴", alert.Warning: "🟠", alert.Info: "🔵"}[inc.Severity]
 	switch {
 	case inc.MergedInto != "":
@@ -37,13 +37,24 @@ func headline(inc *incident.Incident, escalated bool) string {
 	case inc.State == incident.Closed:
 		icon = "⚪"
 	}
-	return icon + " " + wording.Headline(inc, escalated, inc.Cluster != config.DefaultCluster)
+	return icon + " " + wording.Headline(inc, why, inc.Cluster != config.DefaultCluster)
+}
+
+// whyAfresh says what kind of news a delivery brings. It is empty for the first.
+func whyAfresh(d *outbox.Delivery) string {
+	switch {
+	case d.Reason != outbox.News || d.Told.News == 0:
+		return ""
+	case d.Told.Over:
+		return "begun again"
+	}
+	return "escalated"
 }
 
 // message is the incident's own message: who, how, what was lost, and what to do next.
 func (v *view) message() message {
 	inc := v.Incident
-	title := headline(inc, v.escalated)
+	title := headline(inc, v.why)
 	m := message{text: inert(title)}
 	m.add(prose(title))
 	m.ping(v.mentions)
@@ -230,7 +241,9 @@ func marks(inc *incident.Incident) string {
 	}
 	add("👀 Acknowledged", inc.Acknowledged)
 	add("📝 Marked as expected", inc.Expected)
-	add("⚪ Closed", inc.Closed)
+	if inc.State == incident.Closed { // One that has begun again is closed no longer.
+		add("⚪ Closed", inc.Closed)
+	}
 	if s := inc.Silenced; s != nil {
 		who, why := wording.Silencer(s.By, s.Author), code(s.Reason)
 		if memberOf(who.By) != "" {

@@ -117,7 +117,7 @@ func reviewMessage(r *lookup.Review, linker delivery.Linker) message {
 			m.add(markup("*" + heading + "*"))
 		}
 		for _, in := range incidents[:min(len(incidents), most)] {
-			words := text.Cut(headline(&in.Incident, false), 300)
+			words := text.Cut(headline(&in.Incident, ""), 300)
 			if in.Taken != nil {
 				words += fmt.Sprintf(" (%s, after %s)", wording.Marker(in.Taken), text.Duration(in.TakenAfter))
 			}

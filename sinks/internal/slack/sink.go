@@ -92,7 +92,7 @@ func (s *Sink) step(ctx context.Context, d *outbox.Delivery, t *thread) error {
 
 	target := s.targets[d.To]
 	c := call{Kind: t.next(d), State: d.Now.State}
-	v := view{View: d.View, linker: s.linker, buttons: target.Channel != "" && s.config.AppToken.IsSet()}
+	v := view{View: d.View, linker: s.linker, why: whyAfresh(d), buttons: target.Channel != "" && s.config.AppToken.IsSet()}
 	var m message
 	switch c.Kind {
 	case noCall:
@@ -106,12 +106,11 @@ func (s *Sink) step(ctx context.Context, d *outbox.Delivery, t *thread) error {
 		}
 		if d.Reason == outbox.News {
 			c.Mentions = s.mentions(d)
-			v.escalated = d.Told.News > 0
 		}
 		v.mentions = c.Mentions
 		m = v.message()
 	case announceCall:
-		v.mentions, v.escalated, c.Notes = s.mentions(d), true, len(t.Notes)
+		v.mentions, c.Notes = s.mentions(d), len(t.Notes)
 		// The edit that follows tells of everything but the news, and writes the notes for it.
 		news := d.Now.News
 		d.Now = d.Told
