@@ -149,11 +149,15 @@ func (e *Engine) observeOld(o *facts.Observation) {
 
 func (e *Engine) observe(o *facts.Observation) {
 	e.labels.Describe(o)
+	o.Excepted = e.correlator.IsExcepted(o)
 	e.incidents.Observe(o)
 	e.correlator.Observe(o)
 }
 
 func (e *Engine) revise(before, after []*facts.Observation) {
+	for _, o := range after {
+		o.Excepted = e.correlator.IsExcepted(o)
+	}
 	e.incidents.Revise(after)
 	e.correlator.Revise(before, after)
 }

@@ -218,7 +218,7 @@ func TestUnderTheFirstPolicyNothingFalseIsSaid(t *testing.T) {
 func TestTitles(t *testing.T) {
 	set := load(t, "", "")
 	for name, want := range map[string]string{
-		"helm-uninstall":            "dev@example.com uninstalled Helm release shop, which removed 1 volume claim, 1 Cluster, 4 workloads, 15 pods and 14 other objects in shop-prod",
+		"helm-uninstall":            "dev@example.com uninstalled Helm release shop, which removed 1 volume claim, Cluster orders-db, 4 workloads, 15 pods and 14 other objects in shop-prod",
 		"imitated-argo-app-deleted": "alice@example.com deleted Application shop-prod, and Argo CD removed 6 workloads, 16 pods, 5 services, 5 configmaps and 6 other objects in shop-prod",
 		"real-flux-commit-prunes":   "Flux, applying revision ee9eb45, removed 3 volumes, 3 volume claims, 5 workloads, 15 pods and 14 other objects in market",
 		"three-nodes-unreachable":   "3 nodes became unreachable, and Kubernetes removed 18 pods in orders",

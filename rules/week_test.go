@@ -214,7 +214,11 @@ func TestAGeneratedWeek(t *testing.T) {
 			if name == "every-node-replaced" {
 				continue // In this week the autoscaler does that every night.
 			}
-			got := slices.DeleteFunc(loudIncidents(onDaySix(t, name, 12*time.Minute).result()), func(i incident.Incident) bool {
+			wait := 12 * time.Minute
+			if name == "helm-uninstall" {
+				wait = 2 * time.Minute // The recording ends before the claim is released, so it would later count as in use.
+			}
+			got := slices.DeleteFunc(loudIncidents(onDaySix(t, name, wait).result()), func(i incident.Incident) bool {
 				return i.StartsAt.Before(monday.Add(recorded - time.Second))
 			})
 			if len(got) != len(want.Incidents) {

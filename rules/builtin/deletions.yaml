@@ -103,7 +103,10 @@ rules:
     severity: critical
     routine: true
     summary: >-
-      {{ party.fault != '' ? party.who + ' removed' : party.who + ' deleted' }} {{ alert.count }} running workloads{{ alert.where }}
+      {{ party.fault != '' ? party.who + ' removed ' + string(alert.count) + ' running workloads' + alert.where
+      : party.resource in ['deployments', 'statefulsets', 'daemonsets']
+      ? party.who + ' deleted ' + string(alert.count) + ' running workloads' + alert.where
+      : string(alert.count) + ' running workloads removed' + alert.where + ' after ' + alert.because }}
     next: [*story, *activity]
 
   - name: namespaces-emptied

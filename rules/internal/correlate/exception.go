@@ -60,3 +60,11 @@ func roundUp(n int) int {
 		}
 	}
 }
+
+// IsExcepted reports whether a rule that would look at a deletion has an exception that covers it.
+func (c *Correlator) IsExcepted(o *facts.Observation) (excepted bool) {
+	if o.Source == facts.Deletions {
+		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) { excepted = excepted || rs.Excepted(o) != nil })
+	}
+	return excepted
+}

@@ -90,6 +90,10 @@ func (e *episode) evidence(a *alert.Alert) *incidents.Evidence {
 		Shares: e.answeringShares(), Group: e.group, OfDeletions: rule.Source == facts.Deletions,
 		Routine: e.isRoutine(), Withdrawn: e.withdrawn,
 	}
+	evidence.Unusual = a.Namespaces
+	if rule.Routine {
+		evidence.Unusual = e.unusualNamespaces.busiest()
+	}
 	if len(evidence.Shares) == 0 || len(e.shares) == 0 {
 		evidence.Resources = maps.Clone(e.resources)
 	}

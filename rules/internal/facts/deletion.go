@@ -92,7 +92,7 @@ func (f *Facts) deletionObservation(r *record.Request, first *record.Object, l l
 	o.Cascade = kube.Cascades(r.Actor.Controller) || o.Cause != nil && r.Resource == "persistentvolumes"
 	o.Party, o.Provisional = f.partyOf(r, first, l, 0), mayBeRevised(r, first, l)
 	if h := f.namespaces[r.Name]; r.Resource == "namespaces" && h != nil {
-		o.StillHeld = h.current.since != 0 && r.Time > h.lastEnd()
+		o.StillHeld = h.isHeldAt(r.Time)
 	}
 	return o
 }

@@ -144,6 +144,7 @@ func (f *Facts) observeStep(h *namespaceHistory, name, step string, r *record.Re
 		r = nobodysRequest(name)
 	}
 	o := &Observation{Source: Namespaces, Request: r, Time: t, Resource: "namespaces", Object: record.Object{Name: name}, Namespace: n}
+	o.StillHeld = h.isHeldAt(t) && step != "gone"
 	if first, _ := h.firstDelete(t); first != nil {
 		o.Related, n.DeletedBy = first.Request.ID, first.Request.Actor.Name()
 	}
@@ -176,4 +177,9 @@ func (f *Facts) applyNamespaceList(e *record.Entry) {
 			f.endTermination(h, t.Name, nil, min(h.current.lastSeen, e.Arrived), e.Arrived)
 		}
 	}
+}
+
+// isHeldAt reports whether a time falls in a termination that is still under way.
+func (h *namespaceHistory) isHeldAt(t record.Time) bool {
+	return h.current.since != 0 && t > h.lastEnd()
 }

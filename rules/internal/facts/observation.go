@@ -45,9 +45,10 @@ type Observation struct {
 	Party *record.Party
 	// Provisional is set if later evidence may change Party. Outputs.Revise then tells of it.
 	Provisional bool
-	// StillHeld is set for the deletion of a namespace that has not gone yet.
-	StillHeld bool
-	Routine   Routine
+	// StillHeld is set if this is about a namespace that has not gone yet. Excepted is set if an exception
+	// covers this deletion. Both are for package incidents, which keeps no observation, and are not stored.
+	StillHeld, Excepted bool
+	Routine             Routine
 
 	Namespace *Namespace
 	Held      *Held

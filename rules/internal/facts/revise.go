@@ -3,6 +3,7 @@ package facts
 import (
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -22,12 +23,16 @@ type provisional struct {
 	root *candidate
 }
 
-// mayBeRevised reports whether a program stands between a deletion and its party.
+// mayBeRevised reports whether a program stands between a deletion and its party. A rollout's deletions
+// do not wait for their cause, so they may be revised too, unless a change that fits well is already known.
 func mayBeRevised(r *record.Request, o *record.Object, l link) bool {
+	if controller := r.Actor.Controller; kube.ScalesPods(controller) {
+		return controller == daemonSetController || l.root == nil || !l.root.precedes(r, collectorDelay)
+	}
 	if l.root != nil && l.root.Request.Verb != "update" && l.root.Request.Verb != "patch" && operators.IsProgram(l.root.Request.Actor) {
 		return true
 	}
-	return operators.IsProgram(r.Actor) || followsClaim(r, o) || r.Actor.Controller == daemonSetController
+	return operators.IsProgram(r.Actor) || followsClaim(r, o)
 }
 
 func (f *Facts) keepProvisional(o *Observation, l link) {
@@ -72,14 +77,17 @@ func (f *Facts) reviseFrom(from record.Time) {
 			continue
 		}
 		var party *record.Party
-		if l := p.link(); l.root != nil && o.Resource != "persistentvolumes" && o.Request.Actor.Controller != daemonSetController {
+		switch l := p.link(); {
+		case kube.ScalesPods(o.Request.Actor.Controller):
+			party = f.partyOf(o.Request, &o.Object, f.explain(o.Request, &o.Object, 0), 0)
+		case l.root == nil || o.Resource == "persistentvolumes":
+			party = f.partyOf(o.Request, &o.Object, l, 0)
+		default:
 			key := cause{l.root.Request.ID, l.root.Object.Name, l.certain}
 			if known[key] == nil {
 				known[key] = f.partyOf(o.Request, &o.Object, l, 0)
 			}
 			party = known[key]
-		} else {
-			party = f.partyOf(o.Request, &o.Object, l, 0)
 		}
 		if party.Hash() == o.Party.Hash() {
 			continue
@@ -103,7 +111,7 @@ func (p *provisional) link() link {
 func (f *Facts) withParty(o *Observation, party *record.Party) *Observation {
 	revised := *o
 	revised.Party = party
-	if revised.PartyKey() != o.PartyKey() && !o.Object.Finished {
+	if revised.Responsible().Actor.User != o.Responsible().Actor.User && !o.Object.Finished {
 		revised.Routine = f.learnRoutine(&revised, 1)
 	}
 	f.claims.noteParty(&revised)

@@ -30,7 +30,7 @@ func describe(refs []incident.Ref) string {
 			workloadKinds = appendNew(workloadKinds, ref.Resource)
 		}
 	}
-	counts := map[string]int{}
+	counts, firstOfKind := map[string]int{}, map[string]incident.Ref{}
 	for _, ref := range refs {
 		kind := everydayName(ref.Resource)
 		if ref.Name == "" {
@@ -41,17 +41,20 @@ func describe(refs []incident.Ref) string {
 			kind = "workloads"
 		}
 		if counts[kind] == 0 {
-			kinds = append(kinds, kind)
+			kinds, firstOfKind[kind] = append(kinds, kind), ref
 		}
 		counts[kind]++
 	}
 	var parts []string
 	others := 0
 	for i, kind := range kinds {
-		if i < mostKinds || len(kinds) == mostKinds+1 {
-			parts = append(parts, text.Count(counts[kind], kind))
-		} else {
+		switch first := firstOfKind[kind]; {
+		case i >= mostKinds && len(kinds) > mostKinds+1:
 			others += counts[kind]
+		case counts[kind] == 1 && strings.Contains(first.Resource, "."):
+			parts = append(parts, text.Singular(kind)+" "+first.Name) // "1 Cluster" would alarm, and tell nothing.
+		default:
+			parts = append(parts, text.Count(counts[kind], kind))
 		}
 	}
 	if others > 0 {

@@ -140,24 +140,33 @@ func (r *remade) lookBack(l *loss) {
 
 // noteCreate takes in that an object of the loss's name was made, and reports whether that changes anything.
 func (l *loss) noteCreate(c create) bool {
-	if c.Time <= l.time || l.backAt != 0 && l.backAt <= c.Time {
+	fate := l.fateAfter(c)
+	// An empty claim may be replaced by one that has the old data. Otherwise the first create counts.
+	isBetter := fate == incident.Back && l.backAs != incident.Back || (fate == incident.Back) == (l.backAs == incident.Back) && c.Time < l.backAt
+	if c.Time <= l.time || l.backAt != 0 && !isBetter {
 		return false
 	}
-	l.backAt, l.backAs, l.stale = c.Time, incident.Back, true
+	l.backAt, l.backAs, l.stale = c.Time, fate, true
+	return true
+}
+
+// fateAfter says what a new object under the loss's name amounts to.
+func (l *loss) fateAfter(c create) incident.Fate {
 	switch l.Resource {
 	case "persistentvolumeclaims":
 		// A claim has its data back only if it asks for its old volume.
 		if !c.Described && !c.ByController {
-			l.backAs = incident.Unknown
-		} else if c.Volume == 0 || l.volume != 0 && c.Volume != l.volume {
-			l.backAs = incident.Emptied
+			return incident.Unknown
+		}
+		if c.Volume == 0 || l.volume != 0 && c.Volume != l.volume {
+			return incident.Emptied
 		}
 	case "persistentvolumes":
 		if l.party != nil {
-			l.backAs = incident.Emptied // Its provisioner has deleted the disk.
+			return incident.Emptied // Its provisioner has deleted the disk.
 		}
 	}
-	return true
+	return incident.Back
 }
 
 // fateOf says what has become of a loss. Replaced says whether the pods of its namespace have been.

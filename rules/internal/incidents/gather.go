@@ -29,7 +29,7 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 		// first pods of a flood look like any other day's.
 		onlyIfCounted := l.incidental || l.routine && !isRoutine
 		counted := slices.ContainsFunc(t.members, func(m *member) bool {
-			isOutage := m.Severity != alert.Info && (l.Namespace == "" || len(m.Namespaces) > 0 && m.Namespaces[0] == l.Namespace)
+			isOutage := m.Severity != alert.Info && (l.Namespace == "" || slices.Contains(m.Unusual, l.Namespace))
 			return !m.Withdrawn && m.covers(l) && (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
 		})
 		if counted {

@@ -124,7 +124,9 @@ func (k *Keeper) Observe(o *facts.Observation) {
 	case facts.Deletions:
 		k.addLoss(o)
 	case facts.Namespaces:
-		k.noteHold(o, o.Namespace.Step != "gone", nil)
+		if o.StillHeld || o.Namespace.Step == "gone" {
+			k.noteHold(o, o.StillHeld, nil)
+		}
 	case facts.Terminations:
 		k.noteHold(o, o.Held.Step != "gone", o.Held.Finalizers)
 	}

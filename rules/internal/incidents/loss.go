@@ -23,7 +23,8 @@ type loss struct {
 	actor         *record.Actor
 	party         *record.Party // nil if the actor is responsible
 	evicted       bool
-	routine       bool
+	// routine is set for expected work: it has been learned as routine, or an exception covers it.
+	routine bool
 	// incidental is set for what a rollout or a controller's tidying removes. Such a loss joins an
 	// incident only if an alert is about it.
 	incidental bool
@@ -116,7 +117,7 @@ func (l *loss) isRepeatedBy(later *loss) bool {
 }
 
 func (l *loss) setParty(o *facts.Observation) {
-	l.party, l.routine, l.incidental = o.Party, o.Routine.Days >= facts.RoutineDays, o.Incidental()
+	l.party, l.routine, l.incidental = o.Party, o.Routine.Days >= facts.RoutineDays || o.Excepted, o.Incidental()
 }
 
 func wayBackOf(o *facts.Observation) wayBack {

@@ -22,7 +22,9 @@ type Evidence struct {
 	// party's losses can stand for them.
 	OfDeletions bool
 	Resources   map[string]int
-	Routine     bool
+	// Routine is set if the alert is routine as a whole. Unusual are the namespaces in which it is not.
+	Routine bool
+	Unusual []string
 	// Withdrawn is set if later evidence has taken the alert's deletions away from its party.
 	Withdrawn bool
 }
@@ -66,6 +68,7 @@ type membership struct {
 	OfDeletions bool
 	Resources   map[string]int
 	Routine     bool
+	Unusual     []string
 	Withdrawn   bool
 	Refused     bool
 }
@@ -74,7 +77,7 @@ func newMembership(a *alert.Alert, e *Evidence, share Share) membership {
 	return membership{
 		ID: a.ID, Rule: a.Rule, Summary: a.Summary, Steps: a.NextSteps, Severity: a.Severity, Start: record.At(a.StartsAt), End: record.At(a.EndsAt),
 		Namespaces: a.Namespaces, Share: share, Group: e.Group, Overdue: e.Overdue, Stuck: e.Stuck, DeletionID: e.DeletionID,
-		OfDeletions: e.OfDeletions, Resources: e.Resources, Routine: e.Routine, Withdrawn: e.Withdrawn, Refused: a.Outcome == alert.Denied,
+		OfDeletions: e.OfDeletions, Resources: e.Resources, Routine: e.Routine, Unusual: e.Unusual, Withdrawn: e.Withdrawn, Refused: a.Outcome == alert.Denied,
 	}
 }
 

@@ -77,7 +77,8 @@ func saveMember(m *member) snapshot.Member {
 	return snapshot.Member{
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: snapshot.Share(m.Share), Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
-		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Withdrawn: m.Withdrawn, Refused: m.Refused,
+		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
+		Withdrawn: m.Withdrawn, Refused: m.Refused,
 	}
 }
 
@@ -85,7 +86,8 @@ func restoreMembership(m snapshot.Member) membership {
 	return membership{
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: Share(m.Share), Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
-		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Withdrawn: m.Withdrawn, Refused: m.Refused,
+		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
+		Withdrawn: m.Withdrawn, Refused: m.Refused,
 	}
 }
 

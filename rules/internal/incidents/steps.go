@@ -33,7 +33,7 @@ func (r *rendering) addNextSteps() {
 		// An alert's own step of this kind may name an incident that has since been merged.
 		rest = slices.DeleteFunc(rest, func(s alert.Step) bool { return strings.HasPrefix(s.Command, "kubewitness incidents ") })
 	}
-	if len(r.Stuck) == 0 && r.State != incident.Recovered {
+	if len(r.Stuck) == 0 && r.State != incident.Recovered && r.Severity != alert.Info {
 		own = append(own, r.waysBack()...)
 	}
 	for _, step := range slices.Concat(urgent, own, rest) {
@@ -46,7 +46,10 @@ func (r *rendering) addNextSteps() {
 
 // waysBack says how to get the objects back: through the tool that made them if there is one, and from the log.
 func (r *rendering) waysBack() (steps []alert.Step) {
-	if !slices.ContainsFunc(r.objects, func(o object) bool { return o.Name != "" && (o.returns == byHand || o.returns == byScaling) }) {
+	needsRestoring := func(o object) bool {
+		return o.Name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling)
+	}
+	if !slices.ContainsFunc(r.objects, needsRestoring) {
 		return nil
 	}
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {

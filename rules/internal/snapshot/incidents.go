@@ -71,6 +71,7 @@ type Member struct {
 	Resources   map[string]int  `cbor:"16,keyasint,omitempty"`
 	Routine     bool            `cbor:"17,keyasint,omitempty"`
 	Withdrawn   bool            `cbor:"18,keyasint,omitempty"`
+	Unusual     []string        `cbor:"8,keyasint,omitempty"`
 	Refused     bool            `cbor:"19,keyasint,omitempty"`
 }
 
