@@ -99,7 +99,12 @@ func incidentEssence(r rules.Result) (all []string) {
 		if isAboutSilence(i) || strings.HasPrefix(i.Title, "Withdrawn") {
 			continue
 		}
-		told := must.Get(json.Marshal([]any{i.Severity, i.State, i.Responsible, i.Chain, i.Removed, i.StillGone, i.Stuck, i.StartsAt}))
+		// An object's own deletionTimestamp may be seen before the request, and has whole seconds.
+		stuck := slices.Clone(i.Stuck)
+		for n := range stuck {
+			stuck[n].Since = stuck[n].Since.Truncate(time.Second)
+		}
+		told := must.Get(json.Marshal([]any{i.Severity, i.State, i.Responsible, i.Chain, i.Removed, i.StillGone, stuck, i.StartsAt.Truncate(time.Second)}))
 		all = append(all, fmt.Sprintf("%s %s", i.Title, told))
 		for _, o := range r.Objects[i.ID] {
 			all = append(all, fmt.Sprintf("%s: %v %s by %s after %v", i.Title, o.Ref, o.Fate, o.DeletedBy, o.Cause))

@@ -56,8 +56,15 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 	if len(k.stuck) == 0 {
 		return nil
 	}
-	if m := k.stuck[stuckKey(l.requestID, l.Name)]; m != nil || l.party == nil {
-		return m
+	// A party may have asked twice, and the alert names only one of the requests.
+	for _, same := range k.byObject[l.key()] {
+		isSame := same == l || same.partyKey() == l.partyKey() && same.backAt == l.backAt && abs(same.time-l.time) < reach
+		if m := k.stuck[stuckKey(same.requestID, same.Name)]; m != nil && isSame {
+			return m
+		}
+	}
+	if l.party == nil {
+		return nil
 	}
 	for _, step := range slices.Backward(l.party.Steps) {
 		if m := k.stuck[stuckKey(step.Request.ID, step.Name)]; m != nil {

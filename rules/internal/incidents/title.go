@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -33,7 +34,7 @@ func (r *rendering) title(t *tracked) string {
 	case slices.ContainsFunc(r.members, func(m *member) bool { return m.Stuck != nil && m.End == 0 }):
 		title = r.stuckTitle()
 	case aboutLosses && r.reached.Removed > 0 && (t.owner.isParty() || r.Responsible != nil):
-		title = r.lossTitle()
+		title = r.withVitalObjects(r.lossTitle())
 	default:
 		title = lead.Summary
 	}
@@ -94,7 +95,45 @@ func (r *rendering) lossTitle() string {
 		// The worst loss must come first, and here it is among the effects.
 		return fmt.Sprintf("%s removed %s%s", who, describeLosses(r.objects), place)
 	}
-	return fmt.Sprintf("%s %s, %s removed %s%s", who, ownDeed(own), agentOf(followed), describeLosses(followed), place)
+	deed := ownDeed(own)
+	if others := withOtherOrigins(followed, own); len(others) > 0 {
+		deed += " and " + changeBehind(others)
+	}
+	return fmt.Sprintf("%s %s, %s removed %s%s", who, deed, agentOf(followed), describeLosses(followed), place)
+}
+
+// withOtherOrigins picks the objects that went because of a change, and not because of one of the party's own deletions.
+func withOtherOrigins(followed, own []object) []object {
+	deletions := map[uint64]bool{}
+	for _, o := range own {
+		deletions[o.requestID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(followed), func(o object) bool {
+		origin := o.party.Origin()
+		return origin == nil || deletions[origin.ID] || strings.HasPrefix(origin.Verb, "delete")
+	})
+}
+
+// withVitalObjects adds the objects that are each the reason for a critical alert, where the title has only counted them.
+// The names of volumes and claims are left out, since they are long and tell little.
+func (r *rendering) withVitalObjects(title string) string {
+	const mostNamed = 2
+	vital := map[uint64]bool{}
+	for _, m := range r.members {
+		if m.Severity == alert.Critical && m.OfDeletions && !m.Withdrawn && len(m.Share.Objects) == 1 {
+			vital[m.Share.Objects[0]] = true
+		}
+	}
+	var names []string
+	for _, o := range r.objects {
+		if vital[o.key()] && !strings.HasPrefix(o.Resource, "persistentvolume") && !strings.Contains(title, o.Name) {
+			names = append(names, describeLosses([]object{o}))
+		}
+	}
+	if len(names) == 0 {
+		return title
+	}
+	return title + ", including " + text.List(names, mostNamed)
 }
 
 // ownDeed says what a party did by its own requests: "deleted 4 namespaces", "evicted 16 pods".
