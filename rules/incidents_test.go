@@ -307,11 +307,11 @@ func TestSuggestedCommandsNameTheCluster(t *testing.T) {
 
 func TestATitleNamesEachDeedAndTheVitalObject(t *testing.T) {
 	scale := act(time.Minute, "ann", "patch", "deployments/scale", "shop/web", 1)
-	scale.Response = body(t, "{spec: {replicas: 1}, status: {replicas: 31}}")
+	scale.Response = body(t, "{spec: {replicas: 1}, status: {replicas: 11}}")
 	for want, acts := range map[string][]ruletest.Event{
-		"ann deleted 12 pods and scaled deployment web, which removed 30 pods in shop": {
+		"ann deleted 12 pods and scaled deployment web, which removed 10 pods in shop": {
 			act(0, "ann", "delete", "pods", "shop/db-$n", 12), scale,
-			act(scale.At+time.Second, kubeSystem+"replicaset-controller", "delete", "pods", "shop/web-5d9c7b8f6d-x2v4$n", 30),
+			act(scale.At+time.Second, kubeSystem+"replicaset-controller", "delete", "pods", "shop/web-5d9c7b8f6d-x2v4$n", 10),
 		},
 		"ann deleted 12 configmaps in kube-system, including configmap aws-auth": {
 			act(0, "ann", "delete", "configmaps", "kube-system/old-$n", 11), act(time.Minute, "ann", "delete", "configmaps", "kube-system/aws-auth", 1),
