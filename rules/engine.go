@@ -189,6 +189,7 @@ func (e *Engine) addEvictions(table string, n int) { count(&e.out.Evictions, tab
 // changed, and must be replaced by one from a snapshot.
 func (e *Engine) Apply(data []byte) (out Output, err error) {
 	defer panics.Recover(&err)
+	defer func() { e.out = Output{} }() // A quiet cluster would otherwise keep its last batch in memory.
 	entry, err := record.Decode(data, spareRecords.take())
 	if err != nil {
 		return Output{}, err

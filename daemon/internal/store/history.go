@@ -111,6 +111,7 @@ func (w *HistoryWriter) Flush(ctx context.Context) error {
 	if w.open.Size() > 0 {
 		w.seal()
 	}
+	w.segment.Shrink() // A fleet has thousands of these, each waiting for its next row.
 	ready := w.ready
 	w.ready = nil
 	return w.appender.append(ctx, ready, false)

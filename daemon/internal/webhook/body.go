@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -28,6 +29,9 @@ const (
 	bodyTime  = time.Minute
 )
 
+// buffers hold the first bytes of bodies. For a small batch, a new one would be most of what is allocated.
+var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, firstBytes) }}
+
 // slots bound the requests being read. Each cluster has its own beside the shared ones, so that
 // a flood from one leaves room for the others.
 type slots struct{ all, large chan struct{} }
@@ -38,7 +42,8 @@ func newSlots(all, large int) slots {
 
 // body reads a request within its limits.
 type body struct {
-	reader io.Reader
+	reader   io.Reader
+	buffered *bufio.Reader // from the pool; reader reads through it
 	// failure is why reading was cut short, if not for what the body says.
 	failure error
 
@@ -62,16 +67,14 @@ func (h *Handler) openBody(w http.ResponseWriter, r *http.Request, from *sender)
 		return nil, Refuse(http.StatusUnsupportedMediaType, "the only Content-Encoding read is gzip")
 	}
 	// A sender that stalls at the start, or sends its little slowly, holds no slot.
-	first := int64(firstBytes)
-	if r.ContentLength >= 0 {
-		first = min(first, r.ContentLength)
-	}
-	buffered := bufio.NewReaderSize(&rawBody{body: b, reader: r.Body, control: http.NewResponseController(w), end: time.Now().Add(bodyTime)}, int(first))
-	_, _ = buffered.Peek(int(first)) // The body may be shorter, and any other error is in b.failure.
+	b.buffered = buffers.Get().(*bufio.Reader)
+	b.buffered.Reset(&rawBody{body: b, reader: r.Body, control: http.NewResponseController(w), end: time.Now().Add(bodyTime)})
+	_, _ = b.buffered.Peek(firstBytes) // The body may be shorter, and any other error is in b.failure.
 	if b.failure != nil {
+		b.release()
 		return nil, b.failure
 	}
-	b.reader = buffered
+	b.reader = b.buffered
 	// A large body waits for its own kind first, so that it keeps no small one waiting.
 	wanted := []chan struct{}{from.slots.all, h.slots.all}
 	b.large = r.ContentLength > largeBody
@@ -122,11 +125,14 @@ func (b *body) acquire(wanted ...chan struct{}) error {
 	return nil
 }
 
+// release frees the body's slots and its buffer. Call it once, and do not read afterwards.
 func (b *body) release() {
 	for _, slot := range b.held {
 		<-slot
 	}
 	b.held = nil
+	b.buffered.Reset(nil)
+	buffers.Put(b.buffered)
 }
 
 func (b *body) tooLarge() error {

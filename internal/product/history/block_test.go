@@ -1,0 +1,23 @@
+package history
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/alert"
+)
+
+func TestShrinkingChangesNoByte(t *testing.T) {
+	var plain, shrunk Block
+	for i := range 300 {
+		d := &rules.Deletion{Actor: alert.Actor{User: fmt.Sprint("user-", i%140)}, Objects: []rules.Deleted{{Namespace: fmt.Sprint(i % 7), Name: "a"}}}
+		plain.Add(d)
+		shrunk.Add(d)
+		shrunk.Shrink()
+	}
+	if !bytes.Equal(plain.Bytes(), shrunk.Bytes()) {
+		t.Errorf("%d bytes have become %d", plain.Size(), shrunk.Size())
+	}
+}
