@@ -13,6 +13,9 @@ type NamedToken struct {
 	Access Access `yaml:"access"`
 }
 
+// NamedTokens holds credentials by their names.
+type NamedTokens map[string]NamedToken
+
 // Access says what a token allows.
 type Access string
 
@@ -38,7 +41,9 @@ var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9@._+-]{0,127}$`)
 // AllTokens gives the named tokens together with admin.token, which allows changes.
 func (a *Admin) AllTokens() map[string]NamedToken {
 	all := map[string]NamedToken{}
-	maps.Copy(all, a.Tokens)
+	if a.Tokens != nil {
+		maps.Copy(all, *a.Tokens)
+	}
 	if a.Token.IsSet() {
 		all[AdminTokenName] = NamedToken{a.Token, ChangeAccess}
 	}
@@ -47,9 +52,13 @@ func (a *Admin) AllTokens() map[string]NamedToken {
 
 // checkTokens also makes the tokens' files relative to the config file.
 func (c *Config) checkTokens() error {
+	if c.Admin.Tokens == nil {
+		return nil
+	}
+	tokens := *c.Admin.Tokens
 	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(c.Admin.Tokens)) {
-		token, path := c.Admin.Tokens[name], "admin.tokens."+name
+	for _, name := range slices.Sorted(maps.Keys(tokens)) {
+		token, path := tokens[name], "admin.tokens."+name
 		switch {
 		case !tokenName.MatchString(name):
 			errs = append(errs, c.doc.Errorf(path, "a token's name is up to 128 letters, digits and @._+-, and starts with a letter or digit"))
@@ -61,7 +70,7 @@ func (c *Config) checkTokens() error {
 			errs = append(errs, c.doc.Errorf(path, "want access: read or access: change"))
 		default:
 			errs = append(errs, c.checkSecret(path, &token.Secret))
-			c.Admin.Tokens[name] = token
+			tokens[name] = token
 		}
 	}
 	return errors.Join(errs...)

@@ -225,9 +225,19 @@ func (c *Correlator) Finish() {
 
 func (c *Correlator) flush(all bool) {
 	// Alerts that people know of go first, so that their incidents move before a new alert opens one.
+	// Among them, deadlines lead: after an upgrade, what is still stuck must keep its incident's ID and thread.
+	rank := func(e *episode) int {
+		switch {
+		case e.published.Revision == 0:
+			return 2
+		case e.key.deadline == nil:
+			return 1
+		}
+		return 0
+	}
 	slices.SortFunc(c.changed, func(a, b *episode) int {
 		return cmp.Or(
-			cmp.Compare(min(b.published.Revision, 1), min(a.published.Revision, 1)),
+			cmp.Compare(rank(a), rank(b)),
 			cmp.Compare(a.start, b.start), cmp.Compare(a.key.rule.order, b.key.rule.order), cmp.Compare(a.id, b.id),
 		)
 	})

@@ -190,7 +190,7 @@ func (k *Keeper) stateOf(t *tracked, r *rendering) (incident.State, time.Time) {
 func (r *rendering) isAllBack() bool {
 	if len(r.objects) == 0 {
 		// The log may show that something was deleted without showing what.
-		return !slices.ContainsFunc(r.members, func(m *member) bool { return m.OfDeletions && !m.Withdrawn && !m.Refused })
+		return !slices.ContainsFunc(r.members, func(m *member) bool { return (m.OfDeletions || m.Share.FollowsObject) && !m.Withdrawn && !m.Refused })
 	}
 	anyBack := false
 	for _, o := range r.objects {
