@@ -11,19 +11,18 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
-func TestTheReadmesAlertIsRealOutput(t *testing.T) {
+func TestTheReadmesIncidentIsRealOutput(t *testing.T) {
 	t.Setenv("COLUMNS", "120")
 	var out bytes.Buffer
 	root := rootCommand()
-	root.SetIn(bytes.NewReader(testenv.Recording(t, "cascade-from-deployment")))
 	root.SetOut(&out)
-	root.SetArgs([]string{"replay", "-"})
+	root.SetArgs([]string{"replay", filepath.Join(testenv.Root(), "testdata", "incidents", "real-argo-application-deleted.jsonl.gz")})
 	if err := root.ExecuteContext(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	readme, err := os.ReadFile(filepath.Join(testenv.Root(), "README.md"))
-	// The README leaves out the next steps.
-	if shown, _, _ := strings.Cut(out.String(), "\n  next "); err != nil || !bytes.Contains(readme, []byte("```\n"+shown+"\n```")) {
+	// The README shows only the first lines.
+	if shown, _, _ := strings.Cut(out.String(), "\n  removed "); err != nil || !bytes.Contains(readme, []byte("```\n"+shown+"\n```")) {
 		t.Fatalf("the README should show:\n%s\n%v", shown, err)
 	}
 }
