@@ -3,12 +3,16 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
+	"github.com/kubewitness/kubewitness/daemon/internal/source/cloudwatch"
+	"github.com/kubewitness/kubewitness/daemon/internal/source/kafka"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/logfile"
+	"github.com/kubewitness/kubewitness/daemon/internal/source/pubsub"
 	"github.com/kubewitness/kubewitness/internal/product/policy"
 )
 
@@ -29,6 +33,7 @@ type Entry struct {
 // calls the daemon. needs gives what the rules in force must see.
 func List(sources map[string]config.Source, needs func() []policy.Need) []Entry {
 	var entries []Entry
+	var accounts cloudwatch.Accounts
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		settings := sources[name]
 		add := func(kind string, s source.Source) {
@@ -38,6 +43,20 @@ func List(sources map[string]config.Source, needs func() []policy.Need) []Entry 
 		switch {
 		case settings.Files != nil:
 			add("files", logfile.New(*settings.Files))
+		case settings.PubSub != nil:
+			add("pubsub", pubsub.New(*settings.PubSub))
+		case settings.EventHubs != nil:
+			add("eventHubs", kafka.NewEventHub(*settings.EventHubs))
+		case settings.Kafka != nil:
+			add("kafka", kafka.New(*settings.Kafka))
+		case settings.CloudWatch != nil:
+			account := accounts.Add(*settings.CloudWatch)
+			for _, cluster := range settings.CloudWatch.Clusters {
+				// CloudWatch's answers have no envelope, so the cluster is the one that was asked for.
+				own := settings
+				own.Cluster = cmp.Or(settings.Cluster, cluster)
+				entries = append(entries, Entry{Name: name + "/" + cluster, Kind: "cloudwatch", Settings: own, Source: account.Cluster(cluster, needs)})
+			}
 		}
 	}
 	return entries
