@@ -94,3 +94,18 @@ func BenchmarkMemoryOfAnIdleEngine(b *testing.B) {
 		})
 	}
 }
+
+// A runner that deletes a burst of pods every ten minutes is loud for three days, and routine after that.
+func BenchmarkAWeekOfBursts(b *testing.B) {
+	const bursts, pods = 7 * 144, 30
+	set := load(b, "", "")
+	for b.Loop() {
+		r := must.Get(set.NewReplay(rules.ReplayOptions{SkipObjects: true}))
+		for i := range bursts * pods {
+			at := time.Duration(i/pods)*10*time.Minute + time.Duration(i%pods)*100*time.Millisecond
+			addDeletion(r, at, "pods", fmt.Sprint("ci-", i/pods), fmt.Sprint("job-", i))
+		}
+		r.Finish(noon)
+	}
+	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*bursts*pods), "µs/deletion")
+}
