@@ -29,8 +29,11 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 		// first pods of a flood look like any other day's.
 		onlyIfCounted := l.incidental || l.routine && !isRoutine
 		counted := slices.ContainsFunc(t.members, func(m *member) bool {
+			if m.Withdrawn || !m.covers(l) {
+				return false
+			}
 			isOutage := m.Severity != alert.Info && (l.Namespace == "" || slices.Contains(m.Unusual, l.Namespace))
-			return !m.Withdrawn && m.covers(l) && (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
+			return (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
 		})
 		if counted {
 			covering = t
@@ -74,22 +77,30 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 	return nil
 }
 
-// gather moves a party's loose losses into its incidents, and with everything set, those of its
-// incidents as well. Each loss that joins lets the incident reach further, so it goes on until none moves.
-func (k *Keeper) gather(party string, everything bool) {
-	var holders []*tracked
-	if everything {
-		holders = slices.Clone(k.incidentsOf(party)) // What is stuck stays with its blocker.
-	}
+// gather moves a party's loose losses into its incidents. Each loss that joins lets the incident reach
+// further, so it goes on until none moves.
+func (k *Keeper) gather(party string) {
 	for {
-		lifted := k.lift(party, holders, func(l *loss) bool { return k.homeOfLoss(l) != l.in })
+		lifted := k.lift(party, nil, k.isMisplaced)
 		if len(lifted) == 0 {
 			return
 		}
 		k.putDown(lifted)
-		holders = nil
 	}
 }
+
+// regroup moves losses between a party's incidents, after an alert about the time from first to last has
+// changed. That can move the bounds of its incident by no more than openFor and reach, so losses further
+// away are not looked at. A busy account has thousands of those.
+func (k *Keeper) regroup(party string, first, last record.Time) {
+	from, until := first-openFor-reach, last+openFor+reach
+	k.putDown(k.lift(party, slices.Clone(k.incidentsOf(party)), func(l *loss) bool {
+		at := l.originTime()
+		return from <= at && at <= until && k.isMisplaced(l)
+	}))
+}
+
+func (k *Keeper) isMisplaced(l *loss) bool { return k.homeOfLoss(l) != l.in }
 
 // gatherStuck moves a stuck object, and all that followed from its deletion, to the incident of its
 // blocker. The alerts that were about nothing else go with them.

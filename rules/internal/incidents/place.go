@@ -88,7 +88,11 @@ func (k *Keeper) update(m *member, next membership, formerID string) {
 		k.gatherStuck(m)
 	case m.in.owner.isParty():
 		boundsMoved := from != m.in || was.Share.First != m.Share.First || was.Severity != m.Severity
-		k.gather(m.in.owner.name, boundsMoved && (from != nil && from != m.in || len(k.incidentsOf(m.in.owner.name)) > 1))
+		party := m.in.owner.name
+		if boundsMoved && (from != nil && from != m.in || len(k.incidentsOf(party)) > 1) {
+			k.regroup(party, record.Earliest(was.Share.First, m.Share.First), max(was.Share.Last, m.Share.Last))
+		}
+		k.gather(party)
 	}
 }
 
@@ -262,7 +266,7 @@ func (k *Keeper) reconsiderAlertsOf(t *tracked) {
 		}
 		k.move(m, k.homeOfAlert(m, ""))
 		if m.in != t && m.in.owner.isParty() {
-			k.gather(m.in.owner.name, false)
+			k.gather(m.in.owner.name)
 		}
 	}
 }
