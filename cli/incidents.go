@@ -106,6 +106,7 @@ func (f *incidentsFlags) show(cmd *cobra.Command, reader lookup.Reader, id strin
 	}
 	page := terminal.NewPage(out)
 	in.WriteText(page, f.everyName)
+	f.noteEndOfLog(page, now)
 	return page.Flush()
 }
 
@@ -135,7 +136,16 @@ func (f *incidentsFlags) list(cmd *cobra.Command, reader lookup.Reader, now time
 	if list.Truncated {
 		page.Wrap("", truncatedNote)
 	}
+	f.noteEndOfLog(page, now)
 	return page.Flush()
+}
+
+// noteEndOfLog keeps a reader from taking "ongoing" in an old log to mean now.
+func (f *incidentsFlags) noteEndOfLog(page *terminal.Page, end time.Time) {
+	if f.fromFiles() {
+		page.Line("")
+		page.Wrap("", "States and ages are as of the log's end, "+end.UTC().Format(timeLayout)+".")
+	}
 }
 
 func (f *incidentsFlags) review(cmd *cobra.Command, reader lookup.Reader, now time.Time) error {

@@ -194,19 +194,39 @@ func describeSilence(s *alert.Silenced) string {
 	return fmt.Sprintf("by %s until %s: %s", wording.Marker(wording.Silencer(s.By, s.Author)), wording.Time(s.Until), s.Reason)
 }
 
-func (in *Incident) stuckLines() []string {
-	lines := make([]string, len(in.Stuck))
-	for i, s := range in.Stuck {
-		lines[i] = wording.Object(s.Resource, s.Name) + inNamespace(s.Namespace) + ", for " + in.Age(s.Since)
-		if held := Holder(s); held != "" {
-			lines[i] += ", " + held
+// StuckGroup is a set of like objects that one thing holds.
+type StuckGroup struct {
+	// Age is that of the oldest. Holder is empty if nothing is known to hold them.
+	What, Age, Holder string
+}
+
+// StuckGroups lists what is stuck, oldest first.
+func (in *Incident) StuckGroups() []StuckGroup {
+	var groups []StuckGroup
+	alike := func(s incident.Stuck) [2]string { return [2]string{s.Resource, holder(s)} }
+	for _, run := range runs(in.Stuck, alike, func(s incident.Stuck) time.Time { return s.Since }) {
+		refs := make([]incident.Ref, len(run))
+		for i, s := range run {
+			refs[i] = incident.Ref{Resource: s.Resource, Namespace: s.Namespace, Name: s.Name}
 		}
+		what, names := describeObjects(refs)
+		groups = append(groups, StuckGroup{what + fewNames(names), in.Age(run[0].Since), holder(run[0])})
+	}
+	return groups
+}
+
+func (in *Incident) stuckLines() []string {
+	var lines []string
+	for _, g := range in.StuckGroups() {
+		lines = append(lines, strings.TrimSuffix(g.What+", for "+g.Age+", "+g.Holder, ", "))
+	}
+	if len(in.Stuck) >= incident.MaxLosses {
+		lines = append(lines, "Only the oldest are listed here.")
 	}
 	return lines
 }
 
-// Holder says what holds a stuck object.
-func Holder(s incident.Stuck) string {
+func holder(s incident.Stuck) string {
 	if s.Blocker == "" {
 		return HeldBy(s.Finalizers)
 	}

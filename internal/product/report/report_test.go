@@ -21,6 +21,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/internal/testenv/stories"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
@@ -136,6 +137,28 @@ func TestAHugeIncidentMakesAShortReportUnlessAllIsAskedFor(t *testing.T) {
 	}
 	if all := written(t, onPage(func(p *terminal.Page) { in.WriteText(p, true) })); strings.Count(all, "/job-") != 5000 {
 		t.Errorf("the long form names %d pods", strings.Count(all, "/job-"))
+	}
+}
+
+func TestManyLikeThingsShareALine(t *testing.T) {
+	t.Setenv("COLUMNS", "200")
+	start, deployment := now.Add(-time.Hour), incident.Ref{Resource: "deployments", Namespace: "ci", Name: "runner"}
+	story := lookup.Story{Incident: incident.Incident{
+		State: incident.Ongoing, Responsible: &incident.Party{User: "alice"},
+		Chain: []incident.Link{{User: "alice", Verb: "patch", Resource: "deployments", Namespace: "ci", Name: "runner", Time: start, AuditID: "1"}},
+	}}
+	story.Timeline.Before = []history.Write{{User: "alice", Verb: "patch", Resource: "deployments", Namespace: "ci", Name: "runner", Time: start, AuditID: "1"}}
+	for i := range 12 {
+		pod := incident.Ref{Resource: "pods", Namespace: "ci", Name: "pod-" + strconv.Itoa(i)}
+		story.Stuck = append(story.Stuck, incident.Stuck{Resource: "pods", Namespace: "ci", Name: pod.Name, Since: start, Blocker: "finalizer drain"})
+		story.Timeline.Objects = append(story.Timeline.Objects, incident.Object{Ref: pod, Fate: incident.Terminating, DeletedAt: start, Cause: &deployment})
+		story.Timeline.Alerts = append(story.Timeline.Alerts, alert.Alert{Rule: "stuck-in-deletion", StartsAt: start, Summary: pod.Name})
+	}
+	got := written(t, onPage(func(p *terminal.Page) { report.NewIncident(&story, now).WriteText(p, false) }))
+	for _, once := range []string{"12 pods in ci (pod-0, ", "for 1h, held by finalizer drain", "alice patched deployment runner", "  origin  ", "stuck-in-deletion", "11 more such alerts"} {
+		if strings.Count(got, once) != 1 {
+			t.Errorf("want %q once in:\n%s", once, got)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,14 +30,12 @@ func (in *Incident) WriteText(page *terminal.Page, everyName bool) {
 
 // WriteBrief writes the incident and its alerts, without the timeline.
 func (in *Incident) WriteBrief(page *terminal.Page) {
-	var alerts []string
-	for i := range in.Timeline.Alerts {
-		if a := &in.Timeline.Alerts[i]; a.Summary != in.Title {
-			alerts = append(alerts, describeAlert(a))
-		}
+	var lines []string
+	for _, e := range alerts(slices.DeleteFunc(slices.Clone(in.Timeline.Alerts), func(a alert.Alert) bool { return a.Summary == in.Title })) {
+		lines = append(lines, e.Text)
 	}
 	f := facts(in.Summary())
-	f.add("alerts", alerts...)
+	f.add("alerts", lines...)
 	writeHeadline(page, in.Severity, in.Title)
 	writeFacts(page, f)
 	writeSteps(page, factPrefix("next"), in.NextSteps)

@@ -37,6 +37,7 @@ const (
 	Before    Kind = "before"
 	Meanwhile Kind = "meanwhile"
 	After     Kind = "after"
+	Origin    Kind = "origin"
 	Removal   Kind = "removal"
 	Remade    Kind = "remade"
 	Alert     Kind = "alert"
@@ -77,11 +78,15 @@ func (e Entry) Brief() string {
 // BriefNames lists as many names as a reader can take in. Managed objects have generated names
 // that tell nothing, so none of those is given.
 func (e Entry) BriefNames() string {
-	const mostNames = 30
+	const mostBytes = 400 // about four lines of a terminal
 	if e.Fate == incident.Managed {
 		return ""
 	}
-	return text.List(e.Names, mostNames)
+	fit := 0
+	for length := 0; fit < len(e.Names) && length < mostBytes; fit++ {
+		length += len(e.Names[fit]) + len(", ")
+	}
+	return text.List(e.Names, fit)
 }
 
 // timeline orders all lines by time, except that a cascade stays together under its cause.
@@ -95,6 +100,7 @@ func (in *Incident) timeline() []Entry {
 		}
 	}
 	addEach(in.writes(Before, t.Before, told))
+	addEach(in.origin())
 	for _, cascade := range fold(t.Objects, in.Who) {
 		var block []Entry
 		for _, g := range cascade {
@@ -130,8 +136,8 @@ func (in *Incident) removal(g group) Entry {
 		Text: in.Who(first.DeletedBy) + " deleted " + what, Names: names,
 	}
 	if len(g.causes) > 0 {
-		causes, _ := describeObjects(g.causes)
-		e.Text += ", because of " + strings.TrimSuffix(causes, inNamespace(first.Namespace))
+		causes, causeNames := describeObjects(g.causes)
+		e.Text += ", because of " + strings.TrimSuffix(causes, inNamespace(first.Namespace)) + fewNames(causeNames)
 	}
 	if first.Fate == incident.Terminating {
 		var finalizers []string
@@ -144,6 +150,29 @@ func (in *Incident) removal(g group) Entry {
 		}
 	}
 	return e
+}
+
+// fewNames writes " (a, b and 3 more)", to follow a count. It is empty if there are no names.
+func fewNames(names []string) string {
+	const most = 5
+	if len(names) == 0 {
+		return ""
+	}
+	return " (" + text.List(names, most) + ")"
+}
+
+// origin gives a line for the chain's first request, if that removed nothing itself: a scale-down, or
+// the marking of an unreachable node. It may be long before the deletions, and nobody's write.
+func (in *Incident) origin() []Entry {
+	if len(in.Chain) == 0 || in.Chain[0].Time.IsZero() || len(in.Timeline.Objects) == 0 {
+		return nil
+	}
+	link := in.Chain[0]
+	if wording.Past(link.Verb) == "deleted" || link.Verb == "evict" {
+		return nil
+	}
+	line := in.Who(link.User) + " " + wording.Request(link.Verb, link.Resource, link.Name) + inNamespace(link.Namespace)
+	return []Entry{{Kind: Origin, Time: link.Time, End: link.Time, Text: line}}
 }
 
 func refsOf(objects []*incident.Object) []incident.Ref {
@@ -235,7 +264,11 @@ func (in *Incident) remakes() (entries []Entry, told map[objectName]bool) {
 
 // writes folds the responsible party's other writes by verb and resource.
 func (in *Incident) writes(kind Kind, writes []history.Write, told map[objectName]bool) []Entry {
+	hasOrigin := len(in.origin()) > 0
 	writes = slices.DeleteFunc(slices.Clone(writes), func(w history.Write) bool {
+		if hasOrigin && w.AuditID != "" && w.AuditID == in.Chain[0].AuditID {
+			return true
+		}
 		return kind != Before && w.Verb == "create" && told[nameOfWrite(&w)]
 	})
 	type request struct{ verb, group, resource, subresource string }
@@ -269,16 +302,22 @@ func describeVerb(w *history.Write) string {
 	return wording.Past(w.Verb) + " the " + w.Subresource + " of"
 }
 
+// alerts gives a line for each alert. Where one rule fired many times in a row, the first stands for all.
 func alerts(all []alert.Alert) []Entry {
-	entries := make([]Entry, len(all))
-	for i, a := range all {
-		entries[i] = Entry{Kind: Alert, Time: a.StartsAt, End: a.StartsAt, Text: describeAlert(&a)}
+	const mostAlike = 2
+	var entries []Entry
+	sameRule := func(a alert.Alert) string { return a.Rule + " " + string(a.Severity) }
+	for _, run := range runs(all, sameRule, func(a alert.Alert) time.Time { return a.StartsAt }) {
+		more := ""
+		if len(run) > mostAlike {
+			run, more = run[:1], " (and "+wording.Number(len(run)-1)+" more such alerts)"
+		}
+		for _, a := range run {
+			line := fmt.Sprintf("%s (%s): %s%s", a.Rule, a.Severity, a.Summary, more)
+			entries = append(entries, Entry{Kind: Alert, Time: a.StartsAt, End: a.StartsAt, Text: line})
+		}
 	}
 	return entries
-}
-
-func describeAlert(a *alert.Alert) string {
-	return fmt.Sprintf("%s (%s): %s", a.Rule, a.Severity, a.Summary)
 }
 
 // DescribeAction words an entry of the action log. The incident, if it is about one, is called subject.

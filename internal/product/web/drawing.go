@@ -29,7 +29,7 @@ type lane struct {
 	// Fate is empty for a lane that shows no objects.
 	Fate incident.Fate
 	Dots []dot
-	// BandX and BandWidth show for how long the objects were away. The width is 0 if that is not known.
+	// BandX and BandWidth show for how long the objects were, or may have been, away. Managed ones have no band.
 	BandX, BandWidth float64
 
 	moments []moment
@@ -58,7 +58,7 @@ func draw(in *report.Incident) *drawing {
 	if len(objectLanes) == 0 {
 		return nil
 	}
-	writes := laneOfEntries(in, "Their other writes", report.Before, report.Meanwhile, report.After)
+	writes := laneOfEntries(in, "Other writes", report.Origin, report.Before, report.Meanwhile, report.After)
 	response := laneOfEntries(in, "Alerts and response", report.Alert, report.Action)
 	d := &drawing{Omitted: omitted, Lanes: slices.Concat([]*lane{writes}, objectLanes, []*lane{response})}
 	d.Lanes = slices.DeleteFunc(d.Lanes, func(l *lane) bool { return len(l.moments) == 0 })
@@ -135,7 +135,7 @@ func (l *lane) place(s scale) {
 		l.Dots[i].Count++
 	}
 	switch l.Fate {
-	case incident.Gone, incident.Terminating, incident.Emptied:
+	case incident.Gone, incident.Terminating, incident.Emptied, incident.Unknown:
 		l.BandWidth = 100 - l.BandX
 	case incident.Back:
 		l.BandWidth = last - l.BandX

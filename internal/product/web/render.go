@@ -50,16 +50,13 @@ var templates = sync.OnceValue(func() *template.Template {
 		"date":     func(t time.Time) string { return t.UTC().Format(time.DateOnly) },
 		"number":   wording.Number,
 		"count":    wording.Count,
-		"total":    wording.Total,
 		"capital":  wording.Capital,
-		"object":   wording.Object,
 		"request":  wording.Request,
 		"person":   wording.Person,
 		"list":     text.List,
 		"stateNow": report.StateNow,
 		"handled":  report.Handled,
 		"tally":    report.Tally,
-		"holder":   report.Holder,
 		"meaning":  report.Meaning,
 	}).ParseFS(templateFiles, "templates/*.html"))
 })
