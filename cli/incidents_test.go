@@ -15,6 +15,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/internal/text"
 )
 
 // output runs a command, and returns what it printed.
@@ -100,9 +101,24 @@ func TestTheStoryOfARealIncidentFromADaemonAndFromAFile(t *testing.T) {
 	must.OK(t, match(`(?s)<h1>operator-manager deleted 11 pods.*claims to be bob\) acknowledged it`, string(must.Get(io.ReadAll(response.Body)))))
 }
 
-func match(pattern, text string) error {
-	if !regexp.MustCompile(pattern).MatchString(text) {
-		return fmt.Errorf("nothing matches %s in:\n%s", pattern, text)
+func TestNextStepsOfALogReadThatLog(t *testing.T) {
+	log := filepath.Join(testenv.Root(), "testdata", "recordings", "kubectl-delete-all.jsonl.gz")
+	steps := regexp.MustCompile(`(?m)\$ kubewitness (incidents|activity) .*$`).FindAllString(output(t, "replay", "--cluster", "prod", log), -1)
+	if len(steps) != 2 {
+		t.Fatalf("the steps are %q", steps)
+	}
+	for _, step := range steps {
+		// The path may have spaces, so it is taken out before the command is split into words.
+		command := strings.Replace(step, " --file "+text.Shell(log), "", 1)
+		if got := output(t, append(strings.Fields(command)[2:], "--file", log)...); command == step || !strings.Contains(got, "dev@example.com") {
+			t.Errorf("%s gave:\n%s", step, got)
+		}
+	}
+}
+
+func match(pattern, got string) error {
+	if !regexp.MustCompile(pattern).MatchString(got) {
+		return fmt.Errorf("nothing matches %s in:\n%s", pattern, got)
 	}
 	return nil
 }

@@ -12,10 +12,9 @@ import (
 var (
 	// canReadLogs matches a whole command that can get its answer from logs.
 	canReadLogs = regexp.MustCompile(`^kubewitness (who|activity|incidents|restore) [^|;&<>]*$`)
-	// daemonsFlags are those that a next step has because it expects a daemon. With logs, --cluster
-	// would mean something else, and the file that it makes up is not needed.
-	daemonsFlags = regexp.MustCompile(` --cluster [\w.-]+| --file audit\.log$`)
-	// madeUpFile is how a step's text introduces that file.
+	// clusterFlag picks one of a daemon's clusters. With logs it would rename them all, except in restore.
+	clusterFlag = regexp.MustCompile(` --cluster [\w.-]+`)
+	// madeUpFile is how a step's text introduces audit.log, which stands for a log that the daemon does not have.
 	madeUpFile = regexp.MustCompile(`, from [^,]* audit\.log$`)
 )
 
@@ -44,9 +43,14 @@ func logArguments(paths []string, cluster, configFile string) string {
 func stepsForLogs(steps []alert.Step, logs string) []alert.Step {
 	steps = slices.Clone(steps)
 	for i := range steps {
-		if step := &steps[i]; logs != "" && canReadLogs.MatchString(step.Command) {
-			step.Command = daemonsFlags.ReplaceAllString(step.Command, "") + logs
-			step.Text = madeUpFile.ReplaceAllString(step.Text, "")
+		step := &steps[i]
+		if logs == "" || !canReadLogs.MatchString(step.Command) {
+			continue
+		}
+		if command, restores := strings.CutSuffix(step.Command, " --file audit.log"); restores {
+			step.Command, step.Text = command+logs, madeUpFile.ReplaceAllString(step.Text, "")
+		} else {
+			step.Command = clusterFlag.ReplaceAllString(step.Command, "") + logs
 		}
 	}
 	return steps

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const stepsConfig = `
@@ -114,6 +116,10 @@ func awaitNextSteps(t *testing.T, d *daemon) (commands []string) {
 		}
 		if len(missing) > 0 {
 			return fmt.Errorf("no incident has the rules %q", missing)
+		}
+		// On a slow machine the namespace counts as stuck before its controller has said why.
+		if !slices.ContainsFunc(list.Incidents, func(in incident.Incident) bool { return strings.Contains(in.Title, "example.com/backup") }) {
+			return errors.New("no incident names the finalizer that holds the namespace")
 		}
 		return nil
 	})
