@@ -50,7 +50,8 @@ func TestRealApiserver(t *testing.T) {
 		testenv.Eventually(t, func() error {
 			var texts []string
 			for _, message := range slack.Messages() {
-				if texts = append(texts, message.Text); testenv.ContainsAll(message.Text, parts...) {
+				texts = append(texts, message.Text)
+				if testenv.ContainsAll(message.String(), parts...) {
 					return nil
 				}
 			}
