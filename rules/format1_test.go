@@ -16,6 +16,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // format1Fixture was written by the release that used format 1. It is never regenerated.
@@ -59,6 +60,12 @@ func TestAFormat1SnapshotCarriesOnAsItWouldHave(t *testing.T) {
 				out, err := engine.Apply(entry)
 				must.OK(t, err)
 				got = append(got, out.Alerts...)
+				// Nothing is made again in these journals, so no incident that removed something may recover.
+				for _, i := range out.Incidents {
+					if i.State == incident.Recovered && slices.Contains(i.Rules, "bulk-delete") {
+						t.Errorf("%q has recovered", i.Title)
+					}
+				}
 			}
 			compareWithReleased(t, want, got)
 		})
