@@ -22,7 +22,7 @@ func Open(r io.Reader, buf []byte, limit func(io.Reader) io.Reader) (*Reader, er
 		}
 		z, err := gzip.NewReader(in)
 		if err != nil {
-			return nil, fmt.Errorf("gzip header: %in", err)
+			return nil, fmt.Errorf("gzip header: %w", err)
 		}
 		var plain io.Reader = z
 		if limit != nil {
