@@ -74,7 +74,6 @@ func (h *Handler) openBody(w http.ResponseWriter, r *http.Request, from *sender)
 		b.release()
 		return nil, b.failure
 	}
-	b.reader = b.buffered
 	// A large body waits for its own kind first, so that it keeps no small one waiting.
 	wanted := []chan struct{}{from.slots.all, h.slots.all}
 	b.large = r.ContentLength > largeBody
@@ -94,18 +93,18 @@ func (h *Handler) openBody(w http.ResponseWriter, r *http.Request, from *sender)
 
 // inflate undoes gzip here, so that the limits count what comes out. Forwarders do not all label it.
 func (b *body) inflate() error {
-	for layers := 0; ; layers++ {
-		buffered := bufio.NewReader(b.reader)
+	for layers, buffered := 0, b.buffered; ; layers++ {
 		b.reader = buffered
 		if magic, _ := buffered.Peek(2); string(magic) != "\x1f\x8b" { // a short body is not gzip
 			return b.failure
 		} else if layers == 2 {
 			return Refuse(http.StatusBadRequest, "the body is compressed more than twice")
 		}
-		var err error
-		if b.reader, err = gzip.NewReader(buffered); err != nil {
+		plain, err := gzip.NewReader(buffered)
+		if err != nil {
 			return Refuse(http.StatusBadRequest, "damaged gzip data: %v", err)
 		}
+		buffered = bufio.NewReader(plain)
 	}
 }
 

@@ -8,9 +8,10 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/internal/lookahead"
 )
 
-// An apiserver always begins its output in the same way, which is how that output is known.
+// An apiserver always begins and ends its output in the same way, which is how that output is known.
 const (
 	batchStart = `{"kind":"EventList","apiVersion":"audit.k8s.io/v1","metadata":{},"items":[`
+	batchEnd   = `]}`
 	itemStart  = `{"level":`
 	lineStart  = `{"kind":"Event",`
 )
@@ -34,7 +35,11 @@ func (d *Decoder) ReadBatch(in *lookahead.Reader) error {
 	if err := items.Read(in); err != nil {
 		return err
 	}
-	// What closes the list must be valid too. It is read as the end of an empty list.
+	if string(in.Head(len(batchEnd))) == batchEnd {
+		in.Discard(len(batchEnd))
+		return nil
+	}
+	// Anything else that closes the list must be valid too. It is read as the end of an empty list.
 	in.Unread([]byte(batchStart))
 	rest := jsonwalk.New(in, d.options.MaxString)
 	return rest.Close(rest.Skip())

@@ -73,7 +73,8 @@ func (r *ItemReader) item(in *lookahead.Reader) error {
 	return d.Close(r.Exact(d))
 }
 
-// guess returns the text before the next comma that is followed by this item's prefix, or nil.
+// guess returns the text before the next comma that is followed by this item's prefix. If there is
+// none, it takes this for the last item. It returns nil if it has no guess.
 func (r *ItemReader) guess(in *lookahead.Reader) []byte {
 	if r.misses > 4+r.hits/4 { // Wrong guesses cost more than right ones save.
 		return nil
@@ -84,7 +85,7 @@ func (r *ItemReader) guess(in *lookahead.Reader) []byte {
 	for from := 1; len(r.prefix) > 0; {
 		data, next := in.Find(r.prefix, from, MaxWhole)
 		if next < 0 {
-			break
+			return lastItem(data)
 		}
 		end := next - 1
 		for end > 0 && data[end] <= ' ' {
@@ -96,6 +97,16 @@ func (r *ItemReader) guess(in *lookahead.Reader) []byte {
 		from = next + 1
 	}
 	return nil
+}
+
+// lastItem returns the text before the "]}" that ends data, or nil. Most batches have few items, so
+// it matters that their last one is as cheap as the others.
+func lastItem(data []byte) []byte {
+	text, found := bytes.CutSuffix(bytes.TrimRight(data, Space), []byte("]}"))
+	if !found {
+		return nil
+	}
+	return text
 }
 
 // prefixOf returns an object's text up to its first colon, or nil. If the name is "kind", it adds the
