@@ -40,8 +40,8 @@ type Engine struct {
 	rules      []byte // those in force, as the journal brought them
 
 	out Output // of the current entry
-	// These two only size buffers: the deletions in the current entry, and the bytes of the last snapshot.
-	deletionsHint, snapshotHint int
+	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last snapshot.
+	deletionsHint, writesHint, snapshotHint int
 }
 
 // replayOptions are the ways in which a replay differs from the daemon. All may be left out.
@@ -171,7 +171,12 @@ func (e *Engine) addIncident(i incident.Incident) { e.out.Incidents = append(e.o
 
 func (e *Engine) addObject(u incident.Update) { e.out.Objects = append(e.out.Objects, u) }
 
-func (e *Engine) addWrite(w Write) { e.out.Writes = append(e.out.Writes, w) }
+func (e *Engine) addWrite(w Write) {
+	if e.out.Writes == nil {
+		e.out.Writes = make([]Write, 0, e.writesHint)
+	}
+	e.out.Writes = append(e.out.Writes, w)
+}
 
 func (e *Engine) addDeletion(d Deletion) {
 	if e.out.Deletions == nil {
@@ -199,10 +204,14 @@ func (e *Engine) Apply(data []byte) (out Output, err error) {
 }
 
 func (e *Engine) apply(entry *record.Entry) (Output, error) {
-	e.out, e.deletionsHint = Output{}, 0
+	e.out, e.deletionsHint, e.writesHint = Output{}, 0, 0
 	for i := range entry.Records {
-		if entry.Records[i].Kind == record.Deletion {
+		r := &entry.Records[i]
+		if r.Kind == record.Deletion {
 			e.deletionsHint++
+		}
+		if (r.Kind == record.Deletion || r.Write != nil) && r.Actor.Controller == "" {
+			e.writesHint++
 		}
 	}
 	if rewound := e.clock.Advance(entry); rewound {

@@ -21,6 +21,14 @@ type provisional struct {
 	observation *Observation
 	// root is its cause, which does not change. It is nil if there is none.
 	root *candidate
+	// byProgram is set if only a program's trigger can give it a party. It is worked out once, because
+	// in a storm every batch looks at thousands of these again.
+	byProgram bool
+}
+
+func newProvisional(arrived record.Time, o *Observation, root *candidate) provisional {
+	byProgram := root == nil && operators.IsProgram(o.Request.Actor) && !followsClaim(o.Request, &o.Object)
+	return provisional{arrived: arrived, observation: o, root: root, byProgram: byProgram}
 }
 
 // mayBeRevised reports whether a program stands between a deletion and its party. A rollout's deletions
@@ -39,7 +47,7 @@ func (f *Facts) keepProvisional(o *Observation, l link) {
 	if f.tooOld(o.Time) {
 		return
 	}
-	f.provisional = append(f.provisional, provisional{f.now, o, l.root})
+	f.provisional = append(f.provisional, newProvisional(f.now, o, l.root))
 	f.dropProvisional(len(f.provisional) - maxProvisional)
 }
 
@@ -78,6 +86,8 @@ func (f *Facts) reviseFrom(from record.Time) {
 		}
 		var party *record.Party
 		switch l := p.link(); {
+		case p.byProgram:
+			party = f.partyOfProgram(o.Request, &o.Object, 0)
 		case kube.ScalesPods(o.Request.Actor.Controller):
 			party = f.partyOf(o.Request, &o.Object, f.explain(o.Request, &o.Object, 0), 0)
 		case l.root == nil || o.Resource == "persistentvolumes":
@@ -89,7 +99,7 @@ func (f *Facts) reviseFrom(from record.Time) {
 			}
 			party = known[key]
 		}
-		if party.Hash() == o.Party.Hash() {
+		if party == o.Party || party.Hash() == o.Party.Hash() {
 			continue
 		}
 		p.observation = f.withParty(o, party)

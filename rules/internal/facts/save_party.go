@@ -53,5 +53,5 @@ func saveProvisional(p provisional) snapshot.Provisional {
 }
 
 func restoreProvisional(s snapshot.Provisional) provisional {
-	return provisional{arrived: s.Arrived, observation: RestoreObservation(s.Observation), root: (*candidate)(s.Root)}
+	return newProvisional(s.Arrived, RestoreObservation(s.Observation), (*candidate)(s.Root))
 }
