@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"time"
 )
 
 // alertList stores many alerts, restarts the daemon, and times the first question about them.
@@ -29,18 +27,10 @@ func (b *bench) alertList() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
-	for _, list := range []string{"alerts", "incidents"} {
-		cpuBefore, beforeErr := s.cpu()
-		began := time.Now()
-		answer, err := s.get("/api/v1/" + list)
-		took := time.Since(began)
-		cpuAfter, afterErr := s.cpu()
-		if err := errors.Join(beforeErr, err, afterErr); err != nil {
+	for _, path := range []string{"/api/v1/alerts", "/api/v1/incidents", "/"} {
+		if err := s.timeGet(fmt.Sprintf("First %s with %d alerts", path, *alerts), path, "user-"); err != nil {
 			return err
-		} else if !bytes.Contains(answer, []byte("user-")) {
-			return fmt.Errorf("the list of %s is empty", list)
 		}
-		report(fmt.Sprintf("First list of %s, with %d alerts", list, *alerts), "%.2f s, and %.2f s of CPU", took.Seconds(), (cpuAfter - cpuBefore).Seconds())
 	}
 	return nil
 }

@@ -15,58 +15,72 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 )
 
-// cpu gives events per CPU-second. The set-ups take turns, with the codec just before and after
-// each, so that a change in the machine's speed touches both sides of a ratio alike.
-func (b *bench) cpu() (err error) {
+// passesInATurn is how often a turn posts its corpus. That takes the daemon most of a CPU-second,
+// which the kernel counts in hundredths.
+const passesInATurn = 3
+
+// setup is one daemon under one kind of load, with what each of its turns measured.
+type setup struct {
+	name   string
+	corpus *corpus
+	args   []string
+
+	server               *server
+	rates, codec, ratios []float64
+}
+
+// cpu measures the mix and the deletions against the codec.
+func (b *bench) cpu() error {
+	return b.takeTurns(
+		&setup{name: "mix", corpus: b.mix, args: []string{"--insecure"}},
+		&setup{name: "deletions", corpus: b.deletion, args: []string{"--insecure"}},
+	)
+}
+
+// cpuVariants measures what TLS costs, and what rules cost that the traffic does not touch.
+func (b *bench) cpuVariants() error {
 	config, err := b.manyRules()
 	if err != nil {
 		return err
 	}
-	type setup struct {
-		name   string
-		corpus *corpus
-		args   []string
+	return b.takeTurns(
+		&setup{name: "mix over TLS", corpus: b.mix},
+		&setup{name: "mix with 100 more rules", corpus: b.mix, args: []string{"--insecure", "--config", config}},
+	)
+}
 
-		server        *server
-		rates, ratios []float64
-	}
-	setups := []*setup{
-		{name: "mix", corpus: b.mix, args: []string{"--insecure"}},
-		{name: "mix with 100 more rules", corpus: b.mix, args: []string{"--insecure", "--config", config}},
-		{name: "mix over TLS", corpus: b.mix},
-		{name: "deletions", corpus: b.deletion, args: []string{"--insecure"}},
-	}
+// takeTurns reports events per CPU-second. The set-ups take turns, with the codec just before and
+// after each, so that a change in the machine's speed touches both sides of a ratio alike.
+func (b *bench) takeTurns(setups ...*setup) (err error) {
 	for _, s := range setups {
 		if s.server, err = b.serve(s.name, s.args...); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, s.server.stop()) }()
+		// The first turn does not count, because it fills the daemon's tables.
+		if _, err := s.daemonRate(); err != nil {
+			return err
+		}
 	}
-	codec := map[*corpus][]float64{}
-	for round := range *rounds + 1 {
+	for range *rounds {
 		for _, s := range setups {
 			before, beforeErr := codecRate(s.corpus)
-			rate, err := daemonRate(s.server, s.corpus, 2*time.Second, s.name, round == *rounds)
+			rate, err := s.daemonRate()
 			after, afterErr := codecRate(s.corpus)
 			if err := errors.Join(beforeErr, err, afterErr); err != nil {
 				return err
 			}
-			if round > 0 { // the first fills the daemon's tables
-				s.rates, s.ratios = append(s.rates, rate), append(s.ratios, 2*rate/(before+after))
-				codec[s.corpus] = append(codec[s.corpus], before, after)
-			}
+			codec := (before + after) / 2
+			s.rates, s.codec, s.ratios = append(s.rates, rate), append(s.codec, codec), append(s.ratios, rate/codec)
 		}
 	}
-	var slowdowns []float64
-	for i := range setups[0].rates {
-		slowdowns = append(slowdowns, 100*(1-setups[1].rates[i]/setups[0].rates[i]))
-	}
-	report("The codec alone", "%.0f events per CPU-second on the mix, %.0f on deletions", quantile(codec[b.mix], 0.5), quantile(codec[b.deletion], 0.5))
 	for _, s := range setups {
-		report("The daemon, "+s.name, "%.0f events per CPU-second, %.1f times the codec (%.1f to %.1f)",
-			quantile(s.rates, 0.5), quantile(s.ratios, 0.5), quantile(s.ratios, 0), quantile(s.ratios, 1))
+		report("The "+s.name, "%.1f times the codec (%.1f to %.1f): %.0f events per CPU-second against %.0f",
+			quantile(s.ratios, 0.5), quantile(s.ratios, 0), quantile(s.ratios, 1), quantile(s.rates, 0.5), quantile(s.codec, 0.5))
+		if err := s.saveProfiles(); err != nil {
+			return err
+		}
 	}
-	report("100 more rules", "%.1f%% slower (%.1f to %.1f)", quantile(slowdowns, 0.5), quantile(slowdowns, 0), quantile(slowdowns, 1))
 	return nil
 }
 
@@ -96,40 +110,51 @@ func codecRate(c *corpus) (float64, error) {
 	decoder := audit.Codecs.UniversalDecoder(auditv1.SchemeGroupVersion)
 	runtime.GC()
 	before, err := ownCPU()
-	events := 0
-	for began := time.Now(); time.Since(began) < time.Second/2 && err == nil; events += c.events {
-		for i := 0; i < len(c.batches) && err == nil; i++ {
-			_, _, err = decoder.Decode(c.batches[i].body, nil, &auditv1.EventList{})
-		}
+	for i := 0; i < len(c.batches) && err == nil; i++ {
+		_, _, err = decoder.Decode(c.batches[i].body, nil, &auditv1.EventList{})
 	}
 	after, timeErr := ownCPU()
-	return float64(events) / (after - before).Seconds(), errors.Join(err, timeErr)
+	return float64(c.events) / (after - before).Seconds(), errors.Join(err, timeErr)
 }
 
-// daemonRate posts whole rounds of the corpus, two batches at a time, for about a span.
-func daemonRate(s *server, c *corpus, span time.Duration, name string, profiled bool) (float64, error) {
-	before, err := s.settle()
+// daemonRate is one turn: a fixed amount of work, so that a busy machine measures the same thing.
+func (s *setup) daemonRate() (float64, error) {
+	before, err := s.server.settle()
 	if err != nil {
 		return 0, err
 	}
-	var profiler errgroup.Group
-	if profiled {
-		profiler.Go(func() error {
-			return errors.Join(s.saveProfile(name, fmt.Sprint("profile?seconds=", int(span.Seconds()))), s.saveProfile(name+" heap", "heap"))
-		})
-	}
-	events := 0
-	for began := time.Now(); time.Since(began) < span; events += c.events {
-		var senders errgroup.Group
-		senders.SetLimit(2)
-		for range c.batches {
-			body := c.take().body
-			senders.Go(func() error { return s.post(body) })
-		}
-		if err := senders.Wait(); err != nil {
+	for range passesInATurn {
+		if err := s.postCorpus(); err != nil {
 			return 0, err
 		}
 	}
-	after, err := s.settle()
-	return float64(events) / (after - before).Seconds(), errors.Join(err, profiler.Wait())
+	after, err := s.server.settle()
+	return float64(passesInATurn*s.corpus.events) / (after - before).Seconds(), err
+}
+
+// postCorpus posts the whole corpus once, two batches at a time.
+func (s *setup) postCorpus() error {
+	var senders errgroup.Group
+	senders.SetLimit(2)
+	for range s.corpus.batches {
+		body := s.corpus.take().body
+		senders.Go(func() error { return s.server.post(body) })
+	}
+	return senders.Wait()
+}
+
+// saveProfiles keeps the daemon busy for as long as a profile takes, if -profile asks for them.
+func (s *setup) saveProfiles() error {
+	if *profile == "" {
+		return nil
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.server.saveProfile(s.name, "profile?seconds=15") }()
+	for len(done) == 0 {
+		if err := s.postCorpus(); err != nil {
+			return err
+		}
+	}
+	_, err := s.server.settle()
+	return errors.Join(err, <-done, s.server.saveProfile(s.name+"-heap", "heap"))
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// history stores deletions, one a request, then times a restart and who.
+// history stores deletions, one a request, then times a restart, the pages and who.
 func (b *bench) history() (err error) {
 	s, err := b.serve("history", "--insecure")
 	if err != nil {
@@ -18,8 +18,7 @@ func (b *bench) history() (err error) {
 	for n := 0; n < *stored && err == nil; n += batchSize {
 		err = s.post(deletions(n))
 	}
-	_, settleErr := s.settle()
-	if err := errors.Join(err, settleErr, s.stop()); err != nil {
+	if err := errors.Join(err, s.awaitEmptyJournal(), s.stop()); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -29,6 +28,11 @@ func (b *bench) history() (err error) {
 	defer func() { err = errors.Join(err, s.stop()) }()
 	report(fmt.Sprintf("Restart to ready with %d deletions", *stored), "%.2f s", time.Since(began).Seconds())
 
+	for _, page := range []string{"/", "/deletions"} {
+		if err := s.timeGet(fmt.Sprintf("First %s with %d deletions", page, *stored), page, "operator-"); err != nil {
+			return err
+		}
+	}
 	// The oldest, so that the whole history is searched and none of it can have been dropped.
 	for _, question := range [][]string{{"pod/" + podName(0)}, {"-n", "team-7"}} {
 		began = time.Now()

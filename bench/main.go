@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,13 +19,13 @@ import (
 )
 
 var (
-	only      = flag.String("only", "cpu,latency,replay,history,fleet,fleet-memory,alerts", "the `parts` to run")
-	soak      = flag.Duration("soak", time.Minute, "how long to hold 20,000 events/s for latency and memory")
-	rounds    = flag.Int("rounds", 15, "how often to repeat each CPU measure; the median is given")
+	only      = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants and replay")
+	soak      = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
+	rounds    = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
 	logSize   = flag.Int64("log-mb", 2000, "the size of the log to replay")
 	stored    = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
 	clusters  = flag.Int("clusters", 1000, "how many clusters the fleet has")
-	fleetTime = flag.Duration("fleet-time", time.Minute, "how long to measure the fleet's CPU, and then its latency")
+	fleetTime = flag.Duration("fleet-time", 20*time.Second, "how long to measure the fleet's CPU, and then its latency")
 	alerts    = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
 	binary    = flag.String("binary", "", "measure this `program` instead of building one")
 	profile   = flag.String("profile", "", "write the daemon's profiles to this `folder`")
@@ -61,24 +62,26 @@ func run() (err error) {
 	}
 	fmt.Printf("%s on %d cores. The mix has %d events of %d bytes on average; its deletions, %d.\n",
 		runtime.Version(), runtime.NumCPU(), b.mix.events, b.mix.bytes/b.mix.events, b.deletion.bytes/b.deletion.events)
-	for _, part := range []struct {
-		name string
-		run  func() error
-	}{
-		{"cpu", b.cpu}, {"latency", b.latency}, {"replay", b.replay}, {"history", b.history},
-		{"fleet", b.fleet}, {"fleet-memory", b.fleetMemory}, {"alerts", b.alertList},
-	} {
-		if slices.Contains(strings.Split(*only, ","), part.name) {
-			if err := part.run(); err != nil {
-				return fmt.Errorf("%s: %w", part.name, err)
-			}
+	parts := map[string]func() error{
+		"cpu": b.cpu, "cpu-variants": b.cpuVariants, "latency": b.latency, "fleet": b.fleet, "fleet-memory": b.fleetMemory,
+		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history,
+	}
+	for name := range strings.SplitSeq(*only, ",") {
+		part, known := parts[name]
+		if !known {
+			return fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
 		}
+		began := time.Now()
+		if err := part(); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		fmt.Printf("(%s took %s)\n\n", name, time.Since(began).Round(time.Second))
 	}
 	return nil
 }
 
 func report(measure, format string, args ...any) {
-	fmt.Printf("%-44s %s\n", measure, fmt.Sprintf(format, args...))
+	fmt.Printf("%-52s %s\n", measure, fmt.Sprintf(format, args...))
 }
 
 // quantile sorts values.

@@ -37,6 +37,35 @@ func (b *bench) replay() error {
 	return nil
 }
 
+// replayDays replays 6 and then 60 days of a cluster that deletes a pod every ten seconds.
+func (b *bench) replayDays() error {
+	log := filepath.Join(b.dir, "days.log")
+	defer os.Remove(log)
+	for _, days := range []int{6, 60} {
+		if err := writeDays(log, days); err != nil {
+			return err
+		}
+		if err := timed(fmt.Sprintf("replay of %d days", days), b.binary, "replay", "--output", "json", log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeDays(name string, days int) error {
+	f, err := os.Create(name)
+	if err != nil {
+		return err
+	}
+	w, first := bufio.NewWriter(f), time.Now().AddDate(0, 0, -days)
+	for n := 0; n < days*int(24*time.Hour/deletionInterval) && err == nil; n++ {
+		event := appendDeletion(nil, n, first.Add(time.Duration(n)*deletionInterval))
+		// In a log file, each event says its kind.
+		_, err = fmt.Fprintf(w, `{"kind":"Event","apiVersion":"audit.k8s.io/v1",%s`+"\n", event[1:])
+	}
+	return errors.Join(err, w.Flush(), f.Close())
+}
+
 // writeLog writes the mix over and over, on the clock of a cluster that logs 1,000 events a second.
 func (b *bench) writeLog(name string, size int64) error {
 	var chunks []*batch
@@ -57,8 +86,19 @@ func (b *bench) writeLog(name string, size int64) error {
 	return errors.Join(err, w.Flush(), f.Sync(), f.Close())
 }
 
+// byteCounter counts what is written to it.
+type byteCounter int
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
+}
+
+// timed runs a program, and reports its time, its peak memory and the size of its output.
 func timed(measure, program string, args ...string) error {
 	cmd, began := exec.Command(program, args...), time.Now()
+	var output byteCounter
+	cmd.Stdout = &output
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -69,7 +109,7 @@ func timed(measure, program string, args ...string) error {
 		select {
 		case err := <-done:
 			wall, cpu := time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
-			report(measure, "%.2f s on %.1f cores, %d MiB", wall.Seconds(), cpu.Seconds()/wall.Seconds(), int(peak))
+			report(measure, "%.2f s on %.1f cores, %d MiB, for %d KiB of output", wall.Seconds(), cpu.Seconds()/wall.Seconds(), int(peak), output>>10)
 			return err
 		case <-time.After(10 * time.Millisecond):
 			if now, err := testenv.Memory(cmd.Process.Pid, "VmHWM"); err == nil { // it may have just ended
