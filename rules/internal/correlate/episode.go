@@ -31,9 +31,9 @@ type episode struct {
 	// earliest are its first few items, which late items may join to fill an earlier window.
 	earliest items
 	// items are all of its items, kept for as long as it could be built again from them (revise.go).
-	// settledItems counts those whose party cannot change.
+	// finalItems counts those whose party cannot change.
 	items            items
-	settledItems     int
+	finalItems       int
 	tooLargeToRevise bool
 	// onlySupported is set while all of its items are supporting ones. It has no alert until that changes.
 	onlySupported bool

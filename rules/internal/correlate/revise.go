@@ -21,8 +21,8 @@ import (
 const (
 	// maxRevisableItems bounds the items that an episode keeps. A larger one stays as it is.
 	maxRevisableItems = 1000
-	// maxSettledItems bounds those of them that cannot be revised. With more, the alert stands anyway.
-	maxSettledItems = 50
+	// maxFinalItems bounds those of them that cannot be revised. With more, the alert stands anyway.
+	maxFinalItems = 50
 )
 
 // keepForRevision adds an item to those that an episode can be built again from.
@@ -31,10 +31,10 @@ func (e *episode) keepForRevision(it item) {
 		return
 	}
 	if !it.observation.Provisional {
-		e.settledItems++
+		e.finalItems++
 	}
 	e.items = append(e.items, it)
-	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.settledItems > maxSettledItems {
+	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.finalItems > maxFinalItems {
 		e.items, e.tooLargeToRevise = nil, true
 	}
 }

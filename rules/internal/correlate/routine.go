@@ -36,7 +36,7 @@ func (t *routineTally) addRoutine(it *item, weight int, window record.Time, thre
 	o := it.observation
 	t.peak = max(t.peak, t.rate.Add(it.time, window, weight))
 	t.inexcusable = t.inexcusable || !o.Excusable()
-	t.users.add(o.Responsible().Actor.User, weight)
+	t.users.add(o.RoutineRequest().Actor.User, weight)
 	t.namespacePatterns.add(cmp.Or(o.Routine.NamespacePattern, o.Request.Namespace), weight)
 
 	days := min(o.Routine.Days, facts.RoutineDays)

@@ -94,7 +94,7 @@ func saveEpisode(e *episode) *snapshot.Episode {
 		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, Earliest: snapshot.ConvertList(e.earliest, saveItem),
 		Changed: e.changed, Published: e.published, PublishedAt: e.publishedAt,
 		EscalatedCount: e.escalatedCount, EscalatedRank: e.escalatedRank,
-		Items: snapshot.ConvertList(e.items, saveItem), SettledItems: e.settledItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
+		Items: snapshot.ConvertList(e.items, saveItem), SettledItems: e.finalItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
 		Tally: saveTally(&e.tally), RoutineTally: saveRoutineTally(&e.routineTally),
 	}
 }
@@ -105,7 +105,7 @@ func restoreEpisode(s *snapshot.Episode) *episode {
 		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, earliest: snapshot.ConvertList(s.Earliest, restoreItem),
 		changed: s.Changed, published: s.Published, publishedAt: s.PublishedAt,
 		escalatedCount: s.EscalatedCount, escalatedRank: s.EscalatedRank,
-		items: snapshot.ConvertList(s.Items, restoreItem), settledItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
+		items: snapshot.ConvertList(s.Items, restoreItem), finalItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
 		tally: restoreTally(&s.Tally),
 	}
 	e.routineTally = restoreRoutineTally(&s.RoutineTally)

@@ -50,9 +50,9 @@ func (o *Observation) Instigator() *record.Request {
 	return o.Request
 }
 
-// Responsible is the request by which routine is learned and exceptions are suggested. It is the
+// RoutineRequest is the request by which routine is learned and exceptions are suggested. It is the
 // origin, except in a rollout: pods that are replaced every day must not make their deletion routine.
-func (o *Observation) Responsible() *record.Request {
+func (o *Observation) RoutineRequest() *record.Request {
 	if o.Incidental() {
 		return o.Instigator()
 	}

@@ -121,7 +121,7 @@ func (p *provisional) link() link {
 func (f *Facts) withParty(o *Observation, party *record.Party) *Observation {
 	revised := *o
 	revised.Party = party
-	if revised.Responsible().Actor.User != o.Responsible().Actor.User && !o.Object.Finished {
+	if revised.RoutineRequest().Actor.User != o.RoutineRequest().Actor.User && !o.Object.Finished {
 		revised.Routine = f.learnRoutine(&revised, 1)
 	}
 	f.claims.noteParty(&revised)

@@ -58,14 +58,14 @@ type dailyPeak struct {
 // Excusable reports whether a deletion may become routine, or have an exception suggested for it.
 // That takes a known user whose request was allowed.
 func (o *Observation) Excusable() bool {
-	r := o.Responsible()
+	r := o.RoutineRequest()
 	unexplained := o.Cascade && o.Cause == nil && o.Party.Origin() == nil || o.Party != nil && o.Party.Fault == record.CollectedWithoutCause
 	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && record.Outcome(r.Code) != alert.Denied && !unexplained
 }
 
 // learnRoutine learns from a request that deleted n objects, and says how usual that is.
 func (f *Facts) learnRoutine(o *Observation, n int) Routine {
-	r := o.Responsible()
+	r := o.RoutineRequest()
 	pattern := f.namespacePattern(o.Request.Namespace, o.Time)
 	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
 		return Routine{NamespacePattern: pattern}

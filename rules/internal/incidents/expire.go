@@ -25,8 +25,8 @@ const (
 	maxRememberedMerge = 4096
 )
 
-// sweep forgets the losses and the incidents that are too old.
-func (k *Keeper) sweep() {
+// expire forgets the losses and the incidents that are too old.
+func (k *Keeper) expire() {
 	k.remade.expire(k.now)
 	k.mergedInto.Age(int64(k.now), int64(followFor))
 	k.unfollowed.Age(int64(k.now), int64(record.Hour))
@@ -129,7 +129,7 @@ func (k *Keeper) unfollow(t *tracked) {
 
 // Rewind brings stored times back to now, after a clock that was ahead has been corrected.
 func (k *Keeper) Rewind(now record.Time) {
-	record.Limit(now, &k.now, &k.settled, &k.sweptAt)
+	record.Limit(now, &k.now, &k.settled, &k.expiredAt)
 	for _, losses := range k.byObject {
 		for _, l := range losses {
 			record.Limit(now, &l.time, &l.arrived, &l.backAt)

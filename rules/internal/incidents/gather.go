@@ -184,6 +184,6 @@ func (k *Keeper) putDown(lifted []*loss) {
 				from.heir = to
 			}
 		}
-		k.settle(l, to)
+		k.putLoss(l, to)
 	}
 }

@@ -34,7 +34,7 @@ type Keeper struct {
 	cluster string
 	// now is when the current entry arrived. No more events from before settled are expected.
 	now, settled record.Time
-	sweptAt      record.Time
+	expiredAt    record.Time
 
 	parties  map[string]*party // by key
 	followed []*tracked        // oldest first
@@ -112,9 +112,9 @@ func New(cluster string, out Outputs) *Keeper {
 func (k *Keeper) Advance(now record.Time) {
 	leapt := clock.IsLeap(k.now, now)
 	k.now = max(k.now, now)
-	if !leapt && k.now-k.sweptAt >= record.Minute {
-		k.sweptAt = k.now
-		k.sweep()
+	if !leapt && k.now-k.expiredAt >= record.Minute {
+		k.expiredAt = k.now
+		k.expire()
 	}
 }
 

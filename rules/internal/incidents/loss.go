@@ -105,7 +105,7 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	}
 	k.byObject[l.key()] = append(earlier, l)
 	k.remade.lookBack(l)
-	k.settle(l, k.homeOfLoss(l))
+	k.putLoss(l, k.homeOfLoss(l))
 	if l.Resource == "namespaces" && l.party != nil {
 		k.reconsiderAlerts(l.actor.User) // The alert about it may have come while this waited for its cause.
 	}
@@ -160,8 +160,8 @@ func isMadeByTooling(resource, name string) bool {
 		resource == "secrets" && strings.HasPrefix(name, helmPrefix)
 }
 
-// settle puts a loss that is nowhere into an incident, or among its party's loose losses.
-func (k *Keeper) settle(l *loss, home *tracked) {
+// putLoss puts a loss that is nowhere into an incident, or among its party's loose losses.
+func (k *Keeper) putLoss(l *loss, home *tracked) {
 	if home != nil && len(home.losses) >= maxLossesPerEach {
 		home.lastLoss = max(home.lastLoss, l.time)
 		k.out.Evict("incident-objects", 1)

@@ -17,7 +17,7 @@ import (
 func (k *Keeper) Save() snapshot.Incidents {
 	var shared sharedParts
 	s := snapshot.Incidents{
-		Now: k.now, Settled: k.settled, SweptAt: k.sweptAt, NextStop: k.nextStop, Shown: k.remade.shown,
+		Now: k.now, Settled: k.settled, SweptAt: k.expiredAt, NextStop: k.nextStop, Shown: k.remade.shown,
 		Creates:    snapshot.SaveRecent(k.remade.creates, func(c create) snapshot.Create { return snapshot.Create(c) }),
 		Pods:       snapshot.SaveRecent(k.remade.pods, snapshot.EachOf(func(c podCount) snapshot.PodCount { return snapshot.PodCount(c) })),
 		MergedInto: snapshot.Recent[string, string](k.mergedInto),
@@ -41,7 +41,7 @@ func (k *Keeper) Save() snapshot.Incidents {
 // Restore carries on from what Save gave.
 func Restore(cluster string, s snapshot.Incidents, out Outputs) *Keeper {
 	k := New(cluster, out)
-	k.now, k.settled, k.sweptAt, k.nextStop = s.Now, s.Settled, s.SweptAt, s.NextStop
+	k.now, k.settled, k.expiredAt, k.nextStop = s.Now, s.Settled, s.SweptAt, s.NextStop
 	k.mergedInto, k.unfollowed = recent.Map[string, string](s.MergedInto), recent.Map[string, incident.Incident](s.Unfollowed)
 	k.remade = remade{
 		shown:   s.Shown,
@@ -49,7 +49,7 @@ func Restore(cluster string, s snapshot.Incidents, out Outputs) *Keeper {
 		pods:    snapshot.RestoreRecent(s.Pods, snapshot.EachOf(func(c snapshot.PodCount) podCount { return podCount(c) })),
 	}
 	for i := range s.Loose {
-		k.settle(k.restoreLoss(&s, &s.Loose[i]), nil)
+		k.putLoss(k.restoreLoss(&s, &s.Loose[i]), nil)
 	}
 	for _, saved := range s.Followed {
 		t := &tracked{

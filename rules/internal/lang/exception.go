@@ -45,7 +45,7 @@ func allowsMore(a, b *alert.Exception) bool {
 
 func covers(e *alert.Exception, o *facts.Observation) bool {
 	// When a whole collection goes and the log does not list it, nothing shows that it stayed under a ceiling.
-	if e.UpTo > 0 && o.Unlisted() && o.Responsible().Wholesale() {
+	if e.UpTo > 0 && o.Unlisted() && o.RoutineRequest().Wholesale() {
 		return false
 	}
 	return (text.GlobAny(e.Users, o.Instigator().Actor.User) || text.GlobAny(e.Users, o.Origin().Actor.User)) &&

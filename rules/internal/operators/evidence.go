@@ -23,8 +23,8 @@ const (
 	maxKeys                 = 2048 // in the tables by kind, namespace or program
 	maxObjects              = 16_384
 
-	// tick is the precision with which the times of a program's deletions are kept.
-	tick = record.Second / 4
+	// slot is the precision with which the times of a program's deletions are kept.
+	slot = record.Second / 4
 
 	definitions = "customresourcedefinitions"
 )
@@ -82,7 +82,7 @@ type Evidence struct {
 	kinds               recent.Map[string, []kindWork] // by program
 	notes               recent.Map[string, []note]     // by program, in order of time
 	objects             recent.Map[uint64, objectWork]
-	// deleting holds the ticks in which each program deleted something.
+	// deleting holds the slots in which each program deleted something.
 	deleting recent.Map[uint64, bool]
 }
 
@@ -123,7 +123,7 @@ func IsProgram(a *record.Actor) bool {
 
 func (e *Evidence) rememberDeletion(r *record.Record) (changedFrom record.Time) {
 	if IsProgram(r.Actor) {
-		key := tickKey(r.Actor.User, r.Start)
+		key := slotKey(r.Actor.User, r.Start)
 		if _, known := e.deleting.Get(key); !known {
 			e.deleting.Put(key, true, maxObjects)
 			changedFrom = r.Start
@@ -247,12 +247,12 @@ func objectKey(resource, namespace string, name record.Mark) uint64 {
 	return record.Hash(uint64(name), resource, namespace)
 }
 
-func tickKey(user string, t record.Time) uint64 { return record.Hash(uint64(t/tick), user) }
+func slotKey(user string, t record.Time) uint64 { return record.Hash(uint64(t/slot), user) }
 
 // deletedBetween reports whether a program deleted anything between two times.
 func (e *Evidence) deletedBetween(user string, from, to record.Time) bool {
-	for t := from / tick; t <= to/tick; t++ {
-		if _, ok := e.deleting.Get(tickKey(user, t*tick)); ok {
+	for t := from / slot; t <= to/slot; t++ {
+		if _, ok := e.deleting.Get(slotKey(user, t*slot)); ok {
 			return true
 		}
 	}

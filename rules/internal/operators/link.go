@@ -13,13 +13,13 @@ import (
 const (
 	startByTimeAlone = record.Second
 	startByName      = 2 * record.Second
-	startWhenTending = 5 * record.Second
-	startWhenWorking = 10 * record.Second
+	startWhenTended  = 5 * record.Second
+	startWhileHeld   = 10 * record.Second
 )
 
 const (
-	// shortJob is for how long a program's deletions follow from a trigger, where no finalizer shows when it is done.
-	shortJob = 2 * record.Minute
+	// shortWork is for how long a program's deletions follow from a trigger, where no finalizer shows when it is done.
+	shortWork = 2 * record.Minute
 	// idleBefore is for how long a program must have deleted nothing, for its start to mean anything.
 	idleBefore = 2 * record.Second
 	// jitter allows for a program that sees a change before the apiserver has logged that request's start.
@@ -129,75 +129,75 @@ func holdsName(whole, part string) bool {
 
 // follows reports whether a deletion was the program's answer to a trigger.
 func (e *Evidence) follows(d deletion, t *Trigger, kind kindWork, tie tie) bool {
-	job := e.jobFor(d, t, kind)
+	work := e.workFor(d, t, kind)
 	age := d.Time - t.Request.Time
 	switch {
-	case job.over:
+	case work.over:
 		return false
 	case t.isChange():
-		return tie != untied && t.Request.Actor.User != d.Actor.User && (kind.Tends || job.begun) &&
-			age <= shortJob && e.startedWithin(d, t, startWhenTending)
+		return tie != untied && t.Request.Actor.User != d.Actor.User && (kind.Tends || work.hasWritten) &&
+			age <= shortWork && e.startedWithin(d, t, startWhenTended)
 	case tie == owned:
 		return true
-	case job.begun || kind.Tends && !t.Object.GoneAtOnce:
-		return e.followsWhileWorking(d, t, job, tie)
+	case work.hasWritten || kind.Tends && !t.Object.GoneAtOnce:
+		return e.followsWhileHeld(d, t, work, tie)
 	case kind.Tends && tie != untied:
-		return age <= shortJob && e.startedWithin(d, t, startWhenTending)
+		return age <= shortWork && e.startedWithin(d, t, startWhenTended)
 	case kind.Tends:
-		return age <= startWhenWorking && e.startedWithin(d, t, startByTimeAlone) && e.nothingElseFits(d, t)
+		return age <= startWhileHeld && e.startedWithin(d, t, startByTimeAlone) && e.nothingElseFits(d, t)
 	}
 	// All that ties them is a name, as with an operator that uses neither finalizers nor owner references.
 	return tie >= named && kube.IsServiceAccount(d.Actor.User) && t.Request.Actor.User != d.Actor.User &&
-		age <= shortJob && e.startedWithin(d, t, startByName) && e.wasIdle(d, t)
+		age <= shortWork && e.startedWithin(d, t, startByName) && e.wasIdle(d, t)
 }
 
-// followsWhileWorking is follows for a deleted object that waits for the program to remove a finalizer.
-func (e *Evidence) followsWhileWorking(d deletion, t *Trigger, job job, tie tie) bool {
+// followsWhileHeld is follows for a deleted object that waits for the program to remove a finalizer.
+func (e *Evidence) followsWhileHeld(d deletion, t *Trigger, work work, tie tie) bool {
 	// Without bodies, any write may be the one that removed the finalizer. So the program is known to
 	// have been at work only up to its last write, and until its first it is taken to be starting.
-	soon := d.Time-t.Request.Time <= shortJob
-	starting := soon && !job.begun
+	soon := d.Time-t.Request.Time <= shortWork
+	starting := soon && !work.hasWritten
 	switch {
 	case tie == tracked && soon:
 		return true
-	case !job.goesOn && !starting:
+	case !work.unfinished && !starting:
 		return false
 	case tie != untied:
 		return true
 	}
-	return e.startedWithin(d, t, startWhenWorking) && e.nothingElseFits(d, t)
+	return e.startedWithin(d, t, startWhileHeld) && e.nothingElseFits(d, t)
 }
 
-// job says how far a program's work on a trigger's object had got at the time of a deletion.
-type job struct {
-	// begun is set if the program has written the object since the trigger, at any time.
-	begun bool
-	// goesOn is set if the program was still at work: it wrote the object again, or a finalizer was still there.
-	goesOn bool
+// work says how far a program's work on a trigger's object had got at the time of a deletion.
+type work struct {
+	// hasWritten is set if the program has written the object since the trigger, at any time.
+	hasWritten bool
+	// unfinished is set if the program was still at work: it wrote the object again, or a finalizer was still there.
+	unfinished bool
 	// over is set if the object had lost its last finalizer, or had been made again.
 	over bool
 }
 
-func (e *Evidence) jobFor(d deletion, t *Trigger, kind kindWork) job {
+func (e *Evidence) workFor(d deletion, t *Trigger, kind kindWork) work {
 	start := t.Request.Start
 	if t.isDefinition() || t.Object.Name == "" {
 		// Every object of the kind is being deleted, and the log does not name them.
-		return job{begun: kind.LastWrite >= start, goesOn: kind.LastWrite >= d.Start}
+		return work{hasWritten: kind.LastWrite >= start, unfinished: kind.LastWrite >= d.Start}
 	}
-	work, _ := e.objects.Get(objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name)))
-	remade := work.Created > start
+	history, _ := e.objects.Get(objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name)))
+	remade := history.Created > start
 	var lastWrite record.Time
-	for _, w := range work.Writers {
-		if w.User == d.Actor.User {
-			lastWrite = w.lastWriteTo(&work, start)
+	for _, writer := range history.Writers {
+		if writer.User == d.Actor.User {
+			lastWrite = writer.lastWriteTo(&history, start)
 		}
 	}
-	j := job{begun: lastWrite >= start && !t.Object.GoneAtOnce, over: remade && work.Created < d.Start}
+	w := work{hasWritten: lastWrite >= start && !t.Object.GoneAtOnce, over: remade && history.Created < d.Start}
 	if !t.isChange() {
-		j.goesOn = j.begun && (lastWrite >= d.Start || work.Held >= lastWrite)
-		j.over = j.over || !t.Object.GoneAtOnce && start < work.Released && work.Released < d.Start
+		w.unfinished = w.hasWritten && (lastWrite >= d.Start || history.Held >= lastWrite)
+		w.over = w.over || !t.Object.GoneAtOnce && start < history.Released && history.Released < d.Start
 	}
-	return j
+	return w
 }
 
 func (e *Evidence) startedWithin(d deletion, t *Trigger, limit record.Time) bool {
@@ -207,13 +207,13 @@ func (e *Evidence) startedWithin(d deletion, t *Trigger, limit record.Time) bool
 // wasIdle reports whether the program was not deleting for reasons of its own when the trigger came.
 func (e *Evidence) wasIdle(d deletion, t *Trigger) bool {
 	start := t.Request.Start
-	if !e.deletedBetween(d.Actor.User, start-idleBefore, start-tick) {
+	if !e.deletedBetween(d.Actor.User, start-idleBefore, start-slot) {
 		return true
 	}
 	// It may have been answering an earlier trigger, as when someone deletes several objects in a row.
 	triggers, _ := e.byKind.Get(t.kind())
 	return slices.ContainsFunc(triggers, func(earlier *Trigger) bool {
-		return !earlier.isChange() && start-shortJob < earlier.Request.Start && earlier.Request.Start < start
+		return !earlier.isChange() && start-shortWork < earlier.Request.Start && earlier.Request.Start < start
 	})
 }
 
