@@ -50,7 +50,7 @@ type Daemon struct {
 	broker   *broker.Broker
 	store    *store.Store
 	silences *silence.Store
-	source   *admin.Source
+	answers  *admin.Source
 	recorder *recorder.Recorder
 	journal  *store.Journal
 	ingester *ingest.Ingester
@@ -73,7 +73,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	// What can be wrong in the config comes first, before anything is written.
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
-		d.openStore, d.openJournal, d.openRecord,
+		d.openStore, d.openJournal, d.openAnswers,
 		d.joinFleet, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
 		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {

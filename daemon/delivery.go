@@ -16,7 +16,7 @@ func (d *Daemon) addDelivery(context.Context) error {
 	options := sinks.Options{
 		JS: d.broker.JS, Stream: store.AlertStream, IncidentStream: store.IncidentStream, Replicas: d.store.Replicas,
 		Config: d.cfg, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
-		Daemon: &sinks.Daemon{Actions: d.recorder, Reader: lookup.New(d.source), Correlating: d.correlating},
+		Daemon: &sinks.Daemon{Actions: d.recorder, Reader: lookup.New(d.answers), Correlating: d.correlating},
 	}
 	// A config that a program has filled in comes from no file, and a reload must not empty it.
 	if d.cfg.Path() != "" {

@@ -138,7 +138,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 		d.log.Warn("the admin port is not on loopback and has no token, so it serves only metrics and health")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
-		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.source)), Recorder: d.recorder,
+		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
 	}))

@@ -50,7 +50,7 @@ func (f *feed) waitUntil(at time.Duration) {
 func (f *feed) deliver(list ...ruletest.Event) {
 	m := f.set.NewMatcher()
 	stats := must.Get(audit.Read(bytes.NewReader(events(f.t, list...)), f.set.Wants, m.Add))
-	d := rules.Delivery{Arrived: f.now, Latest: stats.Latest, Source: f.source, Delay: f.delay}
+	d := rules.Arrival{Arrived: f.now, Latest: stats.Latest, Source: f.source, Delay: f.delay}
 	entries := must.Get(d.Entries(m, 1<<20))
 	if len(entries) == 0 {
 		entries = [][]byte{d.Heartbeat()}
@@ -201,8 +201,8 @@ func TestABackfillBesideLiveEventsRaisesNoFalseDeadline(t *testing.T) {
 
 func TestOneEntryFromAWrongClockStallsNothing(t *testing.T) {
 	for name, entry := range map[string]func(*feed) []byte{
-		"a heartbeat ahead":  func(f *feed) []byte { return rules.Delivery{Arrived: f.now.Add(oneDay), Latest: f.now}.Heartbeat() },
-		"a heartbeat behind": func(f *feed) []byte { return rules.Delivery{Arrived: f.now.Add(-oneDay), Latest: f.now}.Heartbeat() },
+		"a heartbeat ahead":  func(f *feed) []byte { return rules.Arrival{Arrived: f.now.Add(oneDay), Latest: f.now}.Heartbeat() },
+		"a heartbeat behind": func(f *feed) []byte { return rules.Arrival{Arrived: f.now.Add(-oneDay), Latest: f.now}.Heartbeat() },
 		"rules a year ahead": func(f *feed) []byte { return f.set.Entry(f.now.Add(365 * oneDay)) },
 		"a tick behind":      func(f *feed) []byte { return rules.Tick(f.now.Add(-oneDay), f.now.Add(-oneDay-grace)) },
 	} {

@@ -22,7 +22,7 @@ type cluster struct {
 	warnings *rate.Limiter
 
 	mu         sync.Mutex
-	journalled rules.Delivery // the last that the journal had word of
+	journalled rules.Arrival // the last that the journal had word of
 	lastEvent  time.Time
 	shortfalls shortfallNotes
 }
@@ -31,10 +31,10 @@ func newCluster(name string) *cluster {
 	return &cluster{name: name, warnings: rate.NewLimiter(rate.Every(10*time.Second), 3)}
 }
 
-func (c *cluster) noteJournalled(d rules.Delivery) {
+func (c *cluster) noteJournalled(arrival rules.Arrival) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.journalled = d
+	c.journalled = arrival
 }
 
 // noteEvent returns the time of the cluster's newest event, and whether this is its first.
@@ -50,14 +50,14 @@ func (c *cluster) noteEvent(at time.Time) (newest time.Time, first bool) {
 
 // claimHeartbeat reports whether a heartbeat is due. If so, the caller must write it. One is due too
 // if the events' own time has moved on by that much, as it does while a source catches up.
-func (c *cluster) claimHeartbeat(d rules.Delivery) bool {
+func (c *cluster) claimHeartbeat(arrival rules.Arrival) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The difference is negative if the clock has been set back.
-	if d.Arrived.Sub(c.journalled.Arrived).Abs() < heartbeatEvery && d.Latest.Sub(c.journalled.Latest) < heartbeatEvery {
+	if arrival.Arrived.Sub(c.journalled.Arrived).Abs() < heartbeatEvery && arrival.Latest.Sub(c.journalled.Latest) < heartbeatEvery {
 		return false
 	}
-	c.journalled = d
+	c.journalled = arrival
 	return true
 }
 
@@ -77,28 +77,28 @@ func (in *Ingester) countFlaws(c *cluster, stats audit.Stats) {
 
 // countReceived counts a cluster's events in an accepted batch, wanted or not, and writes a
 // heartbeat if one is due.
-func (in *Ingester) countReceived(c *cluster, events int, d rules.Delivery) {
+func (in *Ingester) countReceived(c *cluster, events int, arrival rules.Arrival) {
 	in.Health.EventsReceived.WithLabelValues(c.name).Add(float64(events))
 	if events == 0 {
 		return
 	}
 	in.lastEvents.Store(new(time.Now()))
-	latest := d.Latest
-	if latest.IsZero() || latest.After(d.Arrived) {
-		latest = d.Arrived
+	latest := arrival.Latest
+	if latest.IsZero() || latest.After(arrival.Arrived) {
+		latest = arrival.Arrived
 	}
-	if d.Arrived.Sub(latest) > rules.NotifyWithin && c.warnings.Allow() {
+	if arrival.Arrived.Sub(latest) > rules.NotifyWithin && c.warnings.Allow() {
 		in.Log.Warn("these events are over a day old, so they go to history and raise no alert", "cluster", c.name, "newest", latest)
 	}
 	newest, first := c.noteEvent(latest)
 	if first {
 		in.Log.Info("receiving audit events", "cluster", c.name)
 	}
-	in.Health.UsualDelay.WithLabelValues(c.name).Set(d.Delay.Seconds())
+	in.Health.UsualDelay.WithLabelValues(c.name).Set(arrival.Delay.Seconds())
 	in.Health.LastEvent.WithLabelValues(c.name).Set(float64(newest.UnixMilli()) / 1000)
-	if c.claimHeartbeat(d) {
+	if c.claimHeartbeat(arrival) {
 		// The sender need not wait for a heartbeat. If this one fails, the failure holds the
 		// cluster's deadlines back, and another heartbeat follows.
-		in.heartbeats.Go(func() { _ = in.Rules.Append(context.Background(), in.Journal, c.name, d.Heartbeat()) })
+		in.heartbeats.Go(func() { _ = in.Rules.Append(context.Background(), in.Journal, c.name, arrival.Heartbeat()) })
 	}
 }

@@ -59,7 +59,7 @@ func (r *reading) run() (audit.Stats, error) {
 	}
 	r.countFlaws(r.own.cluster, stats)
 	for _, p := range r.parts {
-		r.countReceived(p.cluster, p.events, r.delivery(p))
+		r.countReceived(p.cluster, p.events, r.arrival(p))
 	}
 	return stats, nil
 }
@@ -192,13 +192,13 @@ func (r *reading) journalParts() error {
 
 // delivery describes the arrival of a cluster's share. Its latest time is known only once the whole
 // batch has been read. Until then, the engine goes by the events that are kept.
-func (r *reading) delivery(p *part) rules.Delivery {
-	return rules.Delivery{Arrived: r.now(), Latest: p.latest, Source: r.batch.Source.Name, Delay: r.batch.Source.Delay}
+func (r *reading) arrival(p *part) rules.Arrival {
+	return rules.Arrival{Arrived: r.now(), Latest: p.latest, Source: r.batch.Source.Name, Delay: r.batch.Source.Delay}
 }
 
 func (r *reading) journal(p *part) error {
-	c, matcher, delivery := p.cluster, p.matcher, r.delivery(p)
-	entries, err := delivery.Entries(matcher, r.Journal.MaxEntry())
+	c, matcher, arrival := p.cluster, p.matcher, r.arrival(p)
+	entries, err := arrival.Entries(matcher, r.Journal.MaxEntry())
 	if err != nil {
 		return badBatch{ErrTooLarge, err}
 	}

@@ -10,8 +10,8 @@ import (
 // NotifyWithin is the age up to which a delivered event can raise an alert. An older one only goes to history.
 const NotifyWithin = 24 * time.Hour
 
-// Delivery says how a batch reached the daemon. The engine learns from it how far the cluster's log has got.
-type Delivery struct {
+// Arrival says how a batch reached the daemon. The engine learns from it how far the cluster's log has got.
+type Arrival struct {
 	Arrived time.Time
 	// Latest is the time of the batch's newest event, even if no rule wants that event.
 	Latest time.Time
@@ -21,17 +21,17 @@ type Delivery struct {
 }
 
 // Heartbeat is the journal message for a batch in which no rule wants any event.
-func (d Delivery) Heartbeat() []byte { return d.entry().Encode() }
+func (a Arrival) Heartbeat() []byte { return a.entry().Encode() }
 
-// Entries is Matcher.Entries for a batch that was delivered so.
-func (d Delivery) Entries(m *Matcher, maxBytes int) ([][]byte, error) {
-	return m.entries(d.entry(), maxBytes)
+// Entries is Matcher.Entries for a batch that arrived in this way.
+func (a Arrival) Entries(m *Matcher, maxBytes int) ([][]byte, error) {
+	return m.entries(a.entry(), maxBytes)
 }
 
-func (d Delivery) entry() record.Entry {
+func (a Arrival) entry() record.Entry {
 	return record.Entry{
-		Arrived: record.At(d.Arrived), Heard: true, Latest: record.At(d.Latest), NotifyFrom: record.At(d.Arrived.Add(-NotifyWithin)),
-		Source: d.Source, SourceDelay: record.Span(d.Delay),
+		Arrived: record.At(a.Arrived), Heard: true, Latest: record.At(a.Latest), NotifyFrom: record.At(a.Arrived.Add(-NotifyWithin)),
+		Source: a.Source, SourceDelay: record.Span(a.Delay),
 	}
 }
 

@@ -12,21 +12,21 @@ import (
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
-// openRecord is the step of Start that opens what people ask and act through: the source of
+// openAnswers is the step of Start that opens what people ask and act through: the source of
 // answers, the action log, and the silences, whose changes go to that log.
-func (d *Daemon) openRecord(ctx context.Context) (err error) {
+func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	if len(d.store.Shrunk) > 0 {
 		d.log.Warn("NATS has too little storage for the configured limits, so less will be kept", "streams", strings.Join(d.store.Shrunk, "; "))
 	}
 	// The runner and the silences do not exist yet, but will before anyone can ask or act.
-	d.source = &admin.Source{
+	d.answers = &admin.Source{
 		Store:        d.store,
 		Firing:       func() []alert.Alert { return d.runner.Firing() },
 		Followed:     func() []incident.Incident { return d.runner.Followed() },
 		MarkSilenced: func(a *alert.Alert) { d.silences.Mark(a) },
 	}
 	d.recorder = recorder.New(recorder.Options{
-		Store: d.store, Journal: d.journal, Rules: d.rules, Incidents: d.source, Log: d.log,
+		Store: d.store, Journal: d.journal, Rules: d.rules, Incidents: d.answers, Log: d.log,
 		MarkSilenced: func(in *incident.Incident) { d.silences.MarkIncident(in) },
 	})
 	if d.silences, err = silence.OpenRecorded(ctx, d.broker.JS, d.store.Replicas, d.recorder.SilenceChanging); err != nil {
