@@ -30,8 +30,8 @@ type (
 	Head = event.Head
 	// StatusCause is one of the reasons for which the apiserver refused a request.
 	StatusCause = event.StatusCause
-	// Origin is a managed cluster, as its provider's envelope names it.
-	Origin = event.Origin
+	// ManagedCluster is a cluster at EKS, GKE or AKS, as its provider's envelope names it.
+	ManagedCluster = event.ManagedCluster
 	// Body is a JSON value as the event had it, or empty. Of one above 256 KiB only the small members
 	// remain, and each item of a list is cut down to an Object. A list is whole or absent, never short.
 	Body = event.Body

@@ -157,7 +157,7 @@ func TestEveryShapeGivesTheSameEvents(t *testing.T) {
 					t.Fatalf("got %+v, error %v; want %+v", got.Stats, got.err, want.Stats)
 				}
 				for i := range got.events {
-					got.events[i].Origin = audit.Origin{} // Some of the wrappers name a cluster.
+					got.events[i].ManagedCluster = audit.ManagedCluster{} // Some of the wrappers name a cluster.
 				}
 				if d := diff(want.events, got.events); d != "" {
 					t.Error(d)

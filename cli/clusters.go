@@ -19,43 +19,43 @@ type clusterNames struct {
 	fixed string
 	// unnamed is the name for events whose envelope names no cluster. It is offlineCluster if empty.
 	unnamed string
-	known   []namedOrigin
+	known   []namedCluster
 }
 
-type namedOrigin struct {
-	audit.Origin
+type namedCluster struct {
+	audit.ManagedCluster
 	name string
 }
 
-// of returns the name of the cluster that an origin stands for. Of two clusters with one name, the
+// of returns the name that a managed cluster goes by. Of two clusters with one name, the
 // second gets a longer one, such as prod_us-east1_shop.
-func (c *clusterNames) of(origin audit.Origin) (string, error) {
-	if c.fixed != "" || origin.Name() == "" {
+func (c *clusterNames) of(managed audit.ManagedCluster) (string, error) {
+	if c.fixed != "" || managed.Name() == "" {
 		return cmp.Or(c.fixed, c.unnamed, offlineCluster), nil
 	}
-	if name, ok := c.find(origin); ok {
+	if name, ok := c.find(managed); ok {
 		return name, nil
 	}
 	if len(c.known) == maxLogClusters {
 		return "", fmt.Errorf("the logs hold more than %d clusters; give fewer files at a time", maxLogClusters)
 	}
-	name := origin.Name()
+	name := managed.Name()
 	if c.isTaken(name) {
-		name = origin.LongName()
+		name = managed.LongName()
 	}
 	if c.isTaken(name) {
 		name = name[:min(len(name), 58)] + "-" + strconv.Itoa(len(c.known)+1)
 	}
-	c.known = append(c.known, namedOrigin{origin, name})
+	c.known = append(c.known, namedCluster{managed, name})
 	return name, nil
 }
 
-// find returns the name that an origin already has. Some kinds of export leave the account out, so
-// an origin without one is the same cluster as one that has it.
-func (c *clusterNames) find(origin audit.Origin) (string, bool) {
+// find returns the name that a managed cluster already has. Some kinds of export leave the account out, so
+// a cluster without one is the same as one that has it.
+func (c *clusterNames) find(managed audit.ManagedCluster) (string, bool) {
 	for _, k := range c.known {
-		sameAccount := k.Account == origin.Account || k.Account == "" || origin.Account == ""
-		if k.Provider == origin.Provider && k.Cluster == origin.Cluster && k.Location == origin.Location && sameAccount {
+		sameAccount := k.Account == managed.Account || k.Account == "" || managed.Account == ""
+		if k.Provider == managed.Provider && k.Cluster == managed.Cluster && k.Location == managed.Location && sameAccount {
 			return k.name, true
 		}
 	}
@@ -63,5 +63,5 @@ func (c *clusterNames) find(origin audit.Origin) (string, bool) {
 }
 
 func (c *clusterNames) isTaken(name string) bool {
-	return slices.ContainsFunc(c.known, func(k namedOrigin) bool { return k.name == name })
+	return slices.ContainsFunc(c.known, func(k namedCluster) bool { return k.name == name })
 }

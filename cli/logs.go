@@ -32,8 +32,8 @@ type logReplay struct {
 	// options gives the options of a cluster's replay. It is called once for each cluster.
 	options func(cluster string) rules.ReplayOptions
 
-	clusters map[string]*replayedCluster
-	byOrigin sync.Map // of audit.Origin to *rules.Replay, for the goroutines that decode
+	clusters  map[string]*replayedCluster
+	byManaged sync.Map // of audit.ManagedCluster to *rules.Replay, for the goroutines that decode
 }
 
 // replayedCluster is one cluster's replay, and its result once the logs have ended.
@@ -94,7 +94,7 @@ func readLogs[T any](cmd *cobra.Command, paths []string, o files.Options, want a
 
 // match is called from several goroutines at once.
 func (r *logReplay) match(e *audit.Event) (matchedEvent, bool) {
-	known, ok := r.byOrigin.Load(e.Origin)
+	known, ok := r.byManaged.Load(e.ManagedCluster)
 	if !ok {
 		return matchedEvent{unmatched: event.Clone(e)}, true
 	}
@@ -108,7 +108,7 @@ func (r *logReplay) add(m matchedEvent) error {
 		m.replay.Add(m.matched)
 		return nil
 	}
-	c, err := r.clusterOf(m.unmatched.Origin)
+	c, err := r.clusterOf(m.unmatched.ManagedCluster)
 	if err != nil {
 		return err
 	}
@@ -118,9 +118,9 @@ func (r *logReplay) add(m matchedEvent) error {
 	return nil
 }
 
-// clusterOf returns the replay of an origin's cluster, and starts it if need be.
-func (r *logReplay) clusterOf(origin audit.Origin) (*replayedCluster, error) {
-	name, err := r.names.of(origin)
+// clusterOf returns the replay of a managed cluster, and starts it if need be.
+func (r *logReplay) clusterOf(managed audit.ManagedCluster) (*replayedCluster, error) {
+	name, err := r.names.of(managed)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (r *logReplay) clusterOf(origin audit.Origin) (*replayedCluster, error) {
 		c = &replayedCluster{name: name, replay: replay}
 		r.clusters[name] = c
 	}
-	r.byOrigin.Store(origin, c.replay)
+	r.byManaged.Store(managed, c.replay)
 	return c, nil
 }
 
@@ -143,13 +143,13 @@ func (r *logReplay) clusterOf(origin audit.Origin) (*replayedCluster, error) {
 // no deadlines passed by the others' events.
 func (r *logReplay) finish(summary decode.Summary) ([]*replayedCluster, error) {
 	ends := map[*replayedCluster]time.Time{}
-	byName := func(a, b audit.Origin) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
-	for _, origin := range slices.SortedFunc(maps.Keys(summary.Origins), byName) {
-		c, err := r.clusterOf(origin)
+	byName := func(a, b audit.ManagedCluster) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	for _, managed := range slices.SortedFunc(maps.Keys(summary.ManagedClusters), byName) {
+		c, err := r.clusterOf(managed)
 		if err != nil {
 			return nil, err
 		}
-		if latest := summary.Origins[origin].Latest; latest.After(ends[c]) {
+		if latest := summary.ManagedClusters[managed].Latest; latest.After(ends[c]) {
 			ends[c] = latest
 		}
 	}
@@ -199,8 +199,8 @@ func warnOfReading(cmd *cobra.Command, summary decode.Summary, fixedCluster stri
 		warn(cmd, "%s had no time, and took that of a neighbouring event, or else of the file itself", text.Count(summary.Undated, "events"))
 	}
 	named := map[string]bool{}
-	for origin := range summary.Origins {
-		named[origin.Name()] = true
+	for managed := range summary.ManagedClusters {
+		named[managed.Name()] = true
 	}
 	delete(named, "")
 	if fixedCluster != "" && len(named) > 1 {

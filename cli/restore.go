@@ -126,7 +126,7 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 	names := clusterNames{unnamed: wanted}
 	clusters := map[string]*restore.Cluster{}
 	summary, err := readLogs(cmd, paths, files.Options{MaxBody: restore.MaxBody}, scope.Wants, scope.Change, func(change *restore.Change) error {
-		name, err := names.of(change.Origin)
+		name, err := names.of(change.ManagedCluster)
 		if err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 		return nil, errors.New("the logs show no such deletion or scale-down; they must cover the time of the loss")
 	case plans[wanted] != nil:
 		return plans[wanted], nil
-	case len(found) == 1 && (wanted == "" || afterReplay && len(summary.Origins) == 1):
+	case len(found) == 1 && (wanted == "" || afterReplay && len(summary.ManagedClusters) == 1):
 		return plans[found[0]], nil
 	}
 	return nil, fmt.Errorf("the logs show such losses in %s; choose one with --cluster", text.List(found, 10))

@@ -85,7 +85,7 @@ func levelOf(e *audit.Event) (policy.Level, bool) {
 	switch {
 	case len(e.Response) > 0:
 		return policy.RequestResponse, true
-	case e.Origin.Provider == "gke":
+	case e.ManagedCluster.Provider == "gke":
 		return level, false // GKE does not say. Its level is a guess from the bodies, and a delete may have none.
 	case len(e.Request) > 0:
 		return max(level, policy.Request), known

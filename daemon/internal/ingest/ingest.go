@@ -60,7 +60,7 @@ type Batch struct {
 	// ClusterOf lets a provider's envelope name each event's cluster. It is given what the envelope
 	// says, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
 	// It must be nil when the sender's credential is for one cluster only.
-	ClusterOf func(event.Origin) string
+	ClusterOf func(event.ManagedCluster) string
 }
 
 // Source tells the engine how late a source's events may be.

@@ -27,10 +27,10 @@ type reading struct {
 	batch Batch
 	rules *ruleset.Rules
 
-	parts    []*part // in the order in which their clusters were met
-	own      *part   // for batch.Cluster
-	byOrigin map[event.Origin]*part
-	held     int // events in all parts
+	parts     []*part // in the order in which their clusters were met
+	own       *part   // for batch.Cluster
+	byManaged map[event.ManagedCluster]*part
+	held      int // events in all parts
 	// failure is an error of the body or of the journal. It ends the reading.
 	failure error
 }
@@ -69,8 +69,8 @@ func (r *reading) decode(body io.Reader) (audit.Stats, error) {
 	summary, err := unwrap.Read(body, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: r.now()})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
-	for origin, activity := range summary.Origins {
-		if p := r.partOf(origin); p != nil {
+	for managed, activity := range summary.ManagedClusters {
+		if p := r.partOf(managed); p != nil {
 			p.events += activity.Events
 			if activity.Latest.After(p.latest) {
 				p.latest = activity.Latest
@@ -78,7 +78,7 @@ func (r *reading) decode(body io.Reader) (audit.Stats, error) {
 		} else {
 			stats.Events -= activity.Events
 			stats.Skipped += activity.Events
-			stats.FirstSkip = cmp.Or(stats.FirstSkip, "no room for the cluster "+origin.Name()+": "+ErrTooManyClusters.Error())
+			stats.FirstSkip = cmp.Or(stats.FirstSkip, "no room for the cluster "+managed.Name()+": "+ErrTooManyClusters.Error())
 		}
 	}
 	return stats, err
@@ -128,28 +128,28 @@ func (r *reading) partFor(name string) (*part, error) {
 }
 
 // partOf finds the part for the events in an envelope. It is nil if they cannot be taken.
-func (r *reading) partOf(origin event.Origin) *part {
-	if r.batch.ClusterOf == nil || origin == (event.Origin{}) {
+func (r *reading) partOf(managed event.ManagedCluster) *part {
+	if r.batch.ClusterOf == nil || managed == (event.ManagedCluster{}) {
 		return r.own
 	}
-	p, known := r.byOrigin[origin]
+	p, known := r.byManaged[managed]
 	if known {
 		return p
 	}
-	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(origin), r.batch.Cluster))
+	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(managed), r.batch.Cluster))
 	// Another try would find no room either, so one cluster too many must not hold up the rest.
 	if err != nil && !errors.Is(err, ErrTooManyClusters) && r.failure == nil {
 		r.failure = err
 	}
-	if r.byOrigin == nil {
-		r.byOrigin = map[event.Origin]*part{}
+	if r.byManaged == nil {
+		r.byManaged = map[event.ManagedCluster]*part{}
 	}
-	r.byOrigin[origin] = p
+	r.byManaged[managed] = p
 	return p
 }
 
 func (r *reading) add(e *audit.Event) {
-	p := r.partOf(e.Origin)
+	p := r.partOf(e.ManagedCluster)
 	if p == nil || r.failure != nil {
 		return
 	}
@@ -190,7 +190,7 @@ func (r *reading) journalParts() error {
 	return nil
 }
 
-// delivery describes the arrival of a cluster's share. Its latest time is known only once the whole
+// arrival describes how a cluster's part of a batch arrived. Its latest time is known only once the whole
 // batch has been read. Until then, the engine goes by the events that are kept.
 func (r *reading) arrival(p *part) rules.Arrival {
 	return rules.Arrival{Arrived: r.now(), Latest: p.latest, Source: r.batch.Source.Name, Delay: r.batch.Source.Delay}
@@ -206,7 +206,7 @@ func (r *reading) journal(p *part) error {
 		if err := r.Rules.Append(r.ctx, r.Journal, c.name, entry); err != nil {
 			return err
 		}
-		c.noteJournalled(delivery)
+		c.noteJournalled(arrival)
 	}
 	health.Count(r.Health.RuleFailures, c.name, matcher.Failures())
 	r.reportShortfalls(c, r.rules, matcher.Shortfalls())

@@ -14,8 +14,8 @@ import (
 // Change is what one request tells about an object, or about several if it is a deletecollection.
 // It shares no memory with the event.
 type Change struct {
-	// Origin is the cluster that the provider's envelope names.
-	Origin event.Origin
+	// ManagedCluster is the cluster that the provider's envelope names.
+	ManagedCluster event.ManagedCluster
 
 	key    Key
 	action action
@@ -83,7 +83,7 @@ func (s *Scope) Change(e *event.Event) (*Change, bool) {
 		return nil, false
 	}
 	c := &Change{
-		Origin: e.Origin, action: actionOf(e), time: e.Time, user: strings.Clone(e.Username), controller: controllerOf(e), uid: strings.Clone(e.StatusUID),
+		ManagedCluster: e.ManagedCluster, action: actionOf(e), time: e.Time, user: strings.Clone(e.Username), controller: controllerOf(e), uid: strings.Clone(e.StatusUID),
 		key: Key{Resource{strings.Clone(key.Group), strings.Clone(key.Resource.Name)}, strings.Clone(key.Namespace), strings.Clone(key.Name)},
 	}
 	switch c.action {

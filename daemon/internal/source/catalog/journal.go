@@ -31,9 +31,9 @@ func (j Journal) batch() ingest.Batch {
 	switch {
 	case j.Settings.Cluster != "":
 	case j.Settings.LongNames:
-		batch.ClusterOf = event.Origin.LongName
+		batch.ClusterOf = event.ManagedCluster.LongName
 	default:
-		batch.ClusterOf = event.Origin.Name
+		batch.ClusterOf = event.ManagedCluster.Name
 	}
 	return batch
 }

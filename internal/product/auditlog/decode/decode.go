@@ -46,9 +46,9 @@ type Options struct {
 // Summary says what a read met.
 type Summary struct {
 	event.Stats
-	// Origins has the events of each cluster that an envelope named, wanted or not. The zero
-	// Origin has those that came in no such envelope.
-	Origins map[event.Origin]Activity
+	// ManagedClusters has the events of each cluster that an envelope named, wanted or not. The zero
+	// ManagedCluster has those that came in no such envelope.
+	ManagedClusters map[event.ManagedCluster]Activity
 }
 
 // Activity is what one cluster's events add up to.
@@ -60,24 +60,24 @@ type Activity struct {
 // Add adds another read's summary to s.
 func (s *Summary) Add(more Summary) {
 	event.AddStats(&s.Stats, more.Stats)
-	for origin, activity := range more.Origins {
-		s.addActivity(origin, activity)
+	for managed, activity := range more.ManagedClusters {
+		s.addActivity(managed, activity)
 	}
 }
 
-func (s *Summary) addActivity(origin event.Origin, more Activity) {
+func (s *Summary) addActivity(managed event.ManagedCluster, more Activity) {
 	if more.Events == 0 {
 		return
 	}
-	if s.Origins == nil {
-		s.Origins = map[event.Origin]Activity{}
+	if s.ManagedClusters == nil {
+		s.ManagedClusters = map[event.ManagedCluster]Activity{}
 	}
-	sum := s.Origins[origin]
+	sum := s.ManagedClusters[managed]
 	sum.Events += more.Events
 	if more.Latest.After(sum.Latest) {
 		sum.Latest = more.Latest
 	}
-	s.Origins[origin] = sum
+	s.ManagedClusters[managed] = sum
 }
 
 // Decoder decodes, counts and emits the events of one input. It is for one goroutine.
@@ -90,9 +90,9 @@ type Decoder struct {
 
 	options Options
 	summary Summary
-	// Events come in runs from one origin. A run is added to the summary when it ends.
-	origin event.Origin
-	run    Activity
+	// Events come in runs from one managed cluster. A run is added to the summary when it ends.
+	managed event.ManagedCluster
+	run     Activity
 	*scratch
 }
 
@@ -118,7 +118,7 @@ func (d *Decoder) Close() Summary {
 	d.event = event.Event{} // It may point at a huge list.
 	scratches.Put(d.scratch)
 	d.scratch = nil
-	d.summary.addActivity(d.origin, d.run)
+	d.summary.addActivity(d.managed, d.run)
 	return d.summary
 }
 
@@ -160,7 +160,7 @@ func (d *Decoder) Decode(raw []byte, apart Bodies) (*event.Event, error) {
 
 // Deliver counts the event that Decode has just returned, and emits it if it is wanted.
 func (d *Decoder) Deliver(e *event.Event) {
-	d.count(e.Time, &e.Origin)
+	d.count(e.Time, &e.ManagedCluster)
 	if e.Time.IsZero() {
 		d.summary.Undated++
 		if !d.options.DefaultTime.IsZero() {
@@ -176,10 +176,10 @@ func (d *Decoder) Deliver(e *event.Event) {
 	}
 }
 
-func (d *Decoder) count(t time.Time, origin *event.Origin) {
-	if *origin != d.origin {
-		d.summary.addActivity(d.origin, d.run)
-		d.origin, d.run = *origin, Activity{}
+func (d *Decoder) count(t time.Time, managed *event.ManagedCluster) {
+	if *managed != d.managed {
+		d.summary.addActivity(d.managed, d.run)
+		d.managed, d.run = *managed, Activity{}
 	}
 	d.summary.Events++
 	d.run.Events++

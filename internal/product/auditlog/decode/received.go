@@ -32,6 +32,6 @@ func (d *Decoder) countIfReceived(raw []byte) bool {
 	if !ok || t.IsZero() {
 		return false
 	}
-	d.count(t, &event.Origin{})
+	d.count(t, &event.ManagedCluster{})
 	return true
 }

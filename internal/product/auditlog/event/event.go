@@ -49,8 +49,8 @@ type Event struct {
 	Response      Body
 	// Shrunk is set if a body was too large, so that parts of it, or all of it, are missing.
 	Shrunk bool
-	// Origin is the cluster that a cloud provider's envelope names. It is zero if there is none.
-	Origin Origin
+	// ManagedCluster is the cluster that a cloud provider's envelope names. It is zero if there is none.
+	ManagedCluster ManagedCluster
 }
 
 // StatusCause is one of the reasons for which the apiserver refused a request.

@@ -14,8 +14,8 @@ type path struct {
 	strings int // JSON strings whose text is being read as an input of its own
 	// wrappers are the enclosing wrappers and line prefixes that are in memory, outermost first.
 	wrappers [][]byte
-	// origin is the cluster that the nearest provider's envelope names, or nil.
-	origin *event.Origin
+	// managed is the cluster that the nearest provider's envelope names, or nil.
+	managed *event.ManagedCluster
 	// fallbackTime is for an event that has no time, if no wrapper has one either. It may be zero.
 	fallbackTime time.Time
 }
@@ -49,10 +49,10 @@ func (p path) within(wrapper []byte) path {
 	return p
 }
 
-// from notes the cluster that an envelope names. A nil origin changes nothing.
-func (p path) from(origin *event.Origin) path {
-	if origin != nil {
-		p.origin = origin
+// from notes the cluster that an envelope names. A nil one changes nothing.
+func (p path) from(managed *event.ManagedCluster) path {
+	if managed != nil {
+		p.managed = managed
 	}
 	return p
 }

@@ -40,12 +40,12 @@ func readOne[T any](t *testing.T, input string, describe func(*event.Event) T) (
 
 func TestTheEnvelopeNamesTheCluster(t *testing.T) {
 	const id = `"/SUBSCRIPTIONS/S1/RESOURCEGROUPS/RG/PROVIDERS/MICROSOFT.CONTAINERSERVICE/MANAGEDCLUSTERS/PROD"`
-	eks := event.Origin{Provider: event.EKS, Account: "123", Cluster: "prod"}
-	aks := event.Origin{Provider: event.AKS, Account: "s1", Location: "rg", Cluster: "prod"}
-	gke := event.Origin{Provider: event.GKE, Account: "shop", Location: "us-east1", Cluster: "prod"}
+	eks := event.ManagedCluster{Provider: event.EKS, Account: "123", Cluster: "prod"}
+	aks := event.ManagedCluster{Provider: event.AKS, Account: "s1", Location: "rg", Cluster: "prod"}
+	gke := event.ManagedCluster{Provider: event.GKE, Account: "shop", Location: "us-east1", Cluster: "prod"}
 	for _, size := range []int{1, 300 << 10} {
 		e, pad := deletion(size), `{"pad":"`+strings.Repeat("x", size)+`"}`
-		inputs := map[string]event.Origin{
+		inputs := map[string]event.ManagedCluster{
 			`{"owner":"123","logGroup":"/aws/eks/prod/cluster","logEvents":[{"message":` + quote(e) + `}]}`: eks,
 			`{"records":[{"resourceId":` + id + `,"properties":{"log":` + quote(e) + `}}]}`:                 aks,
 			`{"records":[{"properties":{"log":` + quote(e) + `},"resourceId":` + id + `}]}`:                 aks,
@@ -59,9 +59,9 @@ func TestTheEnvelopeNamesTheCluster(t *testing.T) {
 			inputs[`{"results":[[{"field":"@message","value":`+quote(e)+`},{"field":"@log","value":"123:/aws/eks/prod/cluster"}]]}`] = eks
 		}
 		for input, want := range inputs {
-			got, summary := readOne(t, input, func(e *event.Event) event.Origin { return e.Origin })
-			if got != want || len(summary.Origins) != 1 || summary.Origins[want].Events != 1 {
-				t.Errorf("%.100s of %d bytes: got %+v and %+v, want %+v", input, len(input), got, summary.Origins, want)
+			got, summary := readOne(t, input, func(e *event.Event) event.ManagedCluster { return e.ManagedCluster })
+			if got != want || len(summary.ManagedClusters) != 1 || summary.ManagedClusters[want].Events != 1 {
+				t.Errorf("%.100s of %d bytes: got %+v and %+v, want %+v", input, len(input), got, summary.ManagedClusters, want)
 			}
 		}
 	}
@@ -74,8 +74,8 @@ func TestClustersOfUnwantedEventsAreCounted(t *testing.T) {
 	input := record("a") + record("b") + deletion(1) + "\n" + record("a")
 	summary, err := unwrap.Read(strings.NewReader(input), decode.Options{Want: func(*event.Head) bool { return false }})
 	counts := map[string]int{}
-	for origin, activity := range summary.Origins {
-		counts[origin.Name()] = activity.Events
+	for managed, activity := range summary.ManagedClusters {
+		counts[managed.Name()] = activity.Events
 	}
 	if got := fmt.Sprint(counts); err != nil || got != "map[:1 a:2 b:1]" {
 		t.Errorf("got %s, error %v", got, err)

@@ -16,7 +16,7 @@
 //
 // The document is one record. It is no event, so it is a wrapper, and so are the array in it and
 // that array's element. The string in "message" mentions a verb, so its text is read as an input of
-// its own, and there the event is found. The outer wrapper gives the event its origin, the cluster
+// its own, and there the event is found. The outer wrapper gives the event the managed cluster
 // "prod".
 //
 // The search never enters an event's own fields, where any client of the cluster can write. What a

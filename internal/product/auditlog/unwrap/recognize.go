@@ -38,11 +38,11 @@ func (r *Reader) takeIfEvent(object []byte, m *marks, apart decode.Bodies, at pa
 	case m.GKE != nil:
 		// An entry from another of Google's services is neither an event nor a wrapper.
 		if converted := fromGKE(object, apart); converted != nil {
-			r.take(converted, decode.Bodies{Shrunk: apart.Shrunk}, at.from(m.origin()))
+			r.take(converted, decode.Bodies{Shrunk: apart.Shrunk}, at.from(m.managedCluster()))
 		}
 		return true
 	case m.AKS != nil:
-		r.take(fromAKS(object), apart, at.from(m.origin()))
+		r.take(fromAKS(object), apart, at.from(m.managedCluster()))
 		return true
 	}
 	// Log stores copy an event's plain fields into labels. Only the event has a user object as well.
@@ -82,8 +82,8 @@ func (r *Reader) deliverOrSkip(e *event.Event, err error, at path) {
 	if e.Time.IsZero() {
 		e.Time = at.wrapperTime()
 	}
-	if at.origin != nil {
-		e.Origin = *at.origin
+	if at.managed != nil {
+		e.ManagedCluster = *at.managed
 	}
 	r.events.Deliver(e)
 }

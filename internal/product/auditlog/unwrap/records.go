@@ -8,7 +8,7 @@ import (
 // tryRecord reads raw as a record if it is valid JSON. Otherwise it does nothing and returns false.
 func (r *Reader) tryRecord(raw []byte, at path) (valid bool, err error) {
 	delivered := false
-	if at.inString() || at.origin != nil {
+	if at.inString() || at.managed != nil {
 		valid = jsonwalk.Valid(raw)
 	} else {
 		// Most records are plain events, which need no search and nothing from a wrapper.

@@ -52,13 +52,13 @@ func (r *Reader) searchInMemory(raw []byte, at path) error {
 	case '"':
 		return r.searchString(raw, at)
 	case '[':
-		return r.searchArray(jsonwalk.Over(raw), at.within(raw).from(insightsOrigin(raw)))
+		return r.searchArray(jsonwalk.Over(raw), at.within(raw).from(insightsCluster(raw)))
 	case '{':
 		marks := marksOf(raw)
 		if r.takeIfEvent(raw, marks, decode.Bodies{}, at) {
 			return nil
 		}
-		return r.searchWrapper(raw, at.from(marks.origin()))
+		return r.searchWrapper(raw, at.from(marks.managedCluster()))
 	}
 	return nil
 }
@@ -179,9 +179,9 @@ func (r *Reader) searchLargeObject(walk *jsonwalk.Decoder, at path) error {
 			return err
 		case isEventField(name):
 			return keepField(fields, walk, name)
-		case isOriginMember(name):
+		case isClusterMember(name):
 			err := names.readMember(walk, name)
-			inside = at.from(names.origin())
+			inside = at.from(names.managedCluster())
 			return err
 		case fields.HasVerb && fields.HasUser:
 			return walk.Skip() // This is an event, and an event is never searched.

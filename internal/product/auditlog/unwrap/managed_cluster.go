@@ -35,8 +35,8 @@ type envelope struct {
 	} `json:"resource"`
 }
 
-// isOriginMember reports whether name is one of envelope's members.
-func isOriginMember(name string) bool {
+// isClusterMember reports whether name is one of envelope's members.
+func isClusterMember(name string) bool {
 	return slices.Contains([]string{"logGroup", "log_group", "@log", "owner", "resourceId", "_ResourceId", "ResourceId", "resource"}, name)
 }
 
@@ -46,20 +46,20 @@ var (
 	aksResourceID = regexp.MustCompile(`\A/subscriptions/([^/]+)/resourcegroups/([^/]+)/providers/microsoft\.containerservice/managedclusters/([^/]+)\z`)
 )
 
-// origin returns the cluster that the envelope names, or nil.
-func (e *envelope) origin() *event.Origin {
+// managedCluster returns the cluster that the envelope names, or nil.
+func (e *envelope) managedCluster() *event.ManagedCluster {
 	if labels := e.Resource.Labels; labels.Cluster != "" {
-		return &event.Origin{Provider: event.GKE, Account: labels.Project, Location: labels.Location, Cluster: labels.Cluster}
+		return &event.ManagedCluster{Provider: event.GKE, Account: labels.Project, Location: labels.Location, Cluster: labels.Cluster}
 	}
 	if group := cmp.Or(e.LogGroup, e.VectorLogGroup, e.InsightsLog); group != "" {
 		if m := eksLogGroup.FindStringSubmatch(group); m != nil {
-			return &event.Origin{Provider: event.EKS, Account: cmp.Or(m[1], e.Owner), Cluster: m[2]}
+			return &event.ManagedCluster{Provider: event.EKS, Account: cmp.Or(m[1], e.Owner), Cluster: m[2]}
 		}
 	}
 	if id := cmp.Or(e.ResourceID, e.TableResourceID, e.LegacyResourceID); id != "" {
 		// Azure's names ignore case, and its logs write one cluster's name in either.
 		if m := aksResourceID.FindStringSubmatch(strings.ToLower(id)); m != nil {
-			return &event.Origin{Provider: event.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
+			return &event.ManagedCluster{Provider: event.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
 		}
 	}
 	return nil
@@ -74,9 +74,9 @@ func (e *envelope) readMember(walk *jsonwalk.Decoder, name string) error {
 	return err
 }
 
-// insightsOrigin returns the cluster that a row of Logs Insights' results names, or nil. A row is
+// insightsCluster returns the cluster that a row of Logs Insights' results names, or nil. A row is
 // an array such as [{"field":"@log","value":"…"},{"field":"@message","value":"…"}].
-func insightsOrigin(array []byte) *event.Origin {
+func insightsCluster(array []byte) *event.ManagedCluster {
 	if !bytes.Contains(array, []byte(`"@log"`)) {
 		return nil
 	}
@@ -87,7 +87,7 @@ func insightsOrigin(array []byte) *event.Origin {
 	jsonwalk.UnmarshalLenient(array, &row)
 	for _, cell := range row {
 		if cell.Field == "@log" {
-			return (&envelope{InsightsLog: cell.Value}).origin()
+			return (&envelope{InsightsLog: cell.Value}).managedCluster()
 		}
 	}
 	return nil

@@ -9,9 +9,9 @@ const (
 	AKS = "aks"
 )
 
-// Origin is a managed cluster, as its provider's envelope names it. Two clusters may have the
+// ManagedCluster is a cluster at EKS, GKE or AKS, as its provider's envelope names it. Two clusters may have the
 // same name, and differ only in their account or location.
-type Origin struct {
+type ManagedCluster struct {
 	Provider string // "eks", "gke" or "aks"
 	Account  string // the AWS account, Google Cloud project or Azure subscription, if it is given
 	Location string // GKE's region or zone, or AKS's resource group
@@ -20,11 +20,11 @@ type Origin struct {
 
 const maxClusterName = 63
 
-// Name gives the cluster's name in a form that kubewitness allows, or "" for the zero Origin.
-func (o Origin) Name() string { return clusterName(o.Cluster) }
+// Name gives the cluster's name in a form that kubewitness allows, or "" for the zero ManagedCluster.
+func (o ManagedCluster) Name() string { return clusterName(o.Cluster) }
 
 // LongName is Name with the location and the account, which tells clusters of one name apart.
-func (o Origin) LongName() string {
+func (o ManagedCluster) LongName() string {
 	name := o.Cluster
 	for _, part := range []string{o.Location, o.Account} {
 		if part != "" {
