@@ -122,7 +122,7 @@ func (e *Engine) Snapshot() ([]byte, error) {
 func (e *Engine) factsOutputs() facts.Outputs {
 	return facts.Outputs{
 		Observe: e.observe, ObserveOld: e.observeOld, Revise: e.revise,
-		Deleted: e.addDeletion, Wrote: e.addWrite, Created: e.incidents.Created, Evict: e.addEvictions,
+		History: e.addDeletion, Wrote: e.addWrite, Created: e.incidents.Created, Evict: e.addEvictions,
 	}
 }
 

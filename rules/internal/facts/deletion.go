@@ -80,7 +80,7 @@ func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 		f.observeDeletion(o, link)
 	}
 	if record.Outcome(r.Code) != alert.Denied {
-		f.out.Deleted(historyLine(r, &base))
+		f.out.History(historyLine(r, &base))
 	}
 	return true
 }

@@ -17,8 +17,8 @@ type Outputs struct {
 	Observe func(*Observation)
 	// ObserveOld takes instead each observation that is too old to notify anyone of.
 	ObserveOld func(*Observation)
-	// Deleted takes each deletion, for history.
-	Deleted func(Deletion)
+	// History takes each deletion, as history keeps it.
+	History func(Deletion)
 	// Revise takes deletions whose party has changed: as they were handed on, and as they are now.
 	Revise func(before, after []*Observation)
 	// Wrote takes each write of a person or a program, and Created each request that made an object.

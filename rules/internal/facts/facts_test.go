@@ -42,7 +42,7 @@ func (r *rig) outputs() Outputs {
 		Wrote:      func(Write) {},
 		Created:    func(*record.Record) {},
 		ObserveOld: func(*Observation) {},
-		Deleted:    func(d Deletion) { r.history = append(r.history, d) },
+		History:    func(d Deletion) { r.history = append(r.history, d) },
 		Evict:      func(table string, n int) { r.evictions[table] += n },
 	}
 }

@@ -184,18 +184,18 @@ func (e *Evidence) workFor(d deletion, t *Trigger, kind kindWork) work {
 		// Every object of the kind is being deleted, and the log does not name them.
 		return work{hasWritten: kind.LastWrite >= start, unfinished: kind.LastWrite >= d.Start}
 	}
-	history, _ := e.objects.Get(objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name)))
-	remade := history.Created > start
+	known, _ := e.objects.Get(objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name)))
+	remade := known.Created > start
 	var lastWrite record.Time
-	for _, writer := range history.Writers {
+	for _, writer := range known.Writers {
 		if writer.User == d.Actor.User {
-			lastWrite = writer.lastWriteTo(&history, start)
+			lastWrite = writer.lastWriteTo(&known, start)
 		}
 	}
-	w := work{hasWritten: lastWrite >= start && !t.Object.GoneAtOnce, over: remade && history.Created < d.Start}
+	w := work{hasWritten: lastWrite >= start && !t.Object.GoneAtOnce, over: remade && known.Created < d.Start}
 	if !t.isChange() {
-		w.unfinished = w.hasWritten && (lastWrite >= d.Start || history.Held >= lastWrite)
-		w.over = w.over || !t.Object.GoneAtOnce && start < history.Released && history.Released < d.Start
+		w.unfinished = w.hasWritten && (lastWrite >= d.Start || known.Held >= lastWrite)
+		w.over = w.over || !t.Object.GoneAtOnce && start < known.Released && known.Released < d.Start
 	}
 	return w
 }

@@ -45,13 +45,13 @@ type Sink struct {
 func Run(ctx context.Context, env delivery.Env, c *config.Alertmanager, linker delivery.Linker) error {
 	s := &Sink{config: c, linker: linker}
 	settings := outbox.Settings{
-		Name: Name, Bucket: "kubewitness-alertmanager", Subject: outbox.Alerts,
+		Name: Name, Bucket: "kubewitness-alertmanager", TellsOf: outbox.Alerts,
 		Destinations: c.URLs, Route: s.route, Timeout: c.Timeout,
 		Keep:    time.Hour, // A late correction then finds the alert, and is not taken for a new one.
 		Upgrade: func(old map[string]state.Record) map[string]*outbox.StoredEntry { return upgrade(old, c.URLs) },
 	}
 	if c.SendsIncidents() {
-		settings.Bucket, settings.Subject, settings.Upgrade = "kubewitness-alertmanager-incidents", outbox.Incidents, nil
+		settings.Bucket, settings.TellsOf, settings.Upgrade = "kubewitness-alertmanager-incidents", outbox.Incidents, nil
 		settings.Gather, settings.Keep = time.Second, 7*24*time.Hour
 	}
 	return outbox.Run(ctx, env, settings, s)

@@ -57,7 +57,7 @@ func (o *Outbox) keyOf(rev delivery.Revision) string {
 	switch {
 	case rev.Incident != nil:
 		return Key(rev.Incident.Cluster, rev.Incident.ID)
-	case o.settings.Subject == Alerts:
+	case o.settings.TellsOf == Alerts:
 		return Key(rev.Alert.Cluster, rev.Alert.ID)
 	}
 	return Key(rev.Alert.Cluster, cmp.Or(rev.Alert.Incident, rev.Alert.ID))

@@ -20,7 +20,7 @@ type View struct {
 	Incident *incident.Incident
 	// Summary is set if Incident is only a summary of Alerts.
 	Summary bool
-	// Alerts has the weightiest first. It is empty if the sink's Subject is Incidents.
+	// Alerts has the weightiest first. It is empty if the sink tells of Incidents alone.
 	Alerts []*alert.Alert
 	// Successor took over a merged incident. It is nil until its first revision has been read.
 	Successor *incident.Incident

@@ -44,12 +44,12 @@ type Sink interface {
 	Send(ctx context.Context, d *Delivery) error
 }
 
-// Subject is what a sink tells of, and so what an entry stands for.
-type Subject int
+// TellsOf says whether a sink tells of incidents or of alerts, and so what an entry stands for.
+type TellsOf int
 
 const (
 	// Incidents reads the incident stream alone.
-	Incidents Subject = iota
+	Incidents TellsOf = iota
 	// IncidentsWithAlerts also keeps each incident's alerts. If no revision of their incident comes,
 	// a summary of the alerts stands in for it.
 	IncidentsWithAlerts
@@ -61,7 +61,7 @@ const (
 type Settings struct {
 	// Name labels the sink's metrics and its positions in the streams, and Bucket holds its entries.
 	Name, Bucket string
-	Subject      Subject
+	TellsOf      TellsOf
 	// Destinations names every channel, peer or URL. Route picks those that an incident should go to,
 	// and must do no I/O. A destination that has been picked follows the incident to its end.
 	Destinations []string
@@ -143,9 +143,9 @@ func Run(ctx context.Context, env delivery.Env, settings Settings, sink Sink) er
 
 func (o *Outbox) streams() []string {
 	switch {
-	case o.settings.Subject == Incidents:
+	case o.settings.TellsOf == Incidents:
 		return []string{o.env.IncidentStream}
-	case o.settings.Subject == Alerts, o.env.IncidentStream == "":
+	case o.settings.TellsOf == Alerts, o.env.IncidentStream == "":
 		return []string{o.env.AlertStream}
 	}
 	return []string{o.env.IncidentStream, o.env.AlertStream}

@@ -33,7 +33,7 @@ func newBench(t *testing.T) *bench {
 		Metrics: delivery.NewMetrics(registry), Log: slog.New(slog.DiscardHandler),
 	}
 	o, err := open(t.Context(), env, Settings{
-		Bucket: "test", Subject: IncidentsWithAlerts, Keep: time.Hour,
+		Bucket: "test", TellsOf: IncidentsWithAlerts, Keep: time.Hour,
 		Destinations: []string{"to"}, Route: func(*incident.Incident) []string { return []string{"to"} },
 	})
 	must.OK(t, err)

@@ -45,7 +45,7 @@ func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery
 		targets: map[string]config.SlackTarget{}, channelIDs: map[string]string{}, digested: map[string]time.Time{},
 	}
 	settings := outbox.Settings{
-		Name: Name, Bucket: "kubewitness-slack", Subject: outbox.IncidentsWithAlerts, Route: s.route,
+		Name: Name, Bucket: "kubewitness-slack", TellsOf: outbox.IncidentsWithAlerts, Route: s.route,
 		Timeout: c.Timeout, Gather: time.Second, Pace: pace, UpdatePace: 3 * time.Second,
 		SharedPace: 1250 * time.Millisecond, // Slack allows a workspace 50 edits a minute.
 		Keep:       7 * 24 * time.Hour,

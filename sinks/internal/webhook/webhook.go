@@ -31,7 +31,7 @@ type Sink struct {
 func Run(ctx context.Context, env delivery.Env, webhooks []config.WebhookSink, linker delivery.Linker) error {
 	s := &Sink{endpoints: map[string]*endpoint{}, linker: linker}
 	settings := outbox.Settings{
-		Name: Name, Bucket: "kubewitness-webhooks", Subject: outbox.Incidents, Route: s.route,
+		Name: Name, Bucket: "kubewitness-webhooks", TellsOf: outbox.Incidents, Route: s.route,
 		Gather: time.Second, UpdatePace: 3 * time.Second, Keep: 7 * 24 * time.Hour,
 		Pace: 250 * time.Millisecond, // Teams takes four calls a second.
 	}
