@@ -195,6 +195,14 @@ func number(header nats.Header, name string) uint64 {
 
 // publish returns the message's sequence once the stream has it on disk.
 func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
+	turns := s.jobTurns
+	if strings.HasPrefix(m.Subject, journalPrefix) {
+		turns = s.journalTurns
+	}
+	if err := turns.take(ctx); err != nil {
+		return 0, err
+	}
+	defer turns.end()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	ack, err := s.js.PublishMsg(ctx, m)

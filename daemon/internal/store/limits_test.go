@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -39,5 +40,23 @@ func TestCheckpointOverItsLimitLeavesTheLastOne(t *testing.T) {
 	}
 	if got := must.Get(lease.Load(ctx)); got.Position != 1 {
 		t.Errorf("the checkpoint is at %d", got.Position)
+	}
+}
+
+func TestWriteThatGetsNoTurnIsNotStored(t *testing.T) {
+	ctx, s := t.Context(), open(t)
+	j := openJournal(t, s)
+	s.journalTurns.patience = time.Millisecond
+	for range maxWritesAtOnce {
+		s.journalTurns.taken <- struct{}{}
+	}
+	if _, err := j.Append(ctx, "prod", nil); !errors.Is(err, errTooManyWrites) {
+		t.Errorf("got %v", err)
+	}
+	acquire(t, s, "a") // Other writes go on.
+	s.journalTurns.end()
+	s.journalTurns.patience = time.Minute
+	if position := must.Get(j.Append(ctx, "prod", nil)); position != 1 {
+		t.Errorf("the next entry has position %d", position)
 	}
 }

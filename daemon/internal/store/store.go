@@ -37,6 +37,8 @@ type Store struct {
 	Shrunk []string
 
 	maxMessage int // the most data that goes into one message
+	// The journal has turns of its own, so that batches never wait behind checkpoints and outputs.
+	journalTurns, jobTurns writeTurns
 	// hasSubscribers says, by stream, whether its messages are passed on to plain NATS subscribers.
 	hasSubscribers map[string]bool
 	alertIndex     *index[lookup.AlertSummary]
@@ -49,6 +51,7 @@ type Store struct {
 func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int, reporter *damage.Reporter) (*Store, error) {
 	s := &Store{js: js, limits: limits, Replicas: replicas, damage: reporter, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
 	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
+	s.journalTurns, s.jobTurns = newWriteTurns(journalPatience), newWriteTurns(jobPatience)
 	s.hasSubscribers = map[string]bool{}
 	for _, stream := range s.streamConfigs() {
 		s.hasSubscribers[stream.Name] = stream.RePublish != nil
