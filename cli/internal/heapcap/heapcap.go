@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// budget is the memory that the runtime should keep to. With the program's own pages, that is under 200 MiB.
-const budget = 155 << 20
+// budget is the memory that the runtime should keep to. The program's own pages take about 50 MiB
+// more, and the sum is to stay under 200 MiB.
+const budget = 145 << 20
 
 // patience outlasts the peak of a checkpoint, and of the caches that NATS fills for it.
 const patience = 15 * time.Second
@@ -44,7 +45,7 @@ type chooser struct {
 // more, for a fleet or in a flood, do little but collect. So the limit is lifted when what is live
 // has left too little room under it for a while.
 func (c *chooser) limit(live int64, now time.Time) int64 {
-	if live <= budget*6/10 {
+	if live <= budget*2/3 {
 		c.roomy = now
 	}
 	if now.Sub(c.roomy) > patience {

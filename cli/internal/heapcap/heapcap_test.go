@@ -13,13 +13,13 @@ func TestLimit(t *testing.T) {
 		at         time.Duration
 		live, want int64 // MiB
 	}{
-		{"idle", time.Second, 10, 155},
-		{"a short peak", 5 * time.Second, 100, 155},
+		{"idle", time.Second, 10, 145},
+		{"a short peak", 5 * time.Second, 100, 145},
 		{"a peak above the budget", 10 * time.Second, 200, 250},
 		{"a peak near the ceiling", 15 * time.Second, 400, 460},
 		{"a lasting need", 17 * time.Second, 100, 460},
-		{"room again", time.Minute, 80, 155},
-		{"the next peak", time.Minute + time.Second, 100, 155},
+		{"room again", time.Minute, 80, 145},
+		{"the next peak", time.Minute + time.Second, 100, 145},
 	} {
 		if got := c.limit(step.live<<20, start.Add(step.at)) >> 20; got != step.want {
 			t.Errorf("%s: %d MiB, want %d", step.name, got, step.want)
