@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
@@ -95,11 +96,12 @@ func (b *bench) latency() (err error) {
 	}
 	defer func() { err = errors.Join(err, s.stop()) }()
 	time.Sleep(5 * time.Second)
-	idle, err := s.memory()
-	if err != nil {
+	idle, idleErr := s.memory()
+	program, programErr := testenv.Memory(s.cmd.Process.Pid, "RssFile")
+	if err := errors.Join(idleErr, programErr); err != nil {
 		return err
 	}
-	report("Memory, idle", "%.0f MiB", idle)
+	report("Memory, idle", "%.0f MiB, of which %.0f are pages of the program's file", idle, program)
 
 	watch, conn, err := watchAlerts(s)
 	if err != nil {

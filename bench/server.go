@@ -43,6 +43,9 @@ func (b *bench) serveWith(env []string, name string, args ...string) (*server, e
 		"serve", "--data-dir", dir, "--listen", anyPort, "--admin-listen", anyPort, "--nats-listen", anyPort,
 	}, args...)...)}
 	s.cmd.Env, s.cmd.Stderr = append([]string{}, env...), &s.log
+	if *noLimit {
+		s.cmd.Env = append(s.cmd.Env, "GOGC=100") // That is Go's default, but to set it turns the limit off.
+	}
 	out, err := s.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
