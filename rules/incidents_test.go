@@ -322,3 +322,17 @@ func TestATitleNamesEachDeedAndTheVitalObject(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatIsDeletedAndEvictedCountsTheSameInEitherOrder(t *testing.T) {
+	deletes, evictions := act(0, "ann", "delete", "pods", "shop/p-$n", 10), act(0, "ann", "create", "pods/eviction", "shop/p-$n", 3)
+	for _, order := range [][]ruletest.Event{{deletes, evictions}, {evictions, deletes}} {
+		l := newLive(t, load(t, "", ""), noon)
+		for _, e := range order {
+			l.send(e)
+		}
+		l.until(noon.Add(5 * time.Minute))
+		if got := l.alerts("mass-pod-removal"); len(got) != 1 || got[0].Severity != alert.Warning {
+			t.Errorf("with the %s first: %q", order[0].Verb, essence(got))
+		}
+	}
+}

@@ -69,6 +69,22 @@ func (t *tally) add(it *item, window record.Time, threshold int) (forgotten int)
 	t.atOnce = t.atOnce || it.atOnce
 	t.addCounts(o, weight)
 	t.addEvidence(o)
+	return added.forgotten + t.addEviction(it)
+}
+
+// addEviction counts an evicted pod under an identity of its own. So a pod that was both deleted and
+// evicted counts as evicted, whichever request arrived first.
+func (t *tally) addEviction(it *item) (forgotten int) {
+	const eviction = "eviction"
+	if it.observation.Request.Subresource != eviction {
+		return 0
+	}
+	evicted := item{identity: record.Hash(it.identity, eviction), weight: it.weight}
+	if it.uid != 0 {
+		evicted.uid = record.Hash(it.uid, eviction)
+	}
+	added := t.distinct.add(&evicted, totalCounter)
+	t.evicted = min(t.evicted+added.weightFor(totalCounter), t.count)
 	return added.forgotten
 }
 
@@ -85,9 +101,6 @@ func (t *tally) addCounts(o *facts.Observation, weight int) {
 	}
 	if r.Wholesale() {
 		t.wholesale.add(o.Resource, 0)
-	}
-	if r.Subresource == "eviction" {
-		t.evicted += weight
 	}
 	if r.Namespace != "" {
 		t.namespaces.add(r.Namespace, weight)
