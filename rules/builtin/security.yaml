@@ -20,8 +20,9 @@ rules:
         text: Look at it, and ask its author whether this was meant
         command: kubectl describe {{ event.resource }} {{ event.name }} -n {{ event.namespace }}
       - &permissions
+        when: party.controller == '' && party.user != ''
         text: See what this user may do, and take away what it should not
-        command: "kubectl auth can-i --list --as={{ event.user }} -n {{ event.namespace != '' ? event.namespace : 'default' }}"
+        command: "kubectl auth can-i --list {{ party.asFlags }} -n {{ event.namespace != '' ? event.namespace : 'default' }}"
 
   - name: pod-port-forward
     description: Someone forwards a port to a pod, past Services and network policies.
@@ -242,7 +243,9 @@ rules:
     summary: "{{ alert.who }} deleted {{ alert.what }}{{ alert.where }}"
     next:
       - text: See what else was deleted there
-        command: kubewitness who -n {{ alert.namespace }} --since 2h
+        command: >-
+          kubewitness who -n {{ alert.namespace }} --cluster {{ alert.cluster }}
+          --since {{ alert.startsAt - duration('2h') }} --until {{ alert.startsAt + duration('1h') }}
       - *permissions
 
   - name: secrets-read
