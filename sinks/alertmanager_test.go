@@ -22,6 +22,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -230,6 +231,31 @@ func TestAlertmanagerPagesForAnIncidentUntilItHasRecovered(t *testing.T) {
 	}
 	r.revise(recovered(inc))
 	m.has()
+}
+
+// With an hour between rounds, each mark must have been sent as news.
+func TestAlertmanagerIsToldWhoAcknowledgedOrExpectedAnIncident(t *testing.T) {
+	r := newRig(t)
+	m := r.newAlertmanager()
+	m.run()
+	r.start(fmt.Sprintf("alertmanager: {urls: %q, send: incidents, resendInterval: 1h}", m.url()))
+	hasMarks := func(acknowledgedBy, expectedBy string) {
+		t.Helper()
+		r.eventually(func() error {
+			got := m.has("incident-eve warning 10 secrets")[0].Annotations
+			if got["acknowledged_by"] != acknowledgedBy || got["expected_by"] != expectedBy {
+				return fmt.Errorf("the annotations are %q", got)
+			}
+			return nil
+		})
+	}
+	inc := newIncident("eve", alert.Warning)
+	r.revise(inc)
+	hasMarks("", "")
+	must.Get(r.record.Act(t.Context(), inc.ID, incident.Acknowledge, incident.Mark{By: "bob"}))
+	hasMarks("bob", "")
+	must.Get(r.record.Act(t.Context(), inc.ID, incident.MarkExpected, incident.Mark{By: "oncall", Claimed: "ann"}))
+	hasMarks("bob", "oncall (claims to be ann)")
 }
 
 func TestAlertmanagerBehindTLSAndCredentials(t *testing.T) {

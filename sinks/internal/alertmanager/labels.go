@@ -43,6 +43,13 @@ func (n annotations) add(name, value string) {
 	}
 }
 
+// addMark names who made a mark, if anyone has. It is no label, because a new label would page again.
+func (n annotations) addMark(name string, mark *incident.Mark) {
+	if mark != nil {
+		n.add(name, wording.Marker(mark))
+	}
+}
+
 // describe writes the details, the next steps and a command that tells more, each on a line.
 func (n annotations) describe(details map[string]string, steps []alert.Step, command string) {
 	var lines []string
@@ -89,6 +96,8 @@ func incidentAnnotations(inc *incident.Incident, links delivery.Links) annotatio
 	n.add("namespaces", strings.Join(inc.Namespaces, ", "))
 	n.add("removed", strings.Join(wording.Counts(inc, inc.Removed), ", "))
 	n.add("still_gone", strings.Join(wording.Counts(inc, inc.StillGone), ", "))
+	n.addMark("acknowledged_by", inc.Acknowledged)
+	n.addMark("expected_by", inc.Expected)
 	if p := inc.Responsible; p != nil {
 		n.add("user", p.User)
 		n.add("impersonated", p.Impersonated)
