@@ -13,6 +13,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 func podDeletes(at time.Duration, n int, prefix string) ruletest.Event {
@@ -113,10 +114,23 @@ func TestAuditSilent(t *testing.T) {
 	if a := l.only("audit-silent"); a.Status != alert.Firing || a.Summary != "No audit events have arrived for 5m" {
 		t.Fatalf("%s: %s", a.Status, a.Summary)
 	}
+	incidentIs := func(state incident.State) {
+		t.Helper()
+		a, got := l.only("audit-silent"), l.result().Incidents
+		if len(got) != 1 || got[0].ID != a.Incident || got[0].State != state || got[0].EndsAt.IsZero() != (state == incident.Ongoing) {
+			t.Fatalf("want one incident that is %s, got %+v", state, got)
+		}
+	}
+	incidentIs(incident.Ongoing)
+	// An incident of deletions stops when nothing more happens. This one must not.
+	l.until(l.now.Add(time.Hour))
+	incidentIs(incident.Ongoing)
 	l.apply(rules.Heartbeat(l.now))
 	if a := l.only("audit-silent"); a.Status != alert.Resolved {
 		t.Fatal("still firing")
 	}
+	l.until(l.now.Add(grace))
+	incidentIs(incident.Recovered)
 	// While we were down the cluster had nobody to talk to.
 	l.now = l.now.Add(time.Hour)
 	l.apply(rules.Heartbeat(l.now))
