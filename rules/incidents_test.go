@@ -336,3 +336,33 @@ func TestAPodThatIsDeletedAndEvictedCountsTheSameInEitherOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowPurgesAreCaughtWhateverFollowsThem(t *testing.T) {
+	var purge []ruletest.Event
+	for n, namespace := range []string{"a", "b", "c"} {
+		at := time.Duration(n) * 70 * time.Second
+		sweep := act(at+5*time.Second, kubeSystem+"namespace-controller", "deletecollection", "pods", namespace, 1)
+		sweep.Response = body(t, "{kind: PodList, items: [{metadata: {name: web}, status: {phase: Running}}]}")
+		purge = append(purge, act(at, "ann", "delete", "namespaces", "/"+namespace, 1), sweep)
+	}
+	scale := act(0, "ann", "patch", "deployments/scale", "shop/web-$n", 13)
+	scale.Every, scale.Response = 35*time.Second, body(t, "{spec: {}, status: {replicas: 4}}")
+	for rule, acts := range map[string][]ruletest.Event{"namespaces-emptied": purge, "scaled-to-zero": {scale}} {
+		for _, quiet := range []time.Duration{0, time.Hour} {
+			if got := loudIncidents(replay(t, load(t, "", ""), events(t, acts...), quiet)); !slices.ContainsFunc(got, func(i incident.Incident) bool { return slices.Contains(i.Rules, rule) }) {
+				t.Errorf("no %s after %s of quiet: %q", rule, quiet, titles(got))
+			}
+		}
+	}
+}
+
+func TestTheWayBackLeadsThroughTheController(t *testing.T) {
+	for name, want := range map[string]string{
+		"real-argo-application-deleted": "apply Application shop again", "real-argo-path-changed": "undo the change to Application portal",
+	} {
+		steps := loudIncidents(replay(t, load(t, "", ""), outageLog(t, name), 0))[0].NextSteps
+		if !slices.ContainsFunc(steps, func(s alert.Step) bool { return strings.Contains(s.Text, want) }) {
+			t.Errorf("%s: no step says %q: %v", name, want, steps)
+		}
+	}
+}

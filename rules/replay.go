@@ -127,9 +127,19 @@ func (r *Replay) release() {
 	if n := len(r.batch.Records); n == 0 || n >= maxBatch || rec.Time > r.batch.Records[0].Time+record.Second {
 		r.flush()
 		now := max(r.batch.Arrived, rec.Time)
-		r.apply(&record.Entry{Arrived: now, Settled: max(now-record.Span(r.set.program.Grace), 0)})
+		r.advance(now, max(now-record.Span(r.set.program.Grace), 0))
 	}
 	r.batch.Arrived, r.batch.Records = max(r.batch.Arrived, rec.Time), append(r.batch.Records, *rec)
+}
+
+// advance moves the clock on. Before a long gap it stops once where the grace ends, as the daemon's
+// clock would. Records that wait for their cause then go on while the rules still remember their neighbours.
+func (r *Replay) advance(now, settled record.Time) {
+	grace, afterBatch := record.Span(r.set.program.Grace), r.batch.Arrived+record.Second
+	if r.batch.Arrived != 0 && now > afterBatch+grace {
+		r.apply(&record.Entry{Arrived: afterBatch + grace, Settled: afterBatch})
+	}
+	r.apply(&record.Entry{Arrived: now, Settled: settled})
 }
 
 func (r *Replay) flush() {
@@ -175,7 +185,7 @@ func (r *Replay) Finish(end time.Time) Result {
 	}
 	r.flush()
 	now := max(r.batch.Arrived, record.At(end))
-	r.apply(&record.Entry{Arrived: now, Settled: now})
+	r.advance(now, now)
 	r.collect(r.engine.finish())
 	order := r.set.Names()
 	alerts := copyValues(r.alerts)

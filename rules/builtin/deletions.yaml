@@ -118,7 +118,8 @@ rules:
       - cause.resource == 'namespaces' && object.known && !object.finished
     key: [party.key]
     window:
-      thresholds: [{count: 3, within: 1m}, {count: 10, within: 30m}]
+      # kubectl waits for each namespace to go, so a loop takes about a minute for each.
+      thresholds: [{count: 3, within: 5m}, {count: 10, within: 30m}]
       distinct: event.namespace
     severity: critical
     routine: true
@@ -293,7 +294,7 @@ rules:
     fields:
       pods: int(response.status.replicas)
     window:
-      thresholds: [{count: 10, within: 1m}]
+      thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
       distinct: event.resource + '/' + event.namespace + '/' + event.name
       weight: fields.pods
     summary: "{{ alert.who }} scaled workloads with {{ count(alert.count, 'pods') }} to zero{{ alert.where }}"

@@ -56,6 +56,14 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 		steps = append(steps, alert.Step{Text: "Install the Helm release " + release + " in " + namespace + " again, from the same chart and values"})
 	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && r.Chain[0].Verb == "delete" {
 		steps = append(steps, alert.Step{Text: "If this was a mistake, revert commit " + shortRevision(revision) + ", and the controller makes the objects again"})
+	} else if first := r.Chain[0]; len(r.Chain) > 1 && strings.Contains(first.Resource, ".") {
+		// A custom resource led to the losses, and its controller would undo what is put back by hand.
+		cause := describe([]incident.Ref{{Resource: first.Resource, Name: first.Name}})
+		remedy := "undo the change to " + cause
+		if first.Verb == "delete" {
+			remedy = "apply " + cause + " again"
+		}
+		steps = append(steps, alert.Step{Text: "If this was a mistake, " + remedy + ". Its controller makes the objects again, but not the data in volumes"})
 	}
 	return append(steps, alert.Step{
 		Text:    "Print manifests for what is gone, from the cluster's audit log saved as audit.log",
