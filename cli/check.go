@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -92,7 +93,10 @@ func printRestorable(w io.Writer, r evaluate.Restorable) {
 	say("could give back", r.Whole)
 	say("may have only an old body of", r.Partly)
 	say("has no writes to go by for", r.Not)
-	if len(r.Partly)+len(r.Not) > 0 {
+	switch lacking := slices.Concat(r.Partly, r.Not); {
+	case slices.Equal(lacking, []string{"configmaps"}):
+		fmt.Fprintln(w, "restore: `kubewitness policy --restore=configmaps` logs those too")
+	case len(lacking) > 0:
 		fmt.Fprintln(w, "restore: `kubewitness policy --restore` logs what it needs, and --restore=configmaps adds ConfigMaps")
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -70,4 +71,15 @@ func needsArgs(message string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// optionalID checks the arguments of a command that lists things, or shows the one with an ID. Other
+// tools want a verb there, so a verb is answered with the right command. No ID looks like one, since
+// IDs are hexadecimal.
+func optionalID(cmd *cobra.Command, args []string) error {
+	isVerb := len(args) > 0 && slices.Contains([]string{"list", "ls", "get", "show", "describe"}, args[0])
+	if isVerb || len(args) > 1 {
+		return fmt.Errorf("run `%[1]s` for the list, or `%[1]s ID` for one of them", cmd.CommandPath())
+	}
+	return nil
 }

@@ -36,7 +36,7 @@ Without one, they are a review: what fired, who took it and how soon, and what n
 HTML is the web page, as one file that needs nothing else.`,
 		Example: "  kubewitness incidents\n  kubewitness incidents 00ff63b9\n  kubewitness incidents 00ff63b9 --output markdown\n" +
 			"  kubewitness incidents --since 7d --output csv\n  kubewitness incidents --file audit.log --output html > incidents.html",
-		Args: cobra.MaximumNArgs(1),
+		Args: optionalID,
 	}
 	f := &incidentsFlags{sourceFlags: addSourceFlags(cmd), period: addPeriodFlags(cmd, "7d"), output: addOutputFlag(cmd, asMarkdown, asHTML, asCSV)}
 	flags := cmd.Flags()

@@ -43,7 +43,8 @@ Standard error says what cannot be restored, and why. No cluster is read or chan
 	flags.Lookup("since").Usage = "only what was deleted from this `time` on: a duration such as 2h or 7d, a date, or a date and time in UTC"
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if len(*paths) == 0 {
-			return errors.New("give the audit logs with --file: the daemon stores no bodies, so only they have the objects")
+			return errors.New("give the audit logs with --file: the daemon stores no bodies, so only they have the objects\n" +
+				"An apiserver writes them at its --audit-log-path. For EKS, GKE or AKS, export them from the cloud's log")
 		}
 		q.Resource, q.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 		if q.Since, q.Until, err = period.parse(true); err != nil {

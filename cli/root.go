@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,9 @@ func Main() int {
 		err = out.failure()
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "kubewitness:", text.Lines(err.Error()))
+		// Cobra indents the commands that it suggests with a tab, which Lines would show as an escape.
+		message := strings.ReplaceAll(err.Error(), "\n\t", "\n  ")
+		fmt.Fprintln(os.Stderr, "kubewitness:", text.Lines(strings.TrimRight(message, "\n")))
 		return 1
 	}
 	return 0

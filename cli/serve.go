@@ -92,12 +92,12 @@ func newLogger(w io.Writer, format string) (*slog.Logger, error) {
 func printWhereabouts(w io.Writer, d *daemon.Daemon, sources []string) {
 	nats := "not listening"
 	if d.NATSURL() != "" {
-		nats = d.NATSURL() + " (subject kubewitness.alerts.>)"
+		nats = d.NATSURL() + " (subjects kubewitness.incidents.> and kubewitness.alerts.>)"
 	}
 	fmt.Fprintf(w, `kubewitness is running.
 
   webhook  %s
-  admin    %s (/metrics, /readyz, /api/v1/alerts)
+  admin    %s (web pages, /metrics, /readyz, /api/v1/incidents)
   NATS     %s
 `, d.WebhookURL(), d.AdminURL(), nats)
 	start := "Start kube-apiserver"

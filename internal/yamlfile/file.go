@@ -49,11 +49,17 @@ func Read(name string) ([]*Doc, error) {
 
 // InFolder lists a folder's YAML files but for tests and hidden ones, which include a mounted
 // ConfigMap's own folders.
-func InFolder(dir string) (files []string, err error) {
+func InFolder(dir string) (files []string, err error) { return inFolder(dir, false) }
+
+// TestsInFolder lists the tests that InFolder leaves out: the files with names such as mine_test.yaml.
+func TestsInFolder(dir string) (files []string, err error) { return inFolder(dir, true) }
+
+func inFolder(dir string, wantTests bool) (files []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		base, extension := entry.Name(), strings.ToLower(filepath.Ext(entry.Name()))
-		if (extension == ".yaml" || extension == ".yml") && !strings.HasPrefix(base, ".") && !strings.HasSuffix(base[:len(base)-len(extension)], "_test") {
+		isTest := strings.HasSuffix(strings.TrimSuffix(base, filepath.Ext(base)), "_test")
+		if (extension == ".yaml" || extension == ".yml") && !strings.HasPrefix(base, ".") && isTest == wantTests {
 			files = append(files, filepath.Join(dir, base))
 		}
 	}
