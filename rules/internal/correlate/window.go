@@ -31,6 +31,23 @@ import (
 //
 // When time has settled up to 330, nothing more can join, and settleWindow resolves the alert with
 // a count of 7.
+//
+// Five things add to that:
+//
+//   - A rule may have several thresholds, and the shortest window is tried first. Add a threshold of
+//     5 within 10 min, and items at 0, 100, 200, 300 and 400 fire it. The quiet time is still 60 s, so
+//     that episode ends at 460.
+//   - An item for which the rule's atOnce is true reaches any threshold alone. A deletecollection of
+//     unknown size is such an item in mass-pod-removal.
+//   - A rule's alsoUnder counts an item under a second key too, where it only supports. An episode of
+//     nothing but supporting items has no alert. So 6 pods that alice deletes and 6 that her cascade
+//     removes fire one alert, and 10 that she deletes do not fire two.
+//   - An episode takes no item that is more than an hour after its start, or more than its window if
+//     that is longer. Later items must fill a window of their own.
+//   - Items just beyond a firing episode are held back. With a grace of 15 s, say that 265, 266 and 267
+//     arrive while the episode above ends at 260. They fill a window, but start no episode, since 240
+//     may still be on its way (mayYetJoin). If it comes, all join the first episode. If that resolves
+//     without them, they start their own (startHeldBack).
 
 const (
 	// maxEpisodeLength ends an episode that would otherwise go on for ever. The next item starts afresh.
@@ -130,7 +147,10 @@ func (c *Correlator) addItem(k *key, it item) {
 		}
 	}
 	room := k.pendingRoom()
-	if !c.mayYetJoin(k, it.time) || len(k.pending) > room/2 {
+	// Items that are held back stay pending, and a flood of them would be evicted before it was counted.
+	// So holding back ends when the list is half full: a second alert is better than a lost item.
+	holdBack := c.mayYetJoin(k, it.time) && len(k.pending) <= room/2
+	if !holdBack {
 		c.startIfFull(k, it.time)
 	}
 	if len(k.pending) > room {

@@ -5,14 +5,22 @@
 //
 //   - A controller's delete is joined to the request that caused it (causes.go, explain.go,
 //     owners.go, nodes.go).
+//   - A deletion is followed further back, through programs, to its responsible party (party.go).
+//     Package operators finds the request that a program answered, and claims.go the claim behind a volume.
+//   - An object that finalizers hold is joined to the writes that remove them (held.go).
 //   - The requests on a namespace become the steps of its deletion, with what blocks it
 //     (namespaces.go, namespace_history.go, sweeps.go, blocker.go).
 //   - A deletecollection that lists nothing is joined to the pods that then stop (unlisted.go).
 //   - A patch to an Event is joined to the pod that the Event is about (probes.go).
 //   - A deletion is compared with the same user's earlier days (routine.go).
 //
-// Batches arrive in any order, so a record may come before the one that explains it. It then waits
-// until that record comes or the grace is over.
+// Batches arrive in any order, so a record may come before the one that explains it. There are two
+// answers to that:
+//
+//   - A cascade by one of Kubernetes' controllers, such as the garbage collector, waits until its
+//     cause comes or the grace is over (waiting.go).
+//   - A program's deletion does not wait. It is handed on at once with the party that is known, and
+//     is revised through Outputs.Revise if later evidence names another (revise.go). So is a rollout's.
 //
 // These always hold:
 //

@@ -41,7 +41,7 @@ type Observation struct {
 	// Cascade is set if a controller did this because of some other request, which is Cause if it is known.
 	Cascade bool
 	Cause   *Cause
-	// Party is who is responsible, and through what. It is nil if the caller is. See responsible.go.
+	// Party is who is responsible, and through what. It is nil if the caller is. See party.go.
 	Party *record.Party
 	// Provisional is set if later evidence may change Party. Outputs.Revise then tells of it.
 	Provisional bool

@@ -8,7 +8,19 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// This file holds what an observation says about who answers for it.
+// This file holds what an observation says about who answers for it. party.go works that out.
+//
+// For example, a pod is deleted in each of three ways:
+//
+//	A  alice deletes an Application, Argo CD deletes its Deployment, and the garbage collector the pod.
+//	B  bob changes a Deployment, and the ReplicaSet controller deletes the pod.
+//	C  The node controller marks a node as unreachable, and the pod is evicted for that taint.
+//
+//	                A                  B                        C
+//	PartyActor      alice              bob                      record.Nobody
+//	Origin          alice's delete     bob's change             the write to the node
+//	Instigator      Argo CD's delete   the controller's delete  the write to the node
+//	RoutineRequest  alice's delete     the controller's delete  the write to the node
 
 // PartyKey tells the responsible parties apart. It is a user's name, or names a fault.
 func (o *Observation) PartyKey() string {

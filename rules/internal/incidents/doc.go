@@ -4,6 +4,17 @@
 // to no incident yet is loose, and waits under its responsible party. When an alert fires, it opens
 // an incident or joins one, and the incident takes in the party's losses around it (place.go).
 //
+// Four words say where things go:
+//
+//   - A share is one party's part in an alert. If alice and bob each delete ten pods with the same
+//     kubectl, one alert fires, and it has two shares.
+//   - A member is an alert as a part of one incident. There is one for each share, so that alert is a
+//     member of alice's incident and of bob's.
+//   - An owner is what an incident gathers alerts for: a party, a party's routine work, a blocker, or
+//     one alert that stands alone. It has nothing to do with Kubernetes' owner references.
+//   - A home is the incident in which a member or a loss belongs. An owner may have several incidents,
+//     and the time decides between them.
+//
 // For example, alice deletes an Application, and Argo CD removes what it held:
 //
 //  1. The Application is a loose loss of alice's. Argo CD's deletions are loose losses of its own.

@@ -82,14 +82,19 @@ func (k *Keeper) update(m *member, next membership, formerID string) {
 		k.move(m, k.homeOfAlert(m, formerID))
 	}
 	m.in.touched = k.now
-	k.markChanged(m.in, from != m.in || was.Severity != m.Severity || (was.End == 0) != (m.End == 0))
+	moved, severityChanged := from != m.in, was.Severity != m.Severity
+	endedOrResumed := (was.End == 0) != (m.End == 0)
+	urgent := moved || severityChanged || endedOrResumed
+	k.markChanged(m.in, urgent)
 	switch {
-	case m.Stuck != nil && (from != m.in || was.DeletionID != m.DeletionID):
+	case m.Stuck != nil && (moved || was.DeletionID != m.DeletionID):
 		k.gatherStuck(m)
 	case m.in.owner.isParty():
-		boundsMoved := from != m.in || was.Share.First != m.Share.First || was.Severity != m.Severity
 		party := m.in.owner.name
-		if boundsMoved && (from != nil && from != m.in || len(k.incidentsOf(party)) > 1) {
+		boundsMoved := moved || severityChanged || was.Share.First != m.Share.First
+		// A loss can be in the wrong incident only if the alert has left one, or the party has several.
+		leftAnother := moved && from != nil
+		if boundsMoved && (leftAnother || len(k.incidentsOf(party)) > 1) {
 			k.regroup(party, record.Earliest(was.Share.First, m.Share.First), max(was.Share.Last, m.Share.Last))
 		}
 		k.gather(party)
@@ -137,7 +142,11 @@ func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
 	}
 	share, routine := m.Share, m.Routine
 	if l := k.followedLoss(m); l != nil {
-		share.Party, share.First, share.Last, routine = l.partyKey(), l.originTime(), l.originTime(), l.routine && m.Severity == alert.Info
+		// The alert goes where its object's deletion does, so it takes that deletion's party and time.
+		share.Party = l.partyKey()
+		share.First = l.originTime()
+		share.Last = share.First
+		routine = l.routine && m.Severity == alert.Info
 	}
 	if share.Party == "" || m.Overdue != 0 {
 		return owner{ofAlert, m.ID}, func(*tracked) bool { return true }

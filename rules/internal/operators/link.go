@@ -8,6 +8,42 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
+// This file decides whether a program's deletion was its answer to a trigger. It weighs three things:
+//
+//   - The evidence is what the log shows the program doing. A program tends a kind if it has written
+//     the status or finalizers of any object of that kind, or has written one just after its deletion.
+//     Its work is about the trigger's own object: the writes that it has made to it since the trigger.
+//   - The tie is how the deleted object points to the trigger's object.
+//   - The time has two limits. The program's first deletion must start soon after the trigger, and
+//     each later one is linked only until some end.
+//
+// The weaker one of these is, the stronger the others must be. The first case whose evidence fits decides:
+//
+//	   evidence                          tie           start  linked until
+//	1  The program's work is over.                            never
+//	2  Someone else changed the spec.    any           5 s    2 min
+//	   The program tends the kind, or
+//	   has written the object.
+//	3  There is an owner reference.      owned                15 min (Memory)
+//	4  The object is held: the program   tracked              2 min, or as below
+//	   has written it, or tends the      any                  its work is finished (a)
+//	   kind and it did not go at once.   none (b)      10 s   its work is finished (a)
+//	5  The program tends the kind, and   any           5 s    2 min
+//	   the object went at once.          none (b)      1 s    10 s
+//	6  There is none. The program is     named or      2 s    2 min
+//	   a service account, and was idle.  tracked
+//
+//	(a) Until the program's first write to the object, the limit is 2 min.
+//	(b) The program must have been idle, and no other object may fit better (nothingElseFits).
+//
+// These examples are in testdata/incidents:
+//
+//   - Case 2, real-argo-path-changed: an Application's path is changed, and Argo CD prunes what it tracked.
+//   - Case 4, real-flux-kustomization-deleted: Flux deletes what a deleted Kustomization tracked.
+//   - Case 4 with no tie, gitops-crds-uninstalled: a deleted definition names no object to be tied to.
+//   - Case 6, real-zalando-postgresql-deleted: the operator deletes claims and Secrets that bear the
+//     name of the deleted database.
+
 // How soon a program must begin to delete after a trigger. Real controllers take well under a second.
 // The better the other evidence is, the more room there is for a slow one.
 const (
@@ -20,6 +56,8 @@ const (
 const (
 	// shortWork is for how long a program's deletions follow from a trigger, where no finalizer shows when it is done.
 	shortWork = 2 * record.Minute
+	// linkByTimeAlone takes the place of shortWork where there is no tie either.
+	linkByTimeAlone = 10 * record.Second
 	// idleBefore is for how long a program must have deleted nothing, for its start to mean anything.
 	idleBefore = 2 * record.Second
 	// jitter allows for a program that sees a change before the apiserver has logged that request's start.
@@ -127,40 +165,41 @@ func holdsName(whole, part string) bool {
 	}
 }
 
-// follows reports whether a deletion was the program's answer to a trigger.
+// follows reports whether a deletion was the program's answer to a trigger. The numbers are those of
+// the cases at the top of this file.
 func (e *Evidence) follows(d deletion, t *Trigger, kind kindWork, tie tie) bool {
 	work := e.workFor(d, t, kind)
 	age := d.Time - t.Request.Time
 	switch {
-	case work.over:
+	case work.over: // Case 1.
 		return false
-	case t.isChange():
+	case t.isChange(): // Case 2.
 		return tie != untied && t.Request.Actor.User != d.Actor.User && (kind.Tends || work.hasWritten) &&
 			age <= shortWork && e.startedWithin(d, t, startWhenTended)
-	case tie == owned:
+	case tie == owned: // Case 3.
 		return true
-	case work.hasWritten || kind.Tends && !t.Object.GoneAtOnce:
+	case work.hasWritten || kind.Tends && !t.Object.GoneAtOnce: // Case 4.
 		return e.followsWhileHeld(d, t, work, tie)
-	case kind.Tends && tie != untied:
+	case kind.Tends && tie != untied: // Case 5.
 		return age <= shortWork && e.startedWithin(d, t, startWhenTended)
-	case kind.Tends:
-		return age <= startWhileHeld && e.startedWithin(d, t, startByTimeAlone) && e.nothingElseFits(d, t)
+	case kind.Tends: // Case 5, with no tie.
+		return age <= linkByTimeAlone && e.startedWithin(d, t, startByTimeAlone) && e.nothingElseFits(d, t)
 	}
-	// All that ties them is a name, as with an operator that uses neither finalizers nor owner references.
+	// Case 6 is an operator that uses neither finalizers nor owner references.
 	return tie >= named && kube.IsServiceAccount(d.Actor.User) && t.Request.Actor.User != d.Actor.User &&
 		age <= shortWork && e.startedWithin(d, t, startByName) && e.wasIdle(d, t)
 }
 
-// followsWhileHeld is follows for a deleted object that waits for the program to remove a finalizer.
+// followsWhileHeld is case 4: the deleted object waits for the program to remove a finalizer.
 func (e *Evidence) followsWhileHeld(d deletion, t *Trigger, work work, tie tie) bool {
 	// Without bodies, any write may be the one that removed the finalizer. So the program is known to
-	// have been at work only up to its last write, and until its first it is taken to be starting.
+	// have been at work only up to its last write, and before its first it is given shortWork to begin.
 	soon := d.Time-t.Request.Time <= shortWork
-	starting := soon && !work.hasWritten
+	beforeFirstWrite := soon && !work.hasWritten
 	switch {
 	case tie == tracked && soon:
 		return true
-	case !work.unfinished && !starting:
+	case !work.unfinished && !beforeFirstWrite:
 		return false
 	case tie != untied:
 		return true
