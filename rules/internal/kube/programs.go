@@ -9,7 +9,9 @@ func IsServiceAccount(user string) bool { return strings.HasPrefix(user, "system
 var handTools = []string{"kubectl", "oc/", "Helm/", "helm/", "k9s", "curl/", "Mozilla/", "HashiCorp/", "Terraform/"}
 
 // MayBeOperator reports whether a caller that is no part of Kubernetes could be a program that reacts
-// to changes in the cluster. A person's deletions are always their own.
+// to changes in the cluster. The log does not say who is a person, so this is a guess from two signs:
+// a user agent in handTools, or an @ in the name. A person with neither, such as the holder of a client
+// certificate who runs a script, is taken for a program.
 func MayBeOperator(user, agent string) bool {
 	for _, tool := range handTools {
 		if strings.HasPrefix(agent, tool) {
