@@ -15,7 +15,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-// Sinks says where alerts go.
+// Sinks says where incidents and alerts go.
 type Sinks struct {
 	Slack        Slack         `yaml:"slack"`
 	Alertmanager Alertmanager  `yaml:"alertmanager"`

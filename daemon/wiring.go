@@ -22,7 +22,8 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/metrics"
 )
 
-// These are the steps of Start, in order. Those for files and ports are in files.go and ports.go.
+// Start, in daemon.go, lists its steps in order. This file holds most of them. The others are in
+// files.go, ports.go, answers.go, delivery.go and sources.go.
 
 // readConfig finds what is wrong in the config, the rules and the secrets that they name.
 func (d *Daemon) readConfig(context.Context) (err error) {

@@ -26,8 +26,9 @@ type (
 	Terminating = facts.Terminating
 )
 
-// Engine turns one cluster's journal into alerts and history. It has no clock, I/O or goroutine, so
-// the same entries give the same output, from the start or from a snapshot. It is for one goroutine.
+// Engine turns one cluster's journal into alerts, incidents and history. It has no clock, I/O or
+// goroutine, so the same entries give the same output, from the start or from a snapshot. It is for
+// one goroutine.
 //
 // The clock works out the time from the entries, facts joins their records into observations, and the
 // correlator applies the rules to those. The keeper gathers alerts and deletions into incidents.

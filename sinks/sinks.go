@@ -2,8 +2,9 @@
 // webhooks and a dead man's switch.
 //
 // Each sink runs on its own and at its own pace, so one that fails delays no other. A sink that calls
-// out is one Send method over an outbox, which stores what is owed and retries; internal/outbox says
-// how to write one. startConfigured lists them all, and gives each its own part of the config.
+// out is one Send method over an outbox, which stores what is owed and retries. startConfigured
+// lists them all, and gives each its own part of the config. "Adding a sink" in docs/architecture.md
+// lists the files to change for a new one.
 package sinks
 
 import (

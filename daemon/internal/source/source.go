@@ -2,8 +2,8 @@
 // why once, the metrics, and the stored position.
 //
 // A kind of source is a package below this one. It implements Source, and only fetches: it hands
-// what it gets to a Feed, and returns an error when something goes wrong. To add one, give it a
-// section in the config and a case in the catalog package.
+// what it gets to a Feed, and returns an error when something goes wrong. "Adding a source"
+// in docs/architecture.md lists the files to change.
 //
 // The order is always the same: deliver, which returns when the journal has the events, and only
 // then move the position. A crash between the two makes the source read some events again, and
@@ -21,6 +21,9 @@ import (
 type Source interface {
 	// Read goes on from the feed's position, until ctx ends or something fails. After an error it is
 	// called again, but never while an earlier call is running. Fail gives an error its reason.
+	//
+	// It must call feed.Working when the provider has answered, even with nothing new. After Read has
+	// failed, the cluster's deadlines wait until it does, however much it delivers.
 	Read(ctx context.Context, feed *Feed) error
 	// Check tries every permission that Read needs, and says what it found. It delivers nothing
 	// and moves no position.

@@ -15,8 +15,8 @@
 //   - An entry that is given up while it owes news is logged and counted.
 //   - The outbox's lock is never held while the sink is called.
 //
-// To add a sink, write a Send method, fill in Settings, and list it in the sinks package. The
-// webhook package is the shortest example.
+// "Adding a sink" in docs/architecture.md lists the steps for a new sink. The webhook package is the
+// shortest example.
 package outbox
 
 import (
