@@ -32,7 +32,6 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	if d.silences, err = silence.OpenRecorded(ctx, d.broker.JS, d.store.Replicas, d.recorder.SilenceChanging); err != nil {
 		return err
 	}
-	d.rules.OnReload = d.recorder.RulesReloaded
 	d.recorder.RulesLoaded()
 	d.background(d.recorder.Run)
 	d.background(d.saveIndexes)

@@ -127,7 +127,7 @@ func (d *Daemon) addClusters(clusters []string) {
 func (d *Daemon) runFleet(context.Context) error {
 	d.background(func(ctx context.Context) { d.watchdog.LogStalls(ctx, d.log) })
 	d.background(func(ctx context.Context) { d.fleet.Run(ctx, d.watchdog.Watch("sharing out the jobs")) })
-	d.background(d.rules.Watch)
+	d.background(func(ctx context.Context) { d.rules.Watch(ctx, d.recorder.RulesReloaded) })
 	d.background(d.keepHouse)
 	return nil
 }

@@ -27,10 +27,6 @@ type Rules struct {
 
 // Active holds the rules that are in use now. It is safe for concurrent use.
 type Active struct {
-	// OnReload, if set before Watch starts, is told of each reload that changed the rules, failed in a
-	// new way, or was asked for. It must not block.
-	OnReload func(Reload)
-
 	path        string
 	metrics     *health.Metrics
 	log         *slog.Logger
@@ -45,12 +41,6 @@ type Reload struct {
 	// Asked is false if the daemon itself saw that the files had changed.
 	Asked, Changed bool
 	Err            error
-}
-
-func (a *Active) report(reload Reload) {
-	if a.OnReload != nil {
-		a.OnReload(reload)
-	}
 }
 
 // Load loads cfg's rules.

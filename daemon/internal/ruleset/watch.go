@@ -23,7 +23,9 @@ func (a *Active) Reload() {
 // Watch reloads the rules when asked, and when their files have changed and then stood still for
 // a second, so that a half-written file is not taken. It reads the files themselves, which sees
 // through a ConfigMap's swapped links.
-func (a *Active) Watch(ctx context.Context) {
+//
+// report is told of each reload that changed the rules, failed in a new way, or was asked for. It must not block.
+func (a *Active) Watch(ctx context.Context, report func(Reload)) {
 	var failure string
 	loaded := a.firstDigest
 	polls := time.NewTicker(time.Second)
@@ -40,10 +42,10 @@ func (a *Active) Watch(ctx context.Context) {
 		now := a.digest()
 		// A failed config may name files that the rules in use do not, so it is tried again.
 		if asked || now == previous && (now != loaded || failure != "" && n%5 == 0) {
-			err := a.reloadFiles(asked)
+			err := a.reloadFiles(asked, report)
 			if err != nil && (asked || err.Error() != failure) {
 				a.log.Error("keeping the rules in use, since the new ones do not load", "error", err)
-				a.report(Reload{Asked: asked, Err: err})
+				report(Reload{Asked: asked, Err: err})
 			}
 			loaded, failure = now, ""
 			if err != nil {
@@ -55,7 +57,7 @@ func (a *Active) Watch(ctx context.Context) {
 	}
 }
 
-func (a *Active) reloadFiles(asked bool) error {
+func (a *Active) reloadFiles(asked bool, report func(Reload)) error {
 	// A pipe, as in --config <(...), would now read as an empty config.
 	if info, err := os.Stat(a.path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a file, and cannot be read twice", a.path)
@@ -72,7 +74,7 @@ func (a *Active) reloadFiles(asked bool) error {
 	a.use(loaded)
 	if changed || asked {
 		a.log.Info("reloaded the rules", "rules", len(loaded.Names()), "changed", changed)
-		a.report(Reload{Asked: asked, Changed: changed})
+		report(Reload{Asked: asked, Changed: changed})
 	}
 	return nil
 }
