@@ -20,7 +20,12 @@ func (b *bench) alertList() (err error) {
 		}
 		err = post(s.client, s.webhook+"/"+clusterName(n/perBatch%spreadOver), body)
 	}
-	if err := errors.Join(err, s.awaitEmptyJournal(), s.stop()); err != nil {
+	if err == nil {
+		err = s.awaitEmptyJournal()
+	}
+	// Real alerts build up over days, so the daemon is given the time to index them too.
+	_, settleErr := s.settle()
+	if err := errors.Join(err, settleErr, s.stop()); err != nil {
 		return err
 	}
 	if s, err = b.serve("alerts", "--insecure"); err != nil {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -150,11 +149,11 @@ func (b *bench) fleetMemory() error {
 	}
 	err = errors.Join(senders.Wait(), s.awaitEmptyJournal(), s.saveProfile("fleet-memory", "heap?gc=1"))
 	began := time.Now()
-	if err := errors.Join(err, s.stop()); err != nil {
+	peak, stopErr := peakUntil(s.cmd, s.stop)
+	if err := errors.Join(err, stopErr); err != nil {
 		return err
 	}
-	stopTook, peakKiB := time.Since(began), s.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	report(fmt.Sprintf("%d clusters with 40 minutes of deletions", *clusters), "peak %d MiB; stopped in %.1f s, with %d clusters interrupted",
-		peakKiB>>10, stopTook.Seconds(), strings.Count(s.log.String(), "interrupted"))
+		int(peak), time.Since(began).Seconds(), strings.Count(s.log.String(), "interrupted"))
 	return nil
 }

@@ -102,19 +102,25 @@ func timed(measure, program string, args ...string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	done := make(chan error)
-	go func() { done <- cmd.Wait() }()
-	// The peak that wait reports includes this process's own memory, from before the exec.
-	for peak := 0.0; ; {
+	peak, err := peakUntil(cmd, cmd.Wait)
+	wall, cpu := time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	report(measure, "%.2f s on %.1f cores, %d MiB, for %d KiB of output", wall.Seconds(), cpu.Seconds()/wall.Seconds(), int(peak), output>>10)
+	return err
+}
+
+// peakUntil gives a running program's peak memory in MiB, once end has returned. The peak that the
+// kernel reports at the exit will not do: it includes this process's own memory, from before the exec.
+func peakUntil(cmd *exec.Cmd, end func() error) (peak float64, err error) {
+	pid, done := cmd.Process.Pid, make(chan error)
+	go func() { done <- end() }()
+	for {
+		if now, err := testenv.Memory(pid, "VmHWM"); err == nil { // It may have just ended.
+			peak = now
+		}
 		select {
 		case err := <-done:
-			wall, cpu := time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
-			report(measure, "%.2f s on %.1f cores, %d MiB, for %d KiB of output", wall.Seconds(), cpu.Seconds()/wall.Seconds(), int(peak), output>>10)
-			return err
+			return peak, err
 		case <-time.After(10 * time.Millisecond):
-			if now, err := testenv.Memory(cmd.Process.Pid, "VmHWM"); err == nil { // it may have just ended
-				peak = now
-			}
 		}
 	}
 }
