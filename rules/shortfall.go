@@ -42,7 +42,8 @@ func (s *Set) newExpectation() *expectation {
 
 // levelCheck holds one batch's events against an expectation.
 type levelCheck struct {
-	// checked has a hash of each kind of event that has been checked. A batch has few kinds.
+	// checked has a hash of each kind of event that has been checked. A batch has few kinds, as long
+	// as the namespace is left out. It is included only where a rule's conditions made it matter.
 	checked    map[uint64]bool
 	shortfalls map[string]policy.Shortfall // by rule
 }
@@ -52,20 +53,21 @@ func (c *levelCheck) add(x *expectation, e *audit.Event) {
 	if !known || level == policy.RequestResponse || e.Stage != audit.StageResponseComplete || record.Outcome(e.Code) != alert.Done {
 		return
 	}
-	kind := record.Hash(uint64(level), e.Verb, e.Group, e.Resource, e.Subresource, e.Username, e.Namespace)
-	if c.checked[kind] {
+	kind := record.Hash(uint64(level), e.Verb, e.Group, e.Resource, e.Subresource, e.Username)
+	kindInNamespace := record.Hash(kind, e.Namespace)
+	if c.checked[kind] || c.checked[kindInNamespace] {
 		return
 	}
 	if c.checked == nil {
 		c.checked, c.shortfalls = map[uint64]bool{}, map[string]policy.Shortfall{}
 	}
-	c.checked[kind] = true
 
 	const maxName = 128
 	request := policy.Logged{
 		Verb: e.Verb, Custom: kube.Custom(e.Group), User: e.Username, Groups: e.Groups, Level: level,
 		Resource: policy.Resource{Group: e.Group, Name: text.Cut(strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), maxName)},
 	}
+	settled := kind
 	for _, need := range x.needs {
 		shortfall, short := policy.ShortfallOf(need, x.lines, &request)
 		if !short {
@@ -73,10 +75,15 @@ func (c *levelCheck) add(x *expectation, e *audit.Event) {
 		}
 		earlier, again := c.shortfalls[need.Rule]
 		isNews := !again || shortfall.Blind && !earlier.Blind
-		if isNews && (need.Aside || !passesOver(x.rules[need.Rule], e)) {
+		switch {
+		case !isNews:
+		case need.Aside || !passesOver(x.rules[need.Rule], e):
 			c.shortfalls[need.Rule] = shortfall
+		default:
+			settled = kindInNamespace // The rule may still want the same event in another namespace.
 		}
 	}
+	c.checked[settled] = true
 }
 
 // levelOf gives the level at which an event was logged, and whether that is known.

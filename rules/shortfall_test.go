@@ -74,4 +74,9 @@ func TestARuleLacksOnlyBodiesThatItWouldRead(t *testing.T) {
 			t.Errorf("with %s: %q", name, found)
 		}
 	}
+	elsewhere := update
+	elsewhere.Namespace = "test"
+	if found := shortfalls(t, set, events(t, elsewhere, update)); !slices.Contains(found, "mine!") {
+		t.Errorf("after the same request in another namespace: %q", found)
+	}
 }
