@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 
@@ -109,11 +110,12 @@ func (s *Store) Objects(ctx context.Context, cluster, id string) ([]incident.Obj
 	return objects.List(), err
 }
 
-// decodeUpdates gives nil for a damaged message.
+// decodeUpdates gives nil for a damaged message. One page may read hundreds of thousands of
+// updates, which takes encoding/json seconds.
 func decodeUpdates(data []byte) []incident.Update {
 	plain, err := decompress(data[min(len(data), 1):])
 	var updates []incident.Update
-	if err != nil || json.Unmarshal(plain, &updates) != nil {
+	if err != nil || fastjson.Unmarshal(plain, &updates) != nil {
 		return nil
 	}
 	return updates
