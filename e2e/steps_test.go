@@ -20,6 +20,7 @@ const stepsConfig = `
 startHold: 0s
 rules:
   grace: 2s
+  packs: [security]
   kubectlContexts: {default: test}
   overrides:
     namespace-stuck-terminating: {after: 8s}
@@ -31,7 +32,9 @@ rules:
 // provokedRules are those that provokeIncidents sets off.
 var provokedRules = []string{
 	"bulk-delete", "mass-pod-removal", "protected-deleted", "vital-deleted", "load-balancer-deleted", "crd-deleted",
-	"scaled-down", "namespace-deleted", "namespace-stuck-terminating", "stuck-in-deletion",
+	"scaled-down", "namespace-deleted", "namespace-stuck-terminating", "stuck-in-deletion", "scaled-to-zero",
+	// Between them, these have each step that the security pack's rules share.
+	"kube-system-created", "wildcard-role", "events-deleted",
 }
 
 // TestNextStepsRunAsPrinted pastes every suggested command into a shell, as the person on call would.
@@ -75,6 +78,7 @@ func TestNextStepsRunAsPrinted(t *testing.T) {
 	for what, text := range map[string]string{
 		"the rights of the responsible party": "*.*", "their other writes": "services/front", "the object that holds the namespace": "invoices",
 		"the object that holds its definition": "[example.com/cleanup]", "a manifest to restore": "kind: Deployment", "the timeline": "└ the garbage collector",
+		"the service account that was made": "backdoor", "the role that was written": "PolicyRule",
 	} {
 		if !strings.Contains(printed.String(), text) {
 			t.Errorf("no step showed %s", what)
@@ -88,7 +92,7 @@ func provokeIncidents(t *testing.T, dir string, admin, dev, operator func(comman
 	admin("wait --for=condition=Established crd/widgets.example.com --timeout=2m")
 	admin("create -f " + write(t, filepath.Join(dir, "widget.yaml"),
 		"apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: kept, namespace: held, finalizers: [example.com/cleanup]}\n"))
-	for _, namespace := range []string{"shop", "scaled"} {
+	for _, namespace := range []string{"shop", "scaled", "zero"} {
 		admin("create deployment web --image=example.com/app --replicas=12 -n " + namespace)
 		admin("wait --for=jsonpath={.status.replicas}=12 deployment/web --timeout=2m -n " + namespace)
 	}
@@ -100,6 +104,11 @@ func provokeIncidents(t *testing.T, dir string, admin, dev, operator func(comman
 	operator("delete --raw /api/v1/namespaces/scaled/pods")
 	admin("wait --for=jsonpath={.status.replicas}=12 deployment/web --timeout=2m -n scaled")
 	operator("scale deployment/web --replicas=1 -n scaled")
+	operator("scale deployment/web --replicas=0 -n zero")
+
+	dev("create serviceaccount backdoor -n kube-system")
+	dev("create clusterrole everything --verb=* --resource=pods")
+	dev("delete event/evidence -n zero")
 }
 
 // awaitNextSteps waits until all provoked rules have fired, and gives the commands of every incident and alert.

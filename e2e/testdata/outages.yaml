@@ -6,6 +6,8 @@ items:
   - {apiVersion: v1, kind: Namespace, metadata: {name: scaled}}
   - {apiVersion: v1, kind: Namespace, metadata: {name: billing}}
   - {apiVersion: v1, kind: Namespace, metadata: {name: held}}
+  - {apiVersion: v1, kind: Namespace, metadata: {name: zero}}
+  - {apiVersion: v1, kind: Event, metadata: {name: evidence, namespace: zero}, involvedObject: {kind: Pod, name: web, namespace: zero}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: aws-auth, namespace: kube-system}}
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: invoices, namespace: billing, finalizers: [example.com/backup]}}
   - {apiVersion: v1, kind: Service, metadata: {name: front, namespace: shop}, spec: {type: LoadBalancer, ports: [{port: 80}]}}
