@@ -25,7 +25,11 @@ import (
 var recordedClusters = map[string]string{
 	"cascade": "cascade-from-deployment", "operator": "operator-deletecollection", "volumes": "volumes-deleted",
 	"finished": "namespace-deleted", "stuck": "namespaces-stuck-on-pods", "quiet": "quiet-finished-pods",
+	gitOpsCluster: "real-argo-application-deleted",
 }
+
+// In gitOpsCluster a person deletes an Application, and Argo CD removes the rest. Its recording is among the outages.
+const gitOpsCluster = "gitops"
 
 // logged is an audit event in a cluster's log.
 type logged struct {
@@ -47,7 +51,11 @@ func anHourBehind(t *testing.T) (events []logged) {
 		return event.StageTimestamp
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(recordedClusters)) {
-		lines := strings.Split(strings.TrimSpace(string(testenv.Recording(t, recordedClusters[cluster]))), "\n")
+		read := testenv.Recording
+		if cluster == gitOpsCluster {
+			read = testenv.Outage
+		}
+		lines := strings.Split(strings.TrimSpace(string(read(t, recordedClusters[cluster]))), "\n")
 		shift := end.Sub(timeOf(lines[len(lines)-1])).Truncate(time.Second)
 		for _, line := range lines {
 			// The providers leave this stage out, and GKE's entries have no way to say it.
@@ -77,6 +85,11 @@ type findings struct {
 // revisions, ages, and whether a minute has passed since the last deletion.
 func (f findings) describe() (lines []string) {
 	for _, a := range f.Alerts {
+		// Pub/Sub may deliver a volume's deletion before its claim's. That raises an alert which is then
+		// withdrawn, and bulk-delete counts the volume. The incident must still come out the same.
+		if a.Cluster == gitOpsCluster {
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("alert in %s: %s, %s, %s in %v", a.Cluster, a.Rule, a.Severity, must.Get(json.Marshal(a.Count)), a.Namespaces))
 	}
 	for _, i := range f.Incidents {
@@ -136,6 +149,11 @@ func TestEachSourceGivesWhatReplayGives(t *testing.T) {
 				if !slices.ContainsFunc(want.Incidents, func(i incident.Incident) bool { return i.Cluster == cluster }) {
 					t.Fatalf("replay finds no incident in %s, so this test would prove little", cluster)
 				}
+			}
+			if !slices.ContainsFunc(want.Incidents, func(i incident.Incident) bool {
+				return i.Cluster == gitOpsCluster && i.Responsible != nil && i.Responsible.User == "alice@example.com" && i.Removed["deployments"] == 5
+			}) {
+				t.Fatalf("replay does not trace Argo CD's deletions to the person behind them:\n%s", strings.Join(want.describe(), "\n"))
 			}
 
 			// Each kill comes while a quarter of the log is being read, and the next is published while the daemon is down.

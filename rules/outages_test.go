@@ -2,10 +2,8 @@ package rules_test
 
 import (
 	"cmp"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,13 +42,7 @@ func recordedOutages(t testing.TB) (all map[string]outage) {
 	return all
 }
 
-func outageLog(t testing.TB, name string) []byte {
-	t.Helper()
-	f, err := os.Open(filepath.Join(testenv.Root(), "testdata", "incidents", name+".jsonl.gz"))
-	must.OK(t, err)
-	defer f.Close()
-	return must.Get(io.ReadAll(must.Get(gzip.NewReader(f))))
-}
+var outageLog = testenv.Outage
 
 // result gives what a live engine has said in the form in which a replay gives it.
 func (l *live) result() rules.Result {

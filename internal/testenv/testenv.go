@@ -69,8 +69,18 @@ func Binary(t testing.TB) string {
 }
 
 // ReadRecording returns the JSON lines of testdata/recordings/NAME.jsonl.gz.
-func ReadRecording(name string) ([]byte, error) {
-	f, err := os.Open(filepath.Join(Root(), "testdata", "recordings", name+".jsonl.gz"))
+func ReadRecording(name string) ([]byte, error) { return readLog("recordings", name) }
+
+// Outage returns the JSON lines of testdata/incidents/NAME.jsonl.gz.
+func Outage(t testing.TB, name string) []byte {
+	t.Helper()
+	data, err := readLog("incidents", name)
+	must.OK(t, err)
+	return data
+}
+
+func readLog(folder, name string) ([]byte, error) {
+	f, err := os.Open(filepath.Join(Root(), "testdata", folder, name+".jsonl.gz"))
 	if err != nil {
 		return nil, err
 	}
