@@ -366,3 +366,13 @@ func TestTheWayBackLeadsThroughTheController(t *testing.T) {
 		}
 	}
 }
+
+func TestALongGapInALogLosesNoWaitingDeletion(t *testing.T) {
+	// With no cause in the log, each deletion waits until the grace is over. So the later ones still wait when the gap begins.
+	const collector = kubeSystem + "generic-garbage-collector"
+	log := events(t, act(0, collector, "delete", "pods", "shop/early-$n", 6), act(50*time.Second, collector, "delete", "pods", "shop/late-$n", 6))
+	soon, late := replay(t, load(t, "", ""), log, 2*time.Minute), replay(t, load(t, "", ""), log, 2*time.Hour)
+	if got, want := titles(loudIncidents(late)), titles(loudIncidents(soon)); len(want) != 1 || !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
