@@ -33,14 +33,14 @@ func startNATSCluster(t *testing.T) (nodes []*process, url string) {
 }
 
 // holder waits until exactly one of the replicas correlates the cluster.
-func holder(t *testing.T, cluster string, replicas []*served) (found *served) {
+func holder(t *testing.T, replicas []*served) (found *served) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		holders := slices.DeleteFunc(slices.Clone(replicas), func(d *served) bool {
-			return d.metric(`kubewitness_correlator_active{cluster="`+cluster+`"}`) != 1
+			return d.metric(`kubewitness_correlator_active{cluster="default"}`) != 1
 		})
 		if len(holders) != 1 {
-			return fmt.Errorf("%d replicas hold %s", len(holders), cluster)
+			return fmt.Errorf("%d replicas hold the cluster", len(holders))
 		}
 		found = holders[0]
 		return nil
@@ -76,14 +76,14 @@ func TestThreeReplicasOnThreeNATSNodes(t *testing.T) {
 		l.catchUp()
 	}
 	for range quickOrLong(1, 3) {
-		first := holder(t, "default", replicas)
+		first := holder(t, replicas)
 		first.kill()
 		recovers("killed the holder", without(replicas, first))
 		first.start()
 		first.awaitReady()
 		time.Sleep(3 * time.Second) // it takes its share
 
-		paused := holder(t, "default", replicas)
+		paused := holder(t, replicas)
 		paused.signal(syscall.SIGSTOP)
 		recovers("paused the holder", without(replicas, paused))
 		paused.signal(syscall.SIGCONT)

@@ -165,7 +165,7 @@ func TestWeeklyReviewAfterRestartsAndAFailover(t *testing.T) {
 	for _, user := range []string{"taken", "planned", "ignored", "muted-later"} {
 		outage(replicas[0], user)
 	}
-	other := without(replicas, holder(t, "default", replicas))[0]
+	other := without(replicas, holder(t, replicas))[0]
 	other.command("alice", "incidents", "acknowledge", ids["taken"][:8], "--author", "alice@example.com")
 
 	// Someone silences themselves under another's name, does their deed, and removes the silence again.
@@ -195,7 +195,7 @@ func TestWeeklyReviewAfterRestartsAndAFailover(t *testing.T) {
 		awaitAction(d, "since the daemon last ran")
 	}
 	// The holder is killed, and an action arrives before another replica has taken over.
-	killed := holder(t, "default", replicas)
+	killed := holder(t, replicas)
 	killed.kill()
 	d := without(replicas, killed)[0]
 	d.command("admin", "incidents", "expected", ids["planned"], "--note", "migration", "--author", "bob")

@@ -88,6 +88,14 @@ tests:
     wait: 15m
     alerts: [{rule: claim-deleted-in-use, severity: critical, status: firing, user: ann}]
 
+  - name: so is the first claim ever deleted, in a log that shows what controllers do
+    rules: [claim-deleted-in-use]
+    events:
+      - {user: "system:serviceaccount:kube-system:replicaset-controller", verb: create, resource: pods, namespace: shop, code: 201}
+      - *claim
+    wait: 15m
+    alerts: [{rule: claim-deleted-in-use, status: firing}]
+
   - name: one that is released soon is not
     rules: [claim-deleted-in-use]
     events: [*claim, {<<: *released, at: 40s, name: data}]

@@ -4,7 +4,8 @@ import (
 	"context"
 	"maps"
 	"math"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // index holds a small summary of the latest revision of each alert, or of each incident, so that a
@@ -21,13 +22,15 @@ type index[S any] struct {
 	// locate says what a summary is about, and gives its revision's sequence in the stream.
 	locate func(*S) (revisionKey, uint64)
 
-	mu     sync.Mutex
+	// turn lets one question at a time bring the index up to date. That reads from NATS, so it is not a
+	// mutex: a question that waits for its turn still ends at its own deadline.
+	turn   *semaphore.Weighted
 	latest map[revisionKey]*S // nil until the first question
 	// read is the sequence up to which latest covers the stream, and first is where the stream began then.
 	read, first uint64
 
-	saving sync.Mutex
-	saved  uint64 // the sequence up to which pages are known to exist
+	saving *semaphore.Weighted // the same for writing pages
+	saved  uint64              // the sequence up to which pages are known to exist
 }
 
 // revisionKey names an alert or an incident.
@@ -36,8 +39,10 @@ type revisionKey struct{ cluster, id string }
 // find gives the summaries that match. Of those in live, it also considers the ones that the stream
 // no longer has: something can stand unchanged for longer than the stream keeps its last revision.
 func (x *index[S]) find(ctx context.Context, s *Store, live []*S, match func(*S) bool) ([]*S, error) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+	if err := x.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer x.turn.Release(1)
 	if err := x.update(ctx, s); err != nil {
 		return nil, err
 	}

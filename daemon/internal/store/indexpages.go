@@ -128,8 +128,10 @@ func (s *Store) SaveIndexes(ctx context.Context) error {
 }
 
 func (x *index[S]) savePages(ctx context.Context, s *Store) error {
-	x.saving.Lock()
-	defer x.saving.Unlock()
+	if err := x.saving.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer x.saving.Release(1)
 	info, err := s.info(ctx, x.stream, "")
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kubewitness/kubewitness/internal/product/api"
 	"github.com/kubewitness/kubewitness/internal/product/lookup"
@@ -20,6 +21,7 @@ import (
 
 func newAlertIndex() *index[lookup.AlertSummary] {
 	return &index[lookup.AlertSummary]{
+		turn: semaphore.NewWeighted(1), saving: semaphore.NewWeighted(1),
 		stream: AlertStream, pageSubject: indexPrefix + "alerts.1",
 		summarize: func(m *message) *lookup.AlertSummary {
 			var a alert.Alert
@@ -34,6 +36,7 @@ func newAlertIndex() *index[lookup.AlertSummary] {
 
 func newIncidentIndex() *index[lookup.Summary] {
 	return &index[lookup.Summary]{
+		turn: semaphore.NewWeighted(1), saving: semaphore.NewWeighted(1),
 		stream: IncidentStream, pageSubject: indexPrefix + "incidents.1",
 		summarize: func(m *message) *lookup.Summary {
 			var in incident.Incident

@@ -87,8 +87,8 @@ func body(kind, name, metadata, rest string) string {
 	return string(data)
 }
 
-func deployment(uid string, replicas int, image string) string {
-	return body("apps/Deployment", "web", "uid: "+uid, fmt.Sprintf("spec: {replicas: %d, image: %s}", replicas, image))
+func deployment(replicas int, image string) string {
+	return body("apps/Deployment", "web", "uid: 1", fmt.Sprintf("spec: {replicas: %d, image: %s}", replicas, image))
 }
 
 func scale(to, running int) string {
@@ -135,24 +135,24 @@ func TestPlans(t *testing.T) {
 		says, lacks []string
 	}{
 		"the last body wins, and its namespace comes first": {
-			log:     log().do("create", web, deployment("1", 3, "old")).do("patch", web, deployment("1", 3, "new")).do("delete", shop, namespace),
+			log:     log().do("create", web, deployment(3, "old")).do("patch", web, deployment(3, "new")).do("delete", shop, namespace),
 			query:   restore.Query{Resource: "deploy", Name: "web"},
 			printed: "namespace shop, deployment shop/web", says: []string{`"image":"new"`}, lacks: []string{"uid", "resourceVersion", "is old"},
 		},
 		"a dry run changes nothing": {
-			log:     log().do("create", web, deployment("1", 3, "old")).do("patch", web+"?dryRun=All", deployment("1", 3, "new")).do("delete", web, ""),
+			log:     log().do("create", web, deployment(3, "old")).do("patch", web+"?dryRun=All", deployment(3, "new")).do("delete", web, ""),
 			printed: "deployment shop/web", says: []string{`"image":"old"`},
 		},
 		"a later change without a body is warned of": {
-			log:     log().do("create", web, deployment("1", 3, "old")).wait(time.Minute).do("patch", web, "").do("delete", web, ""),
+			log:     log().do("create", web, deployment(3, "old")).wait(time.Minute).do("patch", web, "").do("delete", web, ""),
 			printed: "deployment shop/web", says: []string{"from 1m2s before the deletion, and the log has no body of the change"},
 		},
 		"an old body has its age": {
-			log:     log().do("create", web, deployment("1", 3, "old")).wait(72*time.Hour).do("delete", web, ""),
+			log:     log().do("create", web, deployment(3, "old")).wait(72*time.Hour).do("delete", web, ""),
 			printed: "deployment shop/web", says: []string{"from 3d before"},
 		},
 		"what has come back is left out": {
-			log:  log().do("create", web, deployment("1", 3, "old")).do("delete", web, "").do("create", web, ""),
+			log:  log().do("create", web, deployment(3, "old")).do("delete", web, "").do("create", web, ""),
 			says: []string{"already back, and left out: deployment shop/web"},
 		},
 		"a Secret is never printed, even if the log has its data": {
@@ -162,7 +162,7 @@ func TestPlans(t *testing.T) {
 		"a namespace comes back as it was": {
 			log: log().do("create", shop+"/services/old", body("Service", "old", "", "")).do("delete", shop+"/services/old", "").wait(time.Hour).
 				do("create", shop+"/services/new", body("Service", "new", "", "")).do("get", shop+"/configmaps/settings", "").
-				do("create", shop+"/configmaps/kube-root-ca.crt", "").do("create", web, deployment("1", 3, "a")).do("delete", web, "").do("delete", shop, ""),
+				do("create", shop+"/configmaps/kube-root-ca.crt", "").do("create", web, deployment(3, "a")).do("delete", web, "").do("delete", shop, ""),
 			query:   restore.Query{Resource: "ns", Name: "shop"},
 			printed: "namespace shop, service shop/new, deployment shop/web", missing: 1,
 			says: []string{"configmap shop/settings: the log has no body", "--since reaches back to them: service shop/old"},
@@ -197,18 +197,18 @@ func TestPlans(t *testing.T) {
 		},
 
 		"steps down are one scale-down": {
-			log:     log().do("create", web, deployment("1", 10, "a")).do("patch", web+"/scale", scale(5, 10)).do("patch", web+"/scale", scale(0, 5)),
+			log:     log().do("create", web, deployment(10, "a")).do("patch", web+"/scale", scale(5, 10)).do("patch", web+"/scale", scale(0, 5)),
 			printed: "deployment shop/web", says: []string{`"replicas":10`},
 		},
 		"a scale-down without a body gives a command": {
 			log: log().do("patch", web+"/scale", scale(0, 8)), missing: 1, says: []string{"kubectl scale deployments web -n shop --replicas=8"},
 		},
 		"scaled to zero and then deleted": {
-			log:     log().do("create", web, deployment("1", 4, "a")).do("patch", web+"/scale", scale(0, 4)).do("delete", web, ""),
+			log:     log().do("create", web, deployment(4, "a")).do("patch", web+"/scale", scale(0, 4)).do("delete", web, ""),
 			printed: "deployment shop/web", says: []string{`"replicas":4`},
 		},
 		"the autoscaler's count stays": {
-			log:     log().do("create", web, deployment("1", 4, "a")).by(system+"horizontal-pod-autoscaler", "update", web+"/scale", scale(2, 4)).do("delete", web, ""),
+			log:     log().do("create", web, deployment(4, "a")).by(system+"horizontal-pod-autoscaler", "update", web+"/scale", scale(2, 4)).do("delete", web, ""),
 			printed: "deployment shop/web", says: []string{`"replicas":2`},
 		},
 
@@ -344,7 +344,7 @@ func TestALargeObjectComesBackWhole(t *testing.T) {
 
 func TestAnIncidentLimitsWhatIsRestored(t *testing.T) {
 	service := func(name string) string { return body("Service", name, "", "") }
-	log := new(auditLog).do("create", web, deployment("1", 9, "a")).wait(time.Hour).
+	log := new(auditLog).do("create", web, deployment(9, "a")).wait(time.Hour).
 		do("delete", shop+"/services/ours", service("ours")).by("bob", "delete", shop+"/services/theirs", service("theirs")).do("patch", web+"/scale", scale(0, 9))
 	scope := restore.NewScope(restore.Query{})
 	scope.LimitToIncident(&incident.Incident{StartsAt: start.Add(time.Hour)}, []incident.Object{

@@ -106,7 +106,8 @@ func podDeleted(seconds int) *facts.Observation {
 	return observation(facts.Deletions, seconds, "ann", "pods", fmt.Sprint("pod-", seconds))
 }
 
-func namespaceStep(seconds int, name, step string) *facts.Observation {
+func namespaceStep(seconds int, step string) *facts.Observation {
+	const name = "shop"
 	o := observation(facts.Namespaces, seconds, "ann", "namespaces", name)
 	o.Namespace = &facts.Namespace{Name: name, Step: step}
 	return o
@@ -186,10 +187,10 @@ func TestAFloodOfKeysPushesOutOnlyItself(t *testing.T) {
 }
 
 func TestTheWorkedExampleOfADeadline(t *testing.T) {
-	deleted := namespaceStep(0, "shop", "deleted")
+	deleted := namespaceStep(0, "deleted")
 	t.Run("closed in time, and the open comes last", func(t *testing.T) {
 		r := newRig(t, tenMinutes)
-		r.observe(240, namespaceStep(240, "shop", "gone"))
+		r.observe(240, namespaceStep(240, "gone"))
 		r.observe(250, deleted)
 		r.settle(3600)
 		r.expect()
@@ -201,20 +202,20 @@ func TestTheWorkedExampleOfADeadline(t *testing.T) {
 		r.expect()
 		r.settle(600)
 		r.expect("firing from 0: 1")
-		r.observe(720, namespaceStep(720, "shop", "gone"))
+		r.observe(720, namespaceStep(720, "gone"))
 		r.expect("resolved from 0: 1")
 	})
 	t.Run("closed too late, before time has settled", func(t *testing.T) {
 		r := newRig(t, tenMinutes)
 		r.observe(0, deleted)
-		r.observe(720, namespaceStep(720, "shop", "gone"))
+		r.observe(720, namespaceStep(720, "gone"))
 		r.expect("resolved from 0: 1")
 	})
 }
 
 func TestADeadlineGoesByTheEventsAndNotByArrival(t *testing.T) {
 	r := newRig(t, tenMinutes)
-	r.observe(900, namespaceStep(0, "shop", "deleted"))
+	r.observe(900, namespaceStep(0, "deleted"))
 	if r.correlator.Due(at(1400), clock.Settled{Arrival: at(1400), Events: at(599)}) {
 		t.Error("it is due before the cluster's events have reached it")
 	}

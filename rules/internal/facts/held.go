@@ -115,10 +115,14 @@ func (f *Facts) tellIfShown(o *heldObject) {
 // noteWriteToHeld takes in a write, which may remove a finalizer, and which shows what the log holds.
 func (f *Facts) noteWriteToHeld(r *record.Record) {
 	h, w := &f.held, r.Write
+	if showsClaimsReleased(r) {
+		f.noteRemover(removerOf(&record.Request{Resource: "persistentvolumeclaims"}, kube.ClaimProtector))
+	}
 	isStatus := r.Subresource == "status"
 	// The apiserver removes a definition's finalizer through its status. Only a body tells that write from the others.
 	mayRemove := r.Subresource == "" || isStatus && r.Actor.Controller != "" && (w.Described || r.Resource != definitionsResource)
-	if r.Name == "" || r.Resource == "events" || !mayRemove && !(isStatus && w.Described) {
+	showsFinalizers := isStatus && w.Described
+	if r.Name == "" || r.Resource == "events" || !mayRemove && !showsFinalizers {
 		return
 	}
 	key := record.ObjectKey(r.Resource, r.Scope(), r.Name)
@@ -134,15 +138,39 @@ func (f *Facts) noteWriteToHeld(r *record.Record) {
 		}
 		f.tellIfShown(o)
 	}
-	if remover := removerOf(&r.Request, r.Actor.Controller); mayRemove && !w.Created && !h.removers[remover] && len(h.removers) < maxRemovers {
-		if h.removers == nil {
-			h.removers = map[string]bool{}
-		}
-		h.removers[remover] = true
-		for _, key := range slices.Sorted(maps.Keys(h.objects)) {
-			f.tellIfShown(h.objects[key])
-		}
+	if mayRemove && !w.Created {
+		f.noteRemover(removerOf(&r.Request, r.Actor.Controller))
 	}
+}
+
+// noteRemover takes in that the log holds a kind of write.
+func (f *Facts) noteRemover(remover string) {
+	h := &f.held
+	if h.removers[remover] || len(h.removers) >= maxRemovers {
+		return
+	}
+	if h.removers == nil {
+		h.removers = map[string]bool{}
+	}
+	h.removers[remover] = true
+	for _, key := range slices.Sorted(maps.Keys(h.objects)) {
+		f.tellIfShown(h.objects[key])
+	}
+}
+
+// showsClaimsReleased reports whether a write is good evidence that the log would show a claim's release.
+// The controller that releases claims writes only when one goes, which may be months apart, and the first
+// claim that is deleted in use must not be missed. A policy that logs these other routine writes by
+// Kubernetes' controllers does not leave that controller out.
+func showsClaimsReleased(r *record.Record) bool {
+	switch r.Resource {
+	case "persistentvolumeclaims":
+		return r.Actor.Controller != "" && r.Subresource == "" && !r.Write.Created
+	case "pods":
+		// A policy that logs pods for the security pack may leave out controllers only by their own accounts.
+		return r.Write.Created && r.Actor.Controller == "replicaset-controller" && r.Actor.User != kube.ControllerManager
+	}
+	return false
 }
 
 // release ends the hold on an object, by a request that came after its deletion.

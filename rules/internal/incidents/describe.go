@@ -51,8 +51,9 @@ func describe(refs []incident.Ref) string {
 		switch first := firstOfKind[kind]; {
 		case i >= mostKinds && len(kinds) > mostKinds+1:
 			others += counts[kind]
-		case counts[kind] == 1 && strings.Contains(first.Resource, "."):
-			parts = append(parts, text.Singular(kind)+" "+first.Name) // "1 Cluster" would alarm, and tell nothing.
+		case counts[kind] == 1 && (strings.Contains(first.Resource, ".") || first.Resource == "namespaces"):
+			// "1 Cluster" would alarm and tell nothing, and a namespace's name says where it all happened.
+			parts = append(parts, text.Singular(kind)+" "+first.Name)
 		default:
 			parts = append(parts, text.Count(counts[kind], kind))
 		}

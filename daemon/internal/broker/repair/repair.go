@@ -97,7 +97,7 @@ func (s *stream) checkSettings(dir, owner string) ([]byte, error) {
 	if err := errors.Join(ignoreMissing(settingsErr), ignoreMissing(sumErr)); err != nil {
 		return nil, err
 	}
-	if settingsErr != nil && sumErr != nil {
+	if errors.Is(settingsErr, fs.ErrNotExist) && errors.Is(sumErr, fs.ErrNotExist) {
 		return nil, nil // They have not been written yet.
 	}
 	if string(sum) == hex.EncodeToString(sumOf(owner, settings)) {

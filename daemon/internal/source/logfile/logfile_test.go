@@ -52,11 +52,11 @@ func (f folder) write(name string, numbers ...int) {
 	f.append(name, strings.Join(events(numbers...), "\n")+"\n")
 }
 
-func (f folder) rename(from, to string) { must.Do(os.Rename(f.path(from), f.path(to))) }
+func (f folder) rename(to string) { must.Do(os.Rename(f.path("audit.log"), f.path(to))) }
 
-func (f folder) copyAndTruncate(from, to string) {
-	f.append(to, string(must.Get(os.ReadFile(f.path(from)))))
-	must.Do(os.Truncate(f.path(from), 0))
+func (f folder) copyAndTruncate(to string) {
+	f.append(to, string(must.Get(os.ReadFile(f.path("audit.log")))))
+	must.Do(os.Truncate(f.path("audit.log"), 0))
 }
 
 func (f folder) compress(from, to string) {
@@ -94,13 +94,13 @@ func events(numbers ...int) (lines []string) {
 func TestRotation(t *testing.T) {
 	const stamped = "audit-2026-03-01T12-00-00.000.log"
 	for name, rotate := range map[string]func(folder){
-		"the apiserver's rename": func(f folder) { f.rename("audit.log", stamped) },
+		"the apiserver's rename": func(f folder) { f.rename(stamped) },
 		"the apiserver's gzip":   func(f folder) { f.compress("audit.log", stamped+".gz") },
-		"logrotate's rename":     func(f folder) { f.rename("audit.log", "audit.log.1") },
+		"logrotate's rename":     func(f folder) { f.rename("audit.log.1") },
 		"logrotate's dateext":    func(f folder) { f.compress("audit.log", "audit.log-20260301.gz") },
-		"copy and truncate":      func(f folder) { f.copyAndTruncate("audit.log", "audit.log.1") },
+		"copy and truncate":      func(f folder) { f.copyAndTruncate("audit.log.1") },
 		"copy, truncate and gzip": func(f folder) {
-			f.copyAndTruncate("audit.log", "audit.log.1")
+			f.copyAndTruncate("audit.log.1")
 			f.compress("audit.log.1", "audit.log.1.gz")
 		},
 	} {
@@ -133,7 +133,7 @@ func TestAFileThatIsMovedAwayIsReadToItsEnd(t *testing.T) {
 		f.write("audit.log", 1)
 		f.follow("audit.log")
 		f.settle(event(1))
-		f.rename("audit.log", "archived")
+		f.rename("archived")
 		time.Sleep(time.Second)
 		f.write("archived", 2)
 		must.Do(os.Remove(f.path("archived")))
@@ -149,7 +149,7 @@ func TestAWriterThatKeepsItsOffsetAfterATruncation(t *testing.T) {
 		must.Get(fmt.Fprintln(writer, event(1)+strings.Repeat(" ", 10_000)))
 		f.follow("audit.log")
 		f.settle(event(1))
-		f.copyAndTruncate("audit.log", "audit.log.1")
+		f.copyAndTruncate("audit.log.1")
 		must.Get(fmt.Fprintln(writer, event(2)))
 		f.settle(events(1, 2)...)
 	})
@@ -277,9 +277,9 @@ func TestRandomWritesRotationsAndRestarts(t *testing.T) {
 				rotated := fmt.Sprint("audit.log.", step)
 				switch random.IntN(12) {
 				case 0:
-					f.rename("audit.log", rotated)
+					f.rename(rotated)
 				case 1:
-					f.copyAndTruncate("audit.log", rotated)
+					f.copyAndTruncate(rotated)
 				case 2:
 					f.compress("audit.log", rotated+".gz")
 				case 3:

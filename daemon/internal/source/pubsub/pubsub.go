@@ -184,7 +184,7 @@ func (s *Source) probe(ctx context.Context, client *pubsub.Client) (bool, error)
 	once := gax.WithRetry(func() gax.Retryer { return nil })
 	response, err := client.SubscriptionAdminClient.Pull(ctx, &pubsubpb.PullRequest{
 		Subscription: s.config.Subscription, MaxMessages: 1,
-		ReturnImmediately: true, //nolint:staticcheck // It is discouraged for reading, but a probe must not wait for messages.
+		ReturnImmediately: true, // It is discouraged for reading, but a probe must not wait for messages.
 	}, once)
 	if err != nil {
 		return false, s.explain(err)

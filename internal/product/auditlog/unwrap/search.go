@@ -195,7 +195,8 @@ func (r *Reader) searchLargeObject(walk *jsonwalk.Decoder, at path) error {
 		}
 		return r.searchMember(walk, name, &state, inside)
 	})
-	if err == nil && held != nil && !(fields.HasVerb && fields.HasUser) {
+	isEvent := fields.HasVerb && fields.HasUser
+	if err == nil && held != nil && !isEvent {
 		err = r.searchHeld(held, inside.deeper())
 	}
 	if err != nil {
