@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -374,5 +375,22 @@ func TestALongGapInALogLosesNoWaitingDeletion(t *testing.T) {
 	soon, late := replay(t, load(t, "", ""), log, 2*time.Minute), replay(t, load(t, "", ""), log, 2*time.Hour)
 	if got, want := titles(loudIncidents(late)), titles(loudIncidents(soon)); len(want) != 1 || !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAVolumeThatArrivesBeforeItsClaimIsStillACascade(t *testing.T) {
+	set, log := load(t, "", ""), outageLog(t, "real-argo-application-deleted")
+	lines := split(t, log)
+	isVolume := func(l line) bool { return bytes.Contains(l.json, []byte(`"resource":"persistentvolumes"`)) }
+	others := slices.DeleteFunc(slices.Clone(lines), isVolume)
+	volumes := slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return !isVolume(l) })
+	l := newLive(t, set, lines[0].time)
+	for _, batch := range [][]line{volumes, others} {
+		l.post(lines[len(lines)-1].time, join(batch))
+	}
+	l.until(l.now.Add(5 * time.Minute))
+	if got, want := l.alerts("bulk-delete"), replay(t, set, log, 0).Alerts; len(volumes) == 0 || len(got) != 1 ||
+		!slices.ContainsFunc(want, func(a alert.Alert) bool { return a.Summary == got[0].Summary }) {
+		t.Errorf("got %q, want one of %q", essence(got), essence(want))
 	}
 }

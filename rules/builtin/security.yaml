@@ -16,7 +16,7 @@ rules:
       program: "{{ fields.program }}"
     next:
       - &describe
-        when: event.name != '' && event.namespace != ''
+        when: event.name != '' && event.namespace != '' && event.verb != 'delete'
         text: Look at it, and ask its author whether this was meant
         command: kubectl describe {{ event.resource }} {{ event.name }} -n {{ event.namespace }}
       - &permissions
@@ -108,7 +108,7 @@ rules:
     summary: "{{ alert.who }} made {{ fields.subjects }} cluster-admin{{ alert.where }}, by binding {{ event.name }}"
     next:
       - &describe-cluster-wide
-        when: event.name != '' && event.namespace == ''
+        when: event.name != '' && event.namespace == '' && event.verb != 'delete'
         text: Look at it, and ask its author whether this was meant
         command: kubectl describe {{ event.resource }} {{ event.name }}
       - *describe

@@ -19,7 +19,7 @@ const maxProvisional = 5000
 type provisional struct {
 	arrived     record.Time
 	observation *Observation
-	// root is its cause, which does not change. It is nil if there is none.
+	// root is its cause, or nil if there is none. Only a volume can get one later.
 	root *candidate
 	// byProgram is set if only a program's trigger can give it a party. It is worked out once, because
 	// in a storm every batch looks at thousands of these again.
@@ -84,6 +84,9 @@ func (f *Facts) reviseFrom(from record.Time) {
 		if o.Time < from {
 			continue
 		}
+		if p.root == nil && o.Resource == "persistentvolumes" {
+			f.findLateCause(p)
+		}
 		var party *record.Party
 		switch l := p.link(); {
 		case p.byProgram:
@@ -99,14 +102,25 @@ func (f *Facts) reviseFrom(from record.Time) {
 			}
 			party = known[key]
 		}
-		if party == o.Party || party.Hash() == o.Party.Hash() {
-			continue
+		if party != o.Party && party.Hash() != o.Party.Hash() {
+			p.observation = f.withParty(p.observation, party)
 		}
-		p.observation = f.withParty(o, party)
-		before, after = append(before, o), append(after, p.observation)
+		if p.observation != o {
+			before, after = append(before, o), append(after, p.observation)
+		}
 	}
 	if len(after) > 0 {
 		f.out.Revise(before, after)
+	}
+}
+
+// findLateCause looks again for the cause of a volume's deletion. That deletion does not wait, so it
+// may have arrived before its claim's.
+func (f *Facts) findLateCause(p *provisional) {
+	revised := *p.observation
+	if l := f.explain(revised.Request, &revised.Object, 0); l.root != nil {
+		revised.Cause, revised.Cascade = l.cause(), true
+		*p = newProvisional(p.arrived, &revised, l.root)
 	}
 }
 

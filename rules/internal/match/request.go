@@ -81,8 +81,9 @@ func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string, grou
 			id += record.Hash(0, key, values[0]) // A sum is the same in whatever order the map is read.
 		}
 	}
-	idAndAddress := record.Hash(id, draft.IP)
-	if known := m.actors[idAndAddress]; known != nil {
+	// The address and the groups are not part of who it is, but a kept copy must show the current ones.
+	copyKey := record.Hash(record.Hash(id, draft.IP), groups...)
+	if known := m.actors[copyKey]; known != nil {
 		return known
 	}
 	kept := &record.Actor{
@@ -103,7 +104,7 @@ func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string, grou
 	if m.actors == nil || len(m.actors) >= maxActors {
 		m.actors = map[uint64]*record.Actor{}
 	}
-	m.actors[idAndAddress] = kept
+	m.actors[copyKey] = kept
 	return kept
 }
 
