@@ -17,8 +17,8 @@ const module = "github.com/kubewitness/kubewitness/"
 var layers = [][]string{
 	{"internal"}, // The small helpers.
 	{"audit", "internal/product/auditlog", "internal/product/policy"},
-	{"rules"},
-	{"config", "internal/product/wording", "internal/product/webhookbody"}, // The config checks body templates.
+	{"rules", "internal/product/wording"},      // An incident's title uses the same words as its message.
+	{"config", "internal/product/webhookbody"}, // The config checks body templates.
 	{"internal/product"},
 	{"sinks"},
 	{"daemon"},
