@@ -158,7 +158,7 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 	}
 	p.run(true, "alerts --status firing", a.ID, ", silenced", "operator-manager", "deployment web")
 	p.run(true, "alerts --cluster other", "No alerts")
-	p.run(true, "alerts "+a.ID[:10], "operator-manager as dev@example.com", a.AuditIDs[0], a.Objects[5], "by ann", "exceptions:")
+	p.run(true, "alerts "+a.ID[:10], "operator-manager as dev@example.com", a.AuditIDs[0], a.Objects[5], "claims to be ann", "exceptions:")
 	p.run(false, "alerts ffffffffffffffffff", "HTTP 404")
 
 	p.run(false, "silence remove nonesuch "+added.ID, "no such silence", "Removed silence "+added.ID)

@@ -42,14 +42,14 @@ type chooser struct {
 // limit is the soft limit for a process that holds live bytes.
 //
 // Left alone, the heap grows to twice what is live. A fixed limit would make a process that needs
-// more, for a fleet or in a flood, do little but collect. So the limit is lifted when what is live
-// has left too little room under it for a while.
+// more, for a fleet or in a flood, do little but collect. So the limit follows what is live once that
+// has left too little room under the budget for a while.
 func (c *chooser) limit(live int64, now time.Time) int64 {
 	if live <= budget*2/3 {
 		c.roomy = now
 	}
 	if now.Sub(c.roomy) > patience {
-		return c.ceiling
+		return min(live*7/4, c.ceiling)
 	}
 	return min(max(budget, live*5/4), c.ceiling)
 }

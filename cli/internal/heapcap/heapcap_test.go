@@ -17,7 +17,8 @@ func TestLimit(t *testing.T) {
 		{"a short peak", 5 * time.Second, 100, 145},
 		{"a peak above the budget", 10 * time.Second, 200, 250},
 		{"a peak near the ceiling", 15 * time.Second, 400, 460},
-		{"a lasting need", 17 * time.Second, 100, 460},
+		{"a lasting need", 17 * time.Second, 100, 175},
+		{"a lasting need near the ceiling", 18 * time.Second, 300, 460},
 		{"room again", time.Minute, 80, 145},
 		{"the next peak", time.Minute + time.Second, 100, 145},
 	} {

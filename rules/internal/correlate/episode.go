@@ -104,11 +104,12 @@ func (e *episode) hasGrownMuch() bool {
 func (c *Correlator) publish(e *episode) {
 	e.changed, e.publishedAt = false, c.now
 	previous := e.published
-	next := c.render(e, previous.Incident)
+	next := c.render(e, previous.Incident, c.out.Fail)
 	incidentID := c.out.Place(&next, e.evidence(&next))
 	if previous.Incident == "" {
 		// An alert's incident never changes. Its texts may mention it, so the first are written twice.
-		next = c.render(e, incidentID)
+		// An expression that fails has been reported once already.
+		next = c.render(e, incidentID, func(string, error) {})
 	}
 	next.Revision, next.UpdatedAt, next.Escalation = previous.Revision, previous.UpdatedAt, previous.Escalation
 	if reflect.DeepEqual(next, previous) {

@@ -15,7 +15,7 @@ import (
 
 // render writes an episode as an alert of an incident, and sets the episode's group. The alert's
 // revision is left to publish.
-func (c *Correlator) render(e *episode, incidentID string) alert.Alert {
+func (c *Correlator) render(e *episode, incidentID string, fail func(rule string, err error)) alert.Alert {
 	k, actors := e.key, e.busiestActors()
 	a := alert.Alert{
 		Schema: alert.Schema, ID: fmt.Sprintf("%016x", e.id), Cluster: c.cluster, Rule: k.rule.Name, Key: k.name,
@@ -43,7 +43,7 @@ func (c *Correlator) render(e *episode, incidentID string) alert.Alert {
 	scope := k.rule.Scope(e.latest)
 	scope.Alert = e.totals(&a, actors)
 	c.addNamespaceMetadata(&a, &scope)
-	e.group = c.writeTexts(&a, k.rule.Rule, &scope)
+	e.group = c.writeTexts(&a, k.rule.Rule, &scope, fail)
 
 	if k.deadline != nil {
 		return a
@@ -64,10 +64,10 @@ func (c *Correlator) render(e *episode, incidentID string) alert.Alert {
 
 // writeTexts fills in what the rule's expressions give, and returns the alert's group. An expression
 // that fails is reported, and the alert goes out with what remains.
-func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope) (group string) {
+func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope, fail func(rule string, err error)) (group string) {
 	report := func(err error) {
 		if err != nil {
-			c.out.Fail(r.Name, err)
+			fail(r.Name, err)
 		}
 	}
 	checked := func(s string, err error) string {

@@ -110,6 +110,10 @@ func (k *Keeper) keepWithinLimit() {
 func (k *Keeper) forget(t *tracked) {
 	t.gone = true
 	k.publish(t)
+	// Someone's action on an earlier revision may still be on its way, and must build on this one.
+	if !k.out.LastOnly && k.now-record.At(t.published.UpdatedAt) < 10*record.Minute {
+		k.unfollowed.Put(t.id, t.published, maxRememberedMerge)
+	}
 	for _, l := range t.losses {
 		k.unindex(l)
 	}

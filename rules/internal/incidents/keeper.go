@@ -41,7 +41,7 @@ type Keeper struct {
 	remade   remade
 	// mergedInto leads from the ID of a merged incident to the one that took it over.
 	mergedInto recent.Map[string, string]
-	// unfollowed holds the last revisions of incidents on which people have acted after they were forgotten.
+	// unfollowed holds the last revisions of incidents that were revised just before they were forgotten, or since.
 	unfollowed recent.Map[string, incident.Incident]
 
 	// The rest follows from the above, and is not stored.
