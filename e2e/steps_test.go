@@ -59,12 +59,16 @@ func TestNextStepsRunAsPrinted(t *testing.T) {
 	kubeconfig := c.Kubeconfig(t, controlplane.Admin)
 	run(t, kubectl, "config", "unset", "current-context", "--kubeconfig", kubeconfig)
 	path := strings.Join([]string{filepath.Dir(testenv.Binary(t)), filepath.Dir(kubectl), os.Getenv("PATH")}, string(os.PathListSeparator))
+	shell := func(command string) *exec.Cmd {
+		// The apiserver writes audit.log in the shell's folder, which is where the step for restoring expects it.
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", command)
+		cmd.Dir, cmd.Env = dir, []string{"PATH=" + path, "HOME=" + dir, "KUBECONFIG=" + kubeconfig, "KUBEWITNESS_SERVER=" + d.admin}
+		return cmd
+	}
+	checkEveryBuiltInCommand(t, shell)
 	var printed strings.Builder
 	for _, command := range commands {
-		// The apiserver writes audit.log in the shell's folder, which is where the step for restoring expects it.
-		shell := exec.CommandContext(t.Context(), "sh", "-c", command)
-		shell.Dir, shell.Env = dir, []string{"PATH=" + path, "HOME=" + dir, "KUBECONFIG=" + kubeconfig, "KUBEWITNESS_SERVER=" + d.admin}
-		out, err := shell.CombinedOutput()
+		out, err := shell(command).CombinedOutput()
 		t.Logf("$ %s\n%s", command, out)
 		if err != nil {
 			t.Errorf("%s: %v", command, err)
