@@ -121,16 +121,18 @@ func TestOutageLosesNothingAndDelaysNoOtherSink(t *testing.T) {
 	a, b := newIncident("ann", alert.Warning), newIncident("bob", alert.Critical)
 	r.revise(a, b)
 	r.metricIs(1, "sink_failing", "slack", "hook")
-	r.revise(recovered(grown(a, 40)))
+	// Once dan's incident counts as pending, the outbox has also stored the revision before it.
+	r.revise(recovered(grown(a, 40)), newIncident("dan", alert.Warning))
 	r.publish(newAlert("cat", alert.Info))
 	r.logged("alert firing", "cat deleted")
-	r.metricIs(2, "sink_pending_alerts", "slack")
+	r.metricIs(3, "sink_pending_alerts", "slack")
 	first.kill()
 	r.slack.Mend()
 	r.start(webhook)
 	r.message("ann")
 	r.message("bob")
-	r.expect("🔴 Critical: bob deleted 10 secrets in shop", "✅ Recovered: ann deleted 40 secrets in shop")
+	r.message("dan")
+	r.expect("🔴 Critical: bob deleted 10 secrets in shop", "✅ Recovered: ann deleted 40 secrets in shop", "🟠 Warning: dan deleted 10 secrets in shop")
 	r.metricIs(0, "sink_failing", "slack", "hook")
 }
 
