@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"iter"
 	"strings"
 	"time"
 
@@ -21,8 +22,8 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	// The runner and the silences do not exist yet, but will before anyone can ask or act.
 	d.answers = &admin.Source{
 		Store:        d.store,
-		Firing:       func() []alert.Alert { return d.runner.Firing() },
-		Followed:     func() []incident.Incident { return d.runner.Followed() },
+		Firing:       func() iter.Seq[*alert.Alert] { return d.runner.Firing() },
+		Followed:     func() iter.Seq[*incident.Incident] { return d.runner.Followed() },
 		MarkSilenced: func(a *alert.Alert) { d.silences.Mark(a) },
 	}
 	d.recorder = recorder.New(recorder.Options{

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"iter"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/internal/product/api"
@@ -15,8 +16,8 @@ type Source struct {
 	*store.Store
 	// Firing and Followed give this replica's live alerts and incidents, some of which may have
 	// outlived their streams' retention.
-	Firing   func() []alert.Alert
-	Followed func() []incident.Incident
+	Firing   func() iter.Seq[*alert.Alert]
+	Followed func() iter.Seq[*incident.Incident]
 	// MarkSilenced notes on an alert which silence covers it now, if any.
 	MarkSilenced func(*alert.Alert)
 }

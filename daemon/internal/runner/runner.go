@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"sync"
@@ -335,17 +336,24 @@ func (r *run) finish(ctx context.Context) error {
 }
 
 // Followed lists the incidents that are still followed in the clusters that this replica correlates.
-func (shared *Runner) Followed() (all []incident.Incident) {
-	for _, incidents := range shared.followed.Range {
-		all = append(all, incidents.([]incident.Incident)...)
-	}
-	return all
+func (shared *Runner) Followed() iter.Seq[*incident.Incident] {
+	return eachListed[incident.Incident](&shared.followed)
 }
 
 // Firing lists the alerts that are firing in the clusters that this replica correlates.
-func (shared *Runner) Firing() (all []alert.Alert) {
-	for _, alerts := range shared.firing.Range {
-		all = append(all, alerts.([]alert.Alert)...)
+func (shared *Runner) Firing() iter.Seq[*alert.Alert] { return eachListed[alert.Alert](&shared.firing) }
+
+// eachListed yields the elements of every cluster's list. A storm has tens of thousands, so they are
+// not copied, and the caller must not change them.
+func eachListed[T any](lists *sync.Map) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, value := range lists.Range {
+			list := value.([]T)
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
 	}
-	return all
 }

@@ -36,9 +36,8 @@ type index[S any] struct {
 // revisionKey names an alert or an incident.
 type revisionKey struct{ cluster, id string }
 
-// find gives the summaries that match. Of those in live, it also considers the ones that the stream
-// no longer has: something can stand unchanged for longer than the stream keeps its last revision.
-func (x *index[S]) find(ctx context.Context, s *Store, live []*S, match func(*S) bool) ([]*S, error) {
+// find gives the summaries that match, among those in the index and those that missingFrom adds to them.
+func (x *index[S]) find(ctx context.Context, s *Store, missingFrom func(map[revisionKey]*S) []*S, match func(*S) bool) ([]*S, error) {
 	if err := x.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
@@ -52,8 +51,8 @@ func (x *index[S]) find(ctx context.Context, s *Store, live []*S, match func(*S)
 			found = append(found, summary)
 		}
 	}
-	for _, summary := range live {
-		if key, _ := x.locate(summary); x.latest[key] == nil && match(summary) {
+	for _, summary := range missingFrom(x.latest) {
+		if match(summary) {
 			found = append(found, summary)
 		}
 	}

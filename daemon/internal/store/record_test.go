@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +47,16 @@ func storeOutput(t testing.TB, w Output, position uint64, out rules.Output) {
 	must.Do(errors.Join(w.Add(position, &out), w.Flush(t.Context())))
 }
 
-func allIncidents(t testing.TB, s *Store, followed ...incident.Incident) map[string]incident.Incident {
+func pointersTo[T any](list []T) iter.Seq[*T] {
+	var pointers []*T
+	for i := range list {
+		pointers = append(pointers, &list[i])
+	}
+	return slices.Values(pointers)
+}
+
+func allIncidents(t testing.TB, s *Store, live ...incident.Incident) map[string]incident.Incident {
+	followed := pointersTo(live)
 	found := must.Get(s.FindIncidents(t.Context(), func(*lookup.Summary) bool { return true }, followed))
 	all := map[string]incident.Incident{}
 	for _, in := range must.Get(s.LoadIncidents(t.Context(), found, followed)) {

@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -25,10 +27,12 @@ func newAlertIndex() *index[lookup.AlertSummary] {
 		stream: AlertStream, pageSubject: indexPrefix + "alerts.1",
 		summarize: func(m *message) *lookup.AlertSummary {
 			var a alert.Alert
-			if json.Unmarshal(m.data, &a) != nil {
+			if fastjson.Unmarshal(m.data, &a) != nil {
 				return nil
 			}
-			return lookup.SummarizeAlert(m.seq, m.time, &a)
+			s := lookup.SummarizeAlert(m.seq, m.time, &a)
+			detach([]*string{&s.ID, &s.Cluster, &s.Rule, &s.Incident}, s.Users)
+			return s
 		},
 		locate: func(s *lookup.AlertSummary) (revisionKey, uint64) { return revisionKey{s.Cluster, s.ID}, s.Position },
 	}
@@ -40,63 +44,117 @@ func newIncidentIndex() *index[lookup.Summary] {
 		stream: IncidentStream, pageSubject: indexPrefix + "incidents.1",
 		summarize: func(m *message) *lookup.Summary {
 			var in incident.Incident
-			if json.Unmarshal(m.data, &in) != nil {
+			if fastjson.Unmarshal(m.data, &in) != nil {
 				return nil
 			}
-			return lookup.Summarize(m.seq, &in)
+			s := lookup.Summarize(m.seq, &in)
+			detach([]*string{&s.ID, &s.Cluster, &s.Title, &s.MergedInto, (*string)(&s.State), (*string)(&s.Severity)},
+				s.Users, s.Namespaces, s.Rules, s.Resources)
+			return s
 		},
 		locate: func(s *lookup.Summary) (revisionKey, uint64) { return revisionKey{s.Cluster, s.ID}, s.Position },
 	}
 }
 
+// detach replaces strings with copies. The strings that fastjson makes point into its copy of the
+// message, so a summary that kept them would keep the whole revision in memory.
+func detach(fields []*string, lists ...[]string) {
+	for _, field := range fields {
+		*field = strings.Clone(*field)
+	}
+	for _, list := range lists {
+		for i := range list {
+			list[i] = strings.Clone(list[i])
+		}
+	}
+}
+
+// live holds the alerts or the incidents that this replica's engines have now. One of them can stand
+// unchanged for longer than its stream keeps its last revision, and must still be listed.
+type live[S, R any] struct {
+	// all may be nil, which stands for none.
+	all       iter.Seq[*R]
+	key       func(*R) revisionKey
+	summarize func(*R) *S
+}
+
+func liveAlerts(firing iter.Seq[*alert.Alert]) live[lookup.AlertSummary, alert.Alert] {
+	return live[lookup.AlertSummary, alert.Alert]{
+		all:       firing,
+		key:       func(a *alert.Alert) revisionKey { return revisionKey{a.Cluster, a.ID} },
+		summarize: func(a *alert.Alert) *lookup.AlertSummary { return lookup.SummarizeAlert(0, a.UpdatedAt, a) },
+	}
+}
+
+func liveIncidents(followed iter.Seq[*incident.Incident]) live[lookup.Summary, incident.Incident] {
+	return live[lookup.Summary, incident.Incident]{
+		all:       followed,
+		key:       func(in *incident.Incident) revisionKey { return revisionKey{in.Cluster, in.ID} },
+		summarize: func(in *incident.Incident) *lookup.Summary { return lookup.Summarize(0, in) },
+	}
+}
+
+// missingFrom summarizes those that an index lacks. There are usually none.
+func (l live[S, R]) missingFrom(indexed map[revisionKey]*S) []*S {
+	if l.all == nil {
+		return nil
+	}
+	var missing []*S
+	for revision := range l.all {
+		if indexed[l.key(revision)] == nil {
+			missing = append(missing, l.summarize(revision))
+		}
+	}
+	return missing
+}
+
+// fill puts each wanted revision at its place in a list.
+func (l live[S, R]) fill(list []*R, places map[revisionKey]int) {
+	if l.all == nil || len(places) == 0 {
+		return
+	}
+	for revision := range l.all {
+		if place, wanted := places[l.key(revision)]; wanted {
+			list[place] = revision
+		}
+	}
+}
+
 // Alerts gives alerts at their latest revisions: firing ones first, then the last changed first.
 // Of the alerts known to be firing, it adds those that have stood unchanged for longer than the stream keeps them.
-func (s *Store) Alerts(ctx context.Context, q lookup.AlertQuery, firing []alert.Alert) (api.AlertList, error) {
-	live, liveSummaries := map[revisionKey]*alert.Alert{}, make([]*lookup.AlertSummary, len(firing))
-	for i := range firing {
-		a := &firing[i]
-		live[revisionKey{a.Cluster, a.ID}], liveSummaries[i] = a, lookup.SummarizeAlert(0, a.UpdatedAt, a)
-	}
-	found, err := s.alertIndex.find(ctx, s, liveSummaries, q.Matches)
+func (s *Store) Alerts(ctx context.Context, q lookup.AlertQuery, firing iter.Seq[*alert.Alert]) (api.AlertList, error) {
+	found, err := s.alertIndex.find(ctx, s, liveAlerts(firing).missingFrom, q.Matches)
 	if err != nil {
 		return api.AlertList{}, err
 	}
 	lookup.SortAlerts(found)
-	alerts, err := fetchRevisions(ctx, s, s.alertIndex, found[:min(len(found), q.Limit)], live)
+	alerts, err := fetchRevisions(ctx, s, s.alertIndex, found[:min(len(found), q.Limit)], liveAlerts(firing))
 	return api.AlertList{Alerts: alerts, Truncated: len(found) > q.Limit}, err
 }
 
 // FindIncidents gives the summaries that match. Of the incidents that an engine still follows, it
 // adds those that have stood unchanged for longer than the stream keeps them.
-func (s *Store) FindIncidents(ctx context.Context, match func(*lookup.Summary) bool, followed []incident.Incident) ([]*lookup.Summary, error) {
-	live := make([]*lookup.Summary, len(followed))
-	for i := range followed {
-		live[i] = lookup.Summarize(0, &followed[i])
-	}
-	return s.incidentIndex.find(ctx, s, live, match)
+func (s *Store) FindIncidents(ctx context.Context, match func(*lookup.Summary) bool, followed iter.Seq[*incident.Incident]) ([]*lookup.Summary, error) {
+	return s.incidentIndex.find(ctx, s, liveIncidents(followed).missingFrom, match)
 }
 
 // LoadIncidents gives the incidents that FindIncidents has found, in the same order.
-func (s *Store) LoadIncidents(ctx context.Context, summaries []*lookup.Summary, followed []incident.Incident) ([]incident.Incident, error) {
-	live := map[revisionKey]*incident.Incident{}
-	for i := range followed {
-		live[revisionKey{followed[i].Cluster, followed[i].ID}] = &followed[i]
-	}
-	return fetchRevisions(ctx, s, s.incidentIndex, summaries, live)
+func (s *Store) LoadIncidents(ctx context.Context, summaries []*lookup.Summary, followed iter.Seq[*incident.Incident]) ([]incident.Incident, error) {
+	return fetchRevisions(ctx, s, s.incidentIndex, summaries, liveIncidents(followed))
 }
 
 // parallelFetches is how many revisions are asked for at a time, which hides most of the round trips.
 const parallelFetches = 16
 
 // fetchRevisions leaves out any revision that has aged out since it was summarized.
-func fetchRevisions[S, R any](ctx context.Context, s *Store, x *index[S], summaries []*S, live map[revisionKey]*R) ([]R, error) {
-	fetched := make([]*R, len(summaries))
+func fetchRevisions[S, R any](ctx context.Context, s *Store, x *index[S], summaries []*S, running live[S, R]) ([]R, error) {
+	fetched, unstored := make([]*R, len(summaries)), map[revisionKey]int{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFetches)
 	for i, summary := range summaries {
 		key, seq := x.locate(summary)
 		if seq == 0 {
-			fetched[i] = live[key]
+			unstored[key] = i
 			continue
 		}
 		group.Go(func() error {
@@ -105,12 +163,13 @@ func fetchRevisions[S, R any](ctx context.Context, s *Store, x *index[S], summar
 				return err
 			}
 			fetched[i] = new(R)
-			return json.Unmarshal(data, fetched[i])
+			return fastjson.Unmarshal(data, fetched[i])
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	running.fill(fetched, unstored)
 	revisions := make([]R, 0, len(fetched))
 	for _, revision := range slices.DeleteFunc(fetched, func(r *R) bool { return r == nil }) {
 		revisions = append(revisions, *revision)

@@ -105,7 +105,7 @@ func TestAlertsAreListedAtTheirLatestRevision(t *testing.T) {
 	w := must.Get(acquire(t, s, "a").AlertWriter(ctx))
 	list := func(q lookup.AlertQuery) string {
 		q.Limit = 10
-		found := must.Get(s.Alerts(ctx, q, alerts("ancient", "a"))).Alerts
+		found := must.Get(s.Alerts(ctx, q, pointersTo(alerts("ancient", "a")))).Alerts
 		var got []string
 		for _, a := range found {
 			got = append(got, fmt.Sprint(a.ID, ":", a.Status))
