@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 func TestTheReadmesIncidentIsRealOutput(t *testing.T) {
@@ -27,28 +28,47 @@ func TestTheReadmesIncidentIsRealOutput(t *testing.T) {
 	}
 }
 
-func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))
-	if err != nil {
-		t.Fatal(err)
+// leadsSomewhere reports whether path exists, and has the anchor as a heading or as <a id="anchor">.
+func leadsSomewhere(path, anchor string) bool {
+	if anchor == "" {
+		_, err := os.Stat(path)
+		return err == nil
 	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return false
+	}
+	// A heading's anchor has a hyphen for each space, and leaves out apostrophes.
+	heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(anchor, "-", `\W+`) + `$`)
+	return heading.Match(bytes.ReplaceAll(content, []byte("'"), nil)) || bytes.Contains(content, []byte(`<a id="`+anchor+`">`))
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	pages := must.Get(filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md")))
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	for _, page := range append(pages, filepath.Join(testenv.Root(), "README.md")) {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range link.FindAllStringSubmatch(string(text), -1) {
+		for _, m := range link.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
 			target := page
 			if m[1] != "" {
 				target = filepath.Join(filepath.Dir(page), m[1])
 			}
-			_, err := os.Stat(target)
-			content, _ := os.ReadFile(target) // a folder has none
-			// An anchor has a hyphen for each space, and leaves out apostrophes.
-			heading := regexp.MustCompile(`(?im)^#+ ` + strings.ReplaceAll(m[2], "-", `\W+`) + `$`)
-			if err != nil || m[2] != "" && !heading.Match(bytes.ReplaceAll(content, []byte("'"), nil)) {
+			if !leadsSomewhere(target, m[2]) {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), m[0])
+			}
+		}
+	}
+}
+
+func TestLinksIntoTheReleasedManualStillWork(t *testing.T) {
+	released := must.Get(os.ReadFile(filepath.Join(testenv.Root(), "testdata", "released-anchors.txt")))
+	for line := range strings.Lines(string(released)) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		page, anchors, _ := strings.Cut(line, " ")
+		for anchor := range strings.FieldsSeq(anchors) {
+			if !leadsSomewhere(filepath.Join(testenv.Root(), page), anchor) {
+				t.Errorf("%s#%s leads nowhere", page, anchor)
 			}
 		}
 	}

@@ -81,7 +81,7 @@ func TestFollowKeepsTheSettingsOfItsSource(t *testing.T) {
 // The examples are only loaded. Running one would look for a cloud's credentials.
 func TestTheManualsSourcesLoad(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```yaml\n(sources:.*?)```")
-	for _, page := range []string{"sources", "log-files", "eks", "gke", "aks"} {
+	for _, page := range []string{"managed-clusters", "configuration"} {
 		found := examples.FindAllSubmatch(must.Get(os.ReadFile("../docs/"+page+".md")), -1)
 		if len(found) == 0 {
 			t.Errorf("%s.md has no example", page)

@@ -1,4 +1,4 @@
-# Values for AKS, to go with deploy/terraform/aks. docs/aks.md has the steps.
+# Values for AKS, to go with deploy/terraform/aks. docs/managed-clusters.md has the steps.
 config:
   sources:
     aks:

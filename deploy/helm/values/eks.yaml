@@ -1,4 +1,4 @@
-# Values for EKS, to go with deploy/terraform/eks. docs/eks.md has the steps.
+# Values for EKS, to go with deploy/terraform/eks. docs/managed-clusters.md has the steps.
 config:
   sources:
     eks:

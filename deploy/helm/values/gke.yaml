@@ -1,4 +1,4 @@
-# Values for GKE, to go with deploy/terraform/gke. docs/gke.md has the steps.
+# Values for GKE, to go with deploy/terraform/gke. docs/managed-clusters.md has the steps.
 config:
   sources:
     gke:

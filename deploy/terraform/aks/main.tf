@@ -1,4 +1,4 @@
-# Sends the audit logs of AKS clusters to an event hub that kubewitness may read. docs/aks.md shows its use.
+# Sends the audit logs of AKS clusters to an event hub that kubewitness may read. docs/managed-clusters.md shows its use.
 
 terraform {
   required_version = ">= 1.3"

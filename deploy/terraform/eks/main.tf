@@ -1,4 +1,4 @@
-# Lets kubewitness poll the audit logs of EKS clusters in one account and Region. docs/eks.md shows its use.
+# Lets kubewitness poll the audit logs of EKS clusters in one account and Region. docs/managed-clusters.md shows its use.
 
 terraform {
   required_version = ">= 1.3"

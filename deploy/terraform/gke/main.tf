@@ -1,4 +1,4 @@
-# Sends the audit logs of GKE clusters to a Pub/Sub subscription that kubewitness may read. docs/gke.md shows its use.
+# Sends the audit logs of GKE clusters to a Pub/Sub subscription that kubewitness may read. docs/managed-clusters.md shows its use.
 
 terraform {
   required_version = ">= 1.3"
