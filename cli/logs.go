@@ -214,6 +214,6 @@ func warnOfRules(cmd *cobra.Command, result rules.Result) {
 		warn(cmd, "rule %s failed on %s; the first: %v", rule, text.Count(result.Failures[rule].Count, "events"), result.Failures[rule].First)
 	}
 	for _, table := range slices.Sorted(maps.Keys(result.Evictions)) {
-		warn(cmd, "a limit on memory pushed %d out of %q; see docs/rule-language.md", result.Evictions[table], table)
+		warn(cmd, "a limit on memory pushed %d out of %q; see docs/guarantees.md", result.Evictions[table], table)
 	}
 }
