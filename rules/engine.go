@@ -95,12 +95,13 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 	e := &Engine{rules: set.source, clock: clock.Restore(saved)}
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels = labels.Restore(saved.Labels, e.addEvictions)
-	e.incidents = incidents.Restore(saved.Correlator.Cluster, saved.Incidents, e.incidentsOutputs(replayOptions{}))
-	e.correlator, err = correlate.Restore(saved.Correlator, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(replayOptions{}))
+	shared := facts.NewRestorer(&saved.Shared)
+	e.incidents = incidents.Restore(saved.Correlator.Cluster, saved.Incidents, shared, e.incidentsOutputs(replayOptions{}))
+	e.correlator, err = correlate.Restore(saved.Correlator, shared, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(replayOptions{}))
 	if err != nil {
 		return nil, err
 	}
-	e.facts = facts.Restore(saved.Facts, e.factsOutputs())
+	e.facts = facts.Restore(saved.Facts, shared, e.factsOutputs())
 	e.facts.LearnRoutine(set.program.Routine)
 	e.correlator.UseContexts(set.program.KubectlContexts)
 	if saved.Incidents.Now == 0 && saved.Facts.Now != 0 {
@@ -113,8 +114,12 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 
 // Snapshot gives the whole state, for RestoreEngine.
 func (e *Engine) Snapshot() ([]byte, error) {
-	saved := snapshot.Engine{Rules: e.rules, Clock: e.clock.Save(), Facts: e.facts.Save(), Correlator: e.correlator.Save()}
-	saved.Labels, saved.Incidents = e.labels.Save(), e.incidents.Save()
+	shared := &facts.Saver{}
+	saved := snapshot.Engine{
+		Rules: e.rules, Clock: e.clock.Save(), Labels: e.labels.Save(),
+		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
+	}
+	saved.Shared = shared.Shared()
 	data, err := saved.Encode(e.snapshotHint * 9 / 8)
 	e.snapshotHint = len(data)
 	return data, err
@@ -200,7 +205,7 @@ func (e *Engine) Apply(data []byte) (out Output, err error) {
 	if err != nil {
 		return Output{}, err
 	}
-	defer spareRecords.give(entry.Records) // Facts copies the records that it keeps.
+	defer spareRecords.give(entry.Records) // Facts copies what it keeps of a record.
 	return e.apply(entry)
 }
 

@@ -70,6 +70,24 @@ rules:
 	}
 }
 
+func TestADeletionThatIsRevisedAfterARestartStillHasItsNamespacesLabels(t *testing.T) {
+	l := newLive(t, load(t, "", `
+rules:
+  - name: lost-in-prod
+    source: deletions
+    match: [{resources: [secrets]}]
+    when: "event.namespaceLabels[?'env'] == optional.of('prod')"
+    key: [party.key]
+    summary: "{{ party.user }}"`), noon)
+	l.send(namespaceWrite(t, "shop", "labels: {env: prod}"), act(0, "ann", "delete", brokers, "shop/main", 1),
+		act(3*time.Second, operator, "delete", "secrets", "shop/part-$n", 3))
+	l.engine = must.Get(rules.RestoreEngine(must.Get(l.engine.Snapshot())))
+	l.send(act(20*time.Second, operator, "patch", brokers, "shop/main", 1))
+	if a := l.only("lost-in-prod"); a.Summary != "ann" || *a.Count != 3 {
+		t.Errorf("%q with a count of %d", a.Summary, *a.Count)
+	}
+}
+
 func TestLabelsComeFromTheLiveClusterAndOutliveTheNamespace(t *testing.T) {
 	l := newLive(t, load(t, "rules: {namespaceAnnotations: ['*']}", ""), noon)
 	listed := audit.Object{Metadata: audit.Metadata{Name: "pay", Labels: map[string]string{"team": "payments"}, Annotations: map[string]string{"a": "b"}}}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -108,4 +109,35 @@ func BenchmarkAWeekOfBursts(b *testing.B) {
 		r.Finish(noon)
 	}
 	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*bursts*pods), "µs/deletion")
+}
+
+// A cluster in ordinary use holds the deletions of its last 40 minutes, in case a slow purge turns out to
+// have begun among them. Here there is one every ten seconds, by twenty programs.
+func BenchmarkMemoryOfABusyEngine(b *testing.B) {
+	const engines, deletions = 100, 240
+	l := newLive(b, load(b, "", ""), noon)
+	for i := range deletions {
+		l.send(ruletest.Event{
+			At: time.Duration(i) * 10 * time.Second, User: fmt.Sprint("job-", i%20), UserAgent: fmt.Sprintf("job-%d/v1", i%20),
+			Verb: "delete", Resource: "pods", Namespace: fmt.Sprint("team-", i%30), Name: fmt.Sprintf("web-7d9c8b-%05d", i),
+		})
+	}
+	for b.Loop() {
+		before := liveHeap()
+		fleet := make([]*rules.Engine, engines)
+		for i := range fleet {
+			fleet[i] = rules.NewEngine("default")
+			for _, entry := range l.journal {
+				must.Get(fleet[i].Apply(entry))
+			}
+		}
+		b.ReportMetric((liveHeap()-before)/engines/deletions, "B/deletion")
+		saved := must.Get(fleet[0].Snapshot())
+		b.ReportMetric(float64(len(saved))/deletions, "stored-B/deletion")
+		for i := range fleet {
+			fleet[i] = must.Get(rules.RestoreEngine(saved))
+		}
+		b.ReportMetric((liveHeap()-before)/engines/deletions, "restored-B/deletion")
+		runtime.KeepAlive(fleet)
+	}
 }

@@ -54,9 +54,16 @@ type Correlator struct {
 type ruleState struct {
 	*lang.Rule
 	keys  map[string]*key
-	judge lang.Judge
-	order int // the rule's position among the rules, which breaks ties
-	load  int // the sum of its keys' loads
+	judge *lang.Judge // nil until the first observation, which most rules never get
+	order int         // the rule's position among the rules, which breaks ties
+	load  int         // the sum of its keys' loads
+}
+
+func (rs *ruleState) verdict(o *facts.Observation) *lang.Verdict {
+	if rs.judge == nil {
+		rs.judge = &lang.Judge{}
+	}
+	return rs.judge.Verdict(rs.Rule, o)
 }
 
 // route leads an observation to the rules that may want it, so that the others need not look at it.
@@ -172,7 +179,7 @@ func (c *Correlator) forEachRule(o *facts.Observation, visit func(*ruleState, *f
 }
 
 func (c *Correlator) observe(rs *ruleState, o *facts.Observation) {
-	verdict := rs.judge.Verdict(rs.Rule, o)
+	verdict := rs.verdict(o)
 	switch {
 	case verdict.Err != nil:
 		c.out.Fail(rs.Name, verdict.Err)

@@ -70,9 +70,10 @@ func (r *rig) observe(arrived int, o *facts.Observation) {
 	r.correlator.Advance(at(arrived))
 	r.correlator.Observe(o)
 	r.correlator.Flush()
-	saved := snapshot.Engine{Correlator: r.correlator.Save()}
+	shared := &facts.Saver{}
+	saved := snapshot.Engine{Correlator: r.correlator.Save(shared), Shared: shared.Shared()}
 	decoded := must.Get(snapshot.Decode(must.Get(saved.Encode(0))))
-	r.correlator = must.Get(Restore(decoded.Correlator, r.rules, grace, r.outputs()))
+	r.correlator = must.Get(Restore(decoded.Correlator, facts.NewRestorer(&decoded.Shared), r.rules, grace, r.outputs()))
 }
 
 func (r *rig) settle(seconds int) {
@@ -99,7 +100,7 @@ func observation(source facts.Source, seconds int, user, resource, name string) 
 		ID: record.Hash(uint64(seconds), user, name), Time: at(seconds), Actor: &record.Actor{ID: record.Hash(0, user), User: user},
 		Verb: "delete", Resource: resource, Namespace: "shop", Name: name, Code: 200,
 	}
-	return &facts.Observation{Source: source, Request: request, Time: at(seconds), Resource: resource, Object: record.Object{Name: name}}
+	return &facts.Observation{Source: source, Request: request, Time: at(seconds), Resource: resource, Object: &record.Object{Name: name}, Details: &facts.Details{}}
 }
 
 func podDeleted(seconds int) *facts.Observation {

@@ -73,7 +73,7 @@ func (c *Correlator) closeIfOpen(rs *ruleState, o *facts.Observation) {
 	if rs.Deadline == nil {
 		return
 	}
-	verdict := rs.judge.Verdict(rs.Rule, o)
+	verdict := rs.verdict(o)
 	if verdict.Err == nil && verdict.Unmet == nil && verdict.Closes && rs.keys[verdict.Key] != nil {
 		c.observeForDeadline(rs, o, verdict)
 	}

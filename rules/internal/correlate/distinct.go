@@ -70,7 +70,7 @@ func (a addition) weightFor(counter counterSet) int {
 // add notes that the given counters have seen an item.
 func (s *distinctSet) add(it *item, counters counterSet) addition {
 	name, _ := s.seen.Get(it.identity)
-	result := addition{weight: it.weight, gain: max(it.weight-int(name.weight), 0)}
+	result := addition{weight: int(it.weight), gain: int(max(it.weight-name.weight, 0))}
 	if it.uid == 0 {
 		result.newTo = counters.without(name.counters)
 		name.byNameOnly |= result.newTo
@@ -83,7 +83,7 @@ func (s *distinctSet) add(it *item, counters counterSet) addition {
 		result.forgotten = s.seen.Put(it.uid, uid, maxIdentities)
 	}
 	name.counters |= counters
-	name.weight = max(name.weight, int32(it.weight))
+	name.weight = max(name.weight, it.weight)
 	result.forgotten += s.seen.Put(it.identity, name, maxIdentities)
 	return result
 }
@@ -111,7 +111,7 @@ func reaches(threshold int, lists ...items) bool {
 	atMost := 0
 	for _, list := range lists {
 		for i := range list {
-			atMost += list[i].weight
+			atMost += int(list[i].weight)
 			if list[i].atOnce || atMost >= threshold {
 				return distinctWeight(threshold, lists...) == threshold
 			}

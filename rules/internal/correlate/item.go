@@ -15,7 +15,7 @@ type item struct {
 	// name. Items with one identity count once, unless their UIDs show that they are different objects.
 	identity uint64
 	uid      uint64 // zero if the log does not show it
-	weight   int
+	weight   int32
 	// atOnce is set if this item reaches any threshold by itself.
 	atOnce bool
 	// supports is set for an item that is counted here through the rule's alsoUnder. Such items alone raise no alert.
@@ -53,10 +53,22 @@ func (list items) between(from, to record.Time) items {
 	return list[i:max(i, j)]
 }
 
-func (list *items) insert(it item) { *list = slices.Insert(*list, list.firstAfter(it.time), it) }
+// insert adds an item in its place. A fleet has millions of short lists, so a full one grows by only a
+// quarter, where append would double it.
+func (list *items) insert(it item) {
+	if n := len(*list); n == cap(*list) {
+		*list = append(make(items, 0, n+n/4+1), *list...)
+	}
+	*list = slices.Insert(*list, list.firstAfter(it.time), it)
+}
 
 // remove removes the range [i, j).
-func (list *items) remove(i, j int) { *list = slices.Delete(*list, i, j) }
+func (list *items) remove(i, j int) {
+	*list = slices.Delete(*list, i, j)
+	if len(*list) == 0 {
+		*list = nil
+	}
+}
 
 // keepEarliest shortens the list to at most n items.
 func (list *items) keepEarliest(n int) { *list = (*list)[:min(len(*list), n)] }

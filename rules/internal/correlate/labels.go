@@ -8,14 +8,14 @@ import (
 )
 
 // addNamespaceMetadata gives an alert, and the scope of its texts, the labels that its namespaces
-// have now. A snapshot does not hold them with each observation, so they are looked up afresh.
+// have now, which may have changed since its latest observation.
 func (c *Correlator) addNamespaceMetadata(a *alert.Alert, scope *lang.Scope) {
 	if c.out.NamespaceMetadata == nil {
 		return
 	}
 	latest := *scope.Observation
 	name := latest.NamespaceName()
-	latest.NamespaceMetadata = c.out.NamespaceMetadata([]string{name})[name]
+	latest.NamespaceMetadata = new(c.out.NamespaceMetadata([]string{name})[name])
 	scope.Observation = &latest
 
 	a.NamespaceMetadata = c.out.NamespaceMetadata(a.Namespaces)

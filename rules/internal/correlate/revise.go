@@ -54,7 +54,7 @@ func (c *Correlator) Revise(before, after []*facts.Observation) {
 	for _, o := range before {
 		revised[idOf(o)] = true
 		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
-			verdict := rs.judge.Verdict(rs.Rule, o)
+			verdict := rs.verdict(o)
 			if rs.Deadline != nil || verdict.Err != nil || verdict.Unmet != nil {
 				return
 			}

@@ -39,14 +39,14 @@ func (t *routineTally) addRoutine(it *item, weight int, window record.Time, thre
 	t.users.add(o.RoutineRequest().Actor.User, weight)
 	t.namespacePatterns.add(cmp.Or(o.Routine.NamespacePattern, o.Request.Namespace), weight)
 
-	days := min(o.Routine.Days, facts.RoutineDays)
+	days := min(int(o.Routine.Days), facts.RoutineDays)
 	if it.atOnce {
 		t.weightByDays[days] += threshold
 	} else {
 		t.weightByDays[days] += weight
 	}
-	t.burstByDays[days] = max(t.burstByDays[days], o.Routine.Burst)
-	t.days, t.usual = max(t.days, o.Routine.Days), max(t.usual, o.Routine.Usual)
+	t.burstByDays[days] = max(t.burstByDays[days], int(o.Routine.Burst))
+	t.days, t.usual = max(t.days, int(o.Routine.Days)), max(t.usual, int(o.Routine.Usual))
 	if days < facts.RoutineDays && o.Source == facts.Deletions {
 		t.unusualNamespaces.add(o.Request.Namespace, weight)
 		if o.Object.Name != "" {

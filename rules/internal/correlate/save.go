@@ -14,18 +14,24 @@ import (
 // This file converts the working state to its stored form and back. Each pair of functions must
 // cover the same fields.
 
+type (
+	saver    struct{ shared *facts.Saver }
+	restorer struct{ shared *facts.Restorer }
+)
+
 // Save gives the correlator's section of a snapshot.
-func (c *Correlator) Save() snapshot.Correlator {
+func (c *Correlator) Save(shared *facts.Saver) snapshot.Correlator {
+	w := saver{shared}
 	return snapshot.Correlator{
 		Cluster: c.cluster, Now: c.now,
 		Rules: snapshot.ConvertMap(c.rules, func(rs *ruleState) snapshot.Rule {
-			return snapshot.Rule{StateHash: rs.StateHash, Keys: snapshot.ConvertMap(rs.keys, saveKey)}
+			return snapshot.Rule{StateHash: rs.StateHash, Keys: snapshot.ConvertMap(rs.keys, w.saveKey)}
 		}),
 	}
 }
 
 // Restore carries on from what Save gave. The rules must be those that were in force then.
-func Restore(s snapshot.Correlator, rules []*lang.Rule, grace record.Time, out Outputs) (*Correlator, error) {
+func Restore(s snapshot.Correlator, shared *facts.Restorer, rules []*lang.Rule, grace record.Time, out Outputs) (*Correlator, error) {
 	keys := map[*lang.Rule]map[string]*key{}
 	for _, r := range rules {
 		saved := s.Rules[r.Name]
@@ -37,7 +43,7 @@ func Restore(s snapshot.Correlator, rules []*lang.Rule, grace record.Time, out O
 				return nil, fmt.Errorf("the state of rule %s is damaged", r.Name)
 			}
 		}
-		keys[r] = snapshot.ConvertMap(saved.Keys, restoreKey)
+		keys[r] = snapshot.ConvertMap(saved.Keys, restorer{shared}.restoreKey)
 	}
 	c := New(s.Cluster, out)
 	c.now = s.Now
@@ -48,92 +54,92 @@ func Restore(s snapshot.Correlator, rules []*lang.Rule, grace record.Time, out O
 // isComplete reports whether a stored key has all that the code relies on.
 func isComplete(k snapshot.Key, r *lang.Rule) bool {
 	return (k.Deadline != nil) == (r.Deadline != nil) &&
-		!slices.ContainsFunc(k.Episodes, func(e *snapshot.Episode) bool { return e == nil || e.Latest == nil }) &&
-		!slices.ContainsFunc(k.Pending, func(it snapshot.Item) bool { return it.Observation == nil })
+		!slices.ContainsFunc(k.Episodes, func(e *snapshot.Episode) bool { return e == nil || e.Latest.IsNothing() }) &&
+		!slices.ContainsFunc(k.Pending, func(it snapshot.Item) bool { return it.Observation.IsNothing() })
 }
 
-func saveKey(k *key) snapshot.Key {
+func (w saver) saveKey(k *key) snapshot.Key {
 	s := snapshot.Key{
 		LastArrival: k.lastArrival, Ceiling: k.ceiling,
-		Pending: snapshot.ConvertList(k.pending, saveItem), Episodes: snapshot.ConvertList(k.episodes, saveEpisode),
+		Pending: snapshot.ConvertList(k.pending, w.saveItem), Episodes: snapshot.ConvertList(k.episodes, w.saveEpisode),
 	}
 	if d := k.deadline; d != nil {
-		s.Deadline = &snapshot.Deadline{Opens: snapshot.ConvertList(d.opens, saveItem), ClosedAt: d.closedAt, Latest: d.latest.Save()}
+		s.Deadline = &snapshot.Deadline{Opens: snapshot.ConvertList(d.opens, w.saveItem), ClosedAt: d.closedAt, Latest: w.shared.Observation(d.latest)}
 	}
 	return s
 }
 
-func restoreKey(s snapshot.Key) *key {
+func (r restorer) restoreKey(s snapshot.Key) *key {
 	k := &key{
 		lastArrival: s.LastArrival, ceiling: s.Ceiling,
-		pending: snapshot.ConvertList(s.Pending, restoreItem), episodes: snapshot.ConvertList(s.Episodes, restoreEpisode),
+		pending: snapshot.ConvertList(s.Pending, r.restoreItem), episodes: snapshot.ConvertList(s.Episodes, r.restoreEpisode),
 	}
 	if d := s.Deadline; d != nil {
-		k.deadline = &deadline{opens: snapshot.ConvertList(d.Opens, restoreItem), closedAt: d.ClosedAt, latest: facts.RestoreObservation(d.Latest)}
+		k.deadline = &deadline{opens: snapshot.ConvertList(d.Opens, r.restoreItem), closedAt: d.ClosedAt, latest: r.shared.Observation(d.Latest)}
 	}
 	return k
 }
 
-func saveItem(it item) snapshot.Item {
+func (w saver) saveItem(it item) snapshot.Item {
 	return snapshot.Item{
 		Time: it.time, Identity: it.identity, UID: it.uid, Weight: it.weight, AtOnce: it.atOnce, Supports: it.supports,
-		Arrived: it.arrived, Observation: it.observation.Save(),
+		Arrived: it.arrived, Observation: w.shared.Observation(it.observation),
 	}
 }
 
-func restoreItem(s snapshot.Item) item {
+func (r restorer) restoreItem(s snapshot.Item) item {
 	return item{
 		time: s.Time, identity: s.Identity, uid: s.UID, weight: s.Weight, atOnce: s.AtOnce, supports: s.Supports,
-		arrived: s.Arrived, observation: facts.RestoreObservation(s.Observation),
+		arrived: s.Arrived, observation: r.shared.Observation(s.Observation),
 	}
 }
 
-func saveEpisode(e *episode) *snapshot.Episode {
+func (w saver) saveEpisode(e *episode) *snapshot.Episode {
 	return &snapshot.Episode{
 		ID: e.id, Group: e.group, Threshold: snapshot.Threshold(e.threshold),
-		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, Earliest: snapshot.ConvertList(e.earliest, saveItem),
+		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, Earliest: snapshot.ConvertList(e.earliest, w.saveItem),
 		Changed: e.changed, Published: e.published, PublishedAt: e.publishedAt,
 		EscalatedCount: e.escalatedCount, EscalatedRank: e.escalatedRank,
-		Items: snapshot.ConvertList(e.items, saveItem), SettledItems: e.finalItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
-		Tally: saveTally(&e.tally), RoutineTally: saveRoutineTally(&e.routineTally),
+		Items: snapshot.ConvertList(e.items, w.saveItem), SettledItems: e.finalItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
+		Tally: w.saveTally(&e.tally), RoutineTally: saveRoutineTally(&e.routineTally),
 	}
 }
 
-func restoreEpisode(s *snapshot.Episode) *episode {
+func (r restorer) restoreEpisode(s *snapshot.Episode) *episode {
 	e := &episode{
 		id: s.ID, group: s.Group, threshold: lang.Threshold(s.Threshold),
-		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, earliest: snapshot.ConvertList(s.Earliest, restoreItem),
+		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, earliest: snapshot.ConvertList(s.Earliest, r.restoreItem),
 		changed: s.Changed, published: s.Published, publishedAt: s.PublishedAt,
 		escalatedCount: s.EscalatedCount, escalatedRank: s.EscalatedRank,
-		items: snapshot.ConvertList(s.Items, restoreItem), finalItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
-		tally: restoreTally(&s.Tally),
+		items: snapshot.ConvertList(s.Items, r.restoreItem), finalItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
+		tally: r.restoreTally(&s.Tally),
 	}
 	e.routineTally = restoreRoutineTally(&s.RoutineTally)
 	return e
 }
 
-func saveTally(t *tally) snapshot.Tally {
+func (w saver) saveTally(t *tally) snapshot.Tally {
 	return snapshot.Tally{
 		Distinct: snapshot.SaveRecent(t.distinct.seen, saveSeenBy),
 		Count:    t.count, Uncounted: t.uncounted, AtOnce: t.atOnce, Unexplained: t.unexplained, Wholesale: t.wholesale,
 		Evicted: t.evicted, Outcomes: t.outcomes, Namespaces: t.namespaces, Resources: t.resources,
-		Actors:  snapshot.ConvertList(t.actors, saveActorCount),
+		Actors:  snapshot.ConvertList(t.actors, w.saveActorCount),
 		Objects: snapshot.ConvertList(t.objects, saveSample), AuditIDs: snapshot.ConvertList(t.auditIDs, saveSample),
-		Cause: (*snapshot.Cause)(t.cause), Latest: t.latest.Save(), Party: t.party, Origins: t.origins,
+		Cause: w.shared.Cause(t.cause), Latest: w.shared.Observation(t.latest), Party: w.shared.Party(t.party), Origins: t.origins,
 		Shares: snapshot.ConvertList(t.shares, func(s incidents.Share) snapshot.Share { return snapshot.Share(s) }),
 	}
 }
 
-func restoreTally(s *snapshot.Tally) tally {
+func (r restorer) restoreTally(s *snapshot.Tally) tally {
 	return tally{
 		distinct: distinctSet{snapshot.RestoreRecent(s.Distinct, restoreSeenBy)},
 		count:    s.Count, uncounted: s.Uncounted, atOnce: s.AtOnce, unexplained: s.Unexplained, wholesale: s.Wholesale,
 		evicted: s.Evicted, outcomes: s.Outcomes, namespaces: s.Namespaces, resources: s.Resources,
-		actors:  snapshot.ConvertList(s.Actors, restoreActorCount),
+		actors:  snapshot.ConvertList(s.Actors, r.restoreActorCount),
 		objects: snapshot.ConvertList(s.Objects, restoreSample), auditIDs: snapshot.ConvertList(s.AuditIDs, restoreSample),
-		cause: (*facts.Cause)(s.Cause), latest: facts.RestoreObservation(s.Latest),
+		cause: r.shared.Cause(s.Cause), latest: r.shared.Observation(s.Latest),
 		partyTally: partyTally{
-			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), party: s.Party, origins: s.Origins,
+			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), party: r.shared.Party(s.Party), origins: s.Origins,
 		},
 	}
 }
@@ -163,11 +169,13 @@ func restoreSeenBy(s snapshot.SeenBy) seenBy {
 	return seenBy{counterSet(counters), counterSet(byNameOnly), weight}
 }
 
-func saveActorCount(a actorCount) snapshot.ActorCount {
-	return snapshot.ActorCount{Actor: a.actor, Count: a.count}
+func (w saver) saveActorCount(a actorCount) snapshot.ActorCount {
+	return snapshot.ActorCount{Actor: w.shared.Actor(a.actor), Count: a.count}
 }
 
-func restoreActorCount(s snapshot.ActorCount) actorCount { return actorCount{s.Actor, s.Count} }
+func (r restorer) restoreActorCount(s snapshot.ActorCount) actorCount {
+	return actorCount{r.shared.Actor(s.Actor), s.Count}
+}
 
 func saveSample(s sample) snapshot.Sample { return snapshot.Sample{Time: s.time, Text: s.text} }
 

@@ -59,7 +59,7 @@ const (
 
 func (c *Correlator) observeForWindow(rs *ruleState, o *facts.Observation, verdict *lang.Verdict) {
 	it := newItem(o, c.now)
-	it.weight, it.atOnce = verdict.Weight, verdict.AtOnce
+	it.weight, it.atOnce = int32(verdict.Weight), verdict.AtOnce
 	if verdict.Identity != 0 {
 		it.identity, it.uid = verdict.Identity, 0
 	}

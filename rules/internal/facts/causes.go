@@ -26,7 +26,7 @@ const (
 // candidate is a request that may make a controller delete something.
 type candidate struct {
 	Request *record.Request
-	Object  record.Object
+	Object  *record.Object // It is never nil.
 	// Taints are the NoExecute taints that a write left on a node, if TaintsKnown.
 	Taints      []string
 	TaintsKnown bool
@@ -112,7 +112,7 @@ func (c *causes) expire(now int64) {
 }
 
 // rememberCause files a record as a candidate. It reports whether it may explain a cascade that waits.
-func (f *Facts) rememberCause(r *record.Record) bool {
+func (f *Facts) rememberCause(r incoming) bool {
 	t := &f.causes
 	if r.Write != nil {
 		t.rememberWrite(r)
@@ -123,7 +123,7 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 		f.out.Evict("causes", t.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxCauseNames))
 		return false
 	case r.Kind == record.Change:
-		c := &candidate{Request: &r.Request, Object: record.Object{Name: r.Name}, Taints: r.Taints, TaintsKnown: r.TaintsKnown}
+		c := &candidate{Request: r.Request, Object: &record.Object{Name: r.Name}, Taints: r.Taints, TaintsKnown: r.TaintsKnown}
 		f.out.Evict("causes", t.changes.add(c, 2*maxPerName, maxCauseNames, r.Namespace, r.Name))
 		if r.Resource == "nodes" {
 			t.nodes.add(c, maxPerNamespace, maxCauseNamespaces, "write", r.Actor.Controller)
@@ -133,17 +133,14 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 		return false
 	case len(r.Objects) == 0:
 		f.rememberCollection(r)
-		if !isSweep(r) {
-			f.out.Evict("causes", t.byNamespace.add(&candidate{Request: &r.Request}, maxPerNamespace, maxCauseNamespaces, r.Scope()))
+		if !isSweep(r.Record) {
+			f.out.Evict("causes", t.byNamespace.add(&candidate{Request: r.Request, Object: record.NoObject}, maxPerNamespace, maxCauseNamespaces, r.Scope()))
 		}
 		return true
 	}
-	request := &r.Request
-	if len(r.Objects) > 1 {
-		request = new(r.Request) // Without a copy, each candidate would keep the whole list alive.
-	}
-	for i, o := range r.Objects {
-		c := &candidate{Request: request, Object: o}
+	for i := range r.Objects {
+		o := r.object(i)
+		c := &candidate{Request: r.Request, Object: o}
 		if i == 0 {
 			f.rememberMoment(c)
 		}
@@ -164,10 +161,10 @@ func (f *Facts) rememberCause(r *record.Record) bool {
 	return r.Resource != "pods"
 }
 
-func (c *causes) rememberWrite(r *record.Record) {
+func (c *causes) rememberWrite(r incoming) {
 	switch {
 	case r.Write.ChangesLabels:
-		c.relabelled.add(&candidate{Request: &r.Request, Object: record.Object{Name: r.Name}}, maxPerName, maxCauseNames, r.Name)
+		c.relabelled.add(&candidate{Request: r.Request, Object: &record.Object{Name: r.Name}}, maxPerName, maxCauseNames, r.Name)
 	case r.Resource == definitionsResource && r.Actor.Controller != "":
 		seen, _ := c.definitionsSeen.Get(r.Name)
 		c.definitionsSeen.Put(r.Name, max(seen, r.Time), maxCauseNamespaces)

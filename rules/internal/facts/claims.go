@@ -143,7 +143,7 @@ func (f *Facts) throughClaim(r *record.Request, namespace, name string, uid uint
 	if !known || claim.Request.Start > r.Time+clockSkew || uid != 0 && claim.Object.UID != 0 && claim.Object.UID != uid {
 		return nil
 	}
-	c, certain := &candidate{Request: claim.Request, Object: claim.Object}, uid != 0 && claim.Object.UID == uid
+	c, certain := &candidate{Request: claim.Request, Object: &claim.Object}, uid != 0 && claim.Object.UID == uid
 	if r.Time-claim.Request.Time > causeMemory/2 {
 		return extend(claim.Party, c, certain, "")
 	}

@@ -38,18 +38,17 @@ type Deleted struct {
 
 // joinDeletion hands on each object of a deletion with its cause, and the request to history. It
 // reports false, and hands on nothing, if a better cause may still arrive.
-func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
-	objects := r.Objects
-	if len(objects) == 0 {
-		objects = []record.Object{{}}
-	}
+func (f *Facts) joinDeletion(r incoming, lastTry bool) (done bool) {
 	// The first object stands for all. A controller deletes one object in each request, except in
 	// a sweep, and a sweep's objects share their cause.
-	first := &objects[0]
+	first := record.NoObject
+	if len(r.Objects) > 0 {
+		first = r.object(0)
+	}
 	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && !lastTry {
 		return false
 	}
-	link := f.explain(&r.Request, first, 0)
+	link := f.explain(r.Request, first, 0)
 	// Only a cascade is worth waiting for. A finished pod harms nobody, and a provisioner's delete
 	// raises the same alert whatever its cause.
 	if kube.Cascades(r.Actor.Controller) && !first.Finished && !link.final && !lastTry {
@@ -58,39 +57,40 @@ func (f *Facts) joinDeletion(r *record.Record, lastTry bool) (done bool) {
 	if r.Actor.Controller == kube.PodGarbageCollector && !first.Described && (link.root == nil || f.causes.logShowsFailedPods) {
 		// This controller marks a running pod as failed before it deletes it, so an unmarked pod had finished.
 		_, marked := f.causes.failedPods.Get(record.Hash(0, r.Namespace, first.Name))
+		first = new(*first) // A table of causes may point to the original.
 		first.Finished = !marked
 	}
-	if isSweep(r) && len(r.Objects) == 0 && f.sweptBefore(r) {
+	if isSweep(r.Record) && len(r.Objects) == 0 && f.sweptBefore(r.Record) {
 		return true
 	}
-	base := f.deletionObservation(&r.Request, first, link)
+	o := f.deletionObservation(r.Request, first, link)
 	running := 0
-	for i := range objects {
-		if !objects[i].Finished {
+	if !first.Finished {
+		running++
+	}
+	for i := 1; i < len(r.Objects); i++ {
+		if !r.Objects[i].Finished {
 			running++
 		}
 	}
-	base.Routine = f.learnRoutine(&base, running)
-	for _, object := range objects {
-		o := &base
-		if len(objects) > 1 {
-			o = new(base) // Rules keep their observations, so each object needs its own.
-		}
-		o.Object = object
-		f.observeDeletion(o, link)
+	o.Routine = f.learnRoutine(o, running)
+	f.observeDeletion(o, link)
+	for i := 1; i < len(r.Objects); i++ {
+		other := new(*o) // Rules keep their observations, so each object needs its own.
+		other.Object = r.object(i)
+		f.observeDeletion(other, link)
 	}
 	if record.Outcome(r.Code) != alert.Denied {
-		f.out.History(historyLine(r, &base))
+		f.out.History(historyLine(r.Record, o))
 	}
 	return true
 }
 
-// deletionObservation gives what the observations of a request's objects have in common. The first
-// object stands for all.
-func (f *Facts) deletionObservation(r *record.Request, first *record.Object, l link) Observation {
-	o := Observation{Source: Deletions, Request: r, Time: r.Time, Resource: r.Resource, Object: *first, Cause: l.cause()}
+// deletionObservation gives the observation of a request's first object.
+func (f *Facts) deletionObservation(r *record.Request, first *record.Object, l link) *Observation {
+	o := &Observation{Source: Deletions, Request: r, Time: r.Time, Resource: r.Resource, Object: first, Cause: f.common.cause(l), Details: NoDetails}
 	o.Cascade = kube.Cascades(r.Actor.Controller) || o.Cause != nil && r.Resource == "persistentvolumes"
-	o.Party, o.Provisional = f.partyOf(r, first, l, 0), mayBeRevised(r, first, l)
+	o.Party, o.Provisional = f.common.party(f.partyOf(r, first, l, 0)), mayBeRevised(r, first, l)
 	if h := f.namespaces[r.Name]; r.Resource == "namespaces" && h != nil {
 		o.StillHeld = h.isHeldAt(r.Time)
 	}

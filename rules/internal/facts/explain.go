@@ -58,7 +58,7 @@ func (f *Facts) explain(r *record.Request, o *record.Object, depth int) link {
 	if !scaled && !kube.Cascades(l.root.Request.Actor.Controller) {
 		return l
 	}
-	up := f.explain(l.root.Request, &l.root.Object, depth+1)
+	up := f.explain(l.root.Request, l.root.Object, depth+1)
 	if up.root == nil && (scaled || l.ephemeral) {
 		return l
 	}
@@ -68,10 +68,8 @@ func (f *Facts) explain(r *record.Request, o *record.Object, depth int) link {
 	return up
 }
 
+// cause tells the link's root, which must not be nil.
 func (l link) cause() *Cause {
-	if l.root == nil {
-		return nil
-	}
 	r := l.root.Request
 	c := &Cause{Request: r, Name: l.root.Object.Name, Certain: l.certain, Text: l.text}
 	c.Housekeeping = l.ephemeral || !l.claim && r.Actor.Controller != "" && r.Actor.Controller != kube.Autoscaler &&

@@ -45,11 +45,27 @@ type Facts struct {
 	claims      claims
 	held        heldObjects
 	provisional []provisional // in order of arrival
+	common      commonParts
 
 	// notifyFrom is the time before which an event is too old to notify anyone of.
 	notifyFrom record.Time
 	// untoldTerminations holds the namespaces whose termination began before that.
 	untoldTerminations recent.Map[string, bool]
+}
+
+// incoming is a record that is being joined. The record is large, and its memory is used again for the next
+// entry. So whatever outlives the entry points to this copy of its request, and never to the record.
+type incoming struct {
+	*record.Record
+	Request *record.Request
+}
+
+// object gives one of the record's objects for keeping. One of a list is copied, so that it does not keep the whole list.
+func (r incoming) object(i int) *record.Object {
+	if len(r.Objects) == 1 {
+		return &r.Objects[0]
+	}
+	return new(r.Objects[i])
 }
 
 // New starts with nothing known.
@@ -59,7 +75,7 @@ func New(out Outputs) *Facts { return &Facts{out: out} }
 func (f *Facts) LearnRoutine(on bool) { f.learning = on }
 
 // Apply takes in an entry's records, heartbeat and namespace list. It returns the time of the newest
-// record that was neither a repeat nor too old, or zero if there was none.
+// record that was neither a repeat nor too old, or zero if there was none. It changes the records.
 func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	leapt := clock.IsLeap(f.now, e.Arrived)
 	f.now = max(f.now, e.Arrived)
@@ -72,30 +88,32 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	}
 	if e.Heard {
 		f.notifyFrom = e.NotifyFrom
-		f.observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Time: arrived})
+		f.observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Object: record.NoObject, Time: arrived, Details: NoDetails})
 	}
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
-	fresh := make([]*record.Record, 0, len(e.Records))
+	fresh := make([]incoming, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
 	var partiesChangeFrom record.Time
-	for _, r := range e.Records {
-		if !f.isNew(&r) {
+	for i := range e.Records {
+		r := &e.Records[i]
+		if !f.isNew(r) {
 			continue
 		}
-		clampTimes(&r, arrived)
+		clampTimes(r, arrived)
 		if !f.tooOld(r.Time) {
 			newestUnseen = max(newestUnseen, r.Time)
 		}
 		if r.Kind == record.Finish && r.Matches == nil {
-			f.rememberStoppedPod(&r) // These are many, and need no copy.
+			f.rememberStoppedPod(r) // These are many, and nothing points to them.
 			continue
 		}
-		kept := r // It is a copy, so that keeping one record does not keep its whole batch.
-		fresh = append(fresh, &kept)
-		if f.remember(&kept) {
-			withNewCauses[kept.Scope()] = true
+		f.common.share(r)
+		in := incoming{r, new(r.Request)}
+		fresh = append(fresh, in)
+		if f.remember(in) {
+			withNewCauses[r.Scope()] = true
 		}
-		partiesChangeFrom = record.Earliest(partiesChangeFrom, f.rememberForParties(&kept))
+		partiesChangeFrom = record.Earliest(partiesChangeFrom, f.rememberForParties(r))
 	}
 	if partiesChangeFrom != 0 {
 		f.reviseFrom(partiesChangeFrom)
@@ -125,32 +143,32 @@ func clampTimes(r *record.Record, arrived record.Time) {
 }
 
 // remember notes a record for later joins. It reports whether the record may explain one that waits.
-func (f *Facts) remember(r *record.Record) bool {
+func (f *Facts) remember(r incoming) bool {
 	if r.Kind == record.Finish {
-		f.rememberStoppedPod(r)
+		f.rememberStoppedPod(r.Record)
 	}
 	if r.State != nil {
 		f.applyNamespaceRequest(r)
 	}
-	return f.rememberCause(r) || f.rememberProbe(r)
+	return f.rememberCause(r) || f.rememberProbe(r.Record)
 }
 
-func (f *Facts) observeMatches(r *record.Record) {
+func (f *Facts) observeMatches(r incoming) {
 	for _, m := range r.Matches {
 		f.observe(&Observation{
-			Source: Requests, Request: &r.Request, Time: r.Time, Resource: r.Resource,
-			Object: record.Object{Name: r.Name}, Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields,
+			Source: Requests, Request: r.Request, Time: r.Time, Resource: r.Resource,
+			Object: &record.Object{Name: r.Name}, Details: &Details{Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields},
 		})
 	}
 }
 
 // join hands on a record's observations, or reports false if the record must wait. On its last try
 // a record is handed on with whatever is known.
-func (f *Facts) join(r *record.Record, lastTry bool) (done bool) {
+func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 	if r.Probe != nil {
 		return f.joinProbe(r, lastTry)
 	}
-	if isSweep(r) && !f.joinSweep(r, lastTry) {
+	if isSweep(r.Record) && !f.joinSweep(r, lastTry) {
 		return false
 	}
 	if r.Kind == record.Deletion {

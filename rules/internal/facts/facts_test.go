@@ -50,8 +50,10 @@ func (r *rig) outputs() Outputs {
 func (r *rig) apply(arrived record.Time, records ...record.Record) {
 	r.facts.LearnRoutine(true)
 	r.facts.Apply(&record.Entry{Arrived: arrived, Records: records})
-	saved := snapshot.Engine{Facts: r.facts.Save()}
-	r.facts = Restore(must.Get(snapshot.Decode(must.Get(saved.Encode(0)))).Facts, r.outputs())
+	shared := &Saver{}
+	saved := snapshot.Engine{Facts: r.facts.Save(shared), Shared: shared.Shared()}
+	decoded := must.Get(snapshot.Decode(must.Get(saved.Encode(0))))
+	r.facts = Restore(decoded.Facts, NewRestorer(&decoded.Shared), r.outputs())
 }
 
 // expect checks what has been observed from one source since the last check.

@@ -58,16 +58,16 @@ type heldObject struct {
 
 // removerOf names a kind of write: those to a resource by one of Kubernetes' controllers, or by anyone else.
 // A policy cannot tell custom resources apart without listing them, so they count as one.
-func removerOf(r *record.Request, controller string) string {
-	if kube.Custom(r.Group) {
+func removerOf(group, resource, controller string) string {
+	if kube.Custom(group) {
 		return "custom resources"
 	}
-	return r.Resource + " " + controller
+	return resource + " " + controller
 }
 
 func (h *heldObjects) showsRemovers(o *heldObject) bool {
 	for _, finalizer := range o.Finalizers {
-		if !h.removers[removerOf(o.Request, kube.FinalizerOwner(finalizer))] {
+		if !h.removers[removerOf(o.Request.Group, o.Request.Resource, kube.FinalizerOwner(finalizer))] {
 			return false
 		}
 	}
@@ -113,10 +113,10 @@ func (f *Facts) tellIfShown(o *heldObject) {
 }
 
 // noteWriteToHeld takes in a write, which may remove a finalizer, and which shows what the log holds.
-func (f *Facts) noteWriteToHeld(r *record.Record) {
+func (f *Facts) noteWriteToHeld(r incoming) {
 	h, w := &f.held, r.Write
-	if showsClaimsReleased(r) {
-		f.noteRemover(removerOf(&record.Request{Resource: "persistentvolumeclaims"}, kube.ClaimProtector))
+	if showsClaimsReleased(r.Record) {
+		f.noteRemover(removerOf("", claimsResource, kube.ClaimProtector))
 	}
 	isStatus := r.Subresource == "status"
 	// The apiserver removes a definition's finalizer through its status. Only a body tells that write from the others.
@@ -130,16 +130,16 @@ func (f *Facts) noteWriteToHeld(r *record.Record) {
 		if released, _ := h.releases.Get(key); released < r.Time && !w.Created {
 			h.releases.Put(key, r.Time, maxReleases)
 		}
-		f.release(key, &r.Request)
+		f.release(key, r.Request)
 	} else if o != nil && r.Time > o.SeenAt && !slices.Equal(o.Finalizers, w.Finalizers) {
 		o.Finalizers, o.SeenAt = w.Finalizers, r.Time
 		if o.Told {
-			f.observeHeld(o, "progress", &r.Request)
+			f.observeHeld(o, "progress", r.Request)
 		}
 		f.tellIfShown(o)
 	}
 	if mayRemove && !w.Created {
-		f.noteRemover(removerOf(&r.Request, r.Actor.Controller))
+		f.noteRemover(removerOf(r.Group, r.Resource, r.Actor.Controller))
 	}
 }
 
@@ -188,8 +188,8 @@ func (f *Facts) release(key uint64, by *record.Request) {
 func (f *Facts) observeHeld(o *heldObject, step string, by *record.Request) {
 	observation := &Observation{
 		Source: Terminations, Request: by, Time: max(by.Time, o.Request.Time), Resource: o.Request.Resource,
-		Object: record.Object{Name: o.Name}, Related: o.Request.ID,
-		Held: &Held{Step: step, Since: o.Request.Time, Finalizers: o.Finalizers},
+		Object:  &record.Object{Name: o.Name},
+		Details: &Details{Related: o.Request.ID, Held: &Held{Step: step, Since: o.Request.Time, Finalizers: o.Finalizers}},
 	}
 	if step == "held" {
 		observation.Party = o.Party

@@ -22,7 +22,7 @@ func (f *Facts) namespaceCause(r *record.Request) link {
 }
 
 // applyNamespaceRequest takes in a request on a namespace itself, and hands on the step that it means.
-func (f *Facts) applyNamespaceRequest(r *record.Record) {
+func (f *Facts) applyNamespaceRequest(r incoming) {
 	state := r.State
 	if state.Created {
 		f.rememberCreation(state.Name, r.Time)
@@ -35,7 +35,7 @@ func (f *Facts) applyNamespaceRequest(r *record.Record) {
 	switch {
 	case r.Kind == record.Deletion:
 		// A reply that shows a fresh deletion proves that the one we knew of has ended.
-		if h.underWay(r) && state.Since > r.Start-sameDeletionWithin {
+		if h.underWay(r.Record) && state.Since > r.Start-sameDeletionWithin {
 			f.endTermination(h, state.Name, nil, min(h.current.lastSeen, r.Start-1), r.Start-1)
 		}
 		step = h.noteDelete(r)
@@ -49,12 +49,12 @@ func (f *Facts) applyNamespaceRequest(r *record.Record) {
 		h.current.noteState(r.Time, state)
 	}
 	if step != "progress" || h.current.since != 0 && !state.Absent {
-		f.observeStep(h, state.Name, step, &r.Request, r.Time)
+		f.observeStep(h, state.Name, step, r.Request, r.Time)
 	}
 	if state.Gone {
-		f.endTermination(h, state.Name, &r.Request, r.Time, r.Time)
+		f.endTermination(h, state.Name, r.Request, r.Time, r.Time)
 	} else if state.Absent && h.current.since != 0 {
-		f.endTermination(h, state.Name, &r.Request, min(h.current.lastSeen, r.Time), r.Time)
+		f.endTermination(h, state.Name, r.Request, min(h.current.lastSeen, r.Time), r.Time)
 	}
 }
 
@@ -64,9 +64,9 @@ func (h *namespaceHistory) underWay(r *record.Record) bool {
 }
 
 // noteDelete adds a delete to the history. The step says whether it began the termination.
-func (h *namespaceHistory) noteDelete(r *record.Record) (step string) {
-	c := &candidate{Request: &r.Request, Object: r.Objects[0]}
-	c.Object.Terminating = c.Object.Terminating || h.underWay(r)
+func (h *namespaceHistory) noteDelete(r incoming) (step string) {
+	c := &candidate{Request: r.Request, Object: new(r.Objects[0])}
+	c.Object.Terminating = c.Object.Terminating || h.underWay(r.Record)
 	at, _ := slices.BinarySearchFunc(h.deletes, r.Start, func(c *candidate, t record.Time) int { return cmp.Compare(c.Request.Start, t) })
 	h.deletes = slices.Insert(h.deletes, at, c)
 	if len(h.deletes) > maxDeletes {
@@ -143,7 +143,7 @@ func (f *Facts) observeStep(h *namespaceHistory, name, step string, r *record.Re
 	if step == "found" || r == nil {
 		r = nobodysRequest(name)
 	}
-	o := &Observation{Source: Namespaces, Request: r, Time: t, Resource: "namespaces", Object: record.Object{Name: name}, Namespace: n}
+	o := &Observation{Source: Namespaces, Request: r, Time: t, Resource: "namespaces", Object: &record.Object{Name: name}, Details: &Details{Namespace: n}}
 	o.StillHeld = h.isHeldAt(t) && step != "gone"
 	if first, _ := h.firstDelete(t); first != nil {
 		o.Related, n.DeletedBy = first.Request.ID, first.Request.Actor.Name()

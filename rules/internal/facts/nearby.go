@@ -79,7 +79,7 @@ func (f *Facts) rememberMoment(c *candidate) {
 // name or owner reference explains.
 func (f *Facts) collectedBetween(namespace string, from, to record.Time) bool {
 	return slices.ContainsFunc(f.causes.collected.between(namespace, from, to), func(c *candidate) bool {
-		return c.Object.Owner == nil && f.namedOwner(c.Request, &c.Object).root == nil
+		return c.Object.Owner == nil && f.namedOwner(c.Request, c.Object).root == nil
 	})
 }
 
@@ -139,7 +139,7 @@ func (f *Facts) ownersNearby(r *record.Request, o *record.Object) []*candidate {
 	all := slices.Concat(f.causes.deleted.between(r.Namespace, from, r.Start), f.causes.collected.between(r.Namespace, from, r.Start))
 	return slices.DeleteFunc(all, func(c *candidate) bool {
 		byCollector := c.Request.Actor.Controller == kube.GarbageCollector
-		if c.Request.ID == r.ID || byCollector && f.explain(c.Request, &c.Object, 0).root == nil {
+		if c.Request.ID == r.ID || byCollector && f.explain(c.Request, c.Object, 0).root == nil {
 			return true
 		}
 		// Pods and Jobs come and go all day, so the collector is never idle where they own things.

@@ -23,26 +23,23 @@ const (
 )
 
 // Observation is one thing that happened, with what is known about it. It is never changed once
-// handed on, so rules may keep it.
+// handed on, so rules may keep it. Nor is anything that it points to, which other observations may share.
 type Observation struct {
 	Source  Source
 	Request *record.Request
 	Time    record.Time
 	// Resource and Object are what it happened to. Object has no name if the log does not show one.
 	Resource string
-	Object   record.Object
-	// Occurrence tells apart repeats that should each count.
-	Occurrence uint64
-	// Related is, for a step in an object's deletion, the request that began it.
-	Related uint64
+	Object   *record.Object // It is never nil.
 
-	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
-	Inferred bool
-	// Cascade is set if a controller did this because of some other request, which is Cause if it is known.
-	Cascade bool
-	Cause   *Cause
+	// Cause is the request that made a controller do this, if it is known.
+	Cause *Cause
 	// Party is who is responsible, and through what. It is nil if the caller is. See party.go.
 	Party *record.Party
+	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
+	Inferred bool
+	// Cascade is set if a controller did this because of some other request.
+	Cascade bool
 	// Provisional is set if later evidence may change Party. Outputs.Revise then tells of it.
 	Provisional bool
 	// StillHeld is set if this is about a namespace that has not gone yet. Excepted is set if an exception
@@ -50,14 +47,34 @@ type Observation struct {
 	StillHeld, Excepted bool
 	Routine             Routine
 
+	// NamespaceMetadata is what was known of the namespace when this arrived, or nil. Package labels fills it in.
+	NamespaceMetadata *alert.NamespaceMetadata
+	*Details
+}
+
+// Details are the parts of an observation that a deletion does not have. They stand apart because
+// nearly all of the observations that stay in memory are deletions.
+type Details struct {
+	// Occurrence tells apart repeats that should each count.
+	Occurrence uint64
+	// Related is, for a step in an object's deletion, the request that began it.
+	Related   uint64
 	Namespace *Namespace
 	Held      *Held
 	Probe     *Probe
 	Rule      uint64 // the rule that matched a request
 	Fields    map[string]record.Value
+}
 
-	// NamespaceMetadata is filled in by package labels. It is not stored with the observation.
-	NamespaceMetadata alert.NamespaceMetadata
+// NoDetails stands in where there are none, so that an observation's Details is never nil.
+var NoDetails = &Details{}
+
+// OfNamespace gives the labels and annotations of the observation's namespace, as far as they are known.
+func (o *Observation) OfNamespace() alert.NamespaceMetadata {
+	if o.NamespaceMetadata == nil {
+		return alert.NamespaceMetadata{}
+	}
+	return *o.NamespaceMetadata
 }
 
 // NamespaceName is the namespace in which this happened, or to which it happened.

@@ -61,7 +61,7 @@ func (f *Facts) throughCause(l link, depth int) *record.Party {
 func (f *Facts) through(c *candidate, certain bool, clause string, depth int) *record.Party {
 	var before *record.Party
 	if r := c.Request; r.Verb != "update" && r.Verb != "patch" {
-		before = f.partyOf(r, &c.Object, f.explain(r, &c.Object, 0), depth+1)
+		before = f.partyOf(r, c.Object, f.explain(r, c.Object, 0), depth+1)
 	}
 	p := extend(before, c, certain, clause)
 	if len(p.Steps) == 1 && p.Fault == "" && operators.IsProgram(c.Request.Actor) {
@@ -121,7 +121,7 @@ func (f *Facts) partyOfProgram(r *record.Request, o *record.Object, depth int) *
 	most := max(maxRivals>>(2*depth), 1)
 	var parties []*record.Party
 	for _, t := range triggers[max(len(triggers)-most, 0):] {
-		parties = append(parties, f.through(&candidate{Request: t.Request, Object: t.Object}, certain, "", depth))
+		parties = append(parties, f.through(&candidate{Request: t.Request, Object: &t.Object}, certain, "", depth))
 	}
 	if p := agreed(parties); p != nil {
 		return p

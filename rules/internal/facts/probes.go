@@ -46,7 +46,7 @@ func (f *Facts) rememberProbe(r *record.Record) bool {
 
 // joinProbe hands on one observation for each timeout that a write adds to its Event's count. A
 // patch waits for the write that names the pod.
-func (f *Facts) joinProbe(r *record.Record, lastTry bool) (done bool) {
+func (f *Facts) joinProbe(r incoming, lastTry bool) (done bool) {
 	key := record.Hash(0, r.Namespace, r.Name)
 	e, known := f.probeEvents.Get(key)
 	if !known && !lastTry {
@@ -71,8 +71,8 @@ func (f *Facts) joinProbe(r *record.Record, lastTry bool) (done bool) {
 	for n := max(firstNew, p.Count-maxTimeoutsPerWrite+1); n <= p.Count; n++ {
 		if ago := gap * record.Time(p.Count-n); ago <= oldestTimeout {
 			f.observe(&Observation{
-				Source: Probes, Request: &r.Request, Time: r.Time - ago, Resource: "pods",
-				Object: record.Object{Name: p.Pod}, Occurrence: record.Hash(uint64(n), r.Name), Probe: p,
+				Source: Probes, Request: r.Request, Time: r.Time - ago, Resource: "pods",
+				Object: &record.Object{Name: p.Pod}, Details: &Details{Occurrence: record.Hash(uint64(n), r.Name), Probe: p},
 			})
 		}
 	}

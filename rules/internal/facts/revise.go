@@ -27,7 +27,7 @@ type provisional struct {
 }
 
 func newProvisional(arrived record.Time, o *Observation, root *candidate) provisional {
-	byProgram := root == nil && operators.IsProgram(o.Request.Actor) && !followsClaim(o.Request, &o.Object)
+	byProgram := root == nil && operators.IsProgram(o.Request.Actor) && !followsClaim(o.Request, o.Object)
 	return provisional{arrived: arrived, observation: o, root: root, byProgram: byProgram}
 }
 
@@ -90,15 +90,15 @@ func (f *Facts) reviseFrom(from record.Time) {
 		var party *record.Party
 		switch l := p.link(); {
 		case p.byProgram:
-			party = f.partyOfProgram(o.Request, &o.Object, 0)
+			party = f.partyOfProgram(o.Request, o.Object, 0)
 		case kube.ScalesPods(o.Request.Actor.Controller):
-			party = f.partyOf(o.Request, &o.Object, f.explain(o.Request, &o.Object, 0), 0)
+			party = f.partyOf(o.Request, o.Object, f.explain(o.Request, o.Object, 0), 0)
 		case l.root == nil || o.Resource == "persistentvolumes":
-			party = f.partyOf(o.Request, &o.Object, l, 0)
+			party = f.partyOf(o.Request, o.Object, l, 0)
 		default:
 			key := cause{l.root.Request.ID, l.root.Object.Name, l.certain}
 			if known[key] == nil {
-				known[key] = f.partyOf(o.Request, &o.Object, l, 0)
+				known[key] = f.partyOf(o.Request, o.Object, l, 0)
 			}
 			party = known[key]
 		}
@@ -118,7 +118,7 @@ func (f *Facts) reviseFrom(from record.Time) {
 // may have arrived before its claim's.
 func (f *Facts) findLateCause(p *provisional) {
 	revised := *p.observation
-	if l := f.explain(revised.Request, &revised.Object, 0); l.root != nil {
+	if l := f.explain(revised.Request, revised.Object, 0); l.root != nil {
 		revised.Cause, revised.Cascade = l.cause(), true
 		*p = newProvisional(p.arrived, &revised, l.root)
 	}

@@ -26,11 +26,11 @@ const (
 // Routine compares a deletion with what the same party did on earlier days.
 type Routine struct {
 	// Days counts the earlier days with a like or higher rate.
-	Days int
+	Days int32
 	// Usual is the highest of the earlier days' peaks over two minutes.
-	Usual int
+	Usual int32
 	// Burst is how many there have been in the last two minutes, this one included.
-	Burst int
+	Burst int32
 	// NamespacePattern stands for the namespaces that are like this one, such as "ci-*".
 	NamespacePattern string
 }
@@ -66,7 +66,7 @@ func (o *Observation) Excusable() bool {
 // learnRoutine learns from a request that deleted n objects, and says how usual that is.
 func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 	r := o.RoutineRequest()
-	pattern := f.namespacePattern(o.Request.Namespace, o.Time)
+	pattern := f.common.word(f.namespacePattern(o.Request.Namespace, o.Time))
 	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
 		return Routine{NamespacePattern: pattern}
 	}
@@ -106,12 +106,12 @@ func (a *activity) add(t record.Time, n int) dailyPeak {
 
 // compareDays compares today's rates with those of earlier days.
 func compareDays(today dailyPeak, peaks []dailyPeak) Routine {
-	routine := Routine{Burst: today.minutes}
+	routine := Routine{Burst: int32(today.minutes)}
 	for _, earlier := range peaks {
 		if earlier.day >= today.day || earlier.day < today.day-rememberedDays {
 			continue
 		}
-		routine.Usual = max(routine.Usual, earlier.minutes)
+		routine.Usual = max(routine.Usual, int32(earlier.minutes))
 		if isLike(today.minutes, earlier.minutes) && isLike(today.hours, earlier.hours) {
 			routine.Days++
 		}

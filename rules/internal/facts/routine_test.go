@@ -17,7 +17,7 @@ func TestWhichEarlierDaysAreAtALikeRate(t *testing.T) {
 		for days := 3; days > 0; days-- {
 			a.add(daysAgo(days), c.earlier)
 		}
-		if got := compareDays(a.add(noon, c.today), a.peaks); got.Days != c.wantDays || got.Usual != c.earlier {
+		if got := compareDays(a.add(noon, c.today), a.peaks); int(got.Days) != c.wantDays || int(got.Usual) != c.earlier {
 			t.Errorf("%d after three days of %d: %+v", c.today, c.earlier, got)
 		}
 	}

@@ -16,13 +16,13 @@ import (
 // the work, and stops compiling if the two drift apart.
 
 // Save gives the section of a snapshot that holds the facts.
-func (f *Facts) Save() snapshot.Facts {
+func (f *Facts) Save(shared *Saver) snapshot.Facts {
 	return snapshot.Facts{
 		Now:        f.now,
 		Seen:       snapshot.ConvertList(f.seen.blocks, func(b idBlock) snapshot.IDBlock { return snapshot.IDBlock(b) }),
 		NotifyFrom: f.notifyFrom, UntoldTerminations: snapshot.Recent[string, bool](f.untoldTerminations),
-		Causes:      saveCauses(&f.causes),
-		Namespaces:  snapshot.ConvertMap(f.namespaces, saveNamespaceHistory),
+		Causes:      shared.saveCauses(&f.causes),
+		Namespaces:  snapshot.ConvertMap(f.namespaces, shared.saveNamespaceHistory),
 		ProbeEvents: snapshot.SaveRecent(f.probeEvents, func(e probeEvent) snapshot.ProbeEvent { return snapshot.ProbeEvent(e) }),
 		Routines: snapshot.Routines{
 			Activities:        snapshot.ConvertMap(f.routines.activities, saveActivity),
@@ -30,24 +30,24 @@ func (f *Facts) Save() snapshot.Facts {
 			ByPartyFrom:       f.routines.byPartyFrom,
 		},
 		Unlisted: snapshot.UnlistedDeletions{
-			Collections: saveCandidates(f.unlisted.collections),
+			Collections: shared.saveCandidates(f.unlisted.collections),
 			Stopped:     snapshot.ConvertList(f.unlisted.stopped, saveStoppedPod),
 		},
 		Waiting:   snapshot.ConvertList(f.waiting, saveWaitingRecord),
 		Operators: f.operators.Save(), Claims: saveClaims(&f.claims), Held: saveHeld(&f.held),
-		Provisional: snapshot.ConvertList(f.provisional, saveProvisional),
+		Provisional: snapshot.ConvertList(f.provisional, shared.saveProvisional),
 	}
 }
 
 // Restore carries on from what Save gave.
-func Restore(s snapshot.Facts, out Outputs) *Facts {
+func Restore(s snapshot.Facts, shared *Restorer, out Outputs) *Facts {
 	return &Facts{
 		out:        out,
 		now:        s.Now,
 		seen:       restoreSeenRecords(&s),
 		notifyFrom: s.NotifyFrom, untoldTerminations: recent.Map[string, bool](s.UntoldTerminations),
-		causes:      restoreCauses(&s.Causes),
-		namespaces:  snapshot.ConvertMap(s.Namespaces, restoreNamespaceHistory),
+		causes:      shared.restoreCauses(&s.Causes),
+		namespaces:  snapshot.ConvertMap(s.Namespaces, shared.restoreNamespaceHistory),
 		probeEvents: snapshot.RestoreRecent(s.ProbeEvents, func(e snapshot.ProbeEvent) probeEvent { return probeEvent(e) }),
 		routines: routines{
 			activities:        snapshot.ConvertMap(s.Routines.Activities, restoreActivity),
@@ -55,12 +55,12 @@ func Restore(s snapshot.Facts, out Outputs) *Facts {
 			byPartyFrom:       s.Routines.ByPartyFrom,
 		},
 		unlisted: unlistedDeletions{
-			collections: restoreCandidates(s.Unlisted.Collections),
+			collections: shared.restoreCandidates(s.Unlisted.Collections),
 			stopped:     snapshot.ConvertList(s.Unlisted.Stopped, restoreStoppedPod),
 		},
 		waiting:   snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
 		operators: operators.Restore(s.Operators), claims: restoreClaims(&s.Claims), held: restoreHeld(&s.Held),
-		provisional: snapshot.ConvertList(s.Provisional, restoreProvisional),
+		provisional: snapshot.ConvertList(s.Provisional, shared.restoreProvisional),
 	}
 }
 
@@ -76,53 +76,67 @@ func restoreSeenRecords(s *snapshot.Facts) seenRecords {
 }
 
 func saveWaitingRecord(w waitingRecord) snapshot.WaitingRecord {
-	return snapshot.WaitingRecord{Arrived: w.arrived, Record: w.record}
+	return snapshot.WaitingRecord{Arrived: w.arrived, Record: w.record.Record}
 }
 
 func restoreWaitingRecord(s snapshot.WaitingRecord) waitingRecord {
-	return waitingRecord{arrived: s.Arrived, record: s.Record}
+	return waitingRecord{arrived: s.Arrived, record: incoming{s.Record, new(s.Record.Request)}}
 }
 
-func saveCauses(c *causes) snapshot.Causes {
+func (shared *Saver) saveCauses(c *causes) snapshot.Causes {
 	return snapshot.Causes{
-		Pods: saveCandidates(c.pods), Owners: saveCandidates(c.owners), Changes: saveCandidates(c.changes),
-		ByNamespace: saveCandidates(c.byNamespace), Nodes: saveCandidates(c.nodes),
+		Pods: shared.saveCandidates(c.pods), Owners: shared.saveCandidates(c.owners), Changes: shared.saveCandidates(c.changes),
+		ByNamespace: shared.saveCandidates(c.byNamespace), Nodes: shared.saveCandidates(c.nodes),
 		FailedPods: snapshot.Recent[uint64, bool](c.failedPods), LogShowsFailedPods: c.logShowsFailedPods,
-		Sweeps: snapshot.Recent[uint64, bool](c.sweeps), Relabelled: saveCandidates(c.relabelled),
-		Collected: saveMoments(c.collected), Deleted: saveMoments(c.deleted), DefinitionsSeen: snapshot.Recent[string, record.Time](c.definitionsSeen),
+		Sweeps: snapshot.Recent[uint64, bool](c.sweeps), Relabelled: shared.saveCandidates(c.relabelled),
+		Collected: shared.saveMoments(c.collected), Deleted: shared.saveMoments(c.deleted), DefinitionsSeen: snapshot.Recent[string, record.Time](c.definitionsSeen),
 	}
 }
 
-func restoreCauses(s *snapshot.Causes) causes {
+func (shared *Restorer) restoreCauses(s *snapshot.Causes) causes {
 	return causes{
-		pods: restoreCandidates(s.Pods), owners: restoreCandidates(s.Owners), changes: restoreCandidates(s.Changes),
-		byNamespace: restoreCandidates(s.ByNamespace), nodes: restoreCandidates(s.Nodes),
+		pods: shared.restoreCandidates(s.Pods), owners: shared.restoreCandidates(s.Owners), changes: shared.restoreCandidates(s.Changes),
+		byNamespace: shared.restoreCandidates(s.ByNamespace), nodes: shared.restoreCandidates(s.Nodes),
 		failedPods: recent.Map[uint64, bool](s.FailedPods), logShowsFailedPods: s.LogShowsFailedPods,
-		sweeps: recent.Map[uint64, bool](s.Sweeps), relabelled: restoreCandidates(s.Relabelled),
-		collected: restoreMoments(s.Collected), deleted: restoreMoments(s.Deleted), definitionsSeen: recent.Map[string, record.Time](s.DefinitionsSeen),
+		sweeps: recent.Map[uint64, bool](s.Sweeps), relabelled: shared.restoreCandidates(s.Relabelled),
+		collected: shared.restoreMoments(s.Collected), deleted: shared.restoreMoments(s.Deleted), definitionsSeen: recent.Map[string, record.Time](s.DefinitionsSeen),
 	}
 }
 
-func saveCandidates(table candidates) snapshot.Candidates {
-	return snapshot.SaveRecent(table.Map, saveCandidateList)
+func (shared *Saver) saveCandidates(table candidates) snapshot.Candidates {
+	return snapshot.SaveRecent(table.Map, shared.saveCandidateList)
 }
 
-func restoreCandidates(s snapshot.Candidates) candidates {
-	return candidates{snapshot.RestoreRecent(s, restoreCandidateList)}
+func (shared *Restorer) restoreCandidates(s snapshot.Candidates) candidates {
+	return candidates{snapshot.RestoreRecent(s, shared.restoreCandidateList)}
 }
 
-func saveCandidateList(list []*candidate) []*snapshot.Candidate {
-	return snapshot.ConvertList(list, func(c *candidate) *snapshot.Candidate { return (*snapshot.Candidate)(c) })
+func (shared *Saver) saveCandidateList(list []*candidate) []*snapshot.Candidate {
+	return snapshot.ConvertList(list, shared.saveCandidate)
 }
 
-func restoreCandidateList(list []*snapshot.Candidate) []*candidate {
-	return snapshot.ConvertList(list, func(s *snapshot.Candidate) *candidate { return (*candidate)(s) })
+func (shared *Saver) saveCandidate(c *candidate) *snapshot.Candidate {
+	if c == nil {
+		return nil
+	}
+	return &snapshot.Candidate{Request: shared.request(c.Request), Object: shared.object(c.Object), Taints: c.Taints, TaintsKnown: c.TaintsKnown}
 }
 
-func saveNamespaceHistory(h *namespaceHistory) snapshot.NamespaceHistory {
+func (shared *Restorer) restoreCandidate(s *snapshot.Candidate) *candidate {
+	if s == nil {
+		return nil
+	}
+	return &candidate{Request: shared.request(s.Request), Object: shared.object(s.Object), Taints: s.Taints, TaintsKnown: s.TaintsKnown}
+}
+
+func (shared *Restorer) restoreCandidateList(list []*snapshot.Candidate) []*candidate {
+	return snapshot.ConvertList(list, shared.restoreCandidate)
+}
+
+func (shared *Saver) saveNamespaceHistory(h *namespaceHistory) snapshot.NamespaceHistory {
 	t := &h.current
 	return snapshot.NamespaceHistory{
-		Deletes: saveCandidateList(h.deletes), Ends: h.ends, LastArrival: h.lastArrival,
+		Deletes: shared.saveCandidateList(h.deletes), Ends: h.ends, LastArrival: h.lastArrival,
 		Current: snapshot.Termination{
 			Since: t.since, LastSeen: t.lastSeen, Confirmed: t.confirmed, Witnessed: t.witnessed,
 			Repeats: t.repeats, Forced: t.forced, Evidence: snapshot.BlockerEvidence(t.evidence),
@@ -130,10 +144,10 @@ func saveNamespaceHistory(h *namespaceHistory) snapshot.NamespaceHistory {
 	}
 }
 
-func restoreNamespaceHistory(s snapshot.NamespaceHistory) *namespaceHistory {
+func (shared *Restorer) restoreNamespaceHistory(s snapshot.NamespaceHistory) *namespaceHistory {
 	t := &s.Current
 	return &namespaceHistory{
-		deletes: restoreCandidateList(s.Deletes), ends: s.Ends, lastArrival: s.LastArrival,
+		deletes: shared.restoreCandidateList(s.Deletes), ends: s.Ends, lastArrival: s.LastArrival,
 		current: termination{
 			since: t.Since, lastSeen: t.LastSeen, confirmed: t.Confirmed, witnessed: t.Witnessed,
 			repeats: t.Repeats, forced: t.Forced, evidence: blockerEvidence(t.Evidence),
@@ -169,44 +183,4 @@ func saveStoppedPod(p stoppedPod) snapshot.StoppedPod {
 
 func restoreStoppedPod(s snapshot.StoppedPod) stoppedPod {
 	return stoppedPod{arrived: s.Arrived, time: s.Time, namespace: s.Namespace, name: s.Name}
-}
-
-// Save gives the stored form of an observation that a rule keeps. Nil gives nil.
-func (o *Observation) Save() *snapshot.Observation {
-	if o == nil {
-		return nil
-	}
-	s := &snapshot.Observation{
-		Source: string(o.Source), Request: o.Request, Time: o.Time, Resource: o.Resource, Object: o.Object,
-		Occurrence: o.Occurrence, Related: o.Related, Inferred: o.Inferred, Cascade: o.Cascade,
-		Cause: (*snapshot.Cause)(o.Cause), Routine: snapshot.Routine(o.Routine), Probe: (*snapshot.Probe)(o.Probe),
-		Rule: o.Rule, Fields: o.Fields, Party: o.Party, Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
-	}
-	if n := o.Namespace; n != nil {
-		s.Namespace = &snapshot.NamespaceStep{
-			Name: n.Name, Step: n.Step, Since: n.Since, DeletedBy: n.DeletedBy, Blocker: snapshot.Blocker(n.Blocker),
-			Repeats: n.Repeats, Forced: n.Forced, ConfirmedFor: n.ConfirmedFor,
-		}
-	}
-	return s
-}
-
-// RestoreObservation is the reverse of Observation.Save.
-func RestoreObservation(s *snapshot.Observation) *Observation {
-	if s == nil {
-		return nil
-	}
-	o := &Observation{
-		Source: Source(s.Source), Request: s.Request, Time: s.Time, Resource: s.Resource, Object: s.Object,
-		Occurrence: s.Occurrence, Related: s.Related, Inferred: s.Inferred, Cascade: s.Cascade,
-		Cause: (*Cause)(s.Cause), Routine: Routine(s.Routine), Probe: (*Probe)(s.Probe),
-		Rule: s.Rule, Fields: s.Fields, Party: s.Party, Provisional: s.Provisional, Held: (*Held)(s.Held),
-	}
-	if n := s.Namespace; n != nil {
-		o.Namespace = &Namespace{
-			Name: n.Name, Step: n.Step, Since: n.Since, DeletedBy: n.DeletedBy, Blocker: Blocker(n.Blocker),
-			Repeats: n.Repeats, Forced: n.Forced, ConfirmedFor: n.ConfirmedFor,
-		}
-	}
-	return o
 }

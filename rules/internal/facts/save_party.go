@@ -8,15 +8,15 @@ import (
 
 // This file is save.go for what leads to a deletion's party, and for held objects.
 
-func saveMoments(m moments) snapshot.Recent[uint64, []snapshot.Moment] {
+func (shared *Saver) saveMoments(m moments) snapshot.Recent[uint64, []snapshot.Moment] {
 	return snapshot.SaveRecent(m.Map, snapshot.EachOf(func(m moment) snapshot.Moment {
-		return snapshot.Moment{Time: m.Time, Deletion: (*snapshot.Candidate)(m.Deletion)}
+		return snapshot.Moment{Time: m.Time, Deletion: shared.saveCandidate(m.Deletion)}
 	}))
 }
 
-func restoreMoments(s snapshot.Recent[uint64, []snapshot.Moment]) moments {
+func (shared *Restorer) restoreMoments(s snapshot.Recent[uint64, []snapshot.Moment]) moments {
 	return moments{snapshot.RestoreRecent(s, snapshot.EachOf(func(m snapshot.Moment) moment {
-		return moment{Time: m.Time, Deletion: (*candidate)(m.Deletion)}
+		return moment{Time: m.Time, Deletion: shared.restoreCandidate(m.Deletion)}
 	}))}
 }
 
@@ -48,10 +48,10 @@ func restoreHeld(s *snapshot.HeldObjects) heldObjects {
 	}
 }
 
-func saveProvisional(p provisional) snapshot.Provisional {
-	return snapshot.Provisional{Arrived: p.arrived, Observation: p.observation.Save(), Root: (*snapshot.Candidate)(p.root)}
+func (shared *Saver) saveProvisional(p provisional) snapshot.Provisional {
+	return snapshot.Provisional{Arrived: p.arrived, Observation: shared.Observation(p.observation), Root: shared.saveCandidate(p.root)}
 }
 
-func restoreProvisional(s snapshot.Provisional) provisional {
-	return newProvisional(s.Arrived, RestoreObservation(s.Observation), (*candidate)(s.Root))
+func (shared *Restorer) restoreProvisional(s snapshot.Provisional) provisional {
+	return newProvisional(s.Arrived, shared.Observation(s.Observation), shared.restoreCandidate(s.Root))
 }

@@ -13,7 +13,7 @@ func isSweep(r *record.Record) bool {
 
 // joinSweep takes a sweep as evidence that the namespace is terminating. If no termination is known
 // it waits, because this may be a late sweep of one that has just ended.
-func (f *Facts) joinSweep(r *record.Record, lastTry bool) (done bool) {
+func (f *Facts) joinSweep(r incoming, lastTry bool) (done bool) {
 	if r.Resource != "pods" || r.Part > 0 {
 		return true // One request for each pass is enough, and every pass has one for pods.
 	}
@@ -29,9 +29,9 @@ func (f *Facts) joinSweep(r *record.Record, lastTry bool) (done bool) {
 		term.begin(r.Time)
 	}
 	term.lastSeen = max(term.lastSeen, r.Time)
-	blockerMayDiffer := term.evidence.noteSweep(r)
+	blockerMayDiffer := term.evidence.noteSweep(r.Record)
 	if blockerMayDiffer || step == "found" {
-		f.observeStep(h, r.Namespace, step, &r.Request, r.Time)
+		f.observeStep(h, r.Namespace, step, r.Request, r.Time)
 	}
 	return true
 }

@@ -29,9 +29,9 @@ func (u *unlistedDeletions) waitIsOver(settled record.Time) bool {
 	return len(u.stopped) > 0 && u.stopped[0].arrived <= settled
 }
 
-func (f *Facts) rememberCollection(r *record.Record) {
+func (f *Facts) rememberCollection(r incoming) {
 	if r.Resource == "pods" {
-		f.out.Evict("causes", f.unlisted.collections.add(&candidate{Request: &r.Request}, maxPerNamespace, maxCauseNamespaces, r.Namespace))
+		f.out.Evict("causes", f.unlisted.collections.add(&candidate{Request: r.Request, Object: record.NoObject}, maxPerNamespace, maxCauseNamespaces, r.Namespace))
 	}
 }
 
@@ -64,9 +64,9 @@ func (f *Facts) joinStoppedPod() {
 	if collection == nil || f.deletionOf(pod) != nil || !f.isNewID(record.Hash(collection.Request.ID, pod.name), collection.Request.Start) {
 		return
 	}
-	link := f.explain(collection.Request, &record.Object{}, 0)
-	o := f.deletionObservation(collection.Request, &record.Object{}, link)
-	o.Object.Name, o.Inferred = pod.name, true
-	o.Routine = f.learnRoutine(&o, 1)
-	f.observeDeletion(&o, link)
+	link := f.explain(collection.Request, record.NoObject, 0)
+	o := f.deletionObservation(collection.Request, record.NoObject, link)
+	o.Object, o.Inferred = &record.Object{Name: pod.name}, true
+	o.Routine = f.learnRoutine(o, 1)
+	f.observeDeletion(o, link)
 }

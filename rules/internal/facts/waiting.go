@@ -12,10 +12,11 @@ const (
 // waitingRecord is a record that cannot be joined yet, because what explains it may still arrive.
 type waitingRecord struct {
 	arrived record.Time
-	record  *record.Record
+	record  incoming
 }
 
-func (f *Facts) wait(r *record.Record) {
+func (f *Facts) wait(r incoming) {
+	r.Record = new(*r.Record)
 	f.waiting = append(f.waiting, waitingRecord{f.now, r})
 	if len(f.waiting) > maxWaiting {
 		f.out.Evict("waiting", 1)

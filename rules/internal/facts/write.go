@@ -23,11 +23,11 @@ type Write struct {
 }
 
 // joinWrite hands on what a write or a deletion means for activity, for held objects and for what has come back.
-func (f *Facts) joinWrite(r *record.Record) {
+func (f *Facts) joinWrite(r incoming) {
 	if r.Write != nil {
 		f.noteWriteToHeld(r)
 		if r.Write.Created {
-			f.out.Created(r)
+			f.out.Created(r.Record)
 		}
 	}
 	changed := r.Write != nil || r.Kind == record.Deletion && r.Part == 0 && record.Outcome(r.Code) != alert.Denied
@@ -37,7 +37,7 @@ func (f *Facts) joinWrite(r *record.Record) {
 	}
 	w := Write{
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
-		Resource: Plural(&r.Request), Subresource: r.Subresource, Namespace: r.Scope(), Name: r.Name,
+		Resource: Plural(r.Request), Subresource: r.Subresource, Namespace: r.Scope(), Name: r.Name,
 	}
 	if r.Subresource == "eviction" {
 		w.Verb, w.Subresource = "evict", ""

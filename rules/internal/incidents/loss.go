@@ -22,6 +22,7 @@ type loss struct {
 	auditID       string
 	actor         *record.Actor
 	party         *record.Party // nil if the actor is responsible
+	volume        record.Mark   // of a claim
 	evicted       bool
 	// routine is set for expected work: it has been learned as routine, or an exception covers it.
 	routine bool
@@ -29,8 +30,9 @@ type loss struct {
 	// incident only if an alert is about it.
 	incidental bool
 	returns    wayBack
-	volume     record.Mark // of a claim
 
+	// stale is set if something other than its fate has changed since the last Update.
+	stale bool
 	// finalizers are those that hold it. A namespace can be held without any.
 	held       bool
 	finalizers []string
@@ -39,8 +41,6 @@ type loss struct {
 	backAs incident.Fate
 	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
 	told incident.Fate
-	// stale is set if something other than its fate has changed since that Update.
-	stale bool
 
 	in *tracked // nil while it is loose
 }
@@ -121,7 +121,7 @@ func (l *loss) setParty(o *facts.Observation) {
 }
 
 func wayBackOf(o *facts.Observation) wayBack {
-	object, controller := &o.Object, o.Request.Actor.Controller
+	object, controller := o.Object, o.Request.Actor.Controller
 	switch o.Resource {
 	case "persistentvolumeclaims", "persistentvolumes":
 		return byHand

@@ -92,17 +92,23 @@ func objectKey(resource, namespace, name string) string {
 
 // Describe adds what is known to an observation, before the rules see it.
 func (s *Store) Describe(o *facts.Observation) {
-	o.NamespaceMetadata = s.OfNamespace(o.NamespaceName())
+	o.NamespaceMetadata = s.namespaces.entries[o.NamespaceName()].NamespaceMetadata
 	// If the delete's response held the object, its labels are already there, and are the latest.
-	if o.Source == facts.Deletions && !o.Object.Described && len(s.objects.entries) > 0 {
-		o.Object.Labels = s.objects.entries[objectKey(o.Resource, o.Request.Namespace, o.Object.Name)].Labels
+	if o.Source != facts.Deletions || o.Object.Described || len(s.objects.entries) == 0 {
+		return
+	}
+	if known, ok := s.objects.entries[objectKey(o.Resource, o.Request.Namespace, o.Object.Name)]; ok {
+		o.Object = new(*o.Object) // Others may point to the original.
+		o.Object.Labels = known.Labels
 	}
 }
 
 // OfNamespace gives what is known of a namespace, which may be nothing.
 func (s *Store) OfNamespace(name string) alert.NamespaceMetadata {
-	known := s.namespaces.entries[name]
-	return alert.NamespaceMetadata{Labels: known.Labels, Annotations: known.Annotations}
+	if known, ok := s.namespaces.entries[name]; ok {
+		return *known.NamespaceMetadata
+	}
+	return alert.NamespaceMetadata{}
 }
 
 // OfNamespaces has an entry for each of the namespaces of which something is known. It is nil if there is none.
@@ -125,7 +131,7 @@ func (s *Store) KeepAnnotations(keep func(key string) bool) {
 	for name, known := range s.namespaces.entries {
 		kept := maps.Clone(known.Annotations)
 		maps.DeleteFunc(kept, func(key, _ string) bool { return !keep(key) })
-		known.Annotations = kept
+		known.NamespaceMetadata = &alert.NamespaceMetadata{Labels: known.Labels, Annotations: kept}
 		s.namespaces.set(name, known)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -21,7 +22,8 @@ const (
 
 // labelled is what is known of one namespace or object.
 type labelled struct {
-	Labels, Annotations map[string]string
+	// Observations point to the labels and annotations too, so they are replaced and never changed.
+	*alert.NamespaceMetadata
 	// Seen is the event time at which it had these labels.
 	Seen record.Time
 	// Expires is the time of arrival at which it is forgotten. It is zero while the object exists and has labels.
@@ -46,13 +48,15 @@ type table struct {
 func restoreTable(saved map[string]snapshot.Labelled) table {
 	t := table{entries: map[string]labelled{}}
 	for key, entry := range saved {
-		t.set(key, labelled(entry))
+		t.set(key, labelled{&alert.NamespaceMetadata{Labels: entry.Labels, Annotations: entry.Annotations}, entry.Seen, entry.Expires})
 	}
 	return t
 }
 
 func (t *table) save() map[string]snapshot.Labelled {
-	return snapshot.ConvertMap(t.entries, func(entry labelled) snapshot.Labelled { return snapshot.Labelled(entry) })
+	return snapshot.ConvertMap(t.entries, func(entry labelled) snapshot.Labelled {
+		return snapshot.Labelled{Labels: entry.Labels, Annotations: entry.Annotations, Seen: entry.Seen, Expires: entry.Expires}
+	})
 }
 
 func (t *table) set(key string, entry labelled) {
@@ -74,7 +78,7 @@ func (t *table) put(key string, shown *record.Labels, at, now record.Time) {
 	if known := t.entries[key].Seen; at < known && known <= now {
 		return
 	}
-	entry := labelled{Labels: shown.Labels, Annotations: shown.Annotations, Seen: at}
+	entry := labelled{NamespaceMetadata: &alert.NamespaceMetadata{Labels: shown.Labels, Annotations: shown.Annotations}, Seen: at}
 	if len(entry.Labels)+len(entry.Annotations) == 0 {
 		// An empty entry serves only to keep a late batch from bringing back labels that were removed.
 		entry.Expires = now + record.Hour

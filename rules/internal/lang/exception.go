@@ -50,8 +50,8 @@ func covers(e *alert.Exception, o *facts.Observation) bool {
 	}
 	return (text.GlobAny(e.Users, o.Instigator().Actor.User) || text.GlobAny(e.Users, o.Origin().Actor.User)) &&
 		text.GlobAny(e.Namespaces, o.Request.Namespace) &&
-		text.GlobLabels(e.NamespaceLabels, o.NamespaceMetadata.Labels) &&
-		text.GlobLabels(e.NamespaceAnnotations, o.NamespaceMetadata.Annotations) &&
+		text.GlobLabels(e.NamespaceLabels, o.OfNamespace().Labels) &&
+		text.GlobLabels(e.NamespaceAnnotations, o.OfNamespace().Annotations) &&
 		namesResource(e.Resources, o)
 }
 

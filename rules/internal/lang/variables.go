@@ -40,8 +40,8 @@ var variables = map[string]*variable{
 	"event.outcome":      stringVar(everywhere, func(s *Scope) string { return string(record.Outcome(s.Request.Code)) }),
 	"event.time":         timeVar(everywhere, func(s *Scope) record.Time { return s.Time }),
 
-	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.NamespaceMetadata.Labels }),
-	"event.namespaceAnnotations": labelsVar(everywhere, func(s *Scope) map[string]string { return s.NamespaceMetadata.Annotations }),
+	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Labels }),
+	"event.namespaceAnnotations": labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Annotations }),
 	"object.labels":              labelsVar(onDeletions, func(s *Scope) map[string]string { return s.Object.Labels }),
 	"alert.namespaceLabels":      collectionVar(inAlert, stringsType, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
 
@@ -77,7 +77,7 @@ var variables = map[string]*variable{
 	"cause.text":         stringVar(onDeletions, func(s *Scope) string { return cause(s).Text }),
 	"cause.certain":      boolVar(onDeletions, func(s *Scope) bool { return cause(s).Certain }),
 	"cause.housekeeping": boolVar(onDeletions, func(s *Scope) bool { return cause(s).Housekeeping }),
-	"routine.days":       intVar(onDeletions, func(s *Scope) int { return s.Routine.Days }),
+	"routine.days":       intVar(onDeletions, func(s *Scope) int { return int(s.Routine.Days) }),
 
 	"party.key":        stringVar(everywhere, func(s *Scope) string { return s.PartyKey() }),
 	"party.user":       stringVar(everywhere, func(s *Scope) string { return s.PartyActor().User }),

@@ -30,7 +30,7 @@ func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.M
 	if len(rules) == 0 || request.Time-request.Start > longRequest {
 		return nil
 	}
-	observation := &facts.Observation{Request: request, Time: request.Time}
+	observation := &facts.Observation{Request: request, Object: record.NoObject, Time: request.Time, Details: facts.NoDetails}
 	bodies := &lang.Bodies{Event: e}
 	var matches []record.Match
 	fieldBytes := 0

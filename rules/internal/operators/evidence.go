@@ -132,7 +132,7 @@ func (e *Evidence) rememberDeletion(r *record.Record) (changedFrom record.Time) 
 	if !kube.Custom(r.Group) && r.Resource != definitions {
 		return changedFrom
 	}
-	request := new(r.Request) // Without a copy, a trigger would keep the whole list of objects alive.
+	request := new(r.Request) // The record's memory is used again.
 	for _, object := range r.Objects {
 		if !object.Terminating {
 			e.addTrigger(&Trigger{request, object})

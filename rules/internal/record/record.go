@@ -175,20 +175,23 @@ type Object struct {
 	Described   bool `cbor:"5,keyasint,omitempty"`
 	Finished    bool `cbor:"6,keyasint,omitempty"`
 	Terminating bool `cbor:"7,keyasint,omitempty"` // before this request
-	// Finalizers are those that hold it, apart from the garbage collector's.
-	Finalizers []string `cbor:"20,keyasint,omitempty"`
 	// GoneAtOnce is set if the reply shows that nothing held it. Level Metadata shows that too.
 	GoneAtOnce bool `cbor:"21,keyasint,omitempty"`
+	// Volume is a claim's volume, and ServiceType a Service's type.
+	Volume      Mark   `cbor:"24,keyasint,omitempty"`
+	ServiceType string `cbor:"25,keyasint,omitempty"`
+	// Finalizers are those that hold it, apart from the garbage collector's.
+	Finalizers []string `cbor:"20,keyasint,omitempty"`
 	// Marks are the names in its labels and annotations. They are kept only if a program deleted it.
 	Marks []Mark `cbor:"22,keyasint,omitempty"`
 	// Holds are the objects that a custom resource lists as its own, in order. See InventoryMark.
 	Holds []Mark `cbor:"23,keyasint,omitempty"`
-	// Volume is a claim's volume, and ServiceType a Service's type.
-	Volume      Mark   `cbor:"24,keyasint,omitempty"`
-	ServiceType string `cbor:"25,keyasint,omitempty"`
 	// Labels are kept only if a rule reads them.
 	Labels map[string]string `cbor:"40,keyasint,omitempty"`
 }
+
+// NoObject stands in where the log names no object, so that a pointer to an Object is never nil.
+var NoObject = &Object{}
 
 // Owner is an object's controller, or the claim that a volume was released from.
 type Owner struct {

@@ -31,21 +31,21 @@ type Key struct {
 
 // Item is one thing that a rule counts.
 type Item struct {
-	Time        record.Time  `cbor:"1,keyasint,omitempty"`
-	Identity    uint64       `cbor:"2,keyasint,omitempty"`
-	UID         uint64       `cbor:"3,keyasint,omitempty"`
-	Weight      int          `cbor:"4,keyasint,omitempty"`
-	AtOnce      bool         `cbor:"5,keyasint,omitempty"`
-	Arrived     record.Time  `cbor:"6,keyasint,omitempty"`
-	Observation *Observation `cbor:"7,keyasint,omitempty"`
-	Supports    bool         `cbor:"8,keyasint,omitempty"`
+	Time        record.Time      `cbor:"1,keyasint,omitempty"`
+	Identity    uint64           `cbor:"2,keyasint,omitempty"`
+	UID         uint64           `cbor:"3,keyasint,omitempty"`
+	Weight      int32            `cbor:"4,keyasint,omitempty"`
+	AtOnce      bool             `cbor:"5,keyasint,omitempty"`
+	Arrived     record.Time      `cbor:"6,keyasint,omitempty"`
+	Observation Ref[Observation] `cbor:"7,keyasint,omitempty"`
+	Supports    bool             `cbor:"8,keyasint,omitempty"`
 }
 
 // Deadline is the state of a key that must be closed in time.
 type Deadline struct {
-	Opens    []Item       `cbor:"1,keyasint,omitempty"`
-	ClosedAt record.Time  `cbor:"2,keyasint,omitempty"`
-	Latest   *Observation `cbor:"3,keyasint,omitempty"`
+	Opens    []Item           `cbor:"1,keyasint,omitempty"`
+	ClosedAt record.Time      `cbor:"2,keyasint,omitempty"`
+	Latest   Ref[Observation] `cbor:"3,keyasint,omitempty"`
 }
 
 // Episode is the state of one alert. The numbers from 20 belong to Tally, and those from 40 to RoutineTally.
@@ -86,10 +86,10 @@ type Tally struct {
 	Resources   map[string]int         `cbor:"30,keyasint,omitempty"`
 	Objects     []Sample               `cbor:"31,keyasint,omitempty"`
 	AuditIDs    []Sample               `cbor:"32,keyasint,omitempty"`
-	Cause       *Cause                 `cbor:"33,keyasint,omitempty"`
-	Latest      *Observation           `cbor:"34,keyasint,omitempty"`
+	Cause       Ref[Cause]             `cbor:"33,keyasint,omitempty"`
+	Latest      Ref[Observation]       `cbor:"34,keyasint,omitempty"`
 	Shares      []Share                `cbor:"35,keyasint,omitempty"`
-	Party       *record.Party          `cbor:"36,keyasint,omitempty"`
+	Party       Ref[record.Party]      `cbor:"36,keyasint,omitempty"`
 	Origins     []uint64               `cbor:"37,keyasint,omitempty"`
 }
 
@@ -116,8 +116,8 @@ type Threshold struct {
 
 // ActorCount is how many of an episode's items one client sent.
 type ActorCount struct {
-	Actor *record.Actor `cbor:"1,keyasint,omitempty"`
-	Count int           `cbor:"2,keyasint,omitempty"`
+	Actor Ref[record.Actor] `cbor:"1,keyasint,omitempty"`
+	Count int               `cbor:"2,keyasint,omitempty"`
 }
 
 // Sample is an object's path or an audit ID, with the time at which it first appeared.

@@ -54,10 +54,10 @@ type Causes struct {
 
 // Candidate is a request that may make a controller delete something.
 type Candidate struct {
-	Request     *record.Request `cbor:"1,keyasint,omitempty"`
-	Object      record.Object   `cbor:"2,keyasint,omitempty"`
-	Taints      []string        `cbor:"3,keyasint,omitempty"`
-	TaintsKnown bool            `cbor:"4,keyasint,omitempty"`
+	Request     Ref[Request]       `cbor:"1,keyasint,omitempty"`
+	Object      Ref[record.Object] `cbor:"2,keyasint,omitempty"`
+	Taints      []string           `cbor:"3,keyasint,omitempty"`
+	TaintsKnown bool               `cbor:"4,keyasint,omitempty"`
 }
 
 // NamespaceHistory is what is known of the deletions of one namespace name.

@@ -9,9 +9,11 @@ import (
 )
 
 // Format 1 holds the same values as format 2, but stores most fields under the Go names that they
-// had at the time. The migration replaces each name with its number, and touches nothing else:
+// had at the time. The migration replaces each name with its number:
 //
 //	{"Facts": {"Now": 1767614400000000}}  becomes  {2: {1: 1767614400000000}}
+//
+// Format 1 also has a whole value wherever format 2 has a Ref. That value becomes the Ref's Format1.
 //
 // This file is frozen. It describes data that exists on users' disks, and since numbers keep their
 // meaning, no change to the engine or to format 2 needs a change here.
@@ -33,7 +35,7 @@ var (
 		"Nodes": {5, candidates1}, "Marked": {6, recent1(nil)}, "SeesMarks": {7, nil}, "Swept": {8, recent1(nil)},
 	})
 	candidate1 = object(fields{
-		"Request": {1, nil}, "Object": {2, nil}, "Taints": {3, nil}, "TaintsKnown": {4, nil},
+		"Request": {1, ref(nil)}, "Object": {2, ref(nil)}, "Taints": {3, nil}, "TaintsKnown": {4, nil},
 	})
 	life1 = object(fields{
 		"Deletes": {1, each(candidate1)}, "Ends": {2, nil}, "Touched": {3, nil}, "Current": {4, deleting1},
@@ -62,8 +64,8 @@ var (
 		"Collections": {1, candidates1}, "Finishes": {2, nil},
 	})
 	observation1 = object(fields{
-		"Source": {1, nil}, "Request": {2, nil}, "Time": {3, nil}, "Resource": {4, nil}, "Object": {5, nil},
-		"Occurrence": {6, nil}, "Related": {7, nil}, "Proof": {8, nil}, "Cascade": {9, nil}, "Cause": {10, cause1},
+		"Source": {1, nil}, "Request": {2, ref(nil)}, "Time": {3, nil}, "Resource": {4, nil}, "Object": {5, ref(nil)},
+		"Occurrence": {6, nil}, "Related": {7, nil}, "Proof": {8, nil}, "Cascade": {9, nil}, "Cause": {10, ref(cause1)},
 		"Routine": {11, routine1}, "Namespace": {12, namespace1}, "Probe": {13, probe1}, "Rule": {14, nil},
 		"Fields": {15, nil},
 	})
@@ -93,10 +95,10 @@ var (
 	})
 	item1 = object(fields{
 		"Time": {1, nil}, "Name": {2, nil}, "UID": {3, nil}, "Weight": {4, nil}, "AtOnce": {5, nil},
-		"Arrived": {6, nil}, "Seen": {7, observation1},
+		"Arrived": {6, nil}, "Seen": {7, ref(observation1)},
 	})
 	deadline1 = object(fields{
-		"Opens": {1, each(item1)}, "Closed": {2, nil}, "Latest": {3, observation1},
+		"Opens": {1, each(item1)}, "Closed": {2, nil}, "Latest": {3, ref(observation1)},
 	})
 	episode1 = object(fields{
 		"ID": {1, nil}, "Incident": {2, nil}, "Group": {3, nil}, "Threshold": {4, threshold1}, "Start": {5, nil},
@@ -105,7 +107,7 @@ var (
 		"Things": {20, recent1(nil)}, "Count": {21, nil}, "Uncounted": {22, nil}, "AtOnce": {23, nil},
 		"Unexplained": {24, nil}, "Wholesale": {25, nil}, "Evicted": {26, nil}, "Outcomes": {27, nil},
 		"Actors": {28, each(actor1)}, "Namespaces": {29, nil}, "Resources": {30, nil}, "Objects": {31, each(sample1)},
-		"AuditIDs": {32, each(sample1)}, "Cause": {33, cause1}, "Latest": {34, observation1}, "ByDays": {40, nil},
+		"AuditIDs": {32, each(sample1)}, "Cause": {33, ref(cause1)}, "Latest": {34, ref(observation1)}, "ByDays": {40, nil},
 		"Bursts": {41, nil}, "Days": {42, nil}, "Usual": {43, nil}, "Unusual": {44, nil}, "Users": {45, nil},
 		"Places": {46, nil}, "Inexcusable": {47, nil}, "Rate": {48, rate1}, "Peak": {49, nil},
 		"UnusualSamples": {50, each(sample1)},
@@ -114,7 +116,7 @@ var (
 		"Count": {1, nil}, "Within": {2, nil},
 	})
 	actor1 = object(fields{
-		"Actor": {1, nil}, "Count": {2, nil},
+		"Actor": {1, ref(nil)}, "Count": {2, nil},
 	})
 	sample1 = object(fields{
 		"Time": {1, nil}, "Text": {2, nil},
@@ -131,7 +133,8 @@ func recent1(value *shape) *shape {
 // shape says where in a value the named fields are. A nil shape is a value that has none.
 type shape struct {
 	fields  fields // of a struct
-	element *shape // of a list or a map
+	element *shape // of a list or a map, or of the value that becomes a Ref
+	isRef   bool
 }
 
 // fields maps each name in format 1 to its field in format 2.
@@ -141,6 +144,9 @@ type fields map[string]struct {
 }
 
 func object(f fields) *shape { return &shape{fields: f} }
+
+// ref is the shape of a value that format 2 holds as a Ref.
+func ref(value *shape) *shape { return &shape{element: value, isRef: true} }
 
 // each is the shape of a list or a map whose values have the given shape.
 func each(element *shape) *shape {
@@ -157,12 +163,22 @@ func (s *shape) upgrade(value cbor.RawMessage) (cbor.RawMessage, error) {
 	switch {
 	case s == nil || len(value) == 0:
 		return value, nil
+	case s.isRef:
+		return s.upgradeToRef(value)
 	case value[0]>>5 == arrayType:
 		return s.upgradeList(value)
 	case value[0]>>5 == mapType:
 		return s.upgradeMap(value)
 	}
 	return value, nil // It is null, or damage that decoding will report.
+}
+
+func (s *shape) upgradeToRef(value cbor.RawMessage) (cbor.RawMessage, error) {
+	upgraded, err := s.element.upgrade(value)
+	if err != nil {
+		return nil, err
+	}
+	return cbor.Marshal(Ref[cbor.RawMessage]{Format1: &upgraded})
 }
 
 func (s *shape) upgradeList(value cbor.RawMessage) (cbor.RawMessage, error) {

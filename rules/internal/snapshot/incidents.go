@@ -18,10 +18,7 @@ type Incidents struct {
 	Shown      map[string]bool                   `cbor:"8,keyasint,omitempty"`
 	MergedInto Recent[string, string]            `cbor:"9,keyasint,omitempty"`
 	Unfollowed Recent[string, incident.Incident] `cbor:"10,keyasint,omitempty"`
-	// Actors and Parties hold once what many losses share.
-	Actors   []*record.Actor `cbor:"11,keyasint,omitempty"`
-	Parties  []*record.Party `cbor:"12,keyasint,omitempty"`
-	NextStop record.Time     `cbor:"13,keyasint,omitempty"`
+	NextStop   record.Time                       `cbor:"13,keyasint,omitempty"`
 }
 
 // Incident is an incident that is still followed.
@@ -87,29 +84,28 @@ type Share struct {
 	Objects       []uint64      `cbor:"8,keyasint,omitempty"`
 }
 
-// Loss is one request's deletion of one object. Actor and Party are positions in the section's lists,
-// counted from 1.
+// Loss is one request's deletion of one object.
 type Loss struct {
-	Resource   string        `cbor:"1,keyasint,omitempty"`
-	Namespace  string        `cbor:"2,keyasint,omitempty"`
-	Name       string        `cbor:"3,keyasint,omitempty"`
-	Time       record.Time   `cbor:"4,keyasint,omitempty"`
-	Arrived    record.Time   `cbor:"5,keyasint,omitempty"`
-	RequestID  uint64        `cbor:"6,keyasint,omitempty"`
-	AuditID    string        `cbor:"7,keyasint,omitempty"`
-	Actor      int           `cbor:"8,keyasint,omitempty"`
-	Party      int           `cbor:"9,keyasint,omitempty"`
-	Evicted    bool          `cbor:"10,keyasint,omitempty"`
-	Routine    bool          `cbor:"11,keyasint,omitempty"`
-	Incidental bool          `cbor:"12,keyasint,omitempty"`
-	Returns    uint8         `cbor:"13,keyasint,omitempty"`
-	Volume     record.Mark   `cbor:"14,keyasint,omitempty"`
-	Held       bool          `cbor:"15,keyasint,omitempty"`
-	Finalizers []string      `cbor:"16,keyasint,omitempty"`
-	BackAt     record.Time   `cbor:"17,keyasint,omitempty"`
-	BackAs     incident.Fate `cbor:"18,keyasint,omitempty"`
-	Told       incident.Fate `cbor:"19,keyasint,omitempty"`
-	Stale      bool          `cbor:"20,keyasint,omitempty"`
+	Resource   string            `cbor:"1,keyasint,omitempty"`
+	Namespace  string            `cbor:"2,keyasint,omitempty"`
+	Name       string            `cbor:"3,keyasint,omitempty"`
+	Time       record.Time       `cbor:"4,keyasint,omitempty"`
+	Arrived    record.Time       `cbor:"5,keyasint,omitempty"`
+	RequestID  uint64            `cbor:"6,keyasint,omitempty"`
+	AuditID    string            `cbor:"7,keyasint,omitempty"`
+	Actor      Ref[record.Actor] `cbor:"8,keyasint,omitempty"`
+	Party      Ref[record.Party] `cbor:"9,keyasint,omitempty"`
+	Evicted    bool              `cbor:"10,keyasint,omitempty"`
+	Routine    bool              `cbor:"11,keyasint,omitempty"`
+	Incidental bool              `cbor:"12,keyasint,omitempty"`
+	Returns    uint8             `cbor:"13,keyasint,omitempty"`
+	Volume     record.Mark       `cbor:"14,keyasint,omitempty"`
+	Held       bool              `cbor:"15,keyasint,omitempty"`
+	Finalizers []string          `cbor:"16,keyasint,omitempty"`
+	BackAt     record.Time       `cbor:"17,keyasint,omitempty"`
+	BackAs     incident.Fate     `cbor:"18,keyasint,omitempty"`
+	Told       incident.Fate     `cbor:"19,keyasint,omitempty"`
+	Stale      bool              `cbor:"20,keyasint,omitempty"`
 }
 
 // Create is a request that made an object.

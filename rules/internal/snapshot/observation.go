@@ -9,23 +9,31 @@ import (
 // Observation is an observation that a rule has kept.
 type Observation struct {
 	Source      string                  `cbor:"1,keyasint,omitempty"`
-	Request     *record.Request         `cbor:"2,keyasint,omitempty"`
+	Request     Ref[Request]            `cbor:"2,keyasint,omitempty"`
 	Time        record.Time             `cbor:"3,keyasint,omitempty"`
 	Resource    string                  `cbor:"4,keyasint,omitempty"`
-	Object      record.Object           `cbor:"5,keyasint,omitempty"`
+	Object      Ref[record.Object]      `cbor:"5,keyasint,omitempty"`
 	Occurrence  uint64                  `cbor:"6,keyasint,omitempty"`
 	Related     uint64                  `cbor:"7,keyasint,omitempty"`
 	Inferred    bool                    `cbor:"8,keyasint,omitempty"`
 	Cascade     bool                    `cbor:"9,keyasint,omitempty"`
-	Cause       *Cause                  `cbor:"10,keyasint,omitempty"`
+	Cause       Ref[Cause]              `cbor:"10,keyasint,omitempty"`
 	Routine     Routine                 `cbor:"11,keyasint,omitempty"`
 	Namespace   *NamespaceStep          `cbor:"12,keyasint,omitempty"`
 	Probe       *Probe                  `cbor:"13,keyasint,omitempty"`
 	Rule        uint64                  `cbor:"14,keyasint,omitempty"`
 	Fields      map[string]record.Value `cbor:"15,keyasint,omitempty"`
-	Party       *record.Party           `cbor:"30,keyasint,omitempty"`
+	Party       Ref[record.Party]       `cbor:"30,keyasint,omitempty"`
 	Provisional bool                    `cbor:"31,keyasint,omitempty"`
 	Held        *Held                   `cbor:"32,keyasint,omitempty"`
+
+	NamespaceMetadata Ref[NamespaceMetadata] `cbor:"33,keyasint,omitempty"`
+}
+
+// NamespaceMetadata is a namespace's labels and annotations.
+type NamespaceMetadata struct {
+	Labels      map[string]string `cbor:"1,keyasint,omitempty"`
+	Annotations map[string]string `cbor:"2,keyasint,omitempty"`
 }
 
 // Cause is the request that made a controller delete something.
@@ -40,9 +48,9 @@ type Cause struct {
 
 // Routine says how a deletion compares with earlier days.
 type Routine struct {
-	Days             int    `cbor:"1,keyasint,omitempty"`
-	Usual            int    `cbor:"2,keyasint,omitempty"`
-	Burst            int    `cbor:"3,keyasint,omitempty"`
+	Days             int32  `cbor:"1,keyasint,omitempty"`
+	Usual            int32  `cbor:"2,keyasint,omitempty"`
+	Burst            int32  `cbor:"3,keyasint,omitempty"`
 	NamespacePattern string `cbor:"4,keyasint,omitempty"`
 }
 

@@ -75,9 +75,9 @@ type ClaimEnd struct {
 
 // Provisional is a deletion whose party may change.
 type Provisional struct {
-	Arrived     record.Time  `cbor:"1,keyasint,omitempty"`
-	Observation *Observation `cbor:"2,keyasint,omitempty"`
-	Root        *Candidate   `cbor:"3,keyasint,omitempty"`
+	Arrived     record.Time      `cbor:"1,keyasint,omitempty"`
+	Observation Ref[Observation] `cbor:"2,keyasint,omitempty"`
+	Root        *Candidate       `cbor:"3,keyasint,omitempty"`
 }
 
 // HeldObjects is what is known of objects that finalizers hold.

@@ -8,7 +8,8 @@
 //
 //  1. Declare its types in a new file here, and give it the next free number in Engine.
 //  2. Give the part a Save method that returns the section, and a Restore function that takes it.
-//     Older snapshots lack the section, so Restore must accept the zero value.
+//     Older snapshots lack the section, so Restore must accept the zero value. Store whatever
+//     other sections may point to as a Ref, through facts.Saver.
 //  3. Call both from rules/engine.go.
 //  4. Add the lines that TestStoredFieldsStay prints to rules/testdata/stored-fields.txt.
 package snapshot
@@ -31,6 +32,7 @@ type Engine struct {
 	Facts      Facts      `cbor:"2,keyasint,omitempty"`
 	Correlator Correlator `cbor:"3,keyasint,omitempty"`
 	Incidents  Incidents  `cbor:"4,keyasint,omitempty"`
+	Shared     Shared     `cbor:"5,keyasint,omitempty"`
 	Clock      Clock      `cbor:"10,keyasint,omitempty"`
 	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }

@@ -1,0 +1,97 @@
+package facts
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
+
+// maxCommonParts bounds each table of commonParts. A full table starts afresh, which costs only memory.
+const maxCommonParts = 512
+
+// commonParts lets the records that are kept share what they have in common.
+//
+// Each journal entry is decoded into memory of its own. Without sharing, a thousand deletions by one
+// client would keep a thousand copies of its name, its groups and the word "delete". A part is only ever
+// swapped for an equal one, so nothing here can change a result, and nothing here is stored.
+type commonParts struct {
+	words  map[string]string
+	actors map[uint64]*record.Actor
+	// A cascade's deletions come in runs, so the last cause and the last party are enough.
+	lastLink  link
+	lastCause *Cause
+	lastParty *record.Party
+}
+
+// share swaps the parts of a record for equal ones that are already in memory.
+func (c *commonParts) share(r *record.Record) {
+	c.shareRequest(&r.Request)
+	for i := range r.Objects {
+		o := &r.Objects[i]
+		o.Node = c.word(o.Node)
+		if o.Name == r.Name {
+			o.Name = r.Name
+		}
+	}
+}
+
+func (c *commonParts) shareRequest(r *record.Request) {
+	r.Actor = c.actor(r.Actor)
+	r.Verb, r.Group, r.Resource, r.Namespace = c.word(r.Verb), c.word(r.Group), c.word(r.Resource), c.word(r.Namespace)
+}
+
+func (c *commonParts) word(word string) string {
+	if known, ok := c.words[word]; ok || word == "" {
+		return known
+	}
+	if c.words == nil || len(c.words) >= maxCommonParts {
+		c.words = map[string]string{}
+	}
+	c.words[word] = word
+	return word
+}
+
+func (c *commonParts) actor(a *record.Actor) *record.Actor {
+	key := record.Hash(a.ID, a.IP)
+	if known := c.actors[key]; known != nil && isSameActor(known, a) {
+		return known
+	}
+	if c.actors == nil || len(c.actors) >= maxCommonParts {
+		c.actors = map[uint64]*record.Actor{}
+	}
+	c.actors[key] = a
+	return a
+}
+
+func isSameActor(a, b *record.Actor) bool {
+	return a == b || a.ID == b.ID && a.User == b.User && a.Impersonated == b.Impersonated && a.Agent == b.Agent && a.IP == b.IP &&
+		a.Controller == b.Controller && slices.Equal(a.Groups, b.Groups) && maps.Equal(a.Extra, b.Extra)
+}
+
+// cause gives the cause that a link leads to, or nil if there is none.
+func (c *commonParts) cause(l link) *Cause {
+	if l.root == nil {
+		return nil
+	}
+	if l != c.lastLink {
+		c.lastLink, c.lastCause = l, l.cause()
+	}
+	return c.lastCause
+}
+
+// party gives a party that equals p, which may be nil.
+func (c *commonParts) party(p *record.Party) *record.Party {
+	if p == nil {
+		return nil
+	}
+	if last := c.lastParty; last == nil || !isSameParty(p, last) {
+		c.lastParty = p
+	}
+	return c.lastParty
+}
+
+func isSameParty(a, b *record.Party) bool {
+	return a.Key == b.Key && a.Fault == b.Fault && a.Certain == b.Certain && a.Text == b.Text && a.Revision == b.Revision &&
+		a.Claimed == b.Claimed && slices.Equal(a.Steps, b.Steps)
+}
