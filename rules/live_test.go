@@ -228,6 +228,38 @@ func TestAFloodOfKeysHidesNoIncident(t *testing.T) {
 	}
 }
 
+// After each restart the daemon holds time still for a while. If it keeps restarting, no alert of a storm resolves.
+func TestBurstsThatAreOverGiveWayToNewOnes(t *testing.T) {
+	const users, objects = 2700, 20
+	l := newLive(t, load(t, "", ""), noon)
+	for i := range users {
+		// Deleted secrets are only a warning, so their incidents would be the first to go.
+		user, resource := fmt.Sprint("user-", i), []string{"pods", "pods", "pods", "pods", "pods", "pods", "pods", "secrets"}[i%8]
+		l.now = noon.Add(time.Duration(i) * 200 * time.Millisecond) // This passes the time without a tick.
+		for _, n := range []int{1, 10, objects - 11} {
+			l.post(l.now, events(t, act(l.now.Sub(noon)-time.Second, user, "delete", resource, fmt.Sprintf("%s/of-%d-$n", user, n), n)))
+		}
+	}
+	if l.evictions["mass-pod-removal"] == 0 || l.evictions["incidents"] == 0 {
+		t.Fatalf("the storm did not reach the limits: %v", l.evictions)
+	}
+	l.until(l.now.Add(2 * time.Minute))
+	for _, a := range l.alerts("") {
+		if *a.Count != objects {
+			t.Error(a.Summary)
+		}
+	}
+	incidents := l.result().Incidents
+	for _, i := range incidents {
+		if i.Removed["pods"]+i.Removed["secrets"] != objects {
+			t.Error(i.Title)
+		}
+	}
+	if len(incidents) != users {
+		t.Errorf("%d incidents for %d users", len(incidents), users)
+	}
+}
+
 func TestAHugeDeletecollectionIsSplitAndCountedWhole(t *testing.T) {
 	const pods = 30_000
 	items := make([]string, pods)

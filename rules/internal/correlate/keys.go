@@ -69,7 +69,7 @@ func (c *Correlator) afterObservation(k *key) {
 // among those the oldest. A flood of one-off keys therefore pushes out only its own keys.
 func (c *Correlator) evictKeys(rs *ruleState) {
 	keys := slices.SortedFunc(maps.Values(rs.keys), func(a, b *key) int {
-		if order := cmp.Or(cmp.Compare(a.worth(), b.worth()), cmp.Compare(a.lastArrival, b.lastArrival)); order != 0 {
+		if order := cmp.Or(cmp.Compare(a.worth(c.now), b.worth(c.now)), cmp.Compare(a.lastArrival, b.lastArrival)); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.name, b.name)
@@ -81,10 +81,14 @@ func (c *Correlator) evictKeys(rs *ruleState) {
 	c.out.Evict(rs.Name, len(keys))
 }
 
-// worth is higher the nearer the key is to firing.
-func (k *key) worth() int {
+// worth is higher the nearer the key is to firing, and highest while it fires.
+//
+// Time does not settle for a while after an outage, so a burst that is long over may still have its alert
+// firing. Such a key has nothing more to count, and must give way to a burst that has only just begun.
+func (k *key) worth(now record.Time) int {
+	e := k.firing()
 	switch {
-	case k.firing() != nil:
+	case e != nil && (k.deadline != nil || now-e.lastArrival <= k.quietTime()):
 		return math.MaxInt
 	case k.deadline != nil:
 		return len(k.deadline.opens)

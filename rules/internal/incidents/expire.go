@@ -16,6 +16,8 @@ const (
 	// is kept just for as long as it could take in more.
 	followFor     = record.Day
 	followInfoFor = record.Hour
+	// actionDelay is well above the time that someone's action takes from the admin port to the engine.
+	actionDelay = 10 * record.Minute
 
 	maxLoose           = 30_000
 	maxFollowed        = 2000
@@ -90,7 +92,9 @@ func (k *Keeper) keepWithinLimit() {
 	worth := map[*tracked]int{}
 	for _, t := range k.followed {
 		worth[t] = t.severity().Rank()
-		if t.isFiring() {
+		// After an outage, alerts go on firing until time settles. Those that have gone quiet must not
+		// outrank an incident that is still growing.
+		if t.hasOpenDeadline() || t.isFiring() && k.now-t.touched <= stopsAfter {
 			worth[t] += alert.Critical.Rank()
 		}
 	}
@@ -111,7 +115,7 @@ func (k *Keeper) forget(t *tracked) {
 	t.gone = true
 	k.publish(t)
 	// Someone's action on an earlier revision may still be on its way, and must build on this one.
-	if !k.out.LastOnly && k.now-record.At(t.published.UpdatedAt) < 10*record.Minute {
+	if !k.out.LastOnly && k.now-record.At(t.published.UpdatedAt) < actionDelay {
 		k.unfollowed.Put(t.id, t.published, maxRememberedMerge)
 	}
 	for _, l := range t.losses {
