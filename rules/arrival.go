@@ -51,6 +51,19 @@ func (e *Engine) NextTick(now, settled time.Time, isFailing func(source string) 
 	return tick.Encode()
 }
 
+// HeartbeatInterval is how often the journal should hear of a cluster whose events no rule wants.
+//
+// Each heartbeat costs a sync, so they are as rare as the rules allow. Within the grace they delay no
+// deadline, and they must come many times in the span after which the cluster would count as silent.
+func (s *Set) HeartbeatInterval() time.Duration {
+	const shortest, longest = 5 * time.Second, 15 * time.Second
+	interval := s.program.Grace / 2
+	if silentAfter := s.silentAfter(); silentAfter != 0 {
+		interval = min(interval, silentAfter.Duration()/20)
+	}
+	return min(max(interval, shortest), longest)
+}
+
 // silentAfter is how long a cluster may send nothing before a rule such as audit-silent fires. It is zero
 // if there is no such rule, which is how an operator says that silence is normal.
 func (s *Set) silentAfter() record.Time {

@@ -5,21 +5,22 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/rules"
 )
-
-// heartbeatEvery is how often the journal hears of a cluster whose events no rule wants. Without
-// that, the cluster would look silent.
-const heartbeatEvery = 5 * time.Second
 
 // cluster is what the Ingester remembers of one cluster between batches.
 type cluster struct {
 	name string
 	// warnings keeps a source that sends bad events in every batch from flooding the log.
 	warnings *rate.Limiter
+	// These give the series that every batch sets, without a search. A series appears at its first use.
+	received              func() prometheus.Counter
+	usualDelay, lastHeard func() prometheus.Gauge
 
 	mu         sync.Mutex
 	journalled rules.Arrival // the last that the journal had word of
@@ -27,8 +28,13 @@ type cluster struct {
 	shortfalls shortfallNotes
 }
 
-func newCluster(name string) *cluster {
-	return &cluster{name: name, warnings: rate.NewLimiter(rate.Every(10*time.Second), 3)}
+func newCluster(name string, metrics *health.Metrics) *cluster {
+	return &cluster{
+		name: name, warnings: rate.NewLimiter(rate.Every(10*time.Second), 3),
+		received:   sync.OnceValue(func() prometheus.Counter { return metrics.EventsReceived.WithLabelValues(name) }),
+		usualDelay: sync.OnceValue(func() prometheus.Gauge { return metrics.UsualDelay.WithLabelValues(name) }),
+		lastHeard:  sync.OnceValue(func() prometheus.Gauge { return metrics.LastEvent.WithLabelValues(name) }),
+	}
 }
 
 func (c *cluster) noteJournalled(arrival rules.Arrival) {
@@ -48,13 +54,15 @@ func (c *cluster) noteEvent(at time.Time) (newest time.Time, first bool) {
 	return c.lastEvent, first
 }
 
-// claimHeartbeat reports whether a heartbeat is due. If so, the caller must write it. One is due too
-// if the events' own time has moved on by that much, as it does while a source catches up.
-func (c *cluster) claimHeartbeat(arrival rules.Arrival) bool {
+// claimHeartbeat reports whether a heartbeat is due. If so, the caller must write it, or a cluster
+// whose events no rule wants would look silent. One is due when the journal has not heard of the
+// cluster for the interval, or the events' own time has moved on by that much, as it does while a
+// source catches up.
+func (c *cluster) claimHeartbeat(arrival rules.Arrival, interval time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The difference is negative if the clock has been set back.
-	if arrival.Arrived.Sub(c.journalled.Arrived).Abs() < heartbeatEvery && arrival.Latest.Sub(c.journalled.Latest) < heartbeatEvery {
+	if arrival.Arrived.Sub(c.journalled.Arrived).Abs() < interval && arrival.Latest.Sub(c.journalled.Latest) < interval {
 		return false
 	}
 	c.journalled = arrival
@@ -78,7 +86,7 @@ func (in *Ingester) countFlaws(c *cluster, stats audit.Stats) {
 // countReceived counts a cluster's events in an accepted batch, wanted or not, and writes a
 // heartbeat if one is due.
 func (in *Ingester) countReceived(c *cluster, events int, arrival rules.Arrival) {
-	in.Health.EventsReceived.WithLabelValues(c.name).Add(float64(events))
+	c.received().Add(float64(events))
 	if events == 0 {
 		return
 	}
@@ -94,9 +102,9 @@ func (in *Ingester) countReceived(c *cluster, events int, arrival rules.Arrival)
 	if first {
 		in.Log.Info("receiving audit events", "cluster", c.name)
 	}
-	in.Health.UsualDelay.WithLabelValues(c.name).Set(arrival.Delay.Seconds())
-	in.Health.LastEvent.WithLabelValues(c.name).Set(float64(newest.UnixMilli()) / 1000)
-	if c.claimHeartbeat(arrival) {
+	c.usualDelay().Set(arrival.Delay.Seconds())
+	c.lastHeard().Set(float64(newest.UnixMilli()) / 1000)
+	if c.claimHeartbeat(arrival, in.Rules.Current().HeartbeatEvery) {
 		// The sender need not wait for a heartbeat. If this one fails, the failure holds the
 		// cluster's deadlines back, and another heartbeat follows.
 		in.heartbeats.Go(func() { _ = in.Rules.Append(context.Background(), in.Journal, c.name, arrival.Heartbeat()) })

@@ -147,7 +147,7 @@ func (in *Ingester) register(name string) (*cluster, error) {
 	in.mu.Lock()
 	c := in.clusters[name]
 	if c == nil && len(in.clusters) < maxClusters {
-		c = newCluster(strings.Clone(name))
+		c = newCluster(strings.Clone(name), in.Health)
 		in.clusters[c.name] = c
 	}
 	in.mu.Unlock()

@@ -20,6 +20,8 @@ import (
 type Rules struct {
 	*rules.Set
 	Grace time.Duration
+	// HeartbeatEvery is the Set's HeartbeatInterval, which every batch needs.
+	HeartbeatEvery time.Duration
 	// Config is the whole file that the rules came with. The sinks reload their part of it.
 	Config  *config.Config
 	version string
@@ -59,7 +61,7 @@ func load(cfg *config.Config) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rules{Set: set, Config: cfg, Grace: cfg.Rules.Grace, version: set.Version()}, nil
+	return &Rules{Set: set, Config: cfg, Grace: cfg.Rules.Grace, HeartbeatEvery: set.HeartbeatInterval(), version: set.Version()}, nil
 }
 
 func (a *Active) use(r *Rules) {
