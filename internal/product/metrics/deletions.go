@@ -1,9 +1,9 @@
 package metrics
 
 import (
-	"cmp"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
@@ -18,8 +18,13 @@ const (
 	maxValues     = 400  // of each label
 	maxSeries     = 2000 // beyond which a user has one more series, with "other" in the remaining labels
 	maxLabelBytes = 160  // fits the longest namespace and a service account of ordinary length
-	other         = "other"
 )
+
+// labelValue is a label's text, which all the series of all clusters that have it share.
+type labelValue = unique.Handle[string]
+
+// other stands for the values that are past a limit.
+var other = unique.Make("other")
 
 var deletionsDesc = prometheus.NewDesc("kubewitness_deletions_total",
 	`Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
@@ -32,14 +37,14 @@ var deletionsDesc = prometheus.NewDesc("kubewitness_deletions_total",
 type deletionSeries struct {
 	cluster string
 	counts  map[labels]deletionCount
-	values  [len(labels{})]*quota[string]
+	values  [len(labels{})]*quota[labelValue]
 	series  *quota[labels]
 	byUser  *quota[labels] // for what series has no room for
 	expired time.Time
 }
 
 // labels are user, user agent, namespace and resource.
-type labels [4]string
+type labels [4]labelValue
 
 type deletionCount struct {
 	objects int
@@ -51,16 +56,16 @@ func newDeletionSeries(cluster string) *deletionSeries {
 	drop := func(l labels) { delete(counts, l) }
 	s := &deletionSeries{cluster: cluster, counts: counts, series: newQuota(maxSeries, drop), byUser: newQuota(maxValues, drop)}
 	for i := range s.values {
-		s.values[i] = newQuota(maxValues, func(string) {})
+		s.values[i] = newQuota(maxValues, func(labelValue) {})
 	}
 	return s
 }
 
 func (s *deletionSeries) add(d *rules.Deletion, now time.Time) {
 	s.expire(now)
-	user, agent, resource := label(d.Actor.User), label(product(d.Actor.UserAgent)), label(d.Resource)
+	user, agent, resource := sharedLabel(d.Actor.User), sharedLabel(product(d.Actor.UserAgent)), sharedLabel(d.Resource)
 	if len(d.Objects) == 0 {
-		s.count(labels{user, agent, label(d.Namespace), resource}, 1, now)
+		s.count(labels{user, agent, sharedLabel(d.Namespace), resource}, 1, now)
 	}
 	// One request's objects may lie in several namespaces.
 	for objects := d.Objects; len(objects) > 0; {
@@ -68,7 +73,7 @@ func (s *deletionSeries) add(d *rules.Deletion, now time.Time) {
 		for n < len(objects) && objects[n].Namespace == objects[0].Namespace {
 			n++
 		}
-		s.count(labels{user, agent, label(objects[0].Namespace), resource}, n, now)
+		s.count(labels{user, agent, sharedLabel(objects[0].Namespace), resource}, n, now)
 		objects = objects[n:]
 	}
 }
@@ -85,8 +90,12 @@ func (s *deletionSeries) count(l labels, objects int, now time.Time) {
 			l[0] = other // the one series that needs no place
 		}
 	}
-	count := s.counts[l]
-	s.counts[l] = deletionCount{count.objects + objects, cmp.Or(count.created, time.Now().UnixNano())}
+	count, known := s.counts[l]
+	if !known {
+		count.created = time.Now().UnixNano()
+	}
+	count.objects += objects
+	s.counts[l] = count
 }
 
 // appendSamples adds the present value of each series. The samples share their label pairs, which
@@ -102,7 +111,8 @@ func (s *deletionSeries) appendSamples(samples []prometheus.Metric) []prometheus
 	}
 	for l, count := range s.counts {
 		samples = append(samples, &deletionSample{count, [...]*dto.LabelPair{
-			pair("cluster", s.cluster), pair("namespace", l[2]), pair("resource", l[3]), pair("user", l[0]), pair("user_agent", l[1]),
+			pair("cluster", s.cluster), pair("namespace", l[2].Value()), pair("resource", l[3].Value()),
+			pair("user", l[0].Value()), pair("user_agent", l[1].Value()),
 		}})
 	}
 	return samples
@@ -135,6 +145,8 @@ func (s *deletionSeries) expire(now time.Time) {
 }
 
 func label(value string) string { return text.Cut(text.Plain(value), maxLabelBytes) }
+
+func sharedLabel(value string) labelValue { return unique.Make(label(value)) }
 
 // product drops the version, platform and commit from a user agent, so that an upgrade starts no
 // new series. It keeps the suffix by which client-go programs tell their controllers apart:

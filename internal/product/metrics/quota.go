@@ -14,13 +14,13 @@ const (
 // cannot hide what the metric is there to show.
 type quota[K comparable] struct {
 	limit   int
-	dropped func(K) // told of each key that loses its place
-	used    map[K]time.Time
-	waiting map[K]int // objects counted for keys that have no place
+	dropped func(K)     // told of each key that loses its place
+	used    map[K]int64 // when each key was last used, in Unix nanoseconds
+	waiting map[K]int   // objects counted for keys that have no place
 }
 
 func newQuota[K comparable](limit int, dropped func(K)) *quota[K] {
-	return &quota[K]{limit: limit, dropped: dropped, used: map[K]time.Time{}, waiting: map[K]int{}}
+	return &quota[K]{limit: limit, dropped: dropped, used: map[K]int64{}, waiting: map[K]int{}}
 }
 
 // admit reports whether key has a place, or gets one now.
@@ -37,15 +37,15 @@ func (q *quota[K]) admit(key K, objects int, now time.Time) bool {
 			return false
 		}
 	}
-	q.used[key] = now
+	q.used[key] = now.UnixNano()
 	return true
 }
 
 func (q *quota[K]) displace(now time.Time) (found bool) {
 	var stalest K
-	at := now.Add(-scraped)
+	at := now.Add(-scraped).UnixNano()
 	for key, used := range q.used {
-		if !used.After(at) {
+		if used <= at {
 			stalest, at, found = key, used, true
 		}
 	}
@@ -58,7 +58,7 @@ func (q *quota[K]) displace(now time.Time) (found bool) {
 func (q *quota[K]) expire(now time.Time) {
 	clear(q.waiting)
 	for key, used := range q.used {
-		if now.Sub(used) >= idle {
+		if time.Duration(now.UnixNano()-used) >= idle {
 			q.drop(key)
 		}
 	}
