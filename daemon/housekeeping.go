@@ -48,7 +48,9 @@ func (d *Daemon) measureJournal(before map[string]uint64) map[string]uint64 {
 	d.health.JournalLimit.Set(float64(limit))
 	lag := d.journal.Lag()
 	for cluster, n := range lag {
-		d.health.Lag.WithLabelValues(cluster).Set(float64(n))
+		if was, known := before[cluster]; !known || was != n {
+			d.health.Lag.WithLabelValues(cluster).Set(float64(n))
+		}
 	}
 	for cluster := range before {
 		if _, held := lag[cluster]; !held {

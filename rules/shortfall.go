@@ -4,9 +4,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
@@ -29,6 +31,10 @@ type expectation struct {
 	lines []policy.Need // of the policy that the rules generate
 	needs []policy.Need // only those that want a body, since every event meets the others
 	rules map[string]*lang.Rule
+
+	// passedOver has the results of passesOver, which every batch of every cluster would work out again.
+	mu         sync.Mutex
+	passedOver recent.Map[uint64, bool]
 }
 
 func (s *Set) newExpectation() *expectation {
@@ -77,7 +83,7 @@ func (c *levelCheck) add(x *expectation, e *audit.Event) {
 		isNews := !again || shortfall.Blind && !earlier.Blind
 		switch {
 		case !isNews:
-		case need.Aside || !passesOver(x.rules[need.Rule], e):
+		case need.Aside || !x.passesOver(need.Rule, e):
 			c.shortfalls[need.Rule] = shortfall
 		default:
 			settled = kindInNamespace // The rule may still want the same event in another namespace.
@@ -102,12 +108,26 @@ func levelOf(e *audit.Event) (policy.Level, bool) {
 
 // passesOver reports whether a rule's conditions rule an event out whatever its bodies hold, as
 // when the rule is about another namespace. It then loses nothing without them.
-func passesOver(rule *lang.Rule, e *audit.Event) bool {
+func (x *expectation) passesOver(name string, e *audit.Event) bool {
+	const maxRemembered = 20_000
+	rule := x.rules[name]
 	if rule == nil || rule.Source != facts.Requests && rule.Source != facts.Deletions {
 		return false
 	}
-	return rule.RulesOut(map[string]string{
-		"event.user": e.Username, "event.controller": kube.Controller(e.Username, e.UserAgent), "event.verb": e.Verb,
-		"event.resource": kube.Qualified(e.Group, e.Resource), "event.subresource": e.Subresource, "event.namespace": e.Namespace,
+	controller, resource := kube.Controller(e.Username, e.UserAgent), kube.Qualified(e.Group, e.Resource)
+	key := record.Hash(0, name, e.Username, controller, e.Verb, resource, e.Subresource, e.Namespace)
+	x.mu.Lock()
+	passes, known := x.passedOver.Get(key)
+	x.mu.Unlock()
+	if known {
+		return passes
+	}
+	passes = rule.RulesOut(map[string]string{
+		"event.user": e.Username, "event.controller": controller, "event.verb": e.Verb,
+		"event.resource": resource, "event.subresource": e.Subresource, "event.namespace": e.Namespace,
 	})
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.passedOver.Put(key, passes, maxRemembered)
+	return passes
 }

@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -26,7 +25,7 @@ type Server struct {
 type material struct {
 	authority *Authority
 	serving   tls.Certificate
-	roots     []byte
+	trusted   map[string]bool // the authorities of clients, by their certificates in DER
 	tls       *tls.Config
 }
 
@@ -43,11 +42,12 @@ func (s *Server) Reload() error {
 	if err != nil {
 		return err
 	}
-	files, old, m := s.cfg.Webhook.TLS, s.current.Load(), &material{authority: authority}
-	if m.roots, err = readBundle(files.ClientCAFile); err != nil {
+	files, old, m := s.cfg.Webhook.TLS, s.current.Load(), &material{authority: authority, trusted: map[string]bool{}}
+	roots, err := readBundle(files.ClientCAFile)
+	if err != nil {
 		return err
 	}
-	m.roots = append(m.roots, authority.bundle...)
+	roots = append(roots, authority.bundle...)
 	switch {
 	case files.CertFile != "":
 		m.serving, err = readPair(files.CertFile, files.KeyFile)
@@ -64,7 +64,10 @@ func (s *Server) Reload() error {
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, Certificates: []tls.Certificate{m.serving},
 		ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: x509.NewCertPool(), SessionTicketsDisabled: true,
 	}
-	m.tls.ClientCAs.AppendCertsFromPEM(m.roots)
+	m.tls.ClientCAs.AppendCertsFromPEM(roots)
+	for block, rest := pem.Decode(roots); block != nil; block, rest = pem.Decode(rest) {
+		m.trusted[string(block.Bytes)] = true
+	}
 	s.current.Store(m)
 	return nil
 }
@@ -116,8 +119,8 @@ func (s *Server) Client(state *tls.ConnectionState) (*x509.Certificate, error) {
 		return nil, nil
 	}
 	for _, chain := range state.VerifiedChains {
-		root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: chain[len(chain)-1].Raw})
-		if time.Now().Before(chain[0].NotAfter) && bytes.Contains(s.current.Load().roots, root) {
+		root := chain[len(chain)-1]
+		if time.Now().Before(chain[0].NotAfter) && s.current.Load().trusted[string(root.Raw)] {
 			return chain[0], nil
 		}
 	}

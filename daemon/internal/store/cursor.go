@@ -66,7 +66,7 @@ func (c *Cursor) offer(entry Entry) {
 
 // resync is Resync for a caller that holds the lock.
 func (c *Cursor) resync() {
-	c.mayLack = true
+	c.mayLack, c.journal.missed = true, true
 	signal(c.Wake)
 }
 

@@ -34,21 +34,22 @@ type Journal struct {
 	last        uint64 // the stream's, at the last poll
 	highest     uint64 // the highest position that is known to have been used
 	bytes       uint64
-	queued      int // bytes in all cursors
+	queued      int  // bytes in all cursors
+	missed      bool // the feed has not brought everything since the last poll
 	pollErr     error
 	refused     time.Time
 }
 
 // backlog is one cluster's part of the journal.
 type backlog struct {
-	messages uint64  // at the last poll
+	messages uint64  // at the last poll, if that counted them
 	meanSize float64 // of recent ones
 	cursor   *Cursor
 }
 
 // OpenJournal follows the journal. writable says, without I/O, why a write is sure to fail.
 func (s *Store) OpenJournal(ctx context.Context, writable func() error) (*Journal, error) {
-	j := &Journal{store: s, writable: writable, Found: make(chan struct{}, 1), clusters: map[string]*backlog{}}
+	j := &Journal{store: s, writable: writable, Found: make(chan struct{}, 1), clusters: map[string]*backlog{}, missed: true}
 	var err error
 	if j.feed, err = s.js.Conn().Subscribe(feedPrefix+"*", j.deliver); err != nil {
 		return nil, err
@@ -148,10 +149,14 @@ func (j *Journal) Size() (bytes, limit uint64) {
 // Poll measures the journal, and wakes the readers if the feed has lost its newest entries.
 // Call it about once a second.
 func (j *Journal) Poll(ctx context.Context) error {
-	info, err := j.store.info(ctx, journalStream, ">")
+	info, err := j.store.info(ctx, journalStream, "")
+	if err == nil && j.claimCount(info.State.Bytes) {
+		info, err = j.store.info(ctx, journalStream, ">")
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err != nil {
+		j.missed = true
 		j.pollErr = fmt.Errorf("the journal does not answer: %w", err)
 		return j.pollErr
 	}
@@ -169,6 +174,19 @@ func (j *Journal) Poll(ctx context.Context) error {
 		j.backlog(clusterOf(subject)).messages = messages
 	}
 	return nil
+}
+
+// claimCount reports whether each cluster's entries must be counted, which in a fleet costs much.
+// The counts show the clusters and entries that the feed has missed, and who is filling the journal.
+func (j *Journal) claimCount(bytes uint64) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	needed := j.missed || bytes > uint64(j.store.limits.JournalSize)/2
+	j.missed = false
+	for _, b := range j.clusters {
+		needed = needed || b.cursor != nil && b.cursor.mayLack
+	}
+	return needed
 }
 
 // NewClusters lists the clusters that have appeared in the journal since the last call.
@@ -218,6 +236,7 @@ func (j *Journal) deliver(m *nats.Msg) {
 }
 
 func (j *Journal) resyncAll() {
+	j.missed = true
 	for _, b := range j.clusters {
 		if b.cursor != nil {
 			b.cursor.resync()
