@@ -47,6 +47,12 @@ func (r *run) tick(ctx context.Context, now time.Time) error {
 	return nil
 }
 
+// tickDueBy reports whether the engine will want a tick by a time, if nothing holds its deadlines back.
+func (r *run) tickDueBy(t time.Time) bool {
+	then := r.agreed(t)
+	return r.engine.NextTick(then, then.Add(-r.Rules.Current().Grace), r.IsFailing) != nil
+}
+
 // agreed turns a reading of this replica's clock into the time that the replicas agree on.
 func (r *run) agreed(t time.Time) time.Time { return t.Add(r.ClockOffset()).Round(0) }
 

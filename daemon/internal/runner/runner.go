@@ -32,7 +32,8 @@ import (
 )
 
 const (
-	pollEvery = 250 * time.Millisecond
+	// A cluster is polled at pollEvery while a tick is about to be due, and otherwise at idlePollEvery.
+	pollEvery, idlePollEvery = 250 * time.Millisecond, time.Second
 	// flushEvery is how often outputs that can wait are stored.
 	flushEvery = time.Second
 	// With up to fewFiring alerts, the gauges follow every change.
@@ -117,6 +118,7 @@ type run struct {
 	countFrom  uint64 // entries up to here have been counted before
 	changed    bool   // since the gauges were set
 	nextGauges time.Time
+	nextPoll   time.Time
 	flushTook  time.Duration
 	flushed    time.Time // when outputs that can wait were last stored
 }
@@ -159,9 +161,7 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 		background.Go(func() { r.followLabels(ctx, lister) })
 	}
 
-	// Every cluster polls on the same beat, so that a thousand idle ones wake the process once.
-	untilPoll := func() time.Duration { return pollEvery - time.Duration(time.Now().UnixNano())%pollEvery }
-	poll := time.NewTimer(untilPoll())
+	poll := time.NewTimer(r.planPoll(time.Now()))
 	defer poll.Stop()
 	for {
 		r.task.Beat()
@@ -173,16 +173,32 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 			return r.finish(ctx)
 		case <-r.cursor.Wake:
 			_, err = r.pass(ctx)
+			// The entries may have brought a tick closer. A poll that is due already must not be put off.
+			if now := time.Now(); err == nil && now.Before(r.nextPoll) {
+				poll.Reset(r.planPoll(now))
+			}
 		case err = <-r.saver.done:
 			r.saver.done = nil
 		case <-poll.C:
 			err = r.poll(ctx)
-			poll.Reset(untilPoll())
+			poll.Reset(r.planPoll(time.Now()))
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// planPoll chooses the time of the next poll, and gives the wait until then. Every cluster polls on the
+// same beat, so that a thousand of them wake the process once.
+func (r *run) planPoll(now time.Time) time.Duration {
+	interval := idlePollEvery
+	if r.tickDueBy(now.Add(idlePollEvery)) {
+		interval = pollEvery
+	}
+	wait := interval - time.Duration(now.UnixNano())%interval
+	r.nextPoll = now.Add(wait)
+	return wait
 }
 
 func (r *run) close() {
@@ -212,11 +228,13 @@ func (r *run) pass(ctx context.Context) (more bool, err error) {
 			break
 		}
 	}
-	// Whoever hears of an alert should find it in the metrics.
-	if slices.ContainsFunc(r.outputs, func(o store.Output) bool { return o.Pending() == store.Now }) {
-		r.setGauges(time.Now())
+	if !slices.ContainsFunc(r.outputs, func(o store.Output) bool { return o.Pending() == store.Now }) {
+		return more, nil // The next poll stores what can wait.
 	}
-	return more, r.flushDue(ctx)
+	// Whoever hears of an alert should find it in the metrics.
+	now := time.Now()
+	r.setGauges(now)
+	return more, r.flushDue(ctx, now)
 }
 
 func (r *run) setGauges(now time.Time) {
@@ -294,19 +312,20 @@ func (r *run) flush(ctx context.Context, least store.Urgency) error {
 	return r.lease.NotePublished(ctx)
 }
 
-// flushDue stores the outputs that cannot wait, and once in flushEvery the others too.
-func (r *run) flushDue(ctx context.Context) error {
-	if time.Since(r.flushed) >= flushEvery {
-		return r.flush(ctx, store.Soon)
+// flushDue stores the outputs that can wait, unless that has been done on this beat. All clusters keep
+// the same beat, so that their writes can share a sync.
+func (r *run) flushDue(ctx context.Context, now time.Time) error {
+	if now.Truncate(flushEvery).Equal(r.flushed.Truncate(flushEvery)) {
+		return r.flush(ctx, store.Now)
 	}
-	return r.flush(ctx, store.Now)
+	return r.flush(ctx, store.Soon)
 }
 
 // poll does what is due by the clock.
 func (r *run) poll(ctx context.Context) error {
 	now := time.Now()
 	r.setGauges(now)
-	if err := r.flushDue(ctx); err != nil {
+	if err := r.flushDue(ctx, now); err != nil {
 		return err
 	}
 	if err := r.checkpointIfDue(ctx, now); err != nil {
@@ -328,6 +347,10 @@ func (r *run) finish(ctx context.Context) error {
 	}
 	if r.saver.entries == 0 {
 		return nil
+	}
+	// The checkpoint would do this too, but only a few clusters at a time.
+	if err := r.flush(ctx, store.Soon); err != nil {
+		return err
 	}
 	if err := r.checkpointAndWait(ctx, began.Add(stopTime)); !errors.Is(err, errNoSlot) {
 		return err

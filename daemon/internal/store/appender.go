@@ -3,15 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // An atomic batch shares its fsyncs, but costs a few of its own. So it pays only from minBatch messages on.
@@ -99,7 +94,7 @@ func (a *appender) append(ctx context.Context, messages []*nats.Msg, atomic bool
 				a.seq = tail
 				continue
 			}
-		} else if _, refused := errors.AsType[*jetstream.APIError](err); refused && n > 1 {
+		} else if isRefusal(err) && n > 1 {
 			atomic = false // the server limits how many batches are open at once
 			continue
 		}
@@ -117,25 +112,12 @@ func (a *appender) append(ctx context.Context, messages []*nats.Msg, atomic bool
 // write stores all of the messages or none.
 func (a *appender) write(ctx context.Context, messages []*nats.Msg) (uint64, error) {
 	store := a.lease.store
-	// The caller may try again with the same messages, so these headers go on copies.
-	messages = slices.Clone(messages)
-	for i, m := range messages {
-		messages[i] = &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
+	first := expect(withOwnHeaders(messages[0]), a.subjects, a.seq)
+	if len(messages) > 1 {
+		return store.publishBatch(ctx, append([]*nats.Msg{first}, messages[1:]...))
 	}
-	expect(messages[0], a.subjects, a.seq)
-	last := len(messages) - 1
-	if last > 0 {
-		id := rand.Text()
-		for i, m := range messages {
-			m.Header.Set("Nats-Batch-Id", id)
-			m.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
-		}
-		messages[last].Header.Set("Nats-Batch-Commit", "1")
+	if shared := store.shared[a.stream]; shared != nil {
+		return shared.publish(ctx, first)
 	}
-	for _, m := range messages[:last] {
-		if err := store.js.Conn().PublishMsg(m); err != nil {
-			return 0, err
-		}
-	}
-	return store.publish(ctx, messages[last])
+	return store.publish(ctx, first)
 }

@@ -2,13 +2,16 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -56,7 +59,8 @@ func call[Answer any](ctx context.Context, s *Store, api string, request any) (*
 		return nil, plainly(err)
 	}
 	answer := new(Answer)
-	return answer, json.Unmarshal(reply.Data, answer)
+	// An answer may hold a megabyte of journal or checkpoint, on which encoding/json is slow.
+	return answer, fastjson.Unmarshal(reply.Data, answer)
 }
 
 // info counts the messages of each subject that matches subjects, unless that is empty.
@@ -210,6 +214,31 @@ func (s *Store) publish(ctx context.Context, m *nats.Msg) (uint64, error) {
 		return 0, plainly(err)
 	}
 	return ack.Sequence, nil
+}
+
+// publishBatch stores all of the messages or none, and returns the last one's sequence.
+func (s *Store) publishBatch(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+	id := rand.Text()
+	inBatch := func(i int) *nats.Msg {
+		m := withOwnHeaders(messages[i])
+		m.Header.Set("Nats-Batch-Id", id)
+		m.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		return m
+	}
+	last := len(messages) - 1
+	for i := range last {
+		if err := s.js.Conn().PublishMsg(inBatch(i)); err != nil {
+			return 0, plainly(err)
+		}
+	}
+	commit := inBatch(last)
+	commit.Header.Set("Nats-Batch-Commit", "1")
+	return s.publish(ctx, commit)
+}
+
+// withOwnHeaders gives a copy of m to add headers to, since a write that fails is tried again with m.
+func withOwnHeaders(m *nats.Msg) *nats.Msg {
+	return &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
 }
 
 // expect makes m's write depend on seq being the last of those that match subjects.

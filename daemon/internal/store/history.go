@@ -14,7 +14,8 @@ import (
 const (
 	// A trickle of deletions gives a small block each second, and a search pays for each block.
 	// So small blocks share a subject, a segment, until their sum replaces them as one block.
-	segmentBytes  = 32 << 10
+	// Until then the segment waits in memory, and a fleet has two for each cluster.
+	segmentBytes  = 16 << 10
 	segmentBlocks = 600
 	// fullBlock ends the subject of a block that is too large to be part of a segment.
 	fullBlock = "full"

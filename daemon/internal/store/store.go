@@ -39,6 +39,8 @@ type Store struct {
 	maxMessage int // the most data that goes into one message
 	// The journal has turns of its own, so that batches never wait behind checkpoints and outputs.
 	journalTurns, jobTurns writeTurns
+	// shared has the streams to which clusters write so often that they share their syncs.
+	shared map[string]*sharedWrites
 	// hasSubscribers says, by stream, whether its messages are passed on to plain NATS subscribers.
 	hasSubscribers map[string]bool
 	alertIndex     *index[lookup.AlertSummary]
@@ -52,6 +54,7 @@ func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, re
 	s := &Store{js: js, limits: limits, Replicas: replicas, damage: reporter, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
 	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
 	s.journalTurns, s.jobTurns = newWriteTurns(journalPatience), newWriteTurns(jobPatience)
+	s.shared = map[string]*sharedWrites{historyStream: {store: s}, activityStream: {store: s}}
 	s.hasSubscribers = map[string]bool{}
 	for _, stream := range s.streamConfigs() {
 		s.hasSubscribers[stream.Name] = stream.RePublish != nil

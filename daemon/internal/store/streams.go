@@ -64,7 +64,7 @@ func (s *Store) streamConfigs() []jetstream.StreamConfig {
 		RePublish:        &jetstream.RePublish{Source: alertPrefix + ">", Destination: alertPrefix + ">"},
 	}, {
 		Name: historyStream, Subjects: []string{historyPrefix + ">"},
-		MaxBytes: int64(s.limits.HistorySize), MaxAge: s.limits.HistoryAge, AllowDirect: true, AllowRollup: true,
+		MaxBytes: int64(s.limits.HistorySize), MaxAge: s.limits.HistoryAge, AllowDirect: true, AllowRollup: true, AllowAtomicPublish: true,
 	}, {
 		Name: stateStream, Subjects: []string{statePrefix + ">"},
 	}, {
@@ -83,7 +83,7 @@ func (s *Store) streamConfigs() []jetstream.StreamConfig {
 		MaxBytes: int64(s.limits.ObjectsSize), MaxAge: s.limits.IncidentsAge, AllowDirect: true, AllowAtomicPublish: true,
 	}, {
 		Name: activityStream, Subjects: []string{activityPrefix + ">"},
-		MaxBytes: int64(s.limits.ActivitySize), MaxAge: s.limits.ActivityAge, AllowDirect: true, AllowRollup: true,
+		MaxBytes: int64(s.limits.ActivitySize), MaxAge: s.limits.ActivityAge, AllowDirect: true, AllowRollup: true, AllowAtomicPublish: true,
 	}}
 }
 
@@ -123,7 +123,7 @@ func (s *Store) ensureStream(ctx context.Context, stream jetstream.StreamConfig)
 	if info, err := s.info(ctx, stream.Name, ""); err == nil {
 		have := info.Config
 		if have.MaxBytes == stream.MaxBytes || have.MaxBytes < 0 && stream.MaxBytes == 0 {
-			if have.MaxAge == stream.MaxAge && have.Replicas == stream.Replicas {
+			if have.MaxAge == stream.MaxAge && have.Replicas == stream.Replicas && have.AllowAtomicPublish == stream.AllowAtomicPublish {
 				return nil // a start then needs no write, and no NATS node that is down
 			}
 		}
