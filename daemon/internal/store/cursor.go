@@ -7,7 +7,7 @@ import (
 
 // These bound the bytes that wait in memory for one reader, and for all. The rest is fetched later.
 const (
-	maxQueued    = 2 << 20
+	maxQueued    = 4 << 20
 	maxQueuedAll = 16 << 20
 )
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/kube"
@@ -31,7 +32,7 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 	r.Orphans = leavesOrphans(e)
 	var response audit.Object
 	if len(e.Response) > 0 && record.Outcome(e.Code) == alert.Done {
-		response, _ = e.Response.Object()
+		response = deletedBy(r.Actor, e.Response)
 	}
 	switch {
 	case e.Verb != "deletecollection" && e.Name != "":
@@ -42,6 +43,17 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 		return true
 	}
 	return readDeletedList(r, response.Items)
+}
+
+// deletedBy decodes a deletion's response as far as describe will read it. Only a program's deletions
+// need labels and annotations, and only the pod garbage collector's need conditions.
+func deletedBy(actor *record.Actor, response audit.Body) (object audit.Object) {
+	if operators.IsProgram(actor) || actor.Controller == kube.PodGarbageCollector {
+		object, _ = response.Object()
+	} else {
+		object, _ = event.Outline(response)
+	}
+	return object
 }
 
 // isKubeletFinishing reports whether a request is the delete that a kubelet sends when a pod that
@@ -107,6 +119,7 @@ func objectsBySelector(e *audit.Event, r *record.Record) []record.Object {
 // the record is worth keeping.
 func readDeletedList(r *record.Record, items []audit.Object) bool {
 	isSweep := r.Actor.Controller == kube.NamespaceController
+	r.Objects = slices.Grow(r.Objects, len(items))
 	for i := range items {
 		object := describe(&items[i], r)
 		if isSweep && object.Terminating {
@@ -115,10 +128,11 @@ func readDeletedList(r *record.Record, items []audit.Object) bool {
 			r.Objects = append(r.Objects, object)
 		}
 	}
-	switch {
-	case len(r.Objects) > 0:
+	if len(r.Objects) > 0 {
 		return true
-	case isSweep && r.Resource == "pods":
+	}
+	r.Objects = nil
+	if isSweep && r.Resource == "pods" {
 		r.Kind = record.Sweep // It deleted nothing new, but it tells whether pods hold the namespace.
 		return true
 	}

@@ -1,8 +1,6 @@
 package decode
 
 import (
-	"bytes"
-
 	"github.com/goccy/go-json/jsontext"
 
 	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
@@ -33,20 +31,26 @@ func (l *lazyFields) fill(e *event.Event, w *wire) {
 	}
 }
 
-// memo remembers the last value that it decoded, since one client's requests come in runs.
-type memo[T any] struct {
-	raw   []byte
-	value T
-}
+// A memo holds at most maxMemos values, of at most maxMemoBytes of JSON each.
+const maxMemos, maxMemoBytes = 32, 4 << 10
 
-func (m *memo[T]) decode(raw []byte) T {
-	var value T
+// memo remembers the values that it has decoded lately, since most requests come from a few clients.
+type memo[T any] struct{ byJSON map[string]T }
+
+func (m *memo[T]) decode(raw []byte) (value T) {
 	if len(raw) == 0 {
 		return value
 	}
-	if !bytes.Equal(raw, m.raw) {
-		jsonwalk.UnmarshalLenient(raw, &value)
-		m.raw, m.value = append(m.raw[:0], raw...), value
+	if known, ok := m.byJSON[string(raw)]; ok {
+		return known
 	}
-	return m.value
+	decoded := new(T)
+	jsonwalk.UnmarshalLenient(raw, decoded)
+	if m.byJSON == nil || len(m.byJSON) >= maxMemos {
+		m.byJSON = map[string]T{}
+	}
+	if len(raw) <= maxMemoBytes {
+		m.byJSON[string(raw)] = *decoded
+	}
+	return *decoded
 }

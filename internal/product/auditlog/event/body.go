@@ -14,13 +14,27 @@ import (
 // Object decodes the body as a Kubernetes object or list, and reports whether it is a JSON
 // object. Fields of other types than Object's are left empty, so a custom resource or a Status
 // still gives its kind and metadata. The result shares no memory with the body.
-func (b Body) Object() (Object, bool) {
+func (b Body) Object() (Object, bool) { return decodeObject(b, jsonwalk.Unmarshal) }
+
+var withoutDetail = jsonwalk.Omit[map[string]string, []Condition]()
+
+// Outline is Body.Object for a caller that reads no labels, annotations or conditions, which are
+// most of the work. The result may lack them.
+func Outline(b Body) (Object, bool) {
+	// This is how the apiserver begins a Status, of which an Object holds nothing more.
+	if bytes.HasPrefix(b, []byte(`{"kind":"Status","apiVersion":"v1","metadata":{},`)) {
+		return Object{Kind: "Status"}, true
+	}
+	return decodeObject(b, withoutDetail.Unmarshal)
+}
+
+func decodeObject(b Body, unmarshal func([]byte, any) error) (Object, bool) {
 	var o Object
 	if !bytes.HasPrefix(bytes.TrimSpace(b), []byte("{")) {
 		return Object{}, false
 	}
 	// Lenient decoding takes twice as long. A Status always needs it, because its status is a string.
-	if bytes.HasPrefix(b, []byte(`{"kind":"Status"`)) || jsonwalk.Unmarshal(b, &o) != nil {
+	if bytes.HasPrefix(b, []byte(`{"kind":"Status"`)) || unmarshal(b, &o) != nil {
 		o = Object{}
 		if !jsonwalk.UnmarshalLenient(b, &o) {
 			return Object{}, false
