@@ -51,3 +51,33 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		}
 	})
 }
+
+// The examples are only loaded. Running one with a source would look for a cloud's credentials.
+func TestTheManualsConfigsLoad(t *testing.T) {
+	isSection := map[string]bool{}
+	keys(reflect.TypeFor[Config](), "", func(path, name string) {
+		if path == name {
+			isSection[name] = true
+		}
+	})
+	// A YAML block is a config if its first key is one of the config's sections.
+	block := regexp.MustCompile("(?s)```yaml\n( *(\\w+):.*?)```")
+	loaded := 0
+	for _, page := range must.Get(filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))) {
+		for _, m := range block.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
+			example, firstKey := m[1], m[2]
+			if !isSection[firstKey] {
+				continue
+			}
+			path := filepath.Join(t.TempDir(), "config.yaml")
+			must.OK(t, os.WriteFile(path, []byte(example), 0o600))
+			if _, err := Load(path); err != nil {
+				t.Errorf("%s: %v", filepath.Base(page), err)
+			}
+			loaded++
+		}
+	}
+	if loaded == 0 {
+		t.Error("the manual has no example of a config")
+	}
+}

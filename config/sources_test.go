@@ -3,7 +3,6 @@ package config_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -75,23 +74,5 @@ func TestFollowKeepsTheSettingsOfItsSource(t *testing.T) {
 	must.OK(t, cfg.Follow([]string{"new.log"}))
 	if got := cfg.Sources["follow"]; got.Cluster != "prod" || !slices.Equal(got.Files.Paths, []string{"new.log"}) {
 		t.Errorf("got %+v with %+v", got, got.Files)
-	}
-}
-
-// The examples are only loaded. Running one would look for a cloud's credentials.
-func TestTheManualsSourcesLoad(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```yaml\n(sources:.*?)```")
-	for _, page := range []string{"managed-clusters", "configuration"} {
-		found := examples.FindAllSubmatch(must.Get(os.ReadFile("../docs/"+page+".md")), -1)
-		if len(found) == 0 {
-			t.Errorf("%s.md has no example", page)
-		}
-		for _, example := range found {
-			path := filepath.Join(t.TempDir(), page+".yaml")
-			must.Do(os.WriteFile(path, example[1], 0o600))
-			if _, err := config.Load(path); err != nil {
-				t.Error(err)
-			}
-		}
 	}
 }
