@@ -2,61 +2,130 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"time"
+
+	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
-// history stores deletions, one a request, then times a restart, the pages and who.
-func (b *bench) history() (err error) {
-	s, err := b.serve("history", "--insecure")
+// These deletions go through the daemon, and make incidents. The storm is as large as an incident can be.
+const smallIncidents, smallIncidentPods, stormPods = 200, 50, 100_000
+
+// history times the pages and who on a long history, each as the first question after a restart.
+//
+// Most deletions are written into the history by the store's own code, and not posted, which would
+// take minutes. They are spread over the last 20 hours, so every question's period covers them all.
+// Then 200 people each delete 50 pods, and last an operator deletes 100,000, all through the daemon.
+func (b *bench) history() error {
+	b, err := b.prepare("history", (*bench).buildHistory)
 	if err != nil {
 		return err
 	}
-	for n := 0; n < *stored && err == nil; n += batchSize {
-		err = s.post(deletions(n))
-	}
-	if err := errors.Join(err, s.awaitEmptyJournal(), s.stop()); err != nil {
+	var storm string
+	err = b.afterRestart("history", func(s *server) (err error) {
+		storm, err = s.incidentOf("operator-0")
+		return errors.Join(err, s.reportHistorySize())
+	})
+	if err != nil {
 		return err
 	}
-	began := time.Now()
-	if s, err = b.serve("history", "--insecure"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.stop()) }()
-	report(fmt.Sprintf("Restart to ready with %d deletions", *stored), "%.2f s", time.Since(began).Seconds())
-
-	for _, page := range []string{"/", "/deletions"} {
-		if err := s.timeGet(fmt.Sprintf("First %s with %d deletions", page, *stored), page, "operator-"); err != nil {
+	// The oldest pod is asked for, so that none of the history can have been dropped or left out.
+	oldest := podName(0)
+	for _, page := range []struct{ name, path, want string }{
+		{"/", "/", "operator-0"},
+		{"/, for a person", "/?user=person7-0", "person7-0 "},
+		{"/, for a busy namespace", "/?namespace=team-5", "operator-0"},
+		{"/deletions", "/deletions", "incidents/" + storm},
+		{"/deletions, for one pod", "/deletions?name=" + oldest, "team-0"},
+		{"/deletions, for a busy namespace", "/deletions?namespace=team-7", "operator-2"},
+		{"/deletions, for a person", "/deletions?user=person7-0", "Open the incident"},
+		{"/deletions, for the storm", "/deletions?incident=" + storm, "Open the incident"},
+		{"page of the storm", "/incidents/" + storm, "100,000"},
+	} {
+		err := b.afterRestart("history", func(s *server) error { return s.timeGet("First "+page.name, page.path, page.want) })
+		if err != nil {
 			return err
 		}
 	}
-	// The oldest, so that the whole history is searched and none of it can have been dropped.
-	for _, question := range [][]string{{"pod/" + podName(0)}, {"-n", "team-7"}} {
-		began = time.Now()
-		out, err := exec.Command(b.binary, append([]string{"who", "--server", s.admin}, question...)...).Output()
-		if err != nil || !bytes.Contains(out, []byte("operator-")) {
-			return fmt.Errorf("who %s found nothing: %w", question, err)
+	for _, question := range [][]string{{"pod/" + oldest}, {"-n", "team-7"}} {
+		if err := b.afterRestart("history", func(s *server) error { return b.timeWho(s, question) }); err != nil {
+			return err
 		}
-		report(fmt.Sprint("who ", question), "%.2f s", time.Since(began).Seconds())
 	}
+	return nil
+}
+
+func (b *bench) buildHistory() error {
+	filled := *stored - smallIncidents*smallIncidentPods - stormPods
+	if filled < 200 {
+		return fmt.Errorf("-deletions: want at least %d", *stored-filled+200)
+	}
+	fill := exec.Command("go", "run", "-C", testenv.Root(), "./daemon/internal/store/fillhistory",
+		"-data-dir", filepath.Join(b.dir, "history"), "-deletions", fmt.Sprint(filled))
+	if out, err := fill.CombinedOutput(); err != nil {
+		return fmt.Errorf("fillhistory: %w\n%s", err, out)
+	}
+	return b.afterRestart("history", func(s *server) error {
+		next := filled
+		for person := range smallIncidents {
+			body := bytes.ReplaceAll(deletions(next, smallIncidentPods), []byte("operator"), fmt.Append(nil, "person", person))
+			if err := s.post(body); err != nil {
+				return err
+			}
+			next += smallIncidentPods
+		}
+		for ; next < *stored; next += batchSize {
+			if err := s.post(deletions(next, batchSize)); err != nil {
+				return err
+			}
+		}
+		return s.awaitRest()
+	})
+}
+
+// incidentOf gives the ID of a user's latest incident.
+func (s *server) incidentOf(user string) (string, error) {
+	answer, err := s.get("/api/v1/incidents?limit=1&user=" + user)
+	if err != nil {
+		return "", err
+	}
+	var list struct{ Incidents []struct{ ID string } }
+	if err := json.Unmarshal(answer, &list); err != nil || len(list.Incidents) == 0 {
+		return "", errors.Join(err, fmt.Errorf("%s has no incident", user))
+	}
+	return list.Incidents[0].ID, nil
+}
+
+func (s *server) reportHistorySize() error {
+	size := regexp.MustCompile(`(?m)^kubewitness_history_bytes ([1-9]\S*)`)
 	metrics, err := s.get("/metrics")
-	if m := regexp.MustCompile(`(?m)^kubewitness_history_bytes (\S+)`).FindSubmatch(metrics); m != nil {
-		var size float64
-		_, err = fmt.Sscan(string(m[1]), &size)
-		report("History on disk", "%.0f bytes a deletion", size/float64(*stored))
+	if m := size.FindSubmatch(metrics); m != nil {
+		var total float64
+		_, err = fmt.Sscan(string(m[1]), &total)
+		report(fmt.Sprintf("History on disk, with %d deletions", *stored), "%.0f bytes a deletion", total/float64(*stored))
 	}
 	return err
 }
 
+// timeWho times the whole command, from its start to its last line.
+func (b *bench) timeWho(s *server, question []string) error {
+	return s.timeAnswer(fmt.Sprint("First who ", question), "operator-", func() ([]byte, error) {
+		return exec.Command(b.binary, append([]string{"who", "--server", s.admin}, question...)...).Output()
+	})
+}
+
 func podName(n int) string { return fmt.Sprintf("worker-%d-%08x", n%500, uint32(n)*2654435761) }
 
-func deletions(from int) []byte {
+// deletions is a batch in which operator-0 deletes pods in 40 namespaces.
+func deletions(from, count int) []byte {
 	body, now := []byte(listStart), time.Now()
-	for n := from; n < from+batchSize; n++ {
-		body = append(appendDeletion(body, n, now), ',')
+	for n := from; n < from+count; n++ {
+		body = append(appendDeletion(body, n*5, now), ',')
 	}
 	return append(body[:len(body)-1], "]}"...)
 }

@@ -109,23 +109,6 @@ func (s *server) get(path string) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// timeGet reports how long an answer takes. It must hold the wanted text, so that an empty one cannot pass.
-func (s *server) timeGet(measure, path, want string) error {
-	cpuBefore, beforeErr := s.cpu()
-	began := time.Now()
-	answer, err := s.get(path)
-	took := time.Since(began)
-	cpuAfter, afterErr := s.cpu()
-	if err := errors.Join(beforeErr, err, afterErr); err != nil {
-		return err
-	}
-	if !bytes.Contains(answer, []byte(want)) {
-		return fmt.Errorf("GET %s: the answer lacks %q", path, want)
-	}
-	report(measure, "%.2f s, and %.2f s of CPU", took.Seconds(), (cpuAfter - cpuBefore).Seconds())
-	return nil
-}
-
 // saveProfile fetches one of the daemon's profiles, if -profile asks for them.
 func (s *server) saveProfile(name, kind string) error {
 	if *profile == "" {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -62,7 +61,11 @@ func (s *Store) Actions(ctx context.Context, q actions.Query) (actions.List, err
 		entry actions.Entry
 	}
 	var found []numbered
+	oldest := q.Since // No entry before this time can enter the answer.
 	visit := func(m *message) error {
+		if isTooOld(m, oldest) {
+			return errEnough
+		}
 		var stored storedAction
 		damage := json.Unmarshal(m.data, &stored)
 		if stored.Format > actionFormat {
@@ -73,25 +76,24 @@ func (s *Store) Actions(ctx context.Context, q actions.Query) (actions.List, err
 		}
 		if damage == nil && q.Matches(&stored.Entry) {
 			found = append(found, numbered{m.seq, stored.Entry})
+			if len(found) == q.Limit+1 {
+				oldest = slices.MinFunc(found, func(a, b numbered) int { return a.entry.Time.Compare(b.entry.Time) }).entry.Time
+			}
 		}
 		return nil
-	}
-	// oldest puts the newest entries first, and gives the time before which none can enter the answer.
-	oldest := func() time.Time {
-		slices.SortFunc(found, func(a, b numbered) int { return cmp.Or(b.entry.Time.Compare(a.entry.Time), cmp.Compare(b.seq, a.seq)) })
-		if len(found) > q.Limit {
-			return found[q.Limit].entry.Time
-		}
-		return q.Since
 	}
 	subjects := actionPrefix + ">"
 	if q.Incident != "" {
 		subjects = actionPrefix + "*." + token(q.Incident)
 	}
-	if err := s.scanNewestFirst(ctx, actionStream, subjects, visit, oldest); err != nil {
+	info, err := s.info(ctx, actionStream, "")
+	if err != nil {
 		return actions.List{}, err
 	}
-	oldest()
+	if err := s.scanBack(ctx, actionStream, subjects, wholeOf(info), visit); err != nil && !errors.Is(err, errEnough) {
+		return actions.List{}, err
+	}
+	slices.SortFunc(found, func(a, b numbered) int { return cmp.Or(b.entry.Time.Compare(a.entry.Time), cmp.Compare(b.seq, a.seq)) })
 	list := actions.List{Actions: []actions.Entry{}, Truncated: len(found) > q.Limit}
 	for _, n := range found[:min(len(found), q.Limit)] {
 		list.Actions = append(list.Actions, n.entry)

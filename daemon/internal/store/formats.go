@@ -33,6 +33,13 @@ const (
 	throughTimeHeader = "Kubewitness-Through-Time"
 )
 
+// Headers of a digest: the first sequence of its run, and when the run's stream was created. The
+// run's last sequence is in throughHeader.
+const (
+	firstHeader   = "Kubewitness-First"
+	createdHeader = "Kubewitness-Stream-Created"
+)
+
 var errDamagedLease = errors.New("it cannot be read")
 
 // leaseRecord is a lease and its holder's progress in one message, which is changed only by

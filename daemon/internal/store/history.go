@@ -24,6 +24,7 @@ const (
 // HistoryWriter is the Output that stores one cluster's deletions, or its activity, in blocks and each once.
 type HistoryWriter struct {
 	appender *appender
+	stream   *blockStream
 	subject  string // lacks the last token
 	pick     func(*rules.Output) []rules.Deletion
 	limit    int
@@ -39,18 +40,18 @@ type HistoryWriter struct {
 
 // HistoryWriter finds out how far the cluster's deletions have been stored.
 func (l *Lease) HistoryWriter(ctx context.Context) (*HistoryWriter, error) {
-	return l.blockWriter(ctx, historyStream, historyPrefix, func(out *rules.Output) []rules.Deletion { return out.Deletions })
+	return l.blockWriter(ctx, l.store.history, func(out *rules.Output) []rules.Deletion { return out.Deletions })
 }
 
 // ActivityWriter does the same for the writes of people and programs. They have a stream of their
 // own, so that however many there are, they never push deletions out.
 func (l *Lease) ActivityWriter(ctx context.Context) (*HistoryWriter, error) {
-	return l.blockWriter(ctx, activityStream, activityPrefix, func(out *rules.Output) []rules.Deletion { return history.FromWrites(out.Writes...) })
+	return l.blockWriter(ctx, l.store.activity, func(out *rules.Output) []rules.Deletion { return history.FromWrites(out.Writes...) })
 }
 
-func (l *Lease) blockWriter(ctx context.Context, stream, prefix string, pick func(*rules.Output) []rules.Deletion) (*HistoryWriter, error) {
-	appender, err := l.openAppender(ctx, stream, prefix)
-	return &HistoryWriter{appender: appender, subject: prefix + l.Name + ".", pick: pick, limit: min(l.store.maxMessage/2, 256<<10)}, err
+func (l *Lease) blockWriter(ctx context.Context, stream *blockStream, pick func(*rules.Output) []rules.Deletion) (*HistoryWriter, error) {
+	appender, err := l.openAppender(ctx, stream.name, stream.prefix)
+	return &HistoryWriter{appender: appender, stream: stream, subject: stream.prefix + l.Name + ".", pick: pick, limit: min(l.store.maxMessage/2, 256<<10)}, err
 }
 
 // Position is that of the last entry known to have given stored history.
@@ -115,5 +116,11 @@ func (w *HistoryWriter) Flush(ctx context.Context) error {
 	w.segment.Shrink() // A fleet has thousands of these, each waiting for its next row.
 	ready := w.ready
 	w.ready = nil
-	return w.appender.append(ctx, ready, false)
+	if err := w.appender.append(ctx, ready, false); err != nil {
+		return err
+	}
+	for _, m := range ready {
+		w.stream.written.Add(int64(len(m.Data)))
+	}
+	return nil
 }

@@ -61,7 +61,8 @@ func (w *IncidentWriter) Add(position uint64, out *rules.Output) error {
 			w.pending = append(w.pending, pendingIncident{id, revision})
 		}
 	}
-	return w.objects.add(position, out.Objects)
+	w.objects.add(position, out.Objects)
+	return nil
 }
 
 // Flush stores what was added.

@@ -122,9 +122,10 @@ func (x *index[S]) addPage(ctx context.Context, s *Store, p *page[S]) error {
 	return nil
 }
 
-// SaveIndexes writes the pages that are due. Any replica may call it, and it costs little when none are.
+// SaveIndexes writes the pages and the digests that are due. Any replica may call it, and it costs little when none are.
 func (s *Store) SaveIndexes(ctx context.Context) error {
-	return errors.Join(s.alertIndex.savePages(ctx, s), s.incidentIndex.savePages(ctx, s))
+	return errors.Join(s.alertIndex.savePages(ctx, s), s.incidentIndex.savePages(ctx, s),
+		s.history.saveDigests(ctx, s), s.activity.saveDigests(ctx, s))
 }
 
 func (x *index[S]) savePages(ctx context.Context, s *Store) error {
@@ -163,7 +164,7 @@ func (x *index[S]) savePages(ctx context.Context, s *Store) error {
 		}
 		x.saved = number(m.Header, throughHeader)
 	}
-	return x.dropPages(ctx, s, first)
+	return s.dropPages(ctx, x.pageSubject, first)
 }
 
 // makePage makes the page that follows the sequence after. It is nil if no revision does.
@@ -199,14 +200,14 @@ func (x *index[S]) makePage(ctx context.Context, s *Store, after uint64) (*nats.
 	return nil, nil
 }
 
-// dropPages removes the pages whose revisions have all aged out.
-func (x *index[S]) dropPages(ctx context.Context, s *Store, firstRevision uint64) error {
+// dropPages removes a subject's pages or digests that cover only sequences below first, which have aged out.
+func (s *Store) dropPages(ctx context.Context, subject string, first uint64) error {
 	for {
-		oldest, err := s.get(ctx, indexStream, selector{Seq: 1, NextFor: x.pageSubject})
-		if oldest == nil || err != nil || number(oldest.header, throughHeader) >= firstRevision {
+		oldest, err := s.get(ctx, indexStream, selector{Seq: 1, NextFor: subject})
+		if oldest == nil || err != nil || number(oldest.header, throughHeader) >= first {
 			return err
 		}
-		if err := s.purge(ctx, indexStream, x.pageSubject, oldest.seq+1); err != nil {
+		if err := s.purge(ctx, indexStream, subject, oldest.seq+1); err != nil {
 			return err
 		}
 	}

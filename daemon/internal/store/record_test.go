@@ -114,7 +114,7 @@ func TestObjectsFollowTheirUpdatesThroughAFailover(t *testing.T) {
 	storeOutput(t, w, 2, second)
 	storeOutput(t, must.Get(acquire(t, s, "second").IncidentWriter(ctx)), 1, first) // a repeat must undo nothing
 
-	a, b := must.Get(s.Objects(ctx, "prod", "a")), must.Get(s.Objects(ctx, "prod", "b"))
+	a, b := must.Get(s.Objects(ctx, "prod", "a", nil)), must.Get(s.Objects(ctx, "prod", "b", nil))
 	back := slices.IndexFunc(a, func(o incident.Object) bool { return o.Fate == incident.Back })
 	if len(a) != many/2-1 || len(b) != many/2+1 || back < 0 || a[back].Name != "pod-0" {
 		t.Errorf("got %d and %d objects, and the one that is back is at %d", len(a), len(b), back)

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
 )
@@ -15,60 +18,152 @@ const clockSkew = 5 * time.Minute
 
 // SearchDeletions feeds a search with the blocks of deletions that could matter to it.
 func (s *Store) SearchDeletions(ctx context.Context, search *history.Search) error {
-	if search.TakesCounts() {
-		return s.counts.feed(ctx, s, search)
-	}
-	return s.searchBlocks(ctx, historyStream, historyPrefix, search)
+	return s.searchBlocks(ctx, s.history, search)
 }
 
 // SearchWrites feeds a search with the blocks of activity that could matter to it.
 func (s *Store) SearchWrites(ctx context.Context, search *history.Search) error {
-	return s.searchBlocks(ctx, activityStream, activityPrefix, search)
+	return s.searchBlocks(ctx, s.activity, search)
 }
 
-// searchBlocks passes over a damaged block, which must not keep the others from being found.
-func (s *Store) searchBlocks(ctx context.Context, stream, prefix string, search *history.Search) error {
-	visit := func(m *message) error {
-		if err := search.AddBlock(m.cluster(), m.data); errors.Is(err, history.ErrDamaged) {
-			s.reportUnreadable(m)
-		} else if err != nil {
-			return fmt.Errorf("%s, message %d: %w", stream, m.seq, err)
-		}
-		return nil
+// blockSearch takes one search through a stream of blocks, from the newest back.
+//
+// Say that the stream ends at 25, and that there are digests for 1 to 8 and for 9 to 16. The search
+// reads 25 down to 17. It reads 16 down to 9 only if their digest leaves room for a match, and then
+// does the same for the first run. It stops early once all that remains is too old to matter.
+type blockSearch struct {
+	store    *Store
+	search   *history.Search
+	stream   *jetstream.StreamInfo
+	subjects string
+	// unread is the highest sequence that has been neither read nor passed over.
+	unread uint64
+}
+
+func (s *Store) searchBlocks(ctx context.Context, blocks *blockStream, search *history.Search) error {
+	info, err := s.info(ctx, blocks.name, "")
+	if err != nil {
+		return err
 	}
 	cluster := token(search.Cluster())
 	if search.Cluster() == "" {
 		cluster = "*"
 	}
-	return s.scanNewestFirst(ctx, stream, prefix+cluster+".>", visit, search.Oldest)
-}
+	b := &blockSearch{store: s, search: search, stream: info, subjects: blocks.prefix + cluster + ".>", unread: info.State.LastSeq}
 
-// scanNewestFirst visits ever longer runs of messages, from a stream's end back towards its start.
-// It stops at messages that were stored before oldest(), since nothing in a message is later than
-// the message itself.
-func (s *Store) scanNewestFirst(ctx context.Context, stream, subjects string, visit func(*message) error, oldest func() time.Time) error {
-	info, err := s.info(ctx, stream, "")
+	digests, err := s.info(ctx, indexStream, "")
 	if err != nil {
 		return err
 	}
-	var earliest time.Time // when the oldest message read so far was stored
-	noteTime := func(m *message) error {
-		if earliest.IsZero() || m.time.Before(earliest) {
-			earliest = m.time
-		}
-		return visit(m)
+	err = s.scanBack(ctx, indexStream, blocks.digestSubject, wholeOf(digests), func(m *message) error { return b.useDigest(ctx, m) })
+	if err == nil {
+		err = b.readDownTo(ctx, wholeOf(info).first)
 	}
-	start := max(info.State.FirstSeq, 1)
-	for last, span := info.State.LastSeq, uint64(4); last >= start; span *= 2 {
-		first := last - min(span, last-start)
-		if err := s.scan(ctx, stream, subjects, first, last, noteTime); err != nil {
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	// A segment that was merged meanwhile has moved to the end.
+	return s.scan(ctx, blocks.name, b.subjects, info.State.LastSeq+1, math.MaxInt64, b.addBlock)
+}
+
+// useDigest takes the search to the start of a digest's run, unless the digest is of no use.
+func (b *blockSearch) useDigest(ctx context.Context, m *message) error {
+	r, current := runOf(m, b.stream)
+	// The counts of a run that has begun to age out would be too high.
+	if !current || r.last > b.unread || r.first < b.stream.State.FirstSeq {
+		return nil
+	}
+	digest := decodeDigest(m.data)
+	if digest == nil {
+		return nil
+	}
+	if err := b.readDownTo(ctx, r.last+1); err != nil {
+		return err
+	}
+	switch {
+	case isTooOld(m, b.search.Oldest()):
+		return errEnough
+	case b.search.TakesCounts():
+		b.search.AddCounts(digest.Counts)
+	case b.search.Needs(digest):
+		return b.readDownTo(ctx, r.first)
+	}
+	b.unread = r.first - 1
+	return nil
+}
+
+// readDownTo reads the unread blocks from the sequence first on. It gives errEnough if it comes to one that is too old.
+func (b *blockSearch) readDownTo(ctx context.Context, first uint64) error {
+	unread := run{first, b.unread}
+	b.unread = min(b.unread, first-1)
+	return b.store.scanBack(ctx, b.stream.Config.Name, b.subjects, unread, func(m *message) error {
+		if isTooOld(m, b.search.Oldest()) {
+			return errEnough
+		}
+		return b.addBlock(m)
+	})
+}
+
+func (b *blockSearch) addBlock(m *message) error {
+	if !b.search.TakesCounts() {
+		return b.store.passOverDamage(m, b.search.AddBlock(m.cluster(), m.data))
+	}
+	counts, err := history.CountBlock(originOf(m), m.data)
+	b.search.AddCounts(counts)
+	return b.store.passOverDamage(m, err)
+}
+
+// passOverDamage takes the error from decoding a block. A damaged block is only reported, since it
+// must not keep the others from being found.
+func (s *Store) passOverDamage(m *message, err error) error {
+	if errors.Is(err, history.ErrDamaged) {
+		s.reportUnreadable(m)
+	} else if err != nil {
+		return fmt.Errorf("%s, message %d: %w", m.subject, m.seq, err)
+	}
+	return nil
+}
+
+// isTooOld reports whether a message, and so every one before it, can hold nothing from the time
+// oldest on. Nothing in a message is later than the message itself.
+func isTooOld(m *message, oldest time.Time) bool { return m.time.Add(clockSkew).Before(oldest) }
+
+// wholeOf gives the run that a stream has now.
+func wholeOf(stream *jetstream.StreamInfo) run {
+	return run{max(stream.State.FirstSeq, 1), stream.State.LastSeq}
+}
+
+// scanBack visits a run's messages, the newest first. NATS reads only forwards, so it fetches the run
+// in pieces. The first are short, for a caller that soon has enough, and later ones have a megabyte or two.
+func (s *Store) scanBack(ctx context.Context, stream, subjects string, r run, visit func(*message) error) error {
+	const smallPiece, maxPiece = 1 << 20, 8 << 20
+	for last, span := r.last, uint64(4); last >= r.first; {
+		first := last - min(span-1, last-r.first)
+		var piece []*message
+		size := 0
+		err := s.scan(ctx, stream, subjects, first, last, func(m *message) error {
+			piece, size = append(piece, m), size+len(m.data)
+			if size > maxPiece && span > 1 {
+				return errEnough
+			}
+			return nil
+		})
+		if errors.Is(err, errEnough) {
+			// Large messages have followed small ones, so this piece is fetched again in shorter ones.
+			span = max(min(span/2, uint64(len(piece))), 1)
+			continue
+		} else if err != nil {
 			return err
 		}
-		if !earliest.IsZero() && earliest.Add(clockSkew).Before(oldest()) {
-			break
+		for _, m := range slices.Backward(piece) {
+			if err := visit(m); err != nil {
+				return err
+			}
+		}
+		if size < smallPiece {
+			span *= 2
 		}
 		last = first - 1
 	}
-	// A segment of history that was merged meanwhile has moved to the end.
-	return s.scan(ctx, stream, subjects, info.State.LastSeq+1, math.MaxInt64, visit)
+	return nil
 }

@@ -3,7 +3,7 @@
 //   - The journal (journal.go, cursor.go) holds what came in, until a checkpoint covers it.
 //   - The state stream holds leases (lease.go) and the engines' checkpoints (checkpoint.go).
 //   - The output streams (outputs.go) hold what the engines made, such as alerts and history.
-//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go) is a cache.
+//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go, digests.go) is a cache.
 //
 // Any replica may append to the journal, the action log and the index. Every other write goes through a Lease and is a
 // compare-and-set, so a replica that has lost its lease without noticing can do no harm.
@@ -45,7 +45,8 @@ type Store struct {
 	hasSubscribers map[string]bool
 	alertIndex     *index[lookup.AlertSummary]
 	incidentIndex  *index[lookup.Summary]
-	counts         countCache
+	history        *blockStream
+	activity       *blockStream
 }
 
 // Open creates the streams or brings their limits up to date. It waits a while for a NATS
@@ -53,6 +54,8 @@ type Store struct {
 func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int, reporter *damage.Reporter) (*Store, error) {
 	s := &Store{js: js, limits: limits, Replicas: replicas, damage: reporter, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
 	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
+	s.history = newBlockStream(historyStream, historyPrefix, "history.1")
+	s.activity = newBlockStream(activityStream, activityPrefix, "activity.1")
 	s.journalTurns, s.jobTurns = newWriteTurns(journalPatience), newWriteTurns(jobPatience)
 	s.shared = map[string]*sharedWrites{historyStream: {store: s}, activityStream: {store: s}}
 	s.hasSubscribers = map[string]bool{}

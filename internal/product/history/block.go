@@ -60,18 +60,11 @@ func Pieces(deletions []rules.Deletion) iter.Seq[*rules.Deletion] {
 
 // Block builds a block. Its zero value is empty.
 type Block struct {
-	index   map[string]uint64 // of each shared string; nil after Shrink
-	count   uint64            // of the shared strings
-	shared  []byte
-	rows    []byte
-	scratch []byte
-	flags   byte
-	time    int64
-	newest  int64
+	packer
+	flags  byte
+	time   int64
+	newest int64
 }
-
-// Size is about how many bytes the block has.
-func (b *Block) Size() int { return len(b.shared) + len(b.rows) }
 
 // Add appends a deletion.
 func (b *Block) Add(d *rules.Deletion) {
@@ -89,10 +82,7 @@ func (b *Block) Add(d *rules.Deletion) {
 
 	b.shareCause(d.Cause, nil)
 	b.shareCause(d.Party, d.PartyExtra)
-	for _, finalizer := range d.Finalizers {
-		b.scratch = appendString(b.scratch, finalizer)
-	}
-	b.share()
+	b.shareList(d.Finalizers...)
 
 	b.rows = binary.AppendUvarint(appendString(b.rows, d.AuditID), uint64(len(d.Objects)))
 	if len(d.Objects) == 0 {
@@ -129,43 +119,7 @@ func appendExtra(data []byte, extra map[string]string) []byte {
 	return data
 }
 
-// share moves scratch into the shared strings, and writes its index in the row.
-func (b *Block) share() {
-	if b.index == nil {
-		b.buildIndex()
-	}
-	n, known := b.index[string(b.scratch)]
-	if !known {
-		n = b.count
-		b.count++
-		b.index[string(b.scratch)] = n
-		b.shared = appendString(b.shared, b.scratch)
-	}
-	b.rows, b.scratch = binary.AppendUvarint(b.rows, n), b.scratch[:0]
-}
-
-// Shrink frees the block's index, which takes more memory than its contents. Call it before the
-// block is left alone for a while. The next Add builds the index again.
-func (b *Block) Shrink() { b.index, b.scratch = nil, nil }
-
-func (b *Block) buildIndex() {
-	b.index = make(map[string]uint64, b.count)
-	all := string(b.shared) // The keys share this one copy.
-	for n, at := uint64(0), 0; n < b.count; n++ {
-		length, size := binary.Uvarint(b.shared[at:])
-		start := at + size
-		at = start + int(length)
-		b.index[all[start:at]] = n
-	}
-}
-
 // Bytes encodes the block.
 func (b *Block) Bytes() []byte {
-	data := append(make([]byte, 0, b.Size()+2+2*binary.MaxVarintLen64), blockFormat, b.flags)
-	data = binary.AppendUvarint(binary.AppendVarint(data, b.newest), b.count)
-	return append(append(data, b.shared...), b.rows...)
-}
-
-func appendString[S string | []byte](data []byte, s S) []byte {
-	return append(binary.AppendUvarint(data, uint64(len(s))), s...)
+	return b.after(binary.AppendVarint([]byte{blockFormat, b.flags}, b.newest))
 }

@@ -31,7 +31,7 @@ func NewCount(q Query, bars int) *Search {
 	width := barWidth(span / time.Duration(min(max(bars, 1), MaxBars-2)))
 	first := q.Since.UTC().Truncate(width)
 	s := NewSearch(q)
-	s.chart = &Chart{}
+	s.chart, s.parts, s.merged = &Chart{}, map[string][]minuteCount{}, map[string]bool{}
 	for start := first; len(s.chart.Bars) == 0 || !start.After(q.Until) && len(s.chart.Bars) < MaxBars; start = start.Add(width) {
 		s.chart.Bars = append(s.chart.Bars, Bar{Start: start, End: start.Add(width)})
 	}
@@ -57,58 +57,7 @@ func (c *Chart) count(at time.Time, objects int) {
 }
 
 // Chart gives what a search from NewCount has counted so far.
-func (s *Search) Chart() Chart { return *s.chart }
-
-// MinuteCount is how many objects were deleted in one minute.
-type MinuteCount struct {
-	Minute int64 // since 1970
-	// Events are counted apart from all other objects, since charts usually leave them out.
-	Events, Others int
-}
-
-// CountBlock counts a block's deletions by the minute, in no particular order.
-func CountBlock(block []byte) ([]MinuteCount, error) {
-	b, err := openBlock(block)
-	if err != nil {
-		return nil, err
-	}
-	var counts []MinuteCount
-	for row := range b.rows {
-		minute := row.time.Unix() / 60
-		if len(counts) == 0 || counts[len(counts)-1].Minute != minute {
-			counts = append(counts, MinuteCount{Minute: minute})
-		}
-		count := &counts[len(counts)-1]
-		if row.request.request(isEvent, &b.reader) != nil {
-			count.Events += max(len(row.objects), 1)
-		} else {
-			count.Others += max(len(row.objects), 1)
-		}
-	}
-	return counts, b.err
-}
-
-// TakesCounts reports whether AddCounts can stand in for AddBlock. It can for a chart of all
-// deletions whose bars are long enough that a minute more or less at either end does not show.
-func (s *Search) TakesCounts() bool {
-	q := &s.query
-	return s.chart != nil && s.chart.Bars[0].End.Sub(s.chart.Bars[0].Start) >= 5*time.Minute &&
-		q.Resource == "" && q.Name == "" && q.Namespace == "" && q.User == "" && q.Incident == ""
-}
-
-// AddCounts takes in what CountBlock gave for one of a cluster's blocks.
-func (s *Search) AddCounts(cluster string, counts []MinuteCount) {
-	q := &s.query
-	if q.Cluster != "" && q.Cluster != cluster {
-		return
-	}
-	first, last := q.Since.Unix()/60, q.Until.Unix()/60
-	for _, count := range counts {
-		if q.HideEvents {
-			count.Events = 0
-		}
-		if first <= count.Minute && count.Minute <= last {
-			s.chart.count(time.Unix(count.Minute*60, 0), count.Events+count.Others)
-		}
-	}
+func (s *Search) Chart() Chart {
+	s.countParts()
+	return *s.chart
 }

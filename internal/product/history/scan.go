@@ -58,6 +58,7 @@ type blockReader struct {
 	reader
 	format byte
 	newest time.Time
+	shared table // set by rows
 }
 
 func openBlock(block []byte) (*blockReader, error) {
@@ -85,10 +86,8 @@ type packedObject struct{ namespace, name []byte }
 // rows yields each row in the same packedRow. It stops at damage, which it leaves in b.err.
 func (b *blockReader) rows(yield func(*packedRow) bool) {
 	r := &b.reader
-	shared := make(table, r.count())
-	for i := range shared {
-		shared[i].data = r.bytes()
-	}
+	shared := r.table()
+	b.shared = shared
 	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}}
 	for at := int64(0); len(r.data) > 0; {
 		at += r.signed()
@@ -116,6 +115,15 @@ type sharedString struct {
 	asCause   *alert.Cause
 	extra     map[string]string // what follows the fields of asCause
 	asList    []string
+	asText    string
+}
+
+func (r *reader) table() table {
+	shared := make(table, r.count())
+	for i := range shared {
+		shared[i].data = r.bytes()
+	}
+	return shared
 }
 
 func (t table) pick(r *reader) *sharedString {
@@ -209,6 +217,8 @@ func (r *reader) signed() int64 {
 	zigzag := r.unsigned()
 	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
+
+func (r *reader) flag() bool { return r.unsigned() == 1 }
 
 // count is a number of things that each take a byte at least.
 func (r *reader) count() int {

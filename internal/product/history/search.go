@@ -1,5 +1,6 @@
 // Package history answers "who deleted this?" and "what else did they do?". It packs deletions and
-// other writes into blocks, and searches those blocks.
+// other writes into blocks, and searches those blocks. A digest (digest.go) lets a search pass over
+// many blocks at once. The objects of incidents are packed in much the same way (objects.go).
 package history
 
 import (
@@ -15,6 +16,8 @@ import (
 type Search struct {
 	// Revise, if set, may correct a row's responsible party and incident before the query is applied to them.
 	Revise func(*Row)
+	// RevisedIn must cover the times of all rows that Revise may give another party.
+	RevisedIn []Period
 
 	query     Query
 	resource  resourceName
@@ -27,7 +30,14 @@ type Search struct {
 	oldest time.Time
 	// chart, if set, counts the matches in place of rows.
 	chart *Chart
+	// parts holds the counts of segments' parts, until it is known whether their merged blocks will
+	// come. merged marks those that have. The key of both is the origin as Counts has it.
+	parts  map[string][]minuteCount
+	merged map[string]bool
 }
+
+// Period is a stretch of time that includes both of its ends.
+type Period struct{ From, To time.Time }
 
 // NewSearch starts an empty search.
 func NewSearch(q Query) *Search {
@@ -56,6 +66,11 @@ func isEvent(group, resource string) bool {
 	return resource == "events" && (group == "" || group == "events.k8s.io")
 }
 
+func isNamespace(d *rules.Deletion) bool {
+	plural, _, _ := strings.Cut(d.Resource, "/")
+	return plural == "namespaces" && d.Group == ""
+}
+
 // CouldMatch reports whether Add might keep something of d. It goes by time, resource and names only.
 func (s *Search) CouldMatch(d *rules.Deletion) bool {
 	if !s.wantsTime(d.Time) || !s.wantsResource(d.Group, d.Resource) {
@@ -67,7 +82,7 @@ func (s *Search) CouldMatch(d *rules.Deletion) bool {
 func (s *Search) wantsObject(d *rules.Deletion, object rules.Deleted) bool {
 	// A namespace counts as being in itself.
 	namespace := cmp.Or(object.Namespace, d.Namespace)
-	if plural, _, _ := strings.Cut(d.Resource, "/"); plural == "namespaces" && d.Group == "" {
+	if isNamespace(d) {
 		namespace = object.Name
 	}
 	q := &s.query
@@ -149,7 +164,10 @@ func compare(a, b Row) int {
 
 // Oldest is the time before which no deletion can change the answer any more.
 func (s *Search) Oldest() time.Time {
-	s.settle()
+	// This is asked for every block, so it sorts the rows only until they have first filled the answer.
+	if !s.truncated && len(s.rows) > s.query.Limit {
+		s.settle()
+	}
 	return s.oldest
 }
 

@@ -17,7 +17,7 @@ import (
 // 12:00:09 Argo CD removes its finalizer from the Application that alice deleted, and the incident
 // names her. The Deployment is among that incident's objects, so its row names her too.
 const (
-	// maxIncidentsRead and maxObjectsRead bound what is read to correct one answer. The latest incidents come first.
+	// maxIncidentsRead and maxObjectsRead bound what is read and kept to correct one answer. The latest incidents come first.
 	maxIncidentsRead = 300
 	maxObjectsRead   = 300_000
 	// leadTime is how long before its start an incident may have deletions: those that came before a threshold was reached.
@@ -28,6 +28,8 @@ const (
 type corrections struct {
 	read    map[string]bool // by incident ID
 	objects map[clusterRef][]member
+	// periods has the time from the first deletion to the last, for each incident that gave objects.
+	periods []history.Period
 }
 
 type clusterRef struct {
@@ -48,7 +50,7 @@ func (l *Local) Deletions(ctx context.Context, q history.Query) (history.Answer,
 		return history.Answer{}, err
 	}
 	search := history.NewSearch(q)
-	search.Revise = known.revise
+	search.Revise, search.RevisedIn = known.revise, known.periods
 	if err := l.source.SearchDeletions(ctx, search); err != nil {
 		return history.Answer{}, err
 	}
@@ -57,7 +59,7 @@ func (l *Local) Deletions(ctx context.Context, q history.Query) (history.Answer,
 		return answer, nil
 	}
 	// The rows that were found may belong to incidents that the query did not point to.
-	if err := l.readIncidents(ctx, known, mayHold(answer.Deletions)); err != nil {
+	if err := l.readForRows(ctx, known, answer.Deletions); err != nil {
 		return history.Answer{}, err
 	}
 	for i := range answer.Deletions {
@@ -77,7 +79,7 @@ func (l *Local) DeletionChart(ctx context.Context, q history.Query, bars int) (h
 		return history.Chart{}, err
 	}
 	count := history.NewCount(q, bars)
-	count.Revise = known.revise
+	count.Revise, count.RevisedIn = known.revise, known.periods
 	err = l.source.SearchDeletions(ctx, count)
 	return count.Chart(), err
 }
@@ -85,7 +87,7 @@ func (l *Local) DeletionChart(ctx context.Context, q history.Query, bars int) (h
 // prepare reads the incidents that decide which rows match: the one asked for, or those of the user
 // asked for. It completes the query's incident ID.
 func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, error) {
-	known := &corrections{read: map[string]bool{}, objects: map[clusterRef][]member{}}
+	known := &corrections{read: map[string]bool{}}
 	switch {
 	case q.Incident != "":
 		found, err := l.findSurvivor(ctx, q.Incident)
@@ -93,27 +95,40 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 			return nil, err
 		}
 		q.Incident = found.ID
-		if err := l.readIncidents(ctx, known, func(s *Summary) bool { return s.ID == found.ID && s.Cluster == found.Cluster }); err != nil {
+		if err := l.readObjects(ctx, known, found, nil); err != nil {
 			return nil, err
 		}
-		if len(known.objects) == 0 && len(found.Resources) > 0 {
+		if len(known.periods) == 0 && len(found.Resources) > 0 {
 			return nil, NotFound("the list of objects of incident %s has aged out; ask by time and namespace instead", found.ID)
 		}
-		// Only the incident's own time needs to be searched.
-		first, last := known.span()
-		if first = first.Add(-time.Second); first.After(q.Since) {
-			q.Since = first
+		// Only the incident's own time needs to be searched. If it removed nothing, no time does.
+		period := history.Period{To: time.Time{}.Add(time.Second)}
+		if len(known.periods) > 0 {
+			period = known.periods[0]
 		}
-		if last = last.Add(time.Second); q.Until.IsZero() || last.Before(q.Until) {
-			q.Until = last
+		if period.From.After(q.Since) {
+			q.Since = period.From
+		}
+		if q.Until.IsZero() || period.To.Before(q.Until) {
+			q.Until = period.To
 		}
 	case q.User != "":
 		theirs := IncidentQuery{User: q.User, Cluster: q.Cluster, Since: q.Since}
 		if !q.Until.IsZero() {
 			theirs.Until = q.Until.Add(leadTime)
 		}
-		if err := l.readIncidents(ctx, known, func(s *Summary) bool { return theirs.matches(s, nil) }); err != nil {
+		found, err := l.unreadIncidents(ctx, known, func(s *Summary) bool { return theirs.matches(s, nil) })
+		if err != nil {
 			return nil, err
+		}
+		var names map[string]bool
+		if q.Name != "" {
+			names = map[string]bool{q.Name: true, "": true}
+		}
+		for i := 0; i < len(found) && len(known.objects) < maxObjectsRead; i++ {
+			if err := l.readObjects(ctx, known, found[i], names); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return known, nil
@@ -121,64 +136,101 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 
 // mayHold matches the incidents that could have one of the rows among their objects. The rows are newest first.
 func mayHold(rows []history.Row) func(*Summary) bool {
+	type kind struct{ cluster, plural string }
+	times := map[kind][]time.Time{}
+	for i := range rows {
+		k := kind{rows[i].Cluster, rows[i].Resource}
+		times[k] = append(times[k], rows[i].Time)
+	}
 	return func(s *Summary) bool {
-		if s.MergedInto != "" {
-			return false
-		}
 		// Deletions go on between an incident's revisions, so UpdatedAt is not quite its last one.
 		earliest, latest := s.StartsAt.Add(-leadTime), s.UpdatedAt.Add(time.Minute)
-		i, _ := slices.BinarySearchFunc(rows, latest, func(row history.Row, t time.Time) int { return t.Compare(row.Time) })
-		for ; i < len(rows) && !rows[i].Time.Before(earliest); i++ {
-			row := &rows[i]
-			sameResource := func(name string) bool { plural, _, _ := strings.Cut(name, "."); return plural == row.Resource }
-			if row.Cluster == s.Cluster && slices.ContainsFunc(s.Resources, sameResource) {
-				return true
-			}
-		}
-		return false
+		return s.MergedInto == "" && slices.ContainsFunc(s.Resources, func(resource string) bool {
+			plural, _, _ := strings.Cut(resource, ".")
+			ofKind := times[kind{s.Cluster, plural}]
+			i, _ := slices.BinarySearchFunc(ofKind, latest, func(at, t time.Time) int { return t.Compare(at) })
+			return i < len(ofKind) && !ofKind[i].Before(earliest)
+		})
 	}
 }
 
-// readIncidents adds the objects of the incidents that match, within the limits.
-func (l *Local) readIncidents(ctx context.Context, known *corrections, match func(*Summary) bool) error {
-	found, err := l.source.FindIncidents(ctx, func(s *Summary) bool { return !known.read[s.ID] && match(s) })
+// readForRows reads what incidents say about the rows that have no incident yet. It keeps only the
+// objects with those rows' names, and stops as soon as every row has been found.
+func (l *Local) readForRows(ctx context.Context, known *corrections, rows []history.Row) error {
+	open := slices.DeleteFunc(slices.Clone(rows), known.has)
+	isWanted := mayHold(open)
+	found, err := l.unreadIncidents(ctx, known, isWanted)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(found, latestFirst)
-	incidents, err := l.source.LoadIncidents(ctx, found[:min(len(found), maxIncidentsRead)])
-	if err != nil {
-		return err
+	names := map[string]bool{}
+	for i := range open {
+		names[objectName(&open[i])] = true
 	}
-	for i := 0; i < len(incidents) && len(known.objects) < maxObjectsRead; i++ {
-		in := &incidents[i]
-		objects, err := l.source.Objects(ctx, in.Cluster, in.ID)
-		if err != nil {
+	for _, summary := range found {
+		if !isWanted(summary) {
+			continue
+		}
+		before := len(known.periods)
+		if err := l.readObjects(ctx, known, summary, names); err != nil {
 			return err
 		}
-		known.read[in.ID] = true
-		for j := range objects {
-			key := clusterRef{in.Cluster, objects[j].Ref}
-			known.objects[key] = append(known.objects[key], member{&objects[j], in})
+		if len(known.periods) > before {
+			open = slices.DeleteFunc(open, known.has)
+			isWanted = mayHold(open)
 		}
 	}
 	return nil
 }
 
-// span gives the times of the earliest and the latest deletion.
-func (c *corrections) span() (first, last time.Time) {
-	for _, members := range c.objects {
-		for _, m := range members {
-			at := m.object.DeletedAt
-			if first.IsZero() || at.Before(first) {
-				first = at
-			}
-			if at.After(last) {
-				last = at
-			}
+// unreadIncidents finds the latest incidents that match, up to the limit.
+func (l *Local) unreadIncidents(ctx context.Context, known *corrections, match func(*Summary) bool) ([]*Summary, error) {
+	found, err := l.source.FindIncidents(ctx, func(s *Summary) bool { return !known.read[s.ID] && match(s) })
+	slices.SortFunc(found, latestFirst)
+	return found[:min(len(found), maxIncidentsRead)], err
+}
+
+// readObjects adds an incident's objects, or only those with the given names unless that is nil.
+func (l *Local) readObjects(ctx context.Context, known *corrections, summary *Summary, names map[string]bool) error {
+	known.read[summary.ID] = true
+	objects, err := l.source.Objects(ctx, summary.Cluster, summary.ID, names)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	loaded, err := l.source.LoadIncidents(ctx, []*Summary{summary})
+	if err != nil || len(loaded) == 0 {
+		return err
+	}
+	if len(known.objects) == 0 {
+		known.objects = make(map[clusterRef][]member, len(objects))
+	}
+	first, last := objects[0].DeletedAt, objects[0].DeletedAt
+	for i := range objects {
+		object := &objects[i]
+		key := clusterRef{summary.Cluster, object.Ref}
+		known.objects[key] = append(known.objects[key], member{object, &loaded[0]})
+		if object.DeletedAt.Before(first) {
+			first = object.DeletedAt
+		}
+		if object.DeletedAt.After(last) {
+			last = object.DeletedAt
 		}
 	}
-	return first, last
+	known.periods = append(known.periods, history.Period{From: first.Add(-time.Second), To: last.Add(time.Second)})
+	return nil
+}
+
+// has reports whether a row's object is among those that have been read.
+func (c *corrections) has(row history.Row) bool {
+	return slices.ContainsFunc(c.membersNamed(&row), func(m member) bool { return sameRequest(m.object, &row) })
+}
+
+// objectName is the name that a row's object has in an incident, which is none if its list is unknown.
+func objectName(row *history.Row) string {
+	if row.Possibly {
+		return ""
+	}
+	return row.Name
 }
 
 // revise corrects a row from the incident that has its object.
@@ -203,10 +255,7 @@ func (c *corrections) revise(row *history.Row) {
 
 // membersNamed finds the objects that have a row's name. Only a custom resource's Ref includes its group.
 func (c *corrections) membersNamed(row *history.Row) []member {
-	key := clusterRef{row.Cluster, incident.Ref{Resource: row.Resource, Namespace: row.Namespace, Name: row.Name}}
-	if row.Possibly {
-		key.Name = ""
-	}
+	key := clusterRef{row.Cluster, incident.Ref{Resource: row.Resource, Namespace: row.Namespace, Name: objectName(row)}}
 	members := c.objects[key]
 	if row.Group != "" {
 		key.Resource += "." + row.Group

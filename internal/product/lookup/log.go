@@ -86,8 +86,9 @@ func (l *Log) LoadIncidents(_ context.Context, summaries []*Summary) ([]incident
 }
 
 // Objects implements Source.
-func (l *Log) Objects(_ context.Context, _, id string) ([]incident.Object, error) {
-	return l.result.Objects[id], nil
+func (l *Log) Objects(_ context.Context, _, id string, names map[string]bool) ([]incident.Object, error) {
+	unwanted := func(o incident.Object) bool { return names != nil && !names[o.Name] }
+	return slices.DeleteFunc(slices.Clone(l.result.Objects[id]), unwanted), nil
 }
 
 // SearchDeletions implements Source.

@@ -41,8 +41,9 @@ type Source interface {
 	FindIncidents(ctx context.Context, match func(*Summary) bool) ([]*Summary, error)
 	// LoadIncidents gives the summarized incidents in the same order, but for any that have aged out.
 	LoadIncidents(ctx context.Context, summaries []*Summary) ([]incident.Incident, error)
-	// Objects gives the objects that an incident removed, in any order.
-	Objects(ctx context.Context, cluster, id string) ([]incident.Object, error)
+	// Objects gives the objects that an incident removed, in any order, in a list that the caller may
+	// change. Unless names is nil, it gives only the objects with those names.
+	Objects(ctx context.Context, cluster, id string, names map[string]bool) ([]incident.Object, error)
 	// SearchDeletions and SearchWrites feed a search with every block that could matter to it.
 	SearchDeletions(ctx context.Context, search *history.Search) error
 	SearchWrites(ctx context.Context, search *history.Search) error

@@ -73,8 +73,11 @@ func (l *Local) Incident(ctx context.Context, id string) (Story, error) {
 }
 
 func (l *Local) addObjects(ctx context.Context, story *Story) error {
-	objects, err := l.source.Objects(ctx, story.Cluster, story.ID)
-	story.Timeline.Objects = append([]incident.Object{}, objects...)
+	objects, err := l.source.Objects(ctx, story.Cluster, story.ID, nil)
+	story.Timeline.Objects = objects
+	if objects == nil {
+		story.Timeline.Objects = []incident.Object{}
+	}
 	if len(objects) == 0 && story.MergedInto == "" {
 		// The full list can age out before the incident does. The worst losses are then all that is left.
 		story.Timeline.Objects = append(story.Timeline.Objects, story.Losses...)
@@ -189,21 +192,4 @@ func (l *Local) withMerged(ctx context.Context, cluster, id string) (map[string]
 		}
 	}
 	return ids, err
-}
-
-// ObjectSet is an incident's objects, as its updates leave them.
-type ObjectSet map[incident.Ref]incident.Object
-
-// Apply takes in the incident's next update.
-func (set ObjectSet) Apply(update *incident.Update) {
-	if update.Left {
-		delete(set, update.Ref)
-	} else {
-		set[update.Ref] = update.Object
-	}
-}
-
-// List gives the objects in no particular order.
-func (set ObjectSet) List() []incident.Object {
-	return slices.AppendSeq(make([]incident.Object, 0, len(set)), maps.Values(set))
 }

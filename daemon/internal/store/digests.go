@@ -1,0 +1,162 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/kubewitness/kubewitness/internal/product/history"
+)
+
+// History and activity are saved with a digest for each run of their stream's sequences. A digest is
+// much smaller than its run, and tells a search whether it must read that run (search.go).
+//
+// Like the pages of an index, digests are only a cache in the index stream. If one is missing or
+// damaged, or describes an earlier stream of the same name, its run is read in its place.
+
+// A run ends when it has this many bytes, or spans this many sequences.
+const runBytes, runSequences = 2 << 20, 4096
+
+// blockStream is a stream of history blocks.
+type blockStream struct {
+	name, prefix string
+	// digestSubject ends in the version of the digests. Raise it when their type or meaning changes.
+	digestSubject string
+
+	// written is how many bytes this replica has stored since it last looked for a whole run.
+	written atomic.Int64
+	saving  *semaphore.Weighted // It guards looked.
+	// looked is where the stream ended when this replica last did so, or zero if it has not.
+	looked uint64
+}
+
+func newBlockStream(name, prefix, digests string) *blockStream {
+	return &blockStream{name: name, prefix: prefix, digestSubject: indexPrefix + digests, saving: semaphore.NewWeighted(1)}
+}
+
+// run is the sequences from first to last.
+type run struct{ first, last uint64 }
+
+// runOf gives the run that a stored digest describes. It reports false if that run was in another stream.
+func runOf(digest *message, stream *jetstream.StreamInfo) (run, bool) {
+	r := run{number(digest.header, firstHeader), number(digest.header, throughHeader)}
+	return r, digest.header.Get(createdHeader) == stamp(stream.Created) && 0 < r.first && r.first <= r.last && r.last <= stream.State.LastSeq
+}
+
+// decodeDigest gives nil if the data is damaged.
+func decodeDigest(data []byte) *history.Digest {
+	var digest history.Digest
+	if gob.NewDecoder(bytes.NewReader(data)).Decode(&digest) != nil || digest.Names == nil || digest.Names.Cap() == 0 {
+		return nil
+	}
+	return &digest
+}
+
+// originOf reads from a block's subject and header which segment it belongs to.
+func originOf(block *message) history.Origin {
+	origin := history.Origin{Cluster: block.cluster(), Merged: block.header.Get(jetstream.MsgRollup) != ""}
+	if name := block.subject[strings.LastIndexByte(block.subject, '.')+1:]; name != fullBlock {
+		origin.Segment = name
+	}
+	return origin
+}
+
+// saveDigests writes a digest for each whole run that has none.
+func (b *blockStream) saveDigests(ctx context.Context, s *Store) error {
+	if err := b.saving.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer b.saving.Release(1)
+	written := b.written.Load()
+	info, err := s.info(ctx, b.name, "")
+	if err != nil {
+		return err
+	}
+	// To look is to read the last blocks, so that waits until enough have come to make a run likely.
+	state := info.State
+	tooSmall := state.Bytes < runBytes && state.Msgs < runSequences
+	littleIsNew := b.looked > 0 && b.looked <= state.LastSeq && state.LastSeq < b.looked+runSequences && written < runBytes
+	if tooSmall || littleIsNew {
+		return nil
+	}
+	if err := b.appendDigests(ctx, s, info); err != nil {
+		return err
+	}
+	b.looked = state.LastSeq
+	b.written.Add(-written)
+	return s.dropPages(ctx, b.digestSubject, state.FirstSeq)
+}
+
+func (b *blockStream) appendDigests(ctx context.Context, s *Store, info *jetstream.StreamInfo) error {
+	newest, err := s.get(ctx, indexStream, selector{LastFor: b.digestSubject})
+	if err != nil {
+		return err
+	}
+	next, digestSeq := max(info.State.FirstSeq, 1), uint64(0)
+	if newest != nil {
+		// Another replica may have described blocks that came after info was read.
+		if info, err = s.info(ctx, b.name, ""); err != nil {
+			return err
+		}
+		if r, current := runOf(newest, info); current {
+			next, digestSeq = max(next, r.last+1), newest.seq
+		} else if err := s.purge(ctx, indexStream, b.digestSubject, newest.seq+1); err != nil {
+			return err
+		}
+	}
+	for {
+		m, err := b.makeDigest(ctx, s, next)
+		if m == nil || err != nil {
+			return err
+		}
+		m.Header.Set(createdHeader, stamp(info.Created))
+		digestSeq, err = s.publish(ctx, expect(m, b.digestSubject, digestSeq))
+		if conflict(err) {
+			return nil // Another replica is doing the same.
+		} else if err != nil {
+			return err
+		}
+		next = number(m.Header, throughHeader) + 1
+	}
+}
+
+// errEnough ends a scan that has what it came for.
+var errEnough = errors.New("enough has been read")
+
+// makeDigest describes the run that begins at the sequence first. It gives nil if the run is not yet whole.
+func (b *blockStream) makeDigest(ctx context.Context, s *Store, first uint64) (*nats.Msg, error) {
+	digester := history.NewDigester()
+	var size int
+	var last uint64
+	err := s.scan(ctx, b.name, ">", first, math.MaxInt64, func(m *message) error {
+		if err := s.passOverDamage(m, digester.AddBlock(originOf(m), m.data)); err != nil {
+			return err
+		}
+		size, last = size+len(m.data), m.seq
+		if size >= runBytes || last-first+1 >= runSequences {
+			return errEnough
+		}
+		return nil
+	})
+	if !errors.Is(err, errEnough) {
+		return nil, err
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(digester.Digest()); err != nil {
+		return nil, err
+	}
+	if data.Len() > s.maxMessage {
+		data.Reset() // It then reads as damaged, and the runs after it still get their digests.
+	}
+	header := nats.Header{firstHeader: {strconv.FormatUint(first, 10)}, throughHeader: {strconv.FormatUint(last, 10)}}
+	return &nats.Msg{Subject: b.digestSubject, Header: header, Data: data.Bytes()}, nil
+}
