@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/product/report"
-	"github.com/kubewitness/kubewitness/internal/terminal"
 )
 
 func activityCommand() *cobra.Command {
@@ -41,16 +40,12 @@ It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
 			}
 			return report.WriteActivityCSV(cmd.OutOrStdout(), activity.Writes)
 		}
-		page := terminal.NewPage(cmd.OutOrStdout())
-		if writes := activity.Writes; len(writes) > 0 {
-			report.WriteActivity(page, writes, namesClusters(writes, q.Cluster, func(w history.Write) string { return w.Cluster }))
-		} else {
-			page.Wrap("", flags.nothingFound("such write", q.Since, q.Until))
-		}
-		if activity.Truncated {
-			page.Wrap("", truncatedNote)
-		}
-		return page.Flush()
+		return printHistory(cmd, activity.Writes, activity.Truncated, historyTable[history.Write]{
+			write:     report.WriteActivity,
+			clusterOf: func(w history.Write) string { return w.Cluster },
+			asked:     q.Cluster,
+			empty:     flags.nothingFound("such write", q.Since, q.Until),
+		})
 	}
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/internal/terminal"
 )
 
 // historyFlags are the flags that who and activity share.
@@ -39,6 +40,28 @@ func (h *historyFlags) parse(args []string) (history.Query, error) {
 	var err error
 	q.Since, q.Until, err = h.period.parse(h.fromFiles() || q.Incident != "")
 	return q, err
+}
+
+// historyTable says how to print one kind of row.
+type historyTable[Row any] struct {
+	write     func(page *terminal.Page, rows []Row, showCluster bool)
+	clusterOf func(Row) string
+	// asked is the cluster that the question named, if any. empty is what to say if there are no rows.
+	asked, empty string
+}
+
+// printHistory prints the answer of who or activity as text.
+func printHistory[Row any](cmd *cobra.Command, rows []Row, truncated bool, table historyTable[Row]) error {
+	page := terminal.NewPage(cmd.OutOrStdout())
+	if len(rows) > 0 {
+		table.write(page, rows, namesClusters(rows, table.asked, table.clusterOf))
+	} else {
+		page.Wrap("", table.empty)
+	}
+	if truncated {
+		page.Wrap("", truncatedNote)
+	}
+	return page.Flush()
 }
 
 // namesClusters reports whether a table must say which cluster each row is from.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/product/report"
-	"github.com/kubewitness/kubewitness/internal/terminal"
 )
 
 func whoCommand() *cobra.Command {
@@ -38,16 +37,12 @@ The table leaves out Kubernetes' Events, unless you ask for them: kubewitness wh
 		if *output == asJSON {
 			return printJSON(cmd.OutOrStdout(), answer)
 		}
-		page := terminal.NewPage(cmd.OutOrStdout())
-		if rows := answer.Deletions; len(rows) > 0 {
-			report.WriteDeletions(page, rows, namesClusters(rows, q.Cluster, func(r history.Row) string { return r.Cluster }))
-		} else {
-			page.Wrap("", flags.nothingFound("such deletion", q.Since, q.Until))
-		}
-		if answer.Truncated {
-			page.Wrap("", truncatedNote)
-		}
-		return page.Flush()
+		return printHistory(cmd, answer.Deletions, answer.Truncated, historyTable[history.Row]{
+			write:     report.WriteDeletions,
+			clusterOf: func(r history.Row) string { return r.Cluster },
+			asked:     q.Cluster,
+			empty:     flags.nothingFound("such deletion", q.Since, q.Until),
+		})
 	}
 	return cmd
 }
