@@ -32,6 +32,20 @@ func output(t *testing.T, args ...string) string {
 	return out.String()
 }
 
+// failure runs a command that must fail, and returns its error's text.
+func failure(t *testing.T, args ...string) string {
+	t.Helper()
+	root := rootCommand()
+	root.SetOut(io.Discard)
+	root.SetErr(io.Discard)
+	root.SetArgs(args)
+	err := root.ExecuteContext(t.Context())
+	if err == nil {
+		t.Fatalf("%q succeeded", args)
+	}
+	return err.Error()
+}
+
 // keepDemoOpen runs the demo until the test ends, and returns its address.
 func keepDemoOpen(t *testing.T) string {
 	ctx, stop := context.WithCancel(t.Context())
@@ -99,6 +113,19 @@ func TestTheStoryOfARealIncidentFromADaemonAndFromAFile(t *testing.T) {
 	must.OK(t, err)
 	defer response.Body.Close()
 	must.OK(t, match(`(?s)<h1>operator-manager deleted 11 pods.*claims to be bob\) acknowledged it`, string(must.Get(io.ReadAll(response.Body)))))
+}
+
+func TestIDsThatOnlyTheDaemonKnows(t *testing.T) {
+	t.Setenv("KUBEWITNESS_SERVER", keepDemoOpen(t))
+	var list lookup.IncidentList
+	must.OK(t, json.Unmarshal([]byte(output(t, "incidents", "--user", "alice*", "-o", "json")), &list))
+	in := list.Incidents[0]
+
+	t.Run("an ID of the other kind", func(t *testing.T) {
+		must.OK(t, match("but an incident has; see kubewitness incidents "+in.ID[:8], failure(t, "alerts", in.ID[:8])))
+		must.OK(t, match("see kubewitness incidents "+in.ID+", or kubewitness alerts "+in.Alerts[0], failure(t, "incidents", in.Alerts[0])))
+		must.OK(t, match(`no alert has the ID "nothing"$`, failure(t, "alerts", "nothing")))
+	})
 }
 
 func TestNextStepsOfALogReadThatLog(t *testing.T) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -111,11 +112,24 @@ func (o *Options) alert(r *http.Request) (alert.Alert, error) {
 	case err != nil:
 		return alert.Alert{}, err
 	case len(list.Alerts) == 0:
-		return alert.Alert{}, lookup.NotFound("no alert has the ID %q", id)
+		return alert.Alert{}, o.explainMissingAlert(r.Context(), id)
 	case len(list.Alerts) > 1:
 		return alert.Alert{}, lookup.BadQuery("more than one alert's ID starts with %q", id)
 	}
 	return list.Alerts[0], nil
+}
+
+// explainMissingAlert says that there is no such alert, and what to do if the ID is an incident's.
+// Every incident has an alert that names it, and asking for that is far cheaper than for the whole incident.
+func (o *Options) explainMissingAlert(ctx context.Context, id string) error {
+	list, err := o.Reader.Alerts(ctx, lookup.AlertQuery{Incident: id, Limit: 1})
+	if err != nil {
+		return err
+	}
+	if len(list.Alerts) > 0 {
+		return lookup.NotFound("no alert has the ID %q, but an incident has; see kubewitness incidents %s", id, id)
+	}
+	return lookup.NotFound("no alert has the ID %q", id)
 }
 
 // parse reads a request's parameters. A name that no cluster can have is a mistake, not an empty answer.
