@@ -277,7 +277,7 @@ func TestHeartbeatIsSentOnlyWhileEventsAreCorrelated(t *testing.T) {
 	var healthy atomic.Bool
 	var asked atomic.Int32
 	r.daemon.Correlating = func(context.Context) error {
-		if asked.Add(1) > 2 {
+		if asked.Add(1) > 3 {
 			healthy.Store(true)
 			return nil
 		}
@@ -288,6 +288,23 @@ func TestHeartbeatIsSentOnlyWhileEventsAreCorrelated(t *testing.T) {
 	heard("healthy: true\nhealthy: true\n")
 	if n := strings.Count(r.log.String(), "cluster prod has stalled"); n != 1 {
 		t.Errorf("the reason was logged %d times", n)
+	}
+}
+
+func TestHeartbeatFollowsAStartAtOnceAndWithoutAWarning(t *testing.T) {
+	r := newRig(t)
+	var asked atomic.Int32
+	r.daemon.Correlating = func(context.Context) error {
+		if asked.Add(1) == 1 {
+			return errors.New("starting")
+		}
+		return nil
+	}
+	heard := r.receive(func(*http.Request, []byte) string { return "beat" })
+	r.start("heartbeat: {url: {file: receiver}, interval: 1h}")
+	heard("beat\n")
+	if log := r.log.String(); strings.Contains(log, "withheld") {
+		t.Errorf("an ordinary start gave a warning:\n%s", log)
 	}
 }
 
