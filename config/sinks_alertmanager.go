@@ -27,6 +27,11 @@ type Alertmanager struct {
 	CAFile         string            `yaml:"caFile"`
 	CertFile       string            `yaml:"certFile"`
 	KeyFile        string            `yaml:"keyFile"`
+
+	// LabelsFromNamespaceLabels and LabelsFromNamespaceAnnotations let Alertmanager route by owner. Each
+	// maps a label's name to the key that gives its value. A label of that name in Labels is the default.
+	LabelsFromNamespaceLabels      map[string]string `yaml:"labelsFromNamespaceLabels"`
+	LabelsFromNamespaceAnnotations map[string]string `yaml:"labelsFromNamespaceAnnotations"`
 }
 
 // SendsIncidents reports whether Alertmanager gets one alert for each incident, which fires until
@@ -60,13 +65,7 @@ func (c *Config) checkAlertmanager() error {
 			fail(path, "is listed twice")
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(a.Labels)) {
-		if !alertmanagerLabel.MatchString(name) {
-			fail("labels."+name, "want a name of letters, digits and _, that starts with a letter")
-		} else if slices.Contains(ownAlertLabels, name) {
-			fail("labels."+name, "kubewitness sets this label itself")
-		}
-	}
+	errs = append(errs, c.checkAlertmanagerLabels())
 	switch {
 	case a.BearerToken.IsSet() && a.Username != "":
 		fail("username", "give bearerToken or username, not both")
@@ -76,5 +75,38 @@ func (c *Config) checkAlertmanager() error {
 		fail("certFile", "certFile and keyFile go together")
 	}
 	a.CAFile, a.CertFile, a.KeyFile = c.resolve(a.CAFile), c.resolve(a.CertFile), c.resolve(a.KeyFile)
+	return errors.Join(errs...)
+}
+
+func (c *Config) checkAlertmanagerLabels() error {
+	a := &c.Alertmanager
+	var errs []error
+	fail := func(path, message string) { errs = append(errs, c.doc.Errorf("alertmanager."+path, "%s", message)) }
+	checkName := func(path, name string) {
+		if !alertmanagerLabel.MatchString(name) {
+			fail(path, "want a name of letters, digits and _, that starts with a letter")
+		} else if slices.Contains(ownAlertLabels, name) {
+			fail(path, "kubewitness sets this label itself")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Labels)) {
+		checkName("labels."+name, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.LabelsFromNamespaceLabels)) {
+		path := "labelsFromNamespaceLabels." + name
+		checkName(path, name)
+		if a.LabelsFromNamespaceLabels[name] == "" {
+			fail(path, "want the key of a namespace's label, such as example.com/team")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.LabelsFromNamespaceAnnotations)) {
+		path := "labelsFromNamespaceAnnotations." + name
+		checkName(path, name)
+		if _, twice := a.LabelsFromNamespaceLabels[name]; twice {
+			fail(path, "labelsFromNamespaceLabels sets this label too")
+		} else if !c.Rules.KeepsAnnotation(a.LabelsFromNamespaceAnnotations[name]) {
+			fail(path, "this annotation is not kept, so the label would never be set; list it under rules.namespaceAnnotations")
+		}
+	}
 	return errors.Join(errs...)
 }

@@ -258,6 +258,41 @@ func TestAlertmanagerIsToldWhoAcknowledgedOrExpectedAnIncident(t *testing.T) {
 	hasMarks("bob", "oncall (claims to be ann)")
 }
 
+func TestAlertmanagerCanRouteByANamespacesOwner(t *testing.T) {
+	owners := map[string]alert.NamespaceMetadata{
+		"shop": {Labels: map[string]string{"example.com/team": "payments", "other": "x"}, Annotations: map[string]string{"pager": "shop-oncall"}},
+		"cart": {Labels: map[string]string{"example.com/team": "payments"}},
+	}
+	for _, send := range []string{"alerts", "incidents"} {
+		t.Run(send, func(t *testing.T) {
+			r := newRig(t)
+			m := r.newAlertmanager()
+			m.run()
+			r.start(fmt.Sprintf(`rules: {namespaceAnnotations: [pager]}
+alertmanager: {urls: %q, send: %s, labels: {team: platform},
+  labelsFromNamespaceLabels: {team: example.com/team}, labelsFromNamespaceAnnotations: {pager: pager}}`, m.url(), send))
+			for user, namespaces := range map[string][]string{"one": {"shop"}, "several": {"tmp", "shop", "cart"}, "unowned": {"tmp"}, "none": nil} {
+				a, inc := newAlert(user, alert.Warning), newIncident(user, alert.Warning)
+				a.Namespaces, a.NamespaceMetadata, inc.Namespaces, inc.NamespaceMetadata = namespaces, owners, namespaces, owners
+				r.revise(inc)
+				r.publish(a)
+			}
+			want := []string{"none platform  ", "one payments shop-oncall ", "several payments,platform shop-oncall ", "unowned platform  "}
+			r.eventually(func() error {
+				list, err := m.active()
+				var got []string
+				for _, a := range list {
+					got = append(got, strings.Join([]string{a.Annotations["user"], a.Labels["team"], a.Labels["pager"], a.Labels["other"]}, " "))
+				}
+				if slices.Sort(got); err == nil && !slices.Equal(got, want) {
+					err = fmt.Errorf("active: %q, want %q", got, want)
+				}
+				return err
+			})
+		})
+	}
+}
+
 func TestAlertmanagerBehindTLSAndCredentials(t *testing.T) {
 	r := newRig(t)
 	m := r.newAlertmanager()

@@ -96,7 +96,7 @@ func Probes(c *config.Alertmanager) []delivery.Probe {
 	for _, address := range c.URLs {
 		probes = append(probes, delivery.Probe{Sink: Name, Route: address, Timeout: c.Timeout, Try: func(ctx context.Context) (string, error) {
 			return "sent the alert kubewitness-test, which resolves in a minute", post(ctx, c, address, []postable{{
-				Labels: alertLabels(test, c.Labels), Annotations: map[string]string{"summary": "This is a test from kubewitness."},
+				Labels: alertLabels(test, c), Annotations: map[string]string{"summary": "This is a test from kubewitness."},
 				StartsAt: time.Now(), EndsAt: time.Now().Add(lateLife),
 			}})
 		}})

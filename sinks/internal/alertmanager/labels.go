@@ -1,11 +1,13 @@
 package alertmanager
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -13,7 +15,10 @@ import (
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 )
 
-func alertLabels(a *alert.Alert, extra map[string]string) map[string]string {
+// maxValue bounds the bytes of a label or an annotation whose text comes from a cluster.
+const maxValue = 2000
+
+func alertLabels(a *alert.Alert, c *config.Alertmanager) map[string]string {
 	l := map[string]string{
 		"alertname": a.Rule, "source": "kubewitness", "cluster": a.Cluster, "severity": string(a.Severity),
 		"alert_id": a.ID, "incident": a.Incident, "escalation": strconv.Itoa(a.Escalation),
@@ -21,15 +26,38 @@ func alertLabels(a *alert.Alert, extra map[string]string) map[string]string {
 	if len(a.Namespaces) == 1 {
 		l["namespace"] = text.Plain(a.Namespaces[0])
 	}
-	maps.Copy(l, extra)
+	maps.Copy(l, c.Labels)
+	for name, key := range c.LabelsFromNamespaceLabels {
+		setFromNamespaces(l, name, a, func(m alert.NamespaceMetadata) string { return m.Labels[key] })
+	}
+	for name, key := range c.LabelsFromNamespaceAnnotations {
+		setFromNamespaces(l, name, a, func(m alert.NamespaceMetadata) string { return m.Annotations[key] })
+	}
 	return l
 }
 
-func incidentLabels(inc *incident.Incident, extra map[string]string) map[string]string {
+// setFromNamespaces sets a label to the distinct values of an alert's namespaces, sorted and with
+// commas between them, so that a route can match any owner. A namespace with no value gives the
+// label's default. For example, shop has team=payments, tmp has no team, and the default is platform.
+// An alert about both then has team="payments,platform".
+func setFromNamespaces(labels map[string]string, name string, a *alert.Alert, valueOf func(alert.NamespaceMetadata) string) {
+	var values []string
+	for _, namespace := range a.Namespaces {
+		if value := cmp.Or(text.Plain(valueOf(a.NamespaceMetadata[namespace])), labels[name]); value != "" {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	if len(values) > 0 {
+		labels[name] = text.Cut(strings.Join(slices.Compact(values), ","), maxValue)
+	}
+}
+
+func incidentLabels(inc *incident.Incident, c *config.Alertmanager) map[string]string {
 	l := alertLabels(&alert.Alert{
 		Rule: "kubewitness-incident", Cluster: inc.Cluster, Severity: inc.Severity,
-		Incident: inc.ID, Escalation: inc.Escalation, Namespaces: inc.Namespaces,
-	}, extra)
+		Incident: inc.ID, Escalation: inc.Escalation, Namespaces: inc.Namespaces, NamespaceMetadata: inc.NamespaceMetadata,
+	}, c)
 	delete(l, "alert_id")
 	return l
 }
@@ -39,7 +67,7 @@ type annotations map[string]string
 // add leaves out an empty value.
 func (n annotations) add(name, value string) {
 	if value != "" {
-		n[name] = text.Cut(text.Plain(value), 2000)
+		n[name] = text.Cut(text.Plain(value), maxValue)
 	}
 }
 

@@ -93,7 +93,7 @@ func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
 func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
 	a := d.Alerts[0]
 	m.Earlier = slices.DeleteFunc(m.Earlier, func(old labelSet) bool { return now.Sub(old.ReplacedAt) > repeatEnd })
-	m.relabel(alertLabels(a, s.config.Labels), now)
+	m.relabel(alertLabels(a, s.config), now)
 
 	// A firing alert outlives three missed rounds, and a restart of the daemon.
 	end := now.Add(4 * s.config.ResendInterval)
@@ -126,7 +126,7 @@ func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postabl
 func (s *Sink) incidentUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
 	inc := d.Incident
 	if d.Reason == outbox.News || m.Labels == nil {
-		m.relabel(incidentLabels(inc, s.config.Labels), now)
+		m.relabel(incidentLabels(inc, s.config), now)
 	}
 	end := now.Add(incidentLife)
 	if d.Now.Over {
