@@ -20,10 +20,19 @@ type Deletion struct{ *history.Row }
 
 // Party names the responsible party.
 func (d Deletion) Party() string {
-	if d.Responsible == nil {
-		return "nobody named"
+	switch {
+	case d.Responsible != nil:
+		return shortName(d.Responsible.User, d.Responsible.Extra)
+	case d.isFreedAddress():
+		return "the apiserver"
 	}
-	return shortName(d.Responsible.User, d.Responsible.Extra)
+	return "nobody named"
+}
+
+// isFreedAddress reports whether the apiserver removed the IPAddress of a Service that was deleted or
+// that gave up its cluster IP. The audit event does not say which Service that was.
+func (d Deletion) isFreedAddress() bool {
+	return d.User == "system:apiserver" && d.Group == "networking.k8s.io" && d.Resource == "ipaddresses"
 }
 
 // shortName names the person behind a role, or else the user as a colleague would.
@@ -60,7 +69,9 @@ func (d Deletion) How() string {
 	if d.Selector != "" {
 		s += " of " + d.Selector
 	}
-	if !d.Direct() {
+	if d.isFreedAddress() {
+		s += ", since no Service has it any more"
+	} else if !d.Direct() {
 		s += " by " + wording.Label(d.User)
 	}
 	if d.Impersonated != "" {
