@@ -115,17 +115,15 @@ func TestTheStoryOfARealIncidentFromADaemonAndFromAFile(t *testing.T) {
 	must.OK(t, match(`(?s)<h1>operator-manager deleted 11 pods.*claims to be bob\) acknowledged it`, string(must.Get(io.ReadAll(response.Body)))))
 }
 
-func TestIDsThatOnlyTheDaemonKnows(t *testing.T) {
+func TestAnIDOfTheOtherKindSaysWhichCommandWasMeant(t *testing.T) {
 	t.Setenv("KUBEWITNESS_SERVER", keepDemoOpen(t))
 	var list lookup.IncidentList
 	must.OK(t, json.Unmarshal([]byte(output(t, "incidents", "--user", "alice*", "-o", "json")), &list))
 	in := list.Incidents[0]
 
-	t.Run("an ID of the other kind", func(t *testing.T) {
-		must.OK(t, match("but an incident has; see kubewitness incidents "+in.ID[:8], failure(t, "alerts", in.ID[:8])))
-		must.OK(t, match("see kubewitness incidents "+in.ID+", or kubewitness alerts "+in.Alerts[0], failure(t, "incidents", in.Alerts[0])))
-		must.OK(t, match(`no alert has the ID "nothing"$`, failure(t, "alerts", "nothing")))
-	})
+	must.OK(t, match("but an incident has; see `kubewitness incidents "+in.ID[:8], failure(t, "alerts", in.ID[:8])))
+	must.OK(t, match("see `kubewitness incidents "+in.ID+"`, or `kubewitness alerts "+in.Alerts[0], failure(t, "incidents", in.Alerts[0])))
+	must.OK(t, match(`no alert has the ID "nothing" `, failure(t, "alerts", "nothing")))
 }
 
 func TestNextStepsOfALogReadThatLog(t *testing.T) {

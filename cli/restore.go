@@ -2,12 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -99,10 +97,7 @@ func findIncident(cmd *cobra.Command, configFile string, admin *adminClient, pat
 	if !errors.Is(err, lookup.ErrNotFound) {
 		return story, err
 	}
-	daemon := lookup.Remote(func(ctx context.Context, path string, out any) error {
-		return admin.do(ctx, http.MethodGet, path, nil, out)
-	})
-	story, err = lookup.Follow(cmd.Context(), daemon, id)
+	story, err = lookup.Follow(cmd.Context(), admin.reader(), id)
 	if err != nil {
 		return story, fmt.Errorf("the logs hold no incident %s (`kubewitness incidents --file` lists theirs), and the daemon did not give it: %w", id, err)
 	}

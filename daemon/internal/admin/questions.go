@@ -127,7 +127,7 @@ func (o *Options) explainMissingAlert(ctx context.Context, id string) error {
 		return err
 	}
 	if len(list.Alerts) > 0 {
-		return lookup.NotFound("no alert has the ID %q, but an incident has; see kubewitness incidents %s", id, id)
+		return lookup.NotFound("no alert has the ID %q, but an incident has; see `kubewitness incidents %s`", id, id)
 	}
 	return lookup.NotFound("no alert has the ID %q", id)
 }

@@ -153,7 +153,7 @@ func (l *Local) explainMissing(ctx context.Context, id string) error {
 		return err
 	}
 	if len(list.Alerts) > 0 {
-		return NotFound("%q is an alert's ID; its incident is %s; see kubewitness incidents %[2]s, or kubewitness alerts %[1]s",
+		return NotFound("%q is an alert's ID; its incident is %s; see `kubewitness incidents %[2]s`, or `kubewitness alerts %[1]s`",
 			id, list.Alerts[0].Incident)
 	}
 	return NotFound("no incident has the ID %q", id)
