@@ -92,10 +92,10 @@ func (m *Matcher) entries(entry record.Entry, maxBytes int) ([][]byte, error) {
 // such as a sweep of 200 Applications with long inventories, cannot cost its batch.
 func dropDetail(r *record.Record) (dropped bool) {
 	for i := range r.Objects {
-		o := &r.Objects[i]
-		dropped = dropped || len(o.Holds)+len(o.Marks)+len(o.Labels) > 0 || len(o.Finalizers) > 1
+		extra := r.Objects[i].Extra()
+		dropped = dropped || len(extra.Holds)+len(extra.Marks)+len(extra.Labels) > 0 || len(extra.Finalizers) > 1
 		// One finalizer stays, to show that the object is held.
-		o.Holds, o.Marks, o.Labels, o.Finalizers = nil, nil, nil, o.Finalizers[:min(len(o.Finalizers), 1)]
+		r.Objects[i].SetExtra(record.Extras{Finalizers: extra.Finalizers[:min(len(extra.Finalizers), 1)], ServiceType: extra.ServiceType})
 	}
 	return dropped
 }

@@ -27,9 +27,16 @@ const (
 type candidate struct {
 	Request *record.Request
 	Object  *record.Object // It is never nil.
-	// Taints are the NoExecute taints that a write left on a node, if TaintsKnown.
-	Taints      []string
-	TaintsKnown bool
+	// Taints are the NoExecute taints that a write left on a node. It is nil if the log does not show them.
+	Taints *[]string
+}
+
+// taintsIf gives a candidate's Taints.
+func taintsIf(known bool, taints []string) *[]string {
+	if !known {
+		return nil
+	}
+	return new(taints)
 }
 
 // precedes reports whether the request came before an effect, by no more than within. It goes by
@@ -123,7 +130,7 @@ func (f *Facts) rememberCause(r incoming) bool {
 		f.out.Evict("causes", t.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxCauseNames))
 		return false
 	case r.Kind == record.Change:
-		c := &candidate{Request: r.Request, Object: &record.Object{Name: r.Name}, Taints: r.Taints, TaintsKnown: r.TaintsKnown}
+		c := &candidate{Request: r.Request, Object: &record.Object{Name: r.Name}, Taints: taintsIf(r.TaintsKnown, r.Taints)}
 		f.out.Evict("causes", t.changes.add(c, 2*maxPerName, maxCauseNames, r.Namespace, r.Name))
 		if r.Resource == "nodes" {
 			t.nodes.add(c, maxPerNamespace, maxCauseNamespaces, "write", r.Actor.Controller)

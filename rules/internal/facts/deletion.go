@@ -117,7 +117,7 @@ func historyLine(r *record.Record, o *Observation) Deletion {
 		d.PartyExtra = o.Party.Origin().Actor.Extra
 	}
 	if len(r.Objects) == 1 {
-		d.Finalizers = r.Objects[0].Finalizers
+		d.Finalizers = r.Objects[0].Extra().Finalizers
 	}
 	if r.Subresource == "eviction" {
 		d.Verb = "evict"

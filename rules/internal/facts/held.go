@@ -77,8 +77,8 @@ func (h *heldObjects) showsRemovers(o *heldObject) bool {
 // hold starts to follow a deleted object, if finalizers hold it. What a namespace's deletion removes is
 // left to the rules on that namespace.
 func (f *Facts) hold(o *Observation) {
-	r, h := o.Request, &f.held
-	if len(o.Object.Finalizers) == 0 || r.Resource == "namespaces" || r.Actor.Controller == kube.NamespaceController {
+	r, h, finalizers := o.Request, &f.held, o.Object.Extra().Finalizers
+	if len(finalizers) == 0 || r.Resource == "namespaces" || r.Actor.Controller == kube.NamespaceController {
 		return
 	}
 	key := record.ObjectKey(r.Resource, r.Namespace, o.Object.Name)
@@ -100,7 +100,7 @@ func (f *Facts) hold(o *Observation) {
 	if h.objects == nil {
 		h.objects = map[uint64]*heldObject{}
 	}
-	object := &heldObject{Request: r, Name: o.Object.Name, UID: o.Object.UID, Party: o.Party, Finalizers: o.Object.Finalizers, SeenAt: r.Time, Arrived: f.now}
+	object := &heldObject{Request: r, Name: o.Object.Name, UID: o.Object.UID, Party: o.Party, Finalizers: finalizers, SeenAt: r.Time, Arrived: f.now}
 	h.objects[key] = object
 	f.tellIfShown(object)
 }

@@ -49,14 +49,14 @@ func (f *Facts) nodeTaint(r *record.Request, pod *record.Object) link {
 	}
 	var present []addition
 	for _, c := range writes {
-		if !c.TaintsKnown || !c.precedes(r, causeMemory) {
+		if c.Taints == nil || !c.precedes(r, causeMemory) {
 			continue
 		}
 		present = slices.DeleteFunc(present, func(a addition) bool {
 			// A node that recovers at this very moment was still tainted when the pod's time ran out.
-			return a.by.Object.Name == c.Object.Name && c.Request.Start < r.Start && !slices.Contains(c.Taints, a.taint)
+			return a.by.Object.Name == c.Object.Name && c.Request.Start < r.Start && !slices.Contains(*c.Taints, a.taint)
 		})
-		for _, taint := range c.Taints {
+		for _, taint := range *c.Taints {
 			known := slices.ContainsFunc(present, func(a addition) bool { return a.taint == taint && a.by.Object.Name == c.Object.Name })
 			if !known {
 				present = append(present, addition{taint, c})
@@ -87,13 +87,13 @@ func (f *Facts) nodeTaint(r *record.Request, pod *record.Object) link {
 // once; the node controller's, when the pods' tolerations run out.
 func unseenTaint(writes []*candidate, r *record.Request) link {
 	byController := func(c *candidate) bool { return c.Request.Actor.Controller == kube.NodeController }
-	client, ambiguous := latestOfOneUser(writes, r, guessWithin, func(c *candidate) bool { return !c.TaintsKnown && !byController(c) })
+	client, ambiguous := latestOfOneUser(writes, r, guessWithin, func(c *candidate) bool { return c.Taints == nil && !byController(c) })
 	const usualToleration = 5 * record.Minute
 	timedOut, _ := latestOfOneUser(writes, r, usualToleration+guessWithin, func(c *candidate) bool {
-		return !c.TaintsKnown && byController(c) && r.Time-c.Request.Start >= usualToleration-clockSkew
+		return c.Taints == nil && byController(c) && r.Time-c.Request.Start >= usualToleration-clockSkew
 	})
 	if client == nil && timedOut == nil {
-		timedOut, _ = latestOfOneUser(writes, r, causeMemory, func(c *candidate) bool { return !c.TaintsKnown && byController(c) })
+		timedOut, _ = latestOfOneUser(writes, r, causeMemory, func(c *candidate) bool { return c.Taints == nil && byController(c) })
 	}
 	switch {
 	case ambiguous, client != nil && timedOut != nil:

@@ -119,14 +119,18 @@ func (shared *Saver) saveCandidate(c *candidate) *snapshot.Candidate {
 	if c == nil {
 		return nil
 	}
-	return &snapshot.Candidate{Request: shared.request(c.Request), Object: shared.object(c.Object), Taints: c.Taints, TaintsKnown: c.TaintsKnown}
+	saved := &snapshot.Candidate{Request: shared.request(c.Request), Object: shared.object(c.Object)}
+	if c.Taints != nil {
+		saved.Taints, saved.TaintsKnown = *c.Taints, true
+	}
+	return saved
 }
 
 func (shared *Restorer) restoreCandidate(s *snapshot.Candidate) *candidate {
 	if s == nil {
 		return nil
 	}
-	return &candidate{Request: shared.request(s.Request), Object: shared.object(s.Object), Taints: s.Taints, TaintsKnown: s.TaintsKnown}
+	return &candidate{Request: shared.request(s.Request), Object: shared.object(s.Object), Taints: taintsIf(s.TaintsKnown, s.Taints)}
 }
 
 func (shared *Restorer) restoreCandidateList(list []*snapshot.Candidate) []*candidate {

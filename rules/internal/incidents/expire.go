@@ -58,7 +58,7 @@ func (k *Keeper) dropLoose(key string, drop func(*loss) bool) {
 		if !drop(l) {
 			return false
 		}
-		k.unindex(l)
+		k.byObject.remove(l)
 		k.looseCount--
 		return true
 	})
@@ -119,7 +119,7 @@ func (k *Keeper) forget(t *tracked) {
 		k.unfollowed.Put(t.id, t.published, maxRememberedMerge)
 	}
 	for _, l := range t.losses {
-		k.unindex(l)
+		k.byObject.remove(l)
 	}
 	for _, m := range t.members {
 		k.unindexMember(m)
@@ -138,9 +138,12 @@ func (k *Keeper) unfollow(t *tracked) {
 // Rewind brings stored times back to now, after a clock that was ahead has been corrected.
 func (k *Keeper) Rewind(now record.Time) {
 	record.Limit(now, &k.now, &k.settled, &k.expiredAt)
-	for _, losses := range k.byObject {
-		for _, l := range losses {
-			record.Limit(now, &l.time, &l.arrived, &l.backAt)
+	for object := range k.byObject {
+		for l := range k.byObject.of(object) {
+			record.Limit(now, &l.time, &l.arrived)
+			if l.aftermath != nil {
+				record.Limit(now, &l.aftermath.backAt)
+			}
 		}
 	}
 	for _, t := range k.followed {

@@ -73,7 +73,7 @@ func (k *Keeper) Created(r *record.Record) {
 	if known, _ := k.remade.creates.Get(key); known.Time < c.Time {
 		k.remade.creates.Put(key, c, maxCreates)
 	}
-	for _, l := range k.byObject[key] {
+	for l := range k.byObject.of(key) {
 		if l.noteCreate(c) && l.in != nil {
 			k.markChanged(l.in, false)
 		}
@@ -140,13 +140,14 @@ func (r *remade) lookBack(l *loss) {
 
 // noteCreate takes in that an object of the loss's name was made, and reports whether that changes anything.
 func (l *loss) noteCreate(c create) bool {
-	fate := l.fateAfter(c)
+	fate, since := l.fateAfter(c), l.since()
 	// An empty claim may be replaced by one that has the old data. Otherwise the first create counts.
-	isBetter := fate == incident.Back && l.backAs != incident.Back || (fate == incident.Back) == (l.backAs == incident.Back) && c.Time < l.backAt
-	if c.Time <= l.time || l.backAt != 0 && !isBetter {
+	isBetter := fate == incident.Back && since.backAs != incident.Back || (fate == incident.Back) == (since.backAs == incident.Back) && c.Time < since.backAt
+	if c.Time <= l.time || since.backAt != 0 && !isBetter {
 		return false
 	}
-	l.backAt, l.backAs, l.stale = c.Time, fate, true
+	since.backAt, since.backAs = c.Time, fate
+	l.aftermath, l.stale = new(since), true
 	return true
 }
 
@@ -175,8 +176,8 @@ func (r *remade) fateOf(l *loss, replaced bool) incident.Fate {
 	switch {
 	case l.Name == "":
 		return incident.Unknown
-	case l.backAt != 0:
-		return l.backAs
+	case l.since().backAt != 0:
+		return l.since().backAs
 	case l.held:
 		return incident.Terminating
 	case l.returns == withOwner:

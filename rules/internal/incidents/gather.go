@@ -60,8 +60,8 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 		return nil
 	}
 	// A party may have asked twice, and the alert names only one of the requests.
-	for _, same := range k.byObject[l.key()] {
-		isSame := same == l || same.partyKey() == l.partyKey() && same.backAt == l.backAt && abs(same.time-l.time) < reach
+	for same := range k.byObject.of(l.key()) {
+		isSame := same == l || same.partyKey() == l.partyKey() && same.since().backAt == l.since().backAt && abs(same.time-l.time) < reach
 		if m := k.stuck[stuckKey(same.requestID, same.Name)]; m != nil && isSame {
 			return m
 		}
@@ -106,7 +106,7 @@ func (k *Keeper) isMisplaced(l *loss) bool { return k.homeOfLoss(l) != l.in }
 // blocker. The alerts that were about nothing else go with them.
 func (k *Keeper) gatherStuck(m *member) {
 	stuck := m.Stuck
-	for _, l := range slices.Clone(k.byObject[record.ObjectKey(stuck.Resource, stuck.Namespace, stuck.Name)]) {
+	for _, l := range slices.Collect(k.byObject.of(record.ObjectKey(stuck.Resource, stuck.Namespace, stuck.Name))) {
 		if l.requestID != m.DeletionID {
 			continue
 		}

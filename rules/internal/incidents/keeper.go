@@ -48,7 +48,7 @@ type Keeper struct {
 	byID       map[string]*tracked
 	byOwner    map[owner][]*tracked // oldest first
 	byAlert    map[string][]*member
-	byObject   map[uint64][]*loss // by record.ObjectKey
+	byObject   lossIndex
 	stuck      map[uint64]*member // by stuckKey
 	looseCount int
 	changed    []*tracked
@@ -104,7 +104,7 @@ type tracked struct {
 func New(cluster string, out Outputs) *Keeper {
 	return &Keeper{
 		out: out, cluster: cluster, parties: map[string]*party{}, byID: map[string]*tracked{}, byOwner: map[owner][]*tracked{},
-		byAlert: map[string][]*member{}, byObject: map[uint64][]*loss{}, stuck: map[uint64]*member{},
+		byAlert: map[string][]*member{}, byObject: lossIndex{}, stuck: map[uint64]*member{},
 	}
 }
 

@@ -33,16 +33,32 @@ type loss struct {
 
 	// stale is set if something other than its fate has changed since the last Update.
 	stale bool
+	// held is set while its deletion has not ended.
+	held bool
+	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
+	told incident.Fate
+	// aftermath is nil for most losses, which keeps them small. Read it through since.
+	aftermath *aftermath
+
+	in           *tracked // nil while it is loose
+	nextOfObject *loss    // See lossIndex.
+}
+
+// aftermath is what the log has shown of an object since it was deleted.
+type aftermath struct {
 	// finalizers are those that hold it. A namespace can be held without any.
-	held       bool
 	finalizers []string
 	// backAt is when an object of its name was next made, and backAs says what that amounts to.
 	backAt record.Time
 	backAs incident.Fate
-	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
-	told incident.Fate
+}
 
-	in *tracked // nil while it is loose
+// since gives the loss's aftermath, which may be empty.
+func (l *loss) since() aftermath {
+	if l.aftermath == nil {
+		return aftermath{}
+	}
+	return *l.aftermath
 }
 
 // wayBack says how a removed object can come back.
@@ -99,11 +115,11 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 		held: o.StillHeld,
 	}
 	l.setParty(o)
-	earlier := k.byObject[l.key()]
+	earlier := slices.Collect(k.byObject.of(l.key()))
 	if len(earlier) >= maxLossesPerObject && slices.ContainsFunc(earlier, func(e *loss) bool { return e.isRepeatedBy(l) }) {
 		return
 	}
-	k.byObject[l.key()] = append(earlier, l)
+	k.byObject.add(l)
 	k.remade.lookBack(l)
 	k.putLoss(l, k.homeOfLoss(l))
 	if l.Resource == "namespaces" && l.party != nil {
@@ -113,7 +129,7 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 
 // isRepeatedBy reports whether a later loss would tell nothing new.
 func (l *loss) isRepeatedBy(later *loss) bool {
-	return l.partyKey() == later.partyKey() && l.backAt == 0 && l.time <= later.time && later.time-l.time < reach
+	return l.partyKey() == later.partyKey() && l.since().backAt == 0 && l.time <= later.time && later.time-l.time < reach
 }
 
 func (l *loss) setParty(o *facts.Observation) {
@@ -165,7 +181,7 @@ func (k *Keeper) putLoss(l *loss, home *tracked) {
 	if home != nil && len(home.losses) >= maxLossesPerEach {
 		home.lastLoss = max(home.lastLoss, l.time)
 		k.out.Evict("incident-objects", 1)
-		k.unindex(l)
+		k.byObject.remove(l)
 		return
 	}
 	l.in = home
@@ -184,14 +200,12 @@ func (k *Keeper) putLoss(l *loss, home *tracked) {
 	k.looseCount++
 }
 
-func (k *Keeper) unindex(l *loss) { removeFrom(k.byObject, l.key(), l) }
-
 // Revise moves deletions to the parties that later evidence has shown.
 func (k *Keeper) Revise(revised []*facts.Observation) {
 	var affected []string
 	moving := map[*loss]*facts.Observation{}
 	for _, o := range revised {
-		for _, l := range k.byObject[o.ObjectKey()] {
+		for l := range k.byObject.of(o.ObjectKey()) {
 			if l.requestID == o.Request.ID {
 				moving[l] = o
 				affected = appendNew(appendNew(affected, l.partyKey()), o.PartyKey())
@@ -214,13 +228,15 @@ func (k *Keeper) Revise(revised []*facts.Observation) {
 
 // noteHold takes in that an object is held in deletion, or has finally gone.
 func (k *Keeper) noteHold(o *facts.Observation, held bool, finalizers []string) {
-	for _, l := range k.byObject[o.ObjectKey()] {
+	for l := range k.byObject.of(o.ObjectKey()) {
 		// An end is the end of every deletion before it. Anything else is about one deletion.
 		isAbout := l.requestID == o.Related || !held && l.time <= o.Time
-		if !isAbout || l.held == held && slices.Equal(l.finalizers, finalizers) {
+		since := l.since()
+		if !isAbout || l.held == held && slices.Equal(since.finalizers, finalizers) {
 			continue
 		}
-		l.held, l.finalizers, l.stale = held, finalizers, true
+		since.finalizers = finalizers
+		l.held, l.aftermath, l.stale = held, new(since), true
 		if l.in != nil {
 			k.markChanged(l.in, false)
 		}

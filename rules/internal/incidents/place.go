@@ -181,7 +181,7 @@ func (k *Keeper) followedLoss(m *member) *loss {
 		return nil
 	}
 	var found *loss
-	for _, l := range k.byObject[m.Share.Objects[0]] {
+	for l := range k.byObject.of(m.Share.Objects[0]) {
 		if l.requestID == m.DeletionID {
 			found = l
 		}
@@ -193,7 +193,7 @@ func (k *Keeper) followedLoss(m *member) *loss {
 func (k *Keeper) blockedHome(m *member) *tracked {
 	var home *tracked
 	for _, object := range m.Share.Objects {
-		for _, l := range k.byObject[object] {
+		for l := range k.byObject.of(object) {
 			isMeant := m.OfDeletions && l.partyKey() == m.Share.Party && m.covers(l) || !m.OfDeletions && l.requestID == m.DeletionID
 			if !isMeant {
 				continue

@@ -95,7 +95,7 @@ func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
 		Resource: l.Resource, Namespace: l.Namespace, Name: l.Name, Time: l.time, Arrived: l.arrived, RequestID: l.requestID,
 		AuditID: l.auditID, Actor: shared.Actor(l.actor), Party: shared.Party(l.party),
 		Evicted: l.evicted, Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume,
-		Held: l.held, Finalizers: l.finalizers, BackAt: l.backAt, BackAs: l.backAs, Told: l.told, Stale: l.stale,
+		Held: l.held, Finalizers: l.since().finalizers, BackAt: l.since().backAt, BackAs: l.since().backAs, Told: l.told, Stale: l.stale,
 	}
 }
 
@@ -105,8 +105,11 @@ func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss
 		time: saved.Time, arrived: saved.Arrived, requestID: saved.RequestID, auditID: saved.AuditID,
 		actor: shared.Actor(saved.Actor), party: shared.Party(saved.Party),
 		evicted: saved.Evicted, routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume,
-		held: saved.Held, finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs, told: saved.Told, stale: saved.Stale,
+		held: saved.Held, told: saved.Told, stale: saved.Stale,
 	}
-	k.byObject[l.key()] = append(k.byObject[l.key()], l)
+	if len(saved.Finalizers) > 0 || saved.BackAt != 0 {
+		l.aftermath = &aftermath{finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs}
+	}
+	k.byObject.add(l)
 	return l
 }

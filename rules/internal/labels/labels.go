@@ -99,7 +99,9 @@ func (s *Store) Describe(o *facts.Observation) {
 	}
 	if known, ok := s.objects.entries[objectKey(o.Resource, o.Request.Namespace, o.Object.Name)]; ok {
 		o.Object = new(*o.Object) // Others may point to the original.
-		o.Object.Labels = known.Labels
+		extra := o.Object.Extra()
+		extra.Labels = known.Labels
+		o.Object.SetExtra(extra)
 	}
 }
 

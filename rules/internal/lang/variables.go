@@ -42,7 +42,7 @@ var variables = map[string]*variable{
 
 	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Labels }),
 	"event.namespaceAnnotations": labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Annotations }),
-	"object.labels":              labelsVar(onDeletions, func(s *Scope) map[string]string { return s.Object.Labels }),
+	"object.labels":              labelsVar(onDeletions, func(s *Scope) map[string]string { return s.Object.Extra().Labels }),
 	"alert.namespaceLabels":      collectionVar(inAlert, stringsType, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
 
 	"event.path":        stringVar(whileMatching, func(s *Scope) string { return strings.SplitN(s.Bodies.Event.RequestURI, "?", 2)[0] }),
@@ -64,7 +64,7 @@ var variables = map[string]*variable{
 	"object.ownerKind":   stringVar(onDeletions, func(s *Scope) string { return owner(s).Kind }),
 	"object.ownerName":   stringVar(onDeletions, func(s *Scope) string { return owner(s).Name }),
 	"object.workload":    stringVar(onDeletions, func(s *Scope) string { return s.Workload() }),
-	"object.serviceType": stringVar(onDeletions, func(s *Scope) string { return s.Object.ServiceType }),
+	"object.serviceType": stringVar(onDeletions, func(s *Scope) string { return s.Object.Extra().ServiceType }),
 	"object.listed":      boolVar(onDeletions, isListed),
 	"object.bookkeeping": boolVar(onDeletions, func(s *Scope) bool { return kube.IsBookkeeping(s.Request.Group, facts.Plural(s.Request)) }),
 	"event.wholesale":    boolVar(onDeletions, func(s *Scope) bool { return s.Request.Wholesale() }),

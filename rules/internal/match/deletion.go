@@ -74,7 +74,9 @@ func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) rec
 		object.Terminating = isRepeat(e, &response.Metadata)
 		object.GoneAtOnce = response.Metadata.DeletionTimestamp.IsZero()
 		if kube.Custom(e.Group) {
-			object.Holds = inventory(e.Response)
+			extra := object.Extra()
+			extra.Holds = inventory(e.Response)
+			object.SetExtra(extra)
 		}
 		return object
 	}
@@ -145,14 +147,15 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 	object := record.Object{
 		Name: keepName(o.Metadata.Name), UID: record.UID(o.Metadata.UID), Described: true,
 		Terminating: !o.Metadata.DeletionTimestamp.IsZero(),
-		Owner:       mainOwner(o.Metadata.OwnerReferences), Finalizers: holdingFinalizers(&o.Metadata),
+		Owner:       mainOwner(o.Metadata.OwnerReferences),
 	}
+	extra := record.Extras{Finalizers: holdingFinalizers(&o.Metadata)}
 	if operators.IsProgram(r.Actor) {
-		object.Marks = marksOf(&o.Metadata)
+		extra.Marks = marksOf(&o.Metadata)
 	}
 	switch r.Resource {
 	case "services":
-		object.ServiceType = text.Cut(o.Spec.Type, maxWord)
+		extra.ServiceType = text.Cut(o.Spec.Type, maxWord)
 	case "persistentvolumeclaims":
 		object.Volume = record.MarkOf(o.Spec.VolumeName)
 	case "pods":
@@ -166,6 +169,7 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 			object.Owner.Kind = "PersistentVolumeClaim"
 		}
 	}
+	object.SetExtra(extra)
 	return object
 }
 

@@ -105,7 +105,9 @@ func labelDeleted(e *audit.Event, r *record.Record) {
 	}
 	for i := range r.Objects {
 		if object := byName[r.Objects[i].Name]; object != nil {
-			r.Objects[i].Labels = objectLabels(object)
+			extra := r.Objects[i].Extra()
+			extra.Labels = objectLabels(object)
+			r.Objects[i].SetExtra(extra)
 		}
 	}
 }

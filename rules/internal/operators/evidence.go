@@ -38,6 +38,8 @@ type Trigger struct {
 func (t *Trigger) isChange() bool     { return t.Request.Verb == "update" || t.Request.Verb == "patch" }
 func (t *Trigger) isDefinition() bool { return t.Request.Resource == definitions }
 
+func (t *Trigger) holds() []record.Mark { return t.Object.Extra().Holds }
+
 // kind is the custom resource that the trigger is about. A definition is named after its resource.
 func (t *Trigger) kind() string {
 	if t.isDefinition() {
@@ -163,7 +165,7 @@ func (e *Evidence) addTrigger(t *Trigger) {
 // rememberWrite takes in a write to a custom resource.
 func (e *Evidence) rememberWrite(r *record.Record) (changedFrom record.Time) {
 	if r.Write.ChangesSpec {
-		e.addTrigger(&Trigger{new(r.Request), record.Object{Name: r.Name, Holds: r.Write.Holds}})
+		e.addTrigger(&Trigger{new(r.Request), record.Object{Name: r.Name, Extras: &record.Extras{Holds: r.Write.Holds}}})
 	}
 	key := objectKey(r.Resource, r.Namespace, record.MarkOf(r.Name))
 	work, known := e.objects.Get(key)

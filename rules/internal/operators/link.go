@@ -134,17 +134,17 @@ func (d deletion) tieTo(t *Trigger) tie {
 		return untied
 	case owner != nil && owner.Name == name && owner.Group == t.Request.Group && (t.Object.UID == 0 || t.Object.UID == owner.UID):
 		return owned
-	case slices.Contains(d.object.Marks, record.MarkOf(name)):
+	case slices.Contains(d.object.Extra().Marks, record.MarkOf(name)):
 		return tracked
-	case len(t.Object.Holds) > 0:
-		if _, listed := slices.BinarySearch(t.Object.Holds, record.InventoryMark(d.Scope(), d.object.Name)); listed {
+	case len(t.holds()) > 0:
+		if _, listed := slices.BinarySearch(t.holds(), record.InventoryMark(d.Scope(), d.object.Name)); listed {
 			return tracked
 		}
 	}
 	switch {
 	case d.Resource != "namespaces" && holdsName(d.object.Name, name):
 		return named
-	case d.Namespace == name && len(t.Object.Holds) == 0: // An object that lists what it holds knows better.
+	case d.Namespace == name && len(t.holds()) == 0: // An object that lists what it holds knows better.
 		return inNamespace
 	}
 	return untied
@@ -258,12 +258,12 @@ func (e *Evidence) wasIdle(d deletion, t *Trigger) bool {
 
 // nothingElseFits guards a link that rests on time alone.
 func (e *Evidence) nothingElseFits(d deletion, t *Trigger) bool {
-	if 0 < len(t.Object.Holds) && len(t.Object.Holds) < record.MaxHolds {
+	if 0 < len(t.holds()) && len(t.holds()) < record.MaxHolds {
 		return false // It lists all that it holds, and this is not among it.
 	}
 	if t.Object.Name != "" && !t.isDefinition() {
 		// The deleted object may point to another object that the program looks after.
-		for _, mark := range append([]record.Mark{record.MarkOf(d.Namespace)}, d.object.Marks...) {
+		for _, mark := range append([]record.Mark{record.MarkOf(d.Namespace)}, d.object.Extra().Marks...) {
 			if _, known := e.objects.Get(objectKey(t.Request.Resource, t.Request.Namespace, mark)); known {
 				return false
 			}

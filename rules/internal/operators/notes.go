@@ -33,7 +33,7 @@ func (e *Evidence) Revision(r *record.Request, object *record.Object) string {
 		if n.Note.Revision == "" || n.Time < r.Time-noteLead || n.Time > r.Time+noteLag {
 			continue
 		}
-		if slices.Contains(object.Marks, record.MarkOf(n.Note.Object)) || d.Namespace == n.Note.Object {
+		if slices.Contains(object.Extra().Marks, record.MarkOf(n.Note.Object)) || d.Namespace == n.Note.Object {
 			tied = append(tied, n)
 		} else if n.Time >= r.Time-noteLag {
 			near = append(near, n)

@@ -177,17 +177,40 @@ type Object struct {
 	Terminating bool `cbor:"7,keyasint,omitempty"` // before this request
 	// GoneAtOnce is set if the reply shows that nothing held it. Level Metadata shows that too.
 	GoneAtOnce bool `cbor:"21,keyasint,omitempty"`
-	// Volume is a claim's volume, and ServiceType a Service's type.
-	Volume      Mark   `cbor:"24,keyasint,omitempty"`
-	ServiceType string `cbor:"25,keyasint,omitempty"`
+	// Volume is a claim's volume.
+	Volume Mark `cbor:"24,keyasint,omitempty"`
+	// Extras is nil for most objects, which keeps them small. Read it through Extra.
+	Extras *Extras `cbor:"20,keyasint,omitempty"`
+}
+
+// Extras is what only some deleted objects have. It never changes once it is made.
+type Extras struct {
 	// Finalizers are those that hold it, apart from the garbage collector's.
-	Finalizers []string `cbor:"20,keyasint,omitempty"`
+	Finalizers []string `cbor:"1,keyasint,omitempty"`
 	// Marks are the names in its labels and annotations. They are kept only if a program deleted it.
-	Marks []Mark `cbor:"22,keyasint,omitempty"`
+	Marks []Mark `cbor:"2,keyasint,omitempty"`
 	// Holds are the objects that a custom resource lists as its own, in order. See InventoryMark.
-	Holds []Mark `cbor:"23,keyasint,omitempty"`
+	Holds []Mark `cbor:"3,keyasint,omitempty"`
+	// ServiceType is a Service's type.
+	ServiceType string `cbor:"4,keyasint,omitempty"`
 	// Labels are kept only if a rule reads them.
-	Labels map[string]string `cbor:"40,keyasint,omitempty"`
+	Labels map[string]string `cbor:"5,keyasint,omitempty"`
+}
+
+// Extra gives the object's extras, which may be empty.
+func (o *Object) Extra() Extras {
+	if o.Extras == nil {
+		return Extras{}
+	}
+	return *o.Extras
+}
+
+// SetExtra replaces the object's extras.
+func (o *Object) SetExtra(e Extras) {
+	o.Extras = nil
+	if len(e.Finalizers)+len(e.Marks)+len(e.Holds)+len(e.ServiceType)+len(e.Labels) > 0 {
+		o.Extras = new(e)
+	}
 }
 
 // NoObject stands in where the log names no object, so that a pointer to an Object is never nil.

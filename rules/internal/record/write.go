@@ -14,7 +14,7 @@ type Write struct {
 	ChangesSpec bool `cbor:"4,keyasint,omitempty"`
 	// Tends is set if the request wrote a custom resource's status or finalizers, as its controller does.
 	Tends bool `cbor:"5,keyasint,omitempty"`
-	// Holds is as in Object, for a change to a spec.
+	// Holds is as in Extras, for a change to a spec.
 	Holds []Mark `cbor:"6,keyasint,omitempty"`
 	// ChangesLabels is set if the request's body shows a change to a node's labels.
 	ChangesLabels bool `cbor:"7,keyasint,omitempty"`
@@ -48,7 +48,7 @@ func MarkOf(name string) Mark {
 // InventoryMark is the mark of an object in a list of what another object holds.
 func InventoryMark(namespace, name string) Mark { return MarkOf(namespace + "/" + name) }
 
-// MaxHolds bounds Object.Holds. A list of this length may be incomplete.
+// MaxHolds bounds Extras.Holds. A list of this length may be incomplete.
 const MaxHolds = 2000
 
 // ObjectKey identifies an object within a cluster.
