@@ -1,4 +1,8 @@
 // Package heapcap keeps a long-running process from holding much more memory than it uses.
+//
+// Left alone, Go lets the heap grow to twice what is live. That would take one busy cluster's daemon
+// past 200 MiB, so a soft limit holds the heap within a budget. A process that needs more, for a
+// fleet, a flood or a long search, would do little but collect under that limit. There it is lifted.
 package heapcap
 
 import (
@@ -9,47 +13,87 @@ import (
 	"time"
 )
 
-// budget is the memory that the runtime should keep to. The program's own pages take about 50 MiB
-// more, and the sum is to stay under 200 MiB.
-const budget = 145 << 20
+const (
+	// budget is the memory that the runtime should keep to. The program's own pages take about 50 MiB
+	// more, and the sum is to stay under 200 MiB.
+	budget = 145 << 20
+	// leastGrowth is how far the limit always is above what is live, so that the collector has room to work.
+	leastGrowth = 1.25
+	// mostInBudget is the most that can be live while the limit is the budget.
+	mostInBudget = budget / leastGrowth
+	// patience outlasts the peak of a checkpoint, and of the caches that NATS fills for it.
+	patience = 15 * time.Second
+	// maxCollecting is the share of one core that the collector may take before the limit is lifted.
+	maxCollecting = 0.5
 
-// patience outlasts the peak of a checkpoint, and of the caches that NATS fills for it.
-const patience = 15 * time.Second
+	// An idle daemon has less than idleHeap live. So small a heap costs little to collect, and may grow by only idlePercent.
+	idleHeap                  = 14 << 20
+	idlePercent, usualPercent = 25, 100
 
-// Run sets Go's soft memory limit until ctx ends, never above GOMEMLIMIT. With GOGC set, it does nothing.
+	checkEvery = 250 * time.Millisecond
+)
+
+// Run tunes Go's collector until ctx ends. The soft limit is never above GOMEMLIMIT. With GOGC set, Run does nothing.
 func Run(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	used := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	limit := debug.SetMemoryLimit(-1)
-	c := chooser{ceiling: limit, roomy: time.Now()}
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/cpu/classes/gc/total:cpu-seconds"},
+	}
+	limit, percent := debug.SetMemoryLimit(-1), usualPercent
+	c := chooser{ceiling: limit, lastFitted: time.Now()}
 	defer debug.SetMemoryLimit(c.ceiling)
-	for ; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
-		metrics.Read(used)
-		if next := c.limit(int64(used[0].Value.Uint64()+used[1].Value.Uint64()), time.Now()); next != limit {
+	defer debug.SetGCPercent(usualPercent)
+	for ; ctx.Err() == nil; time.Sleep(checkEvery) {
+		metrics.Read(samples)
+		live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+		// Each setting stops the world, so it is made only when it changes.
+		if next := c.limit(live, samples[2].Value.Float64(), time.Now()); next != limit {
 			limit = next
-			debug.SetMemoryLimit(limit) // it stops the world
+			debug.SetMemoryLimit(limit)
+		}
+		if next := percentFor(live); next != percent {
+			percent = next
+			debug.SetGCPercent(percent)
 		}
 	}
 }
 
-type chooser struct {
-	ceiling int64
-	roomy   time.Time // when the budget last had room
+func percentFor(live int64) int {
+	if live < idleHeap {
+		return idlePercent
+	}
+	return usualPercent
 }
 
-// limit is the soft limit for a process that holds live bytes.
+type chooser struct {
+	ceiling     int64
+	lastFitted  time.Time // when what is live last fitted the budget
+	liftedUntil time.Time
+
+	collected  float64 // the collector's CPU seconds at the last check
+	collecting float64 // its share of one core, over about the last second
+}
+
+// limit is the soft limit for a process that holds live bytes, and whose collector has used so many
+// seconds of CPU in all. Call it once in checkEvery.
 //
-// Left alone, the heap grows to twice what is live. A fixed limit would make a process that needs
-// more, for a fleet or in a flood, do little but collect. So the limit follows what is live once that
-// has left too little room under the budget for a while.
-func (c *chooser) limit(live int64, now time.Time) int64 {
-	if live <= budget*2/3 {
-		c.roomy = now
+// The limit is lifted at once if collecting is costly, and after a while if too much is live. It comes
+// back when neither has been so for a while.
+func (c *chooser) limit(live int64, collected float64, now time.Time) int64 {
+	c.collecting = c.collecting*(1-checkEvery.Seconds()) + collected - c.collected
+	c.collected = collected
+	fits := live <= mostInBudget
+	if fits {
+		c.lastFitted = now
 	}
-	if now.Sub(c.roomy) > patience {
-		return min(live*7/4, c.ceiling)
+	stillNeeded := now.Before(c.liftedUntil) && !fits
+	if c.collecting > maxCollecting || now.Sub(c.lastFitted) > patience || stillNeeded {
+		c.liftedUntil = now.Add(patience)
 	}
-	return min(max(budget, live*5/4), c.ceiling)
+	if now.Before(c.liftedUntil) {
+		return c.ceiling
+	}
+	return min(max(budget, int64(float64(live)*leastGrowth)), c.ceiling)
 }

@@ -6,31 +6,41 @@ import (
 )
 
 func TestLimit(t *testing.T) {
-	start := time.Now()
-	c := chooser{ceiling: 460 << 20, roomy: start}
+	const ceiling = 460
+	now, collected := time.Now(), 0.0
+	c := chooser{ceiling: ceiling << 20, lastFitted: now}
 	for _, step := range []struct {
 		name       string
-		at         time.Duration
-		live, want int64 // MiB
+		lasts      time.Duration
+		collecting float64 // cores
+		live, want int64   // MiB
 	}{
-		{"idle", time.Second, 10, 145},
-		{"a short peak", 5 * time.Second, 100, 145},
-		{"a peak above the budget", 10 * time.Second, 200, 250},
-		{"a peak near the ceiling", 15 * time.Second, 400, 460},
-		{"a lasting need", 17 * time.Second, 100, 175},
-		{"a lasting need near the ceiling", 18 * time.Second, 300, 460},
-		{"room again", time.Minute, 80, 145},
-		{"the next peak", time.Minute + time.Second, 100, 145},
+		{"idle", time.Minute, 0, 10, 145},
+		{"a busy cluster", time.Minute, 0.2, 110, 145},
+		{"a peak above the budget", 10 * time.Second, 0.3, 200, 250},
+		{"the peak lasts", 6 * time.Second, 0.3, 200, ceiling},
+		{"a dip", 5 * time.Second, 0.1, 100, ceiling},
+		{"the need goes on", time.Minute, 0.1, 200, ceiling},
+		{"room again", 16 * time.Second, 0.1, 80, 145},
+		{"one costly cycle", checkEvery, 1, 100, 145},
+		{"cycles back to back", 2 * checkEvery, 1, 100, ceiling},
+		{"calm for a moment", 10 * time.Second, 0.1, 100, ceiling},
+		{"calm for a while", 10 * time.Second, 0.1, 100, 145},
 	} {
-		if got := c.limit(step.live<<20, start.Add(step.at)) >> 20; got != step.want {
+		var got int64
+		for range step.lasts / checkEvery {
+			now, collected = now.Add(checkEvery), collected+step.collecting*checkEvery.Seconds()
+			got = c.limit(step.live<<20, collected, now) >> 20
+		}
+		if got != step.want {
 			t.Errorf("%s: %d MiB, want %d", step.name, got, step.want)
 		}
 	}
 }
 
 func TestCeilingBelowTheBudget(t *testing.T) {
-	c := chooser{ceiling: 100 << 20}
-	if got := c.limit(10<<20, time.Now()); got != c.ceiling {
+	c := chooser{ceiling: 100 << 20, lastFitted: time.Now()}
+	if got := c.limit(10<<20, 0, time.Now()); got != c.ceiling {
 		t.Errorf("%d, want %d", got, c.ceiling)
 	}
 }
