@@ -79,6 +79,8 @@ func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
 				w.segment.Add(piece)
 			} else if w.open.Size() >= w.limit {
 				w.seal()
+			} else {
+				w.segment = history.Block{} // The segment will end as it is stored, so its copy is of no more use.
 			}
 		}
 		id.index++
