@@ -115,8 +115,7 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 		held: o.StillHeld,
 	}
 	l.setParty(o)
-	earlier := slices.Collect(k.byObject.of(l.key()))
-	if len(earlier) >= maxLossesPerObject && slices.ContainsFunc(earlier, func(e *loss) bool { return e.isRepeatedBy(l) }) {
+	if k.isRedundant(l) {
 		return
 	}
 	k.byObject.add(l)
@@ -125,6 +124,18 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	if l.Resource == "namespaces" && l.party != nil {
 		k.reconsiderAlerts(l.actor.User) // The alert about it may have come while this waited for its cause.
 	}
+}
+
+// isRedundant reports whether a new loss repeats one of the many that its object already has.
+func (k *Keeper) isRedundant(l *loss) bool {
+	count, repeats := 0, false
+	for earlier := range k.byObject.of(l.key()) {
+		count, repeats = count+1, repeats || earlier.isRepeatedBy(l)
+		if repeats && count >= maxLossesPerObject {
+			return true
+		}
+	}
+	return false
 }
 
 // isRepeatedBy reports whether a later loss would tell nothing new.
