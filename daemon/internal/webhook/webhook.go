@@ -73,7 +73,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		refusal := refusalFor(err)
 		status = refusal.Status
-		if from.warnings.Allow() {
+		// A client that only reads has lost no events. kubectl does that before it posts, to learn the API.
+		if r.Method != http.MethodGet && from.warnings.Allow() {
 			h.Log.Warn("refused a batch", "cluster", from.cluster, "from", r.RemoteAddr, "status", status, "reason", refusal.Reason)
 		}
 		refusal.write(w, r, route)
