@@ -35,14 +35,15 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	}
 	d.recorder.RulesLoaded()
 	d.background(d.recorder.Run)
-	d.background(d.saveIndexes)
+	d.background(d.keepIndexes)
 	return nil
 }
 
-// saveIndexes keeps the saved indexes close behind their streams, so that the first list after a
-// restart is quick. They are only a cache, so a failure needs no more than another try.
-func (d *Daemon) saveIndexes(ctx context.Context) {
+// keepIndexes loads the saved indexes, and then keeps them close behind their streams, so that the first
+// list after a restart is quick. They are only a cache, so a failure needs no more than another try.
+func (d *Daemon) keepIndexes(ctx context.Context) {
 	const every, atStop = 2 * time.Second, time.Second
+	_ = d.store.LoadIndexes(ctx) // The first question tries again.
 	for ctx.Err() == nil {
 		_ = d.store.SaveIndexes(ctx)
 		select {

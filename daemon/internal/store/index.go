@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 
@@ -11,8 +12,8 @@ import (
 // index holds a small summary of the latest revision of each alert, or of each incident, so that a
 // list needs to fetch only the revisions that it shows.
 //
-// It is brought up to date when it is asked, so it costs nothing on a replica that nobody asks.
-// After a restart it is filled from saved pages (indexpages.go), and not from every revision.
+// It is filled when the daemon starts, from saved pages (indexpages.go) and not from every revision.
+// After that it is brought up to date only when it is asked, so it does not grow on a replica that nobody asks.
 type index[S any] struct {
 	stream string
 	// pageSubject ends in the version of the summaries. Raise it when their type or meaning changes.
@@ -25,7 +26,7 @@ type index[S any] struct {
 	// turn lets one question at a time bring the index up to date. That reads from NATS, so it is not a
 	// mutex: a question that waits for its turn still ends at its own deadline.
 	turn   *semaphore.Weighted
-	latest map[revisionKey]*S // nil until the first question
+	latest map[revisionKey]*S // nil until it is first filled
 	// read is the sequence up to which latest covers the stream, and first is where the stream began then.
 	read, first uint64
 
@@ -57,6 +58,19 @@ func (x *index[S]) find(ctx context.Context, s *Store, missingFrom func(map[revi
 		}
 	}
 	return found, nil
+}
+
+// LoadIndexes fills the indexes of alerts and incidents, so that the first question need not.
+func (s *Store) LoadIndexes(ctx context.Context) error {
+	return errors.Join(s.incidentIndex.load(ctx, s), s.alertIndex.load(ctx, s))
+}
+
+func (x *index[S]) load(ctx context.Context, s *Store) error {
+	if err := x.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer x.turn.Release(1)
+	return x.update(ctx, s)
 }
 
 func (x *index[S]) update(ctx context.Context, s *Store) error {
