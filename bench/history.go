@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // These deletions go through the daemon, and make incidents. The storm is as large as an incident can be.
@@ -27,8 +28,9 @@ func (b *bench) history() error {
 		return err
 	}
 	var storm string
-	err = b.afterRestart("history", func(s *server) (err error) {
-		storm, err = s.incidentOf("operator-0")
+	err = b.afterRestart("history", func(s *server) error {
+		found, err := s.incidentOf("operator-0")
+		storm = found.ID
 		return errors.Join(err, s.reportHistorySize())
 	})
 	if err != nil {
@@ -84,21 +86,32 @@ func (b *bench) buildHistory() error {
 				return err
 			}
 		}
-		return s.awaitRest()
+		return errors.Join(s.awaitWholeStorm(), s.awaitRest())
 	})
 }
 
-// incidentOf gives the ID of a user's latest incident.
-func (s *server) incidentOf(user string) (string, error) {
+// awaitWholeStorm waits for the revision that has all of the storm. A large incident is revised only now and then.
+func (s *server) awaitWholeStorm() error {
+	for range 300 {
+		if storm, err := s.incidentOf("operator-0"); err == nil && storm.Removed["pods"] == stormPods {
+			return nil
+		}
+		time.Sleep(time.Second)
+	}
+	return errors.New("the storm's incident is not complete after five minutes")
+}
+
+// incidentOf gives a user's latest incident.
+func (s *server) incidentOf(user string) (incident.Incident, error) {
 	answer, err := s.get("/api/v1/incidents?limit=1&user=" + user)
 	if err != nil {
-		return "", err
+		return incident.Incident{}, err
 	}
-	var list struct{ Incidents []struct{ ID string } }
+	var list struct{ Incidents []incident.Incident }
 	if err := json.Unmarshal(answer, &list); err != nil || len(list.Incidents) == 0 {
-		return "", errors.Join(err, fmt.Errorf("%s has no incident", user))
+		return incident.Incident{}, errors.Join(err, fmt.Errorf("%s has no incident", user))
 	}
-	return list.Incidents[0].ID, nil
+	return list.Incidents[0], nil
 }
 
 func (s *server) reportHistorySize() error {
