@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // These bound the bytes that wait in memory for one reader, and for all. The rest is fetched later.
@@ -10,6 +11,9 @@ const (
 	maxQueued    = 4 << 20
 	maxQueuedAll = 16 << 20
 )
+
+// earlyEntriesWait is how long a new cluster's entries are kept for a reader that has yet to come.
+const earlyEntriesWait = 5 * time.Second
 
 // Entry is one message of the journal.
 type Entry struct {
@@ -40,7 +44,11 @@ func (j *Journal) Follow(cluster string, position uint64) *Cursor {
 	c := &Cursor{Wake: make(chan struct{}, 1), journal: j, cluster: cluster, position: position}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.backlog(cluster).cursor = c
+	b := j.backlog(cluster)
+	b.cursor = c
+	for _, entry := range j.takeEarly(b) {
+		c.offer(entry)
+	}
 	c.resync()
 	return c
 }

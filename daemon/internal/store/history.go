@@ -70,8 +70,11 @@ func (w *HistoryWriter) Pending() Urgency {
 
 // Add queues the deletions that the entry at position gave, but for those already stored.
 func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
-	id := outputID{position: position}
-	for piece := range history.Pieces(w.pick(out)) {
+	id, deletions := outputID{position: position}, w.pick(out)
+	if len(deletions) > 0 && w.appender.isNew(id) {
+		w.open.Reserve(len(deletions))
+	}
+	for piece := range history.Pieces(deletions) {
 		if w.appender.isNew(id) {
 			w.open.Add(piece)
 			w.openID = id

@@ -34,7 +34,7 @@ type Journal struct {
 	last        uint64 // the stream's, at the last poll
 	highest     uint64 // the highest position that is known to have been used
 	bytes       uint64
-	queued      int  // bytes in all cursors
+	queued      int  // bytes in all cursors, and in early entries
 	missed      bool // the feed has not brought everything since the last poll
 	pollErr     error
 	refused     time.Time
@@ -45,6 +45,10 @@ type backlog struct {
 	messages uint64  // at the last poll, if that counted them
 	meanSize float64 // of recent ones
 	cursor   *Cursor
+	// A new cluster's first entries come before it has a reader. They wait in early for a while, since
+	// to fetch them again would cost far more.
+	found time.Time
+	early []Entry
 }
 
 // OpenJournal follows the journal. writable says, without I/O, why a write is sure to fail.
@@ -169,6 +173,9 @@ func (j *Journal) Poll(ctx context.Context) error {
 	j.highest = max(j.highest, j.last)
 	for _, b := range j.clusters {
 		b.messages = 0
+		if b.early != nil && time.Since(b.found) > earlyEntriesWait {
+			j.takeEarly(b) // Another replica has the cluster, or it is slow to start and will fetch them.
+		}
 	}
 	for subject, messages := range info.State.Subjects {
 		j.backlog(clusterOf(subject)).messages = messages
@@ -210,7 +217,7 @@ func signal(channel chan struct{}) {
 func (j *Journal) backlog(cluster string) *backlog {
 	b := j.clusters[cluster]
 	if b == nil {
-		b = &backlog{}
+		b = &backlog{found: time.Now()}
 		j.clusters[cluster] = b
 		if journalPrefix+cluster != fillerSubject {
 			j.newClusters = append(j.newClusters, cluster)
@@ -232,7 +239,20 @@ func (j *Journal) deliver(m *nats.Msg) {
 	b.meanSize += (float64(len(m.Data)) - b.meanSize) / 16
 	if b.cursor != nil {
 		b.cursor.offer(entry)
+	} else if time.Since(b.found) < earlyEntriesWait && j.queued+len(entry.Data) <= maxQueuedAll {
+		b.early = append(b.early, entry)
+		j.queued += len(entry.Data)
 	}
+}
+
+// takeEarly removes a cluster's early entries. The caller holds the lock.
+func (j *Journal) takeEarly(b *backlog) []Entry {
+	early := b.early
+	b.early = nil
+	for _, entry := range early {
+		j.queued -= len(entry.Data)
+	}
+	return early
 }
 
 func (j *Journal) resyncAll() {

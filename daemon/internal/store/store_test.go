@@ -204,6 +204,36 @@ func TestCursorMissesNothing(t *testing.T) {
 	read()
 }
 
+func TestEarlyEntriesAreReadOnceOrGivenUp(t *testing.T) {
+	ctx, j := t.Context(), openJournal(t, open(t))
+	var want []uint64
+	for range 3 {
+		want = append(want, must.Get(j.Append(ctx, "prod", make([]byte, 10))))
+		must.Get(j.Append(ctx, "elsewhere", make([]byte, 10)))
+	}
+	c := j.Follow("prod", want[0]) // A checkpoint covers the first.
+	var got []uint64
+	for entry := must.Get(c.Next(ctx)); entry != nil; entry = must.Get(c.Next(ctx)) {
+		got = append(got, entry.Position)
+	}
+	if !slices.Equal(got, want[1:]) {
+		t.Errorf("got %v, want %v", got, want[1:])
+	}
+	c.Close()
+	testenv.Eventually(t, func() error {
+		must.Do(j.Poll(ctx))
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		for _, b := range j.clusters {
+			b.found = time.Time{}
+		}
+		if j.queued != 0 {
+			return fmt.Errorf("%d bytes wait for a reader that never came", j.queued)
+		}
+		return nil
+	})
+}
+
 func TestFullJournalRefusesAndKeepsAll(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	j := openJournal(t, s)

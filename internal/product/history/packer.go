@@ -1,6 +1,9 @@
 package history
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // packer writes the rows of a block, and the strings that they share. Its zero value is empty.
 type packer struct {
@@ -14,6 +17,12 @@ type packer struct {
 
 // Size is about how many bytes the block has.
 func (p *packer) Size() int { return len(p.shared) + len(p.rows) }
+
+// Reserve makes room for some more rows of the usual size, which is much cheaper than to grow row by row.
+func (p *packer) Reserve(rows int) {
+	const usualRow = 80 // bytes
+	p.rows = slices.Grow(p.rows, rows*usualRow)
+}
 
 // share moves scratch into the shared strings, and writes its index in the row.
 func (p *packer) share() {

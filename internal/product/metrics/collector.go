@@ -52,10 +52,10 @@ func (c collector) samples() []prometheus.Metric {
 	add := func(desc *prometheus.Desc, value float64, labels ...string) {
 		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 	}
-	now := c.now()
+	now, pairs := c.now(), labelPairs{}
 	for cluster, state := range c.clusters {
 		state.series.expire(now)
-		samples = state.series.appendSamples(samples)
+		samples = state.series.appendSamples(samples, pairs)
 		state.incidents.gauges(cluster, add)
 		for k, n := range state.firing {
 			add(firingDesc, float64(n), cluster, k.rule, string(k.severity))

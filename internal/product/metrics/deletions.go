@@ -98,17 +98,23 @@ func (s *deletionSeries) count(l labels, objects int, now time.Time) {
 	s.counts[l] = count
 }
 
-// appendSamples adds the present value of each series. The samples share their label pairs, which
-// would otherwise be most of what a scrape allocates.
-func (s *deletionSeries) appendSamples(samples []prometheus.Metric) []prometheus.Metric {
-	pairs := map[[2]string]*dto.LabelPair{}
-	pair := func(name, value string) *dto.LabelPair {
-		key := [2]string{name, value}
-		if pairs[key] == nil {
-			pairs[key] = &dto.LabelPair{Name: new(name), Value: new(value)}
-		}
-		return pairs[key]
+// labelPairs lets the samples of one scrape share their label pairs, which would otherwise be most
+// of what it allocates.
+type labelPairs map[[2]string]*dto.LabelPair
+
+func (pairs labelPairs) get(name, value string) *dto.LabelPair {
+	key := [2]string{name, value}
+	pair := pairs[key]
+	if pair == nil {
+		pair = &dto.LabelPair{Name: new(name), Value: new(value)}
+		pairs[key] = pair
 	}
+	return pair
+}
+
+// appendSamples adds the present value of each series.
+func (s *deletionSeries) appendSamples(samples []prometheus.Metric, pairs labelPairs) []prometheus.Metric {
+	pair := pairs.get
 	for l, count := range s.counts {
 		samples = append(samples, &deletionSample{count, [...]*dto.LabelPair{
 			pair("cluster", s.cluster), pair("namespace", l[2].Value()), pair("resource", l[3].Value()),

@@ -70,7 +70,7 @@ func (e Entry) Encode() []byte {
 		}
 		actors[i], r.Actor, r.ActorRef = r.Actor, nil, refs[r.Actor]
 	}
-	data, err := Marshal(Version, &e, 320*len(e.Records))
+	data, err := Marshal(Version, &e, len(e.Rules)+256*len(e.Records))
 	for i := range e.Records {
 		e.Records[i].Actor = actors[i] // Records are too large to copy, so the caller's were changed.
 	}
