@@ -98,13 +98,15 @@ func (r *run) restore(ctx context.Context) error {
 
 // awaitSlot takes one of a limited number of slots. To wait for other clusters is not to be stalled.
 func (r *run) awaitSlot(ctx context.Context, slots chan struct{}) error {
+	// Each beat costs the cluster its place in the queue, so there is none within a stop.
+	const beatEvery = 2 * stopTime
 	for {
 		select {
 		case slots <- struct{}{}:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(time.Second):
+		case <-time.After(beatEvery):
 			r.task.Beat()
 		}
 	}
@@ -135,16 +137,13 @@ func (r *run) checkpointDue(now time.Time) bool {
 	return crowded || since >= checkpointEvery || s.entries >= checkpointEntries || uint64(s.bytes) >= min(checkpointBytes, limit/8)
 }
 
-// checkpointAndWait returns when a checkpoint of the present state is stored. It gives errNoSlot if
-// it could not begin by the deadline.
-func (r *run) checkpointAndWait(ctx context.Context, deadline time.Time) error {
+// checkpointAndWait returns when a checkpoint of the present state is stored.
+func (r *run) checkpointAndWait(ctx context.Context) error {
 	if err := r.saver.wait(); err != nil {
 		return err
 	}
-	waiting, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if r.awaitSlot(waiting, r.saving) != nil {
-		return cmp.Or(ctx.Err(), errNoSlot)
+	if err := r.awaitSlot(ctx, r.saving); err != nil {
+		return err
 	}
 	if err := r.checkpoint(ctx); err != nil {
 		return err
@@ -152,8 +151,7 @@ func (r *run) checkpointAndWait(ctx context.Context, deadline time.Time) error {
 	return r.saver.wait()
 }
 
-// checkpoint takes a snapshot and writes it in the background. Nothing before it will be read
-// again, so every output up to here must be stored first. The caller has taken a saving slot,
+// checkpoint takes a snapshot and writes it in the background. The caller has taken a saving slot,
 // which this frees.
 func (r *run) checkpoint(ctx context.Context) error {
 	s := &r.saver
@@ -162,23 +160,71 @@ func (r *run) checkpoint(ctx context.Context) error {
 			<-r.saving
 		}
 	}()
-	if err := r.flush(ctx, store.Soon); err != nil {
-		return err
-	}
-	snapshot, err := r.engine.Snapshot()
+	checkpoint, err := r.takeSnapshot(ctx)
 	if err != nil {
 		return err
 	}
-	checkpoint := store.Checkpoint{Position: r.position, Settled: r.clock.settled, Snapshot: snapshot}
-	done, entries := make(chan error, 1), s.entries
+	done, position, entries := make(chan error, 1), r.position, s.entries
 	s.entries, s.bytes, s.last, s.done = 0, 0, time.Now(), done
 	s.background.Go(func() {
 		err := r.lease.Save(ctx, checkpoint)
 		if err == nil {
-			err = r.cursor.Trim(ctx, checkpoint.Position, entries)
+			err = r.removeCovered(ctx, position, entries)
 		}
 		<-r.saving
 		done <- err
 	})
 	return nil
+}
+
+// takeSnapshot gives a checkpoint of the present state. Nothing before it will be read again, so it
+// first stores every output up to here.
+func (r *run) takeSnapshot(ctx context.Context) (store.Checkpoint, error) {
+	if err := r.flush(ctx, store.Soon); err != nil {
+		return store.Checkpoint{}, err
+	}
+	snapshot, err := r.engine.Snapshot()
+	return store.Checkpoint{Position: r.position, Settled: r.clock.settled, Snapshot: snapshot}, err
+}
+
+// removeCovered removes what a saved checkpoint has made needless: the checkpoints before it, and so
+// many journal entries up to its position. If this is not done, the next checkpoint makes up for it.
+func (r *run) removeCovered(ctx context.Context, position, entries uint64) error {
+	if err := r.lease.RemoveOldCheckpoints(ctx); err != nil {
+		return err
+	}
+	return r.cursor.Trim(ctx, position, entries)
+}
+
+// lastCheckpoint ends a turn. It gives errNoSlot if it left something undone because of the deadline.
+//
+// A whole fleet stops at once, and to remove old messages NATS must read them into memory. So each
+// cluster saves its checkpoint, frees its engine, and goes to the back of the queue to do the removing.
+func (r *run) lastCheckpoint(ctx context.Context, deadline time.Time) error {
+	if err := r.saver.wait(); err != nil {
+		return err
+	}
+	err := r.inSavingSlot(ctx, deadline, func() error {
+		checkpoint, err := r.takeSnapshot(ctx)
+		if err != nil {
+			return err
+		}
+		r.engine, r.outputs = nil, nil
+		return r.lease.Save(ctx, checkpoint)
+	})
+	if err != nil {
+		return err
+	}
+	return r.inSavingSlot(ctx, deadline, func() error { return r.removeCovered(ctx, r.position, r.saver.entries) })
+}
+
+// inSavingSlot does some work once it has a slot. It gives errNoSlot if it has none by the deadline.
+func (r *run) inSavingSlot(ctx context.Context, deadline time.Time, work func() error) error {
+	waiting, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if r.awaitSlot(waiting, r.saving) != nil {
+		return cmp.Or(ctx.Err(), errNoSlot)
+	}
+	defer func() { <-r.saving }()
+	return work()
 }

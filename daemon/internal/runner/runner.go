@@ -150,7 +150,7 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 	turn.Started()
 	if r.panics.discardState {
 		// The discarded state must not come back with the next restore.
-		if err := r.checkpointAndWait(ctx, time.Now().Add(checkpointEvery)); err != nil {
+		if err := r.checkpointAndWait(ctx); err != nil {
 			return err
 		}
 		r.panics.discardState = false
@@ -258,7 +258,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 	if entry.Position == r.panics.badEntry {
 		r.position = entry.Position
 		r.saver.entries++
-		return r.checkpointAndWait(ctx, time.Now().Add(checkpointEvery))
+		return r.checkpointAndWait(ctx)
 	}
 	r.applying = entry
 	out, err := r.applyEntry(r.engine, entry.Data)
@@ -352,7 +352,7 @@ func (r *run) finish(ctx context.Context) error {
 	if err := r.flush(ctx, store.Soon); err != nil {
 		return err
 	}
-	if err := r.checkpointAndWait(ctx, began.Add(stopTime)); !errors.Is(err, errNoSlot) {
+	if err := r.lastCheckpoint(ctx, began.Add(stopTime)); !errors.Is(err, errNoSlot) {
 		return err
 	}
 	return nil

@@ -60,7 +60,8 @@ func unpack(packed []byte, crc uint32) ([]byte, error) {
 	return snapshot, nil
 }
 
-// Save replaces the checkpoint. The old one stands until the new one is whole.
+// Save replaces the checkpoint. The old one stands until the new one is whole, and takes up room
+// until RemoveOldCheckpoints.
 func (l *Lease) Save(ctx context.Context, checkpoint Checkpoint) error {
 	if len(checkpoint.Snapshot) > maxSnapshot {
 		return fmt.Errorf("the engine's state is over %d MiB", maxSnapshot>>20)
@@ -74,11 +75,16 @@ func (l *Lease) Save(ctx context.Context, checkpoint Checkpoint) error {
 		}
 		chunks = append(chunks, seq)
 	}
-	err := l.update(ctx, func(r *leaseRecord) {
+	return l.update(ctx, func(r *leaseRecord) {
 		r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, chunks, crc32.ChecksumIEEE(packed)
 	})
-	if err != nil {
-		return err
+}
+
+// RemoveOldCheckpoints removes the checkpoints and the lease's records from before the last Save.
+func (l *Lease) RemoveOldCheckpoints(ctx context.Context) error {
+	chunks := l.record.Load().Chunks
+	if len(chunks) == 0 {
+		return nil
 	}
 	return l.store.purge(ctx, stateStream, l.subject("*"), chunks[0])
 }

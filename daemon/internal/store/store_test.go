@@ -137,6 +137,7 @@ func TestCheckpointLargerThanAMessage(t *testing.T) {
 		rand.Read(snapshot)
 		must.Do(lease.Save(ctx, Checkpoint{Position: 42, Snapshot: snapshot}))
 	}
+	must.Do(lease.RemoveOldCheckpoints(ctx))
 	lease = acquire(t, s, "b")
 	if got := must.Get(lease.Load(ctx)); got.Position != 42 || !bytes.Equal(got.Snapshot, snapshot) {
 		t.Errorf("got position %d and %d bytes", got.Position, len(got.Snapshot))
