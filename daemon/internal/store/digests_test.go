@@ -115,7 +115,7 @@ func TestChartCountsPartsOnceAfterTheirDigestHasOutlivedThem(t *testing.T) {
 		}
 		return sum
 	}
-	for round, counts := range [][]int{{100, 100}, {300}, {100}} { // The second round's block merges the segment.
+	for round, counts := range [][]int{{50, 50}, {180}, {50}} { // The second round's block merges the segment.
 		h.add(counts...)
 		before := total()
 		storeOutput(t, busy, uint64(round+1), rules.Output{Deletions: deletions(0, 35_000, h.now.Add(-48*time.Hour))})
