@@ -32,9 +32,9 @@ type expectation struct {
 	needs []policy.Need // only those that want a body, since every event meets the others
 	rules map[string]*lang.Rule
 
-	// passedOver has the results of passesOver, which every batch of every cluster would work out again.
-	mu         sync.Mutex
-	passedOver recent.Map[uint64, bool]
+	// findings are kept because every batch of every cluster would otherwise work them out again.
+	mu       sync.Mutex
+	findings recent.Map[uint64, finding]
 }
 
 func (s *Set) newExpectation() *expectation {
@@ -68,28 +68,61 @@ func (c *levelCheck) add(x *expectation, e *audit.Event) {
 		c.checked, c.shortfalls = map[uint64]bool{}, map[string]policy.Shortfall{}
 	}
 
+	found := x.findingFor(e, level, kindInNamespace)
+	for _, shortfall := range found.shortfalls {
+		earlier, again := c.shortfalls[shortfall.Rule]
+		if !again || shortfall.Blind && !earlier.Blind {
+			c.shortfalls[shortfall.Rule] = shortfall
+		}
+	}
+	if found.onlyHere {
+		c.checked[kindInNamespace] = true
+	} else {
+		c.checked[kind] = true
+	}
+}
+
+// finding is what the rules lack of one kind of event in one namespace.
+type finding struct {
+	shortfalls []policy.Shortfall
+	// onlyHere is set if a rule that passes over the event may still want it in another namespace.
+	onlyHere bool
+}
+
+// findingFor is examine, except that it remembers its results.
+func (x *expectation) findingFor(e *audit.Event, level policy.Level, kindInNamespace uint64) finding {
+	const maxRemembered = 4000
+	key := record.Hash(record.Hash(kindInNamespace, kube.Controller(e.Username, e.UserAgent)), e.Groups...)
+	x.mu.Lock()
+	found, known := x.findings.Get(key)
+	x.mu.Unlock()
+	if known {
+		return found
+	}
+	found = x.examine(e, level)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.findings.Put(key, found, maxRemembered)
+	return found
+}
+
+func (x *expectation) examine(e *audit.Event, level policy.Level) (found finding) {
 	const maxName = 128
 	request := policy.Logged{
 		Verb: e.Verb, Custom: kube.Custom(e.Group), User: e.Username, Groups: e.Groups, Level: level,
 		Resource: policy.Resource{Group: e.Group, Name: text.Cut(strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), maxName)},
 	}
-	settled := kind
 	for _, need := range x.needs {
 		shortfall, short := policy.ShortfallOf(need, x.lines, &request)
-		if !short {
-			continue
-		}
-		earlier, again := c.shortfalls[need.Rule]
-		isNews := !again || shortfall.Blind && !earlier.Blind
 		switch {
-		case !isNews:
-		case need.Aside || !x.passesOver(need.Rule, e):
-			c.shortfalls[need.Rule] = shortfall
+		case !short:
+		case need.Aside || !passesOver(x.rules[need.Rule], e):
+			found.shortfalls = append(found.shortfalls, shortfall)
 		default:
-			settled = kindInNamespace // The rule may still want the same event in another namespace.
+			found.onlyHere = true
 		}
 	}
-	c.checked[settled] = true
+	return found
 }
 
 // levelOf gives the level at which an event was logged, and whether that is known.
@@ -108,26 +141,12 @@ func levelOf(e *audit.Event) (policy.Level, bool) {
 
 // passesOver reports whether a rule's conditions rule an event out whatever its bodies hold, as
 // when the rule is about another namespace. It then loses nothing without them.
-func (x *expectation) passesOver(name string, e *audit.Event) bool {
-	const maxRemembered = 20_000
-	rule := x.rules[name]
+func passesOver(rule *lang.Rule, e *audit.Event) bool {
 	if rule == nil || rule.Source != facts.Requests && rule.Source != facts.Deletions {
 		return false
 	}
-	controller, resource := kube.Controller(e.Username, e.UserAgent), kube.Qualified(e.Group, e.Resource)
-	key := record.Hash(0, name, e.Username, controller, e.Verb, resource, e.Subresource, e.Namespace)
-	x.mu.Lock()
-	passes, known := x.passedOver.Get(key)
-	x.mu.Unlock()
-	if known {
-		return passes
-	}
-	passes = rule.RulesOut(map[string]string{
-		"event.user": e.Username, "event.controller": controller, "event.verb": e.Verb,
-		"event.resource": resource, "event.subresource": e.Subresource, "event.namespace": e.Namespace,
+	return rule.RulesOut(map[string]string{
+		"event.user": e.Username, "event.controller": kube.Controller(e.Username, e.UserAgent), "event.verb": e.Verb,
+		"event.resource": kube.Qualified(e.Group, e.Resource), "event.subresource": e.Subresource, "event.namespace": e.Namespace,
 	})
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.passedOver.Put(key, passes, maxRemembered)
-	return passes
 }

@@ -109,19 +109,31 @@ func (b *body) inflate() error {
 }
 
 func (b *body) acquire(wanted ...chan struct{}) error {
-	timeout := time.NewTimer(queueTime)
-	defer timeout.Stop()
+	deadline := time.Now().Add(queueTime)
 	for _, slot := range wanted {
-		select {
-		case slot <- struct{}{}:
-			b.held = append(b.held, slot)
-			continue
-		case <-timeout.C:
-		case <-b.ctx.Done():
+		if !b.take(slot, deadline) {
+			return Refuse(http.StatusTooManyRequests, "too many requests are being read at once")
 		}
-		return Refuse(http.StatusTooManyRequests, "too many requests are being read at once")
+		b.held = append(b.held, slot)
 	}
 	return nil
+}
+
+// take reports whether it got a slot by the deadline.
+func (b *body) take(slot chan struct{}, deadline time.Time) bool {
+	// A slot is nearly always free, and to set a timer would wake another thread.
+	select {
+	case slot <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case slot <- struct{}{}:
+		return true
+	case <-time.After(time.Until(deadline)):
+	case <-b.ctx.Done():
+	}
+	return false
 }
 
 // release frees the body's slots and its buffer. Call it once, and do not read afterwards.
