@@ -42,6 +42,7 @@ func (b *bench) history() error {
 		{"/", "/", "operator-0"},
 		{"/, for a person", "/?user=person7-0", "person7-0 "},
 		{"/, for a busy namespace", "/?namespace=team-5", "operator-0"},
+		{"/, for a busy operator", "/?user=operator-1", "Deletions over time"},
 		{"/deletions", "/deletions", "incidents/" + storm},
 		{"/deletions, for one pod", "/deletions?name=" + oldest, "team-0"},
 		{"/deletions, for a busy namespace", "/deletions?namespace=team-7", "operator-2"},

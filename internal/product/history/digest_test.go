@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
@@ -45,7 +46,9 @@ func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
 	}
 	corrected := NewSearch(Query{User: "carol"})
 	corrected.RevisedIn = []Period{{noon.Add(-time.Hour), noon}}
-	if !corrected.Needs(digest) {
+	corrected.Revise = func(row *Row) { row.Responsible = &incident.Party{User: "carol"} }
+	must.Do(corrected.AddBlock("prod", b.Bytes()))
+	if !corrected.Needs(digest) || len(corrected.Answer().Deletions) < 2 {
 		t.Error("a search passes over rows that an incident may give to its user")
 	}
 }

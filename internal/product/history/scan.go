@@ -27,9 +27,13 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		return nil
 	}
 	var objects []rules.Deleted
+	revisedUntil := s.revisedUntil(b.newest)
 	for row := range b.rows {
 		d := row.request.request(s.wantsResource, &b.reader)
 		if d == nil || !s.wantsTime(row.time) {
+			continue
+		}
+		if q.User != "" && row.time.After(revisedUntil) && !row.names(q.User, &b.reader) {
 			continue
 		}
 		objects = objects[:0]
@@ -51,6 +55,17 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		}
 	}
 	return b.err
+}
+
+// revisedUntil gives a time after which Revise changes the party of no row, in a block that ends at newest.
+func (s *Search) revisedUntil(newest time.Time) time.Time {
+	var until time.Time
+	for _, period := range s.RevisedIn {
+		if !period.From.After(newest) && period.To.After(until) {
+			until = period.To
+		}
+	}
+	return until
 }
 
 // blockReader is a block whose first fields have been read.
@@ -82,6 +97,14 @@ type packedRow struct {
 }
 
 type packedObject struct{ namespace, name []byte }
+
+// names reports whether a pattern matches the row's caller, its cause or its party. The row's request
+// must have been decoded, and a block must always be asked about the same pattern.
+func (row *packedRow) names(pattern string, r *reader) bool {
+	row.cause.cause(r)
+	row.party.cause(r)
+	return row.request.names(pattern) || row.cause.names(pattern) || row.party.names(pattern)
+}
 
 // rows yields each row in the same packedRow. It stops at damage, which it leaves in b.err.
 func (b *blockReader) rows(yield func(*packedRow) bool) {
@@ -116,6 +139,8 @@ type sharedString struct {
 	extra     map[string]string // what follows the fields of asCause
 	asList    []string
 	asText    string
+	// isUser is whether the request or the cause is that of the user asked for, once compared is set.
+	compared, isUser bool
 }
 
 func (r *reader) table() table {
@@ -167,6 +192,18 @@ func (s *sharedString) cause(outer *reader) *alert.Cause {
 		}
 	}
 	return s.asCause
+}
+
+func (s *sharedString) names(pattern string) bool {
+	if !s.compared {
+		s.compared = true
+		if request := s.asRequest; request != nil {
+			s.isUser = MatchesUser(pattern, request.Actor.User, request.Actor.Impersonated, request.Actor.Extra)
+		} else if cause := s.asCause; cause != nil {
+			s.isUser = MatchesUser(pattern, cause.User, cause.Impersonated, s.extra)
+		}
+	}
+	return s.isUser
 }
 
 func (s *sharedString) list(outer *reader) []string {
