@@ -1,4 +1,4 @@
-// Package recent is a map that forgets by age and by size, the same way on every run.
+// Package recent has maps that forget by age and by size, the same way on every run.
 package recent
 
 // Map keeps two generations and drops the older one whole, so forgetting needs no ordering.

@@ -47,12 +47,11 @@ func (c *candidate) precedes(effect *record.Request, within record.Time) bool {
 
 // candidates is a table of candidates. Each key has a list, in the order in which the requests began.
 type candidates struct {
-	recent.Map[uint64, []*candidate]
+	recent.Lists[*candidate]
 }
 
 func (t *candidates) at(parts ...string) []*candidate {
-	list, _ := t.Get(record.Hash(0, parts...))
-	return list
+	return t.Get(record.Hash(0, parts...))
 }
 
 // add puts a candidate under the key that parts make. It returns how many evictions that caused.
@@ -62,7 +61,7 @@ func (t *candidates) add(c *candidate, maxPerResource, maxKeys int, parts ...str
 	for i > 0 && list[i-1].Request.Start > c.Request.Start {
 		i--
 	}
-	list = slices.Insert(list, i, c)
+	list = slices.Concat(list[:i], []*candidate{c}, list[i:])
 	alike := func(other *candidate) bool { return other.Request.Resource == c.Request.Resource }
 	if first := slices.IndexFunc(list, alike); count(list, alike) > maxPerResource {
 		list = slices.Delete(list, first, first+1)

@@ -31,20 +31,20 @@ type moment struct {
 }
 
 // moments holds the first few deletions of each second in each namespace, earliest first.
-type moments struct{ recent.Map[uint64, []moment] }
+type moments struct{ recent.Lists[moment] }
 
 func momentKey(namespace string, t record.Time) uint64 {
-	return record.Hash(uint64(t/record.Second), namespace)
+	return record.PeriodKey(t, record.Second, namespace)
 }
 
 func (m *moments) add(namespace string, t record.Time, c *candidate) {
-	list, _ := m.Get(momentKey(namespace, t))
+	list := m.Get(momentKey(namespace, t))
 	i := len(list)
 	for i > 0 && (list[i-1].Time > t || list[i-1].Time == t && list[i-1].Deletion.Request.ID > c.Request.ID) {
 		i--
 	}
 	if i < maxPerSecond {
-		list = slices.Insert(list, i, moment{t, c})
+		list = slices.Concat(list[:i], []moment{{t, c}}, list[i:])
 		m.Put(momentKey(namespace, t), list[:min(len(list), maxPerSecond)], maxMomentCount)
 	}
 }
@@ -52,9 +52,9 @@ func (m *moments) add(namespace string, t record.Time, c *candidate) {
 // between gives the deletions in a namespace from one time to another, both included.
 func (m *moments) between(namespace string, from, to record.Time) (found []*candidate) {
 	for second := from / record.Second; second <= to/record.Second; second++ {
-		list, _ := m.Get(momentKey(namespace, second*record.Second))
-		for _, moment := range list {
-			if from <= moment.Time && moment.Time <= to {
+		for _, moment := range m.Get(momentKey(namespace, second*record.Second)) {
+			// Two namespaces may share a key, which has only a short hash of the name.
+			if from <= moment.Time && moment.Time <= to && moment.Deletion.Request.Namespace == namespace {
 				found = append(found, moment.Deletion)
 			}
 		}

@@ -104,11 +104,11 @@ func (shared *Restorer) restoreCauses(s *snapshot.Causes) causes {
 }
 
 func (shared *Saver) saveCandidates(table candidates) snapshot.Candidates {
-	return snapshot.SaveRecent(table.Map, shared.saveCandidateList)
+	return snapshot.SaveRecent(table.AsMap(), shared.saveCandidateList)
 }
 
 func (shared *Restorer) restoreCandidates(s snapshot.Candidates) candidates {
-	return candidates{snapshot.RestoreRecent(s, shared.restoreCandidateList)}
+	return candidates{recent.ListsOf(snapshot.RestoreRecent(s, shared.restoreCandidateList))}
 }
 
 func (shared *Saver) saveCandidateList(list []*candidate) []*snapshot.Candidate {

@@ -9,15 +9,15 @@ import (
 // This file is save.go for what leads to a deletion's party, and for held objects.
 
 func (shared *Saver) saveMoments(m moments) snapshot.Recent[uint64, []snapshot.Moment] {
-	return snapshot.SaveRecent(m.Map, snapshot.EachOf(func(m moment) snapshot.Moment {
+	return snapshot.SaveRecent(m.AsMap(), snapshot.EachOf(func(m moment) snapshot.Moment {
 		return snapshot.Moment{Time: m.Time, Deletion: shared.saveCandidate(m.Deletion)}
 	}))
 }
 
 func (shared *Restorer) restoreMoments(s snapshot.Recent[uint64, []snapshot.Moment]) moments {
-	return moments{snapshot.RestoreRecent(s, snapshot.EachOf(func(m snapshot.Moment) moment {
+	return moments{recent.ListsOf(snapshot.RestoreRecent(s, snapshot.EachOf(func(m snapshot.Moment) moment {
 		return moment{Time: m.Time, Deletion: shared.restoreCandidate(m.Deletion)}
-	}))}
+	})))}
 }
 
 func saveClaims(c *claims) snapshot.Claims {

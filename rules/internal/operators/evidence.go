@@ -84,8 +84,8 @@ type Evidence struct {
 	kinds               recent.Map[string, []kindWork] // by program
 	notes               recent.Map[string, []note]     // by program, in order of time
 	objects             recent.Map[uint64, objectWork]
-	// deleting holds the slots in which each program deleted something.
-	deleting recent.Map[uint64, bool]
+	// deleting has a key for each slot in which a program deleted something.
+	deleting recent.Lists[bool]
 }
 
 // Expire forgets what is too old to matter.
@@ -126,8 +126,8 @@ func IsProgram(a *record.Actor) bool {
 func (e *Evidence) rememberDeletion(r *record.Record) (changedFrom record.Time) {
 	if IsProgram(r.Actor) {
 		key := slotKey(r.Actor.User, r.Start)
-		if _, known := e.deleting.Get(key); !known {
-			e.deleting.Put(key, true, maxObjects)
+		if len(e.deleting.Get(key)) == 0 {
+			e.deleting.Put(key, []bool{true}, maxObjects)
 			changedFrom = r.Start
 		}
 	}
@@ -249,12 +249,12 @@ func objectKey(resource, namespace string, name record.Mark) uint64 {
 	return record.Hash(uint64(name), resource, namespace)
 }
 
-func slotKey(user string, t record.Time) uint64 { return record.Hash(uint64(t/slot), user) }
+func slotKey(user string, t record.Time) uint64 { return record.PeriodKey(t, slot, user) }
 
 // deletedBetween reports whether a program deleted anything between two times.
 func (e *Evidence) deletedBetween(user string, from, to record.Time) bool {
 	for t := from / slot; t <= to/slot; t++ {
-		if _, ok := e.deleting.Get(slotKey(user, t*slot)); ok {
+		if len(e.deleting.Get(slotKey(user, t*slot))) > 0 {
 			return true
 		}
 	}

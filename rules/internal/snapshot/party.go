@@ -9,7 +9,7 @@ type Operators struct {
 	Kinds       Recent[string, []KindWork] `cbor:"3,keyasint,omitempty"`
 	Notes       Recent[string, []Note]     `cbor:"4,keyasint,omitempty"`
 	Objects     Recent[uint64, ObjectWork] `cbor:"5,keyasint,omitempty"`
-	Deleting    Recent[uint64, bool]       `cbor:"6,keyasint,omitempty"`
+	Deleting    Recent[uint64, []bool]     `cbor:"6,keyasint,omitempty"`
 }
 
 // Trigger is a request that a program may react to.
