@@ -15,7 +15,7 @@ import (
 // This file has what the alerts and history parts share. Each builds a data directory, and then
 // times questions about it.
 
-var keep = flag.String("keep", "", "keep the data of the alerts and history parts in this `folder`, and use it again if it is there")
+var keep = flag.String("keep", "", "keep the data of the alerts and history parts in this `folder`, and use it again if it is there; it is good for an hour")
 
 // prepare builds the named data directory, unless -keep has it. It gives a bench that serves from there.
 func (b *bench) prepare(name string, build func(*bench) error) (*bench, error) {

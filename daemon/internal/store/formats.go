@@ -33,7 +33,7 @@ const (
 	throughTimeHeader = "Kubewitness-Through-Time"
 )
 
-// Headers of a digest: the first sequence of its run, and when the run's stream was created. The
+// Headers of an outline: the first sequence of its run, and when the run's stream was created. The
 // run's last sequence is in throughHeader.
 const (
 	firstHeader   = "Kubewitness-First"

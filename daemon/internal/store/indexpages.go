@@ -122,10 +122,10 @@ func (x *index[S]) addPage(ctx context.Context, s *Store, p *page[S]) error {
 	return nil
 }
 
-// SaveIndexes writes the pages and the digests that are due. Any replica may call it, and it costs little when none are.
+// SaveIndexes writes the pages and the outlines that are due. Any replica may call it, and it costs little when none are.
 func (s *Store) SaveIndexes(ctx context.Context) error {
 	return errors.Join(s.alertIndex.savePages(ctx, s), s.incidentIndex.savePages(ctx, s),
-		s.history.saveDigests(ctx, s), s.activity.saveDigests(ctx, s))
+		s.history.saveOutlines(ctx, s), s.activity.saveOutlines(ctx, s))
 }
 
 func (x *index[S]) savePages(ctx context.Context, s *Store) error {
@@ -200,7 +200,7 @@ func (x *index[S]) makePage(ctx context.Context, s *Store, after uint64) (*nats.
 	return nil, nil
 }
 
-// dropPages removes a subject's pages or digests that cover only sequences below first, which have aged out.
+// dropPages removes a subject's pages or outlines that cover only sequences below first, which have aged out.
 func (s *Store) dropPages(ctx context.Context, subject string, first uint64) error {
 	for {
 		oldest, err := s.get(ctx, indexStream, selector{Seq: 1, NextFor: subject})

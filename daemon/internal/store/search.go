@@ -28,8 +28,8 @@ func (s *Store) SearchWrites(ctx context.Context, search *history.Search) error 
 
 // blockSearch takes one search through a stream of blocks, from the newest back.
 //
-// Say that the stream ends at 25, and that there are digests for 1 to 8 and for 9 to 16. The search
-// reads 25 down to 17. It reads 16 down to 9 only if their digest leaves room for a match, and then
+// Say that the stream ends at 25, and that there are outlines for 1 to 8 and for 9 to 16. The search
+// reads 25 down to 17. It reads 16 down to 9 only if their outline leaves room for a match, and then
 // does the same for the first run. It stops early once all that remains is too old to matter.
 type blockSearch struct {
 	store    *Store
@@ -51,11 +51,11 @@ func (s *Store) searchBlocks(ctx context.Context, blocks *blockStream, search *h
 	}
 	b := &blockSearch{store: s, search: search, stream: info, subjects: blocks.prefix + cluster + ".>", unread: info.State.LastSeq}
 
-	digests, err := s.info(ctx, indexStream, "")
+	outlines, err := s.info(ctx, indexStream, "")
 	if err != nil {
 		return err
 	}
-	err = s.scanBack(ctx, indexStream, blocks.digestSubject, wholeOf(digests), func(m *message) error { return b.useDigest(ctx, m) })
+	err = s.scanBack(ctx, indexStream, blocks.outlineSubject, wholeOf(outlines), func(m *message) error { return b.useOutline(ctx, m) })
 	if err == nil {
 		err = b.readDownTo(ctx, wholeOf(info).first)
 	}
@@ -66,15 +66,15 @@ func (s *Store) searchBlocks(ctx context.Context, blocks *blockStream, search *h
 	return s.scan(ctx, blocks.name, b.subjects, info.State.LastSeq+1, math.MaxInt64, b.addBlock)
 }
 
-// useDigest takes the search to the start of a digest's run, unless the digest is of no use.
-func (b *blockSearch) useDigest(ctx context.Context, m *message) error {
+// useOutline takes the search to the start of an outline's run, unless the outline is of no use.
+func (b *blockSearch) useOutline(ctx context.Context, m *message) error {
 	r, current := runOf(m, b.stream)
 	// The counts of a run that has begun to age out would be too high.
 	if !current || r.last > b.unread || r.first < b.stream.State.FirstSeq {
 		return nil
 	}
-	digest := decodeDigest(m.data)
-	if digest == nil {
+	outline := decodeOutline(m.data)
+	if outline == nil {
 		return nil
 	}
 	if err := b.readDownTo(ctx, r.last+1); err != nil {
@@ -84,8 +84,8 @@ func (b *blockSearch) useDigest(ctx context.Context, m *message) error {
 	case isTooOld(m, b.search.Oldest()):
 		return errEnough
 	case b.search.TakesCounts():
-		b.search.AddCounts(digest.Counts)
-	case b.search.Needs(digest):
+		b.search.AddCounts(outline.Counts)
+	case b.search.Needs(outline):
 		return b.readDownTo(ctx, r.first)
 	}
 	b.unread = r.first - 1

@@ -3,7 +3,7 @@
 //   - The journal (journal.go, cursor.go) holds what came in, until a checkpoint covers it.
 //   - The state stream holds leases (lease.go) and the engines' checkpoints (checkpoint.go).
 //   - The output streams (outputs.go) hold what the engines made, such as alerts and history.
-//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go, digests.go) is a cache.
+//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go, outlines.go) is a cache.
 //
 // Any replica may append to the journal, the action log and the index. Every other write goes through a Lease and is a
 // compare-and-set, so a replica that has lost its lease without noticing can do no harm.

@@ -23,7 +23,7 @@ type Counts []byte
 // Origin says where a block is from.
 //
 // The store first keeps a trickle of deletions in small blocks, the parts of a segment, and later
-// replaces them with one merged block. Digests outlive the parts that they counted, so a chart may be
+// replaces them with one merged block. Outlines outlive the parts that they counted, so a chart may be
 // given both the parts' counts and the merged block's. It then takes only the merged block's.
 type Origin struct {
 	Cluster string
@@ -126,7 +126,7 @@ func (c *counter) counts() Counts {
 	return data
 }
 
-// CountBlock gives one block's counts, as a digest of it would. Of a damaged block, it counts the
+// CountBlock gives one block's counts, as an outline of it would. Of a damaged block, it counts the
 // rows that a search would find.
 func CountBlock(from Origin, block []byte) (Counts, error) {
 	c := newCounter()

@@ -1,5 +1,5 @@
 // Package history answers "who deleted this?" and "what else did they do?". It packs deletions and
-// other writes into blocks, and searches those blocks. A digest (digest.go) lets a search pass over
+// other writes into blocks, and searches those blocks. An outline (outline.go) lets a search pass over
 // many blocks at once. The objects of incidents are packed in much the same way (objects.go).
 package history
 

@@ -70,21 +70,21 @@ func (h *filledHistory) bytesRead() uint64 {
 	return conn.Stats().InBytes - before
 }
 
-func TestDigestsAreOnlyACache(t *testing.T) {
+func TestOutlinesAreOnlyACache(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	h := &filledHistory{t: t, store: s, writer: must.Get(acquire(t, s, "a").HistoryWriter(ctx)), now: time.Now().Truncate(time.Second)}
 	h.add(50, 50, 30_000, 50, 30_000, 30_000, 50)
-	h.check("with no digests")
+	h.check("with no outlines")
 	whole := h.bytesRead()
 
 	must.Do(errors.Join(s.SaveIndexes(ctx), restarted(t, s).SaveIndexes(ctx)))
-	h.check("with digests")
+	h.check("with outlines")
 	if read := h.bytesRead(); read > whole/2 {
-		t.Errorf("a search reads %d bytes with digests, and %d without", read, whole)
+		t.Errorf("a search reads %d bytes with outlines, and %d without", read, whole)
 	}
 
 	must.Do(must.Get(s.js.Stream(ctx, indexStream)).DeleteMsg(ctx, 2))
-	h.check("with a digest missing")
+	h.check("with an outline missing")
 
 	must.Do(s.purge(ctx, historyStream, ">", 2))
 	h.all = h.all[50:]
@@ -94,15 +94,15 @@ func TestDigestsAreOnlyACache(t *testing.T) {
 	s = restarted(t, s)
 	h.store, h.writer, h.all = s, must.Get(acquire(t, s, "b").HistoryWriter(ctx)), nil
 	h.add(90_000, 50)
-	h.check("with an earlier stream's digests")
+	h.check("with an earlier stream's outlines")
 	must.Do(s.SaveIndexes(ctx))
-	h.check("with the digests made again")
+	h.check("with the outlines made again")
 	if read := h.bytesRead(); read > whole/2 {
-		t.Errorf("a search reads %d of about %d bytes, after the digests were made again", read, whole)
+		t.Errorf("a search reads %d of about %d bytes, after the outlines were made again", read, whole)
 	}
 }
 
-func TestChartCountsPartsOnceAfterTheirDigestHasOutlivedThem(t *testing.T) {
+func TestChartCountsPartsOnceAfterTheirOutlineHasOutlivedThem(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	h := &filledHistory{t: t, store: s, writer: must.Get(acquire(t, s, "a").HistoryWriter(ctx)), now: time.Now().Truncate(time.Second)}
 	// Another cluster's deletions are too old for any question. They only complete the runs.
@@ -121,13 +121,13 @@ func TestChartCountsPartsOnceAfterTheirDigestHasOutlivedThem(t *testing.T) {
 		storeOutput(t, busy, uint64(round+1), rules.Output{Deletions: deletions(0, 35_000, h.now.Add(-48*time.Hour))})
 		must.Do(s.SaveIndexes(ctx))
 		if after := total(); before != len(h.all) || after != len(h.all) {
-			t.Errorf("round %d: the chart has %d of %d deletions, and %d once they have a digest", round, before, len(h.all), after)
+			t.Errorf("round %d: the chart has %d of %d deletions, and %d once they have an outline", round, before, len(h.all), after)
 		}
 	}
 	if info := must.Get(s.info(ctx, historyStream, historyPrefix+"prod.>")); len(info.State.Subjects) != 2 || info.State.Msgs == info.State.LastSeq {
 		t.Errorf("no segment was merged: %+v", info.State)
 	}
-	if digests := must.Get(s.info(ctx, indexStream, "")).State.Msgs; digests < 3 {
-		t.Errorf("there are %d digests, want one for each round", digests)
+	if outlines := must.Get(s.info(ctx, indexStream, "")).State.Msgs; outlines < 3 {
+		t.Errorf("there are %d outlines, want one for each round", outlines)
 	}
 }

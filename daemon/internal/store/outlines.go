@@ -17,10 +17,10 @@ import (
 	"github.com/kubewitness/kubewitness/internal/product/history"
 )
 
-// History and activity are saved with a digest for each run of their stream's sequences. A digest is
+// History and activity are saved with an outline for each run of their stream's sequences. An outline is
 // much smaller than its run, and tells a search whether it must read that run (search.go).
 //
-// Like the pages of an index, digests are only a cache in the index stream. If one is missing or
+// Like the pages of an index, outlines are only a cache in the index stream. If one is missing or
 // damaged, or describes an earlier stream of the same name, its run is read in its place.
 
 // A run ends when it has this many bytes, or spans this many sequences.
@@ -29,8 +29,8 @@ const runBytes, runSequences = 2 << 20, 4096
 // blockStream is a stream of history blocks.
 type blockStream struct {
 	name, prefix string
-	// digestSubject ends in the version of the digests. Raise it when their type or meaning changes.
-	digestSubject string
+	// outlineSubject ends in the version of the outlines. Raise it when their type or meaning changes.
+	outlineSubject string
 
 	// written is how many bytes this replica has stored since it last looked for a whole run.
 	written atomic.Int64
@@ -39,26 +39,26 @@ type blockStream struct {
 	looked uint64
 }
 
-func newBlockStream(name, prefix, digests string) *blockStream {
-	return &blockStream{name: name, prefix: prefix, digestSubject: indexPrefix + digests, saving: semaphore.NewWeighted(1)}
+func newBlockStream(name, prefix, outlines string) *blockStream {
+	return &blockStream{name: name, prefix: prefix, outlineSubject: indexPrefix + outlines, saving: semaphore.NewWeighted(1)}
 }
 
 // run is the sequences from first to last.
 type run struct{ first, last uint64 }
 
-// runOf gives the run that a stored digest describes. It reports false if that run was in another stream.
-func runOf(digest *message, stream *jetstream.StreamInfo) (run, bool) {
-	r := run{number(digest.header, firstHeader), number(digest.header, throughHeader)}
-	return r, digest.header.Get(createdHeader) == stamp(stream.Created) && 0 < r.first && r.first <= r.last && r.last <= stream.State.LastSeq
+// runOf gives the run that a stored outline describes. It reports false if that run was in another stream.
+func runOf(outline *message, stream *jetstream.StreamInfo) (run, bool) {
+	r := run{number(outline.header, firstHeader), number(outline.header, throughHeader)}
+	return r, outline.header.Get(createdHeader) == stamp(stream.Created) && 0 < r.first && r.first <= r.last && r.last <= stream.State.LastSeq
 }
 
-// decodeDigest gives nil if the data is damaged.
-func decodeDigest(data []byte) *history.Digest {
-	var digest history.Digest
-	if gob.NewDecoder(bytes.NewReader(data)).Decode(&digest) != nil || digest.Names == nil || digest.Names.Cap() == 0 {
+// decodeOutline gives nil if the data is damaged.
+func decodeOutline(data []byte) *history.Outline {
+	var outline history.Outline
+	if gob.NewDecoder(bytes.NewReader(data)).Decode(&outline) != nil || outline.Names == nil || outline.Names.Cap() == 0 {
 		return nil
 	}
-	return &digest
+	return &outline
 }
 
 // originOf reads from a block's subject and header which segment it belongs to.
@@ -70,8 +70,8 @@ func originOf(block *message) history.Origin {
 	return origin
 }
 
-// saveDigests writes a digest for each whole run that has none.
-func (b *blockStream) saveDigests(ctx context.Context, s *Store) error {
+// saveOutlines writes an outline for each whole run that has none.
+func (b *blockStream) saveOutlines(ctx context.Context, s *Store) error {
 	if err := b.saving.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -88,38 +88,38 @@ func (b *blockStream) saveDigests(ctx context.Context, s *Store) error {
 	if tooSmall || littleIsNew {
 		return nil
 	}
-	if err := b.appendDigests(ctx, s, info); err != nil {
+	if err := b.appendOutlines(ctx, s, info); err != nil {
 		return err
 	}
 	b.looked = state.LastSeq
 	b.written.Add(-written)
-	return s.dropPages(ctx, b.digestSubject, state.FirstSeq)
+	return s.dropPages(ctx, b.outlineSubject, state.FirstSeq)
 }
 
-func (b *blockStream) appendDigests(ctx context.Context, s *Store, info *jetstream.StreamInfo) error {
-	newest, err := s.get(ctx, indexStream, selector{LastFor: b.digestSubject})
+func (b *blockStream) appendOutlines(ctx context.Context, s *Store, info *jetstream.StreamInfo) error {
+	newest, err := s.get(ctx, indexStream, selector{LastFor: b.outlineSubject})
 	if err != nil {
 		return err
 	}
-	next, digestSeq := max(info.State.FirstSeq, 1), uint64(0)
+	next, outlineSeq := max(info.State.FirstSeq, 1), uint64(0)
 	if newest != nil {
 		// Another replica may have described blocks that came after info was read.
 		if info, err = s.info(ctx, b.name, ""); err != nil {
 			return err
 		}
 		if r, current := runOf(newest, info); current {
-			next, digestSeq = max(next, r.last+1), newest.seq
-		} else if err := s.purge(ctx, indexStream, b.digestSubject, newest.seq+1); err != nil {
+			next, outlineSeq = max(next, r.last+1), newest.seq
+		} else if err := s.purge(ctx, indexStream, b.outlineSubject, newest.seq+1); err != nil {
 			return err
 		}
 	}
 	for {
-		m, err := b.makeDigest(ctx, s, next)
+		m, err := b.makeOutline(ctx, s, next)
 		if m == nil || err != nil {
 			return err
 		}
 		m.Header.Set(createdHeader, stamp(info.Created))
-		digestSeq, err = s.publish(ctx, expect(m, b.digestSubject, digestSeq))
+		outlineSeq, err = s.publish(ctx, expect(m, b.outlineSubject, outlineSeq))
 		if conflict(err) {
 			return nil // Another replica is doing the same.
 		} else if err != nil {
@@ -132,13 +132,13 @@ func (b *blockStream) appendDigests(ctx context.Context, s *Store, info *jetstre
 // errEnough ends a scan that has what it came for.
 var errEnough = errors.New("enough has been read")
 
-// makeDigest describes the run that begins at the sequence first. It gives nil if the run is not yet whole.
-func (b *blockStream) makeDigest(ctx context.Context, s *Store, first uint64) (*nats.Msg, error) {
-	digester := history.NewDigester()
+// makeOutline describes the run that begins at the sequence first. It gives nil if the run is not yet whole.
+func (b *blockStream) makeOutline(ctx context.Context, s *Store, first uint64) (*nats.Msg, error) {
+	outliner := history.NewOutliner()
 	var size int
 	var last uint64
 	err := s.scan(ctx, b.name, ">", first, math.MaxInt64, func(m *message) error {
-		if err := s.passOverDamage(m, digester.AddBlock(originOf(m), m.data)); err != nil {
+		if err := s.passOverDamage(m, outliner.AddBlock(originOf(m), m.data)); err != nil {
 			return err
 		}
 		size, last = size+len(m.data), m.seq
@@ -151,12 +151,12 @@ func (b *blockStream) makeDigest(ctx context.Context, s *Store, first uint64) (*
 		return nil, err
 	}
 	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(digester.Digest()); err != nil {
+	if err := gob.NewEncoder(&data).Encode(outliner.Outline()); err != nil {
 		return nil, err
 	}
 	if data.Len() > s.maxMessage {
-		data.Reset() // It then reads as damaged, and the runs after it still get their digests.
+		data.Reset() // It then reads as damaged, and the runs after it still get their outlines.
 	}
 	header := nats.Header{firstHeader: {strconv.FormatUint(first, 10)}, throughHeader: {strconv.FormatUint(last, 10)}}
-	return &nats.Msg{Subject: b.digestSubject, Header: header, Data: data.Bytes()}, nil
+	return &nats.Msg{Subject: b.outlineSubject, Header: header, Data: data.Bytes()}, nil
 }

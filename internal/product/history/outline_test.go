@@ -10,7 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
+func TestOutlineSaysWhichSearchesNeedItsBlocks(t *testing.T) {
 	noon := time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 	var b Block
 	for _, d := range []rules.Deletion{
@@ -21,9 +21,9 @@ func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
 	} {
 		b.Add(&d)
 	}
-	digester := NewDigester()
-	must.Do(digester.AddBlock(Origin{Cluster: "prod"}, b.Bytes()))
-	digest := digester.Digest()
+	outliner := NewOutliner()
+	must.Do(outliner.AddBlock(Origin{Cluster: "prod"}, b.Bytes()))
+	outline := outliner.Outline()
 
 	for want, queries := range map[bool][]Query{
 		true: {
@@ -37,7 +37,7 @@ func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
 	} {
 		for _, q := range queries {
 			search := NewSearch(q)
-			needed := search.Needs(digest)
+			needed := search.Needs(outline)
 			must.Do(search.AddBlock("prod", b.Bytes()))
 			if found := len(search.Answer().Deletions) > 0; needed != want || found != want {
 				t.Errorf("%+v: needed is %v and found is %v, want %v", q, needed, found, want)
@@ -48,7 +48,7 @@ func TestDigestSaysWhichSearchesNeedItsBlocks(t *testing.T) {
 	corrected.RevisedIn = []Period{{noon.Add(-time.Hour), noon}}
 	corrected.Revise = func(row *Row) { row.Responsible = &incident.Party{User: "carol"} }
 	must.Do(corrected.AddBlock("prod", b.Bytes()))
-	if !corrected.Needs(digest) || len(corrected.Answer().Deletions) < 2 {
+	if !corrected.Needs(outline) || len(corrected.Answer().Deletions) < 2 {
 		t.Error("a search passes over rows that an incident may give to its user")
 	}
 }

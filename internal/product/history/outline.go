@@ -10,13 +10,13 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 
-// Digest says enough about some blocks for a search to tell that it need not read them. It may lead
+// Outline says enough about some blocks for a search to tell that it need not read them. It may lead
 // a search to read blocks in vain, but never to miss a row.
 //
-// For example, a digest says that its blocks run from 12:00 to 12:20, that they hold pods and jobs,
+// For example, an outline says that its blocks run from 12:00 to 12:20, that they hold pods and jobs,
 // which a CI account deleted, and that the name mysql-0 is not in them. A search for pod/mysql-0,
 // for secrets, for alice or for yesterday passes over them all. A chart takes their counts.
-type Digest struct {
+type Outline struct {
 	Oldest, Newest time.Time
 	Kinds          []Kind
 	// Names holds every object's name, every namespace and every cluster.
@@ -27,7 +27,7 @@ type Digest struct {
 	Counts  Counts
 }
 
-// Kind is a resource that a digest's blocks have rows about.
+// Kind is a resource that an outline's blocks have rows about.
 type Kind struct {
 	Group, Resource string
 	// Unlisted marks a deletecollection with an unknown list, which any name may match.
@@ -35,29 +35,29 @@ type Kind struct {
 }
 
 const (
-	// falseNames is how often a digest seems to have a name that it lacks. This costs 11 bits a name.
+	// falseNames is how often an outline seems to have a name that it lacks. This costs 11 bits a name.
 	falseNames = 0.005
-	// maxUserBytes bounds a digest's list of users.
+	// maxUserBytes bounds an outline's list of users.
 	maxUserBytes = 32 << 10
 )
 
-// Digester makes a Digest.
-type Digester struct {
-	digest  Digest
+// Outliner makes an Outline.
+type Outliner struct {
+	outline Outline
 	names   [][]byte // These point into the blocks.
 	kinds   map[Kind]bool
 	users   map[string]bool
 	counter *counter
 }
 
-// NewDigester starts a digest of no blocks.
-func NewDigester() *Digester {
-	return &Digester{kinds: map[Kind]bool{}, users: map[string]bool{}, counter: newCounter()}
+// NewOutliner starts an outline of no blocks.
+func NewOutliner() *Outliner {
+	return &Outliner{kinds: map[Kind]bool{}, users: map[string]bool{}, counter: newCounter()}
 }
 
-// AddBlock takes in a block, which must not change until Digest has been called. Of a damaged block,
+// AddBlock takes in a block, which must not change until Outline has been called. Of a damaged block,
 // it takes in the rows that a search would find.
-func (d *Digester) AddBlock(from Origin, block []byte) error {
+func (d *Outliner) AddBlock(from Origin, block []byte) error {
 	b, err := openBlock(block)
 	if err != nil {
 		return err
@@ -80,16 +80,16 @@ func (d *Digester) AddBlock(from Origin, block []byte) error {
 	return b.err
 }
 
-func (d *Digester) addTime(at time.Time) {
-	if d.digest.Oldest.IsZero() || at.Before(d.digest.Oldest) {
-		d.digest.Oldest = at
+func (d *Outliner) addTime(at time.Time) {
+	if d.outline.Oldest.IsZero() || at.Before(d.outline.Oldest) {
+		d.outline.Oldest = at
 	}
-	if at.After(d.digest.Newest) {
-		d.digest.Newest = at
+	if at.After(d.outline.Newest) {
+		d.outline.Newest = at
 	}
 }
 
-func (d *Digester) addShared(s *sharedString) {
+func (d *Outliner) addShared(s *sharedString) {
 	if request := s.asRequest; request != nil {
 		d.kinds[Kind{Group: request.Group, Resource: request.Resource}] = true
 		d.addUser(request.Actor.User, request.Actor.Impersonated, request.Actor.Extra)
@@ -100,7 +100,7 @@ func (d *Digester) addShared(s *sharedString) {
 }
 
 // addUser notes all that MatchesUser looks at.
-func (d *Digester) addUser(user, impersonated string, extra map[string]string) {
+func (d *Outliner) addUser(user, impersonated string, extra map[string]string) {
 	d.users[user] = true
 	if impersonated != "" {
 		d.users[impersonated] = true
@@ -110,35 +110,35 @@ func (d *Digester) addUser(user, impersonated string, extra map[string]string) {
 	}
 }
 
-// Digest describes the blocks that have been added.
-func (d *Digester) Digest() *Digest {
-	digest := d.digest
-	digest.Kinds, digest.Counts = slices.Collect(maps.Keys(d.kinds)), d.counter.counts()
+// Outline describes the blocks that have been added.
+func (d *Outliner) Outline() *Outline {
+	outline := d.outline
+	outline.Kinds, outline.Counts = slices.Collect(maps.Keys(d.kinds)), d.counter.counts()
 
-	digest.Names = bloom.NewWithEstimates(uint(len(d.names)+len(d.counter.namespaces)+len(d.counter.groups)+1), falseNames)
+	outline.Names = bloom.NewWithEstimates(uint(len(d.names)+len(d.counter.namespaces)+len(d.counter.groups)+1), falseNames)
 	for _, name := range d.names {
-		digest.Names.Add(name)
+		outline.Names.Add(name)
 	}
 	for namespace := range d.counter.namespaces {
-		digest.Names.AddString(namespace)
+		outline.Names.AddString(namespace)
 	}
 	for from := range d.counter.groups {
-		digest.Names.AddString(from.Cluster)
+		outline.Names.AddString(from.Cluster)
 	}
 
 	userBytes := 0
 	for user := range d.users {
 		userBytes += len(user)
 	}
-	digest.AnyUser = userBytes > maxUserBytes
-	if !digest.AnyUser {
-		digest.Users = slices.Collect(maps.Keys(d.users))
+	outline.AnyUser = userBytes > maxUserBytes
+	if !outline.AnyUser {
+		outline.Users = slices.Collect(maps.Keys(d.users))
 	}
-	return &digest
+	return &outline
 }
 
-// Needs reports whether the blocks that a digest describes could change the search's answer.
-func (s *Search) Needs(d *Digest) bool {
+// Needs reports whether the blocks that an outline describes could change the search's answer.
+func (s *Search) Needs(d *Outline) bool {
 	q := &s.query
 	switch {
 	case d.Newest.Before(s.Oldest()),
@@ -152,7 +152,7 @@ func (s *Search) Needs(d *Digest) bool {
 	return slices.ContainsFunc(d.Kinds, func(k Kind) bool { return (hasName || k.Unlisted) && s.wantsResource(k.Group, k.Resource) })
 }
 
-func (s *Search) mayHaveUser(d *Digest) bool {
+func (s *Search) mayHaveUser(d *Outline) bool {
 	overlaps := func(p Period) bool { return !p.From.After(d.Newest) && !p.To.Before(d.Oldest) }
 	matches := func(user string) bool { return text.Glob(s.query.User, user) }
 	return d.AnyUser || slices.ContainsFunc(s.RevisedIn, overlaps) || slices.ContainsFunc(d.Users, matches)
