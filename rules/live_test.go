@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -285,6 +286,24 @@ func TestCommandsQuoteWhatClientsChose(t *testing.T) {
 	want := `kubectl auth can-i --list --as='x'\''; rm -rf $HOME\u000a' -n '\--kubeconfig=evil'`
 	if got := steps[len(steps)-1].Command; got != want {
 		t.Fatalf("got %s", got)
+	}
+}
+
+func TestASnapshotHoldsOnceWhatManyTablesShare(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	for i := range 5 {
+		e := podDeletes(time.Duration(i)*time.Second, 1, fmt.Sprint("p", i))
+		e.Groups = []string{"one-of-a-kind"}
+		l.send(e)
+	}
+	first := must.Get(l.engine.Snapshot())
+	second := must.Get(must.Get(rules.RestoreEngine(first)).Snapshot())
+	for _, snapshot := range [][]byte{first, second} {
+		// The request is in three windows and two tables of causes. Only its loss has an audit ID of its own.
+		actors, auditIDs := bytes.Count(snapshot, []byte("one-of-a-kind")), bytes.Count(snapshot, []byte(l.deletions[0].AuditID))
+		if actors != 1 || auditIDs != 2 {
+			t.Errorf("the snapshot has the actor %d times, and an audit ID %d times", actors, auditIDs)
+		}
 	}
 }
 

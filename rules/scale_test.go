@@ -66,6 +66,18 @@ func BenchmarkMemoryOfAQuietReplay(b *testing.B) {
 	}
 }
 
+// copies gives engines that have each read the whole journal.
+func (l *live) copies(n int) []*rules.Engine {
+	fleet := make([]*rules.Engine, n)
+	for i := range fleet {
+		fleet[i] = rules.NewEngine("default")
+		for _, entry := range l.journal {
+			must.Get(fleet[i].Apply(entry))
+		}
+	}
+	return fleet
+}
+
 // A fleet has many clusters that had a burst some hours ago, and have sent only heartbeats since.
 func BenchmarkMemoryOfAnIdleEngine(b *testing.B) {
 	const engines = 100
@@ -82,13 +94,7 @@ func BenchmarkMemoryOfAnIdleEngine(b *testing.B) {
 			}
 			for b.Loop() {
 				before := liveHeap()
-				fleet := make([]*rules.Engine, engines)
-				for i := range fleet {
-					fleet[i] = rules.NewEngine("default")
-					for _, entry := range l.journal {
-						must.Get(fleet[i].Apply(entry))
-					}
-				}
+				fleet := l.copies(engines)
 				b.ReportMetric((liveHeap()-before)/engines/1024, "KiB/engine")
 				b.ReportMetric(float64(len(must.Get(fleet[0].Snapshot())))/1024, "KiB/snapshot")
 			}
@@ -124,13 +130,7 @@ func BenchmarkMemoryOfABusyEngine(b *testing.B) {
 	}
 	for b.Loop() {
 		before := liveHeap()
-		fleet := make([]*rules.Engine, engines)
-		for i := range fleet {
-			fleet[i] = rules.NewEngine("default")
-			for _, entry := range l.journal {
-				must.Get(fleet[i].Apply(entry))
-			}
-		}
+		fleet := l.copies(engines)
 		b.ReportMetric((liveHeap()-before)/engines/deletions, "B/deletion")
 		saved := must.Get(fleet[0].Snapshot())
 		b.ReportMetric(float64(len(saved))/deletions, "stored-B/deletion")
