@@ -2,11 +2,13 @@
 //
 // Left alone, Go lets the heap grow to twice what is live. That would take one busy cluster's daemon
 // past 200 MiB, so a soft limit holds the heap within a budget. A process that needs more, for a
-// fleet, a flood or a long search, would do little but collect under that limit. There it is lifted.
+// fleet, a flood or a long search, would do little but collect under that limit. There it is lifted
+// to a looser one.
 package heapcap
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -25,6 +27,11 @@ const (
 	patience = 15 * time.Second
 	// maxCollecting is the share of one core that the collector may take before the limit is lifted.
 	maxCollecting = 0.5
+
+	// A lifted limit is liftedGrowth times what is live, and at least leastLifted. At Go's own factor
+	// of two, a flood of a million deletions would take the daemon past 512 MiB.
+	liftedGrowth = 1.5
+	leastLifted  = 2 * budget
 
 	// An idle daemon has less than idleHeap live. So small a heap costs little to collect, and may grow by only idlePercent.
 	idleHeap                  = 14 << 20
@@ -93,7 +100,15 @@ func (c *chooser) limit(live int64, collected float64, now time.Time) int64 {
 		c.liftedUntil = now.Add(patience)
 	}
 	if now.Before(c.liftedUntil) {
-		return c.ceiling
+		return c.lifted(live)
 	}
 	return min(max(budget, int64(float64(live)*leastGrowth)), c.ceiling)
+}
+
+// lifted is the limit for a process that needs more than the budget. One that has a GOMEMLIMIT may use all of that.
+func (c *chooser) lifted(live int64) int64 {
+	if c.ceiling != math.MaxInt64 {
+		return c.ceiling
+	}
+	return max(leastLifted, int64(float64(live)*liftedGrowth))
 }

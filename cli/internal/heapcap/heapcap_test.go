@@ -1,6 +1,7 @@
 package heapcap
 
 import (
+	"math"
 	"testing"
 	"time"
 )
@@ -42,5 +43,14 @@ func TestCeilingBelowTheBudget(t *testing.T) {
 	c := chooser{ceiling: 100 << 20, lastFitted: time.Now()}
 	if got := c.limit(10<<20, 0, time.Now()); got != c.ceiling {
 		t.Errorf("%d, want %d", got, c.ceiling)
+	}
+}
+
+func TestLiftedLimitWithoutACeiling(t *testing.T) {
+	for live, want := range map[int64]int64{120: 290, 300: 450} { // MiB
+		c := chooser{ceiling: math.MaxInt64}
+		if got := c.limit(live<<20, 0, time.Now()) >> 20; got != want {
+			t.Errorf("with %d MiB live: %d MiB, want %d", live, got, want)
+		}
 	}
 }
