@@ -10,6 +10,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -27,6 +28,9 @@ const (
 	patience = 15 * time.Second
 	// maxCollecting is the share of one core that the collector may take before the limit is lifted.
 	maxCollecting = 0.5
+
+	// A daemon with more than maxGoroutines serves hundreds of clusters, and the budget is not meant for that.
+	maxGoroutines = 1000
 
 	// A lifted limit is liftedGrowth times what is live, and at least leastLifted. At Go's own factor
 	// of two, a flood of a million deletions would take the daemon past 512 MiB.
@@ -56,7 +60,7 @@ func Run(ctx context.Context) {
 		metrics.Read(samples)
 		live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 		// Each setting stops the world, so it is made only when it changes.
-		if next := c.limit(live, samples[2].Value.Float64(), time.Now()); next != limit {
+		if next := c.limit(live, runtime.NumGoroutine(), samples[2].Value.Float64(), time.Now()); next != limit {
 			limit = next
 			debug.SetMemoryLimit(limit)
 		}
@@ -86,12 +90,12 @@ type chooser struct {
 // limit is the soft limit for a process that holds live bytes, and whose collector has used so many
 // seconds of CPU in all. Call it once in checkEvery.
 //
-// The limit is lifted at once if collecting is costly, and after a while if too much is live. It comes
-// back when neither has been so for a while.
-func (c *chooser) limit(live int64, collected float64, now time.Time) int64 {
+// The limit is lifted at once if collecting is costly, and after a while if too much is live or the
+// daemon serves a fleet. It comes back when none of that has been so for a while.
+func (c *chooser) limit(live int64, goroutines int, collected float64, now time.Time) int64 {
 	c.collecting = c.collecting*(1-checkEvery.Seconds()) + collected - c.collected
 	c.collected = collected
-	fits := live <= mostInBudget
+	fits := live <= mostInBudget && goroutines <= maxGoroutines
 	if fits {
 		c.lastFitted = now
 	}

@@ -31,7 +31,7 @@ func TestLimit(t *testing.T) {
 		var got int64
 		for range step.lasts / checkEvery {
 			now, collected = now.Add(checkEvery), collected+step.collecting*checkEvery.Seconds()
-			got = c.limit(step.live<<20, collected, now) >> 20
+			got = c.limit(step.live<<20, 100, collected, now) >> 20
 		}
 		if got != step.want {
 			t.Errorf("%s: %d MiB, want %d", step.name, got, step.want)
@@ -41,15 +41,15 @@ func TestLimit(t *testing.T) {
 
 func TestCeilingBelowTheBudget(t *testing.T) {
 	c := chooser{ceiling: 100 << 20, lastFitted: time.Now()}
-	if got := c.limit(10<<20, 0, time.Now()); got != c.ceiling {
+	if got := c.limit(10<<20, 100, 0, time.Now()); got != c.ceiling {
 		t.Errorf("%d, want %d", got, c.ceiling)
 	}
 }
 
 func TestLiftedLimitWithoutACeiling(t *testing.T) {
-	for live, want := range map[int64]int64{120: 290, 300: 450} { // MiB
+	for live, want := range map[int64]int64{50: 290, 300: 450} { // MiB
 		c := chooser{ceiling: math.MaxInt64}
-		if got := c.limit(live<<20, 0, time.Now()) >> 20; got != want {
+		if got := c.limit(live<<20, 2*maxGoroutines, 0, time.Now()) >> 20; got != want {
 			t.Errorf("with %d MiB live: %d MiB, want %d", live, got, want)
 		}
 	}
