@@ -299,10 +299,11 @@ func TestASnapshotHoldsOnceWhatManyTablesShare(t *testing.T) {
 	first := must.Get(l.engine.Snapshot())
 	second := must.Get(must.Get(rules.RestoreEngine(first)).Snapshot())
 	for _, snapshot := range [][]byte{first, second} {
-		// The request is in three windows and two tables of causes. Only its loss has an audit ID of its own.
+		// Each request is in three windows and two tables of causes, and only its loss has a copy of its audit ID.
+		// As the first event of its batch, each has the same one.
 		actors, auditIDs := bytes.Count(snapshot, []byte("one-of-a-kind")), bytes.Count(snapshot, []byte(l.deletions[0].AuditID))
-		if actors != 1 || auditIDs != 2 {
-			t.Errorf("the snapshot has the actor %d times, and an audit ID %d times", actors, auditIDs)
+		if actors != 1 || auditIDs != 2*len(l.deletions) {
+			t.Errorf("the snapshot has the actor %d times, and the audit ID %d times", actors, auditIDs)
 		}
 	}
 }
