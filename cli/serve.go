@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +60,10 @@ Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and che
 				return err
 			}
 		}
-		go heapcap.Run(cmd.Context())
+		// The limit must outlast the signal, because a fleet's last checkpoints are its greatest burst.
+		tuning, stopTuning := context.WithCancel(context.WithoutCancel(cmd.Context()))
+		defer stopTuning()
+		go heapcap.Run(tuning)
 		d, err := daemon.Start(cmd.Context(), cfg, log)
 		if err != nil {
 			return err

@@ -53,8 +53,8 @@ func Run(ctx context.Context) {
 		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/cpu/classes/gc/total:cpu-seconds"},
 	}
 	limit, percent := debug.SetMemoryLimit(-1), usualPercent
-	c := chooser{ceiling: limit, lastFitted: time.Now()}
-	defer debug.SetMemoryLimit(c.ceiling)
+	c := chooser{ceiling: ceilingUnder(limit), lastFitted: time.Now()}
+	defer debug.SetMemoryLimit(limit)
 	defer debug.SetGCPercent(usualPercent)
 	for ; ctx.Err() == nil; time.Sleep(checkEvery) {
 		metrics.Read(samples)
@@ -69,6 +69,15 @@ func Run(ctx context.Context) {
 			debug.SetGCPercent(percent)
 		}
 	}
+}
+
+// ceilingUnder gives the highest soft limit for a GOMEMLIMIT. The runtime overshoots its limit in a burst, as when
+// a whole fleet stops, so a twentieth is kept back for that.
+func ceilingUnder(memoryLimit int64) int64 {
+	if memoryLimit == math.MaxInt64 {
+		return memoryLimit // There is none.
+	}
+	return memoryLimit - memoryLimit/20
 }
 
 func percentFor(live int64) int {
@@ -109,7 +118,7 @@ func (c *chooser) limit(live int64, goroutines int, collected float64, now time.
 	return min(max(budget, int64(float64(live)*leastGrowth)), c.ceiling)
 }
 
-// lifted is the limit for a process that needs more than the budget. One that has a GOMEMLIMIT may use all of that.
+// lifted is the limit for a process that needs more than the budget. One that has a GOMEMLIMIT may use all up to its ceiling.
 func (c *chooser) lifted(live int64) int64 {
 	if c.ceiling != math.MaxInt64 {
 		return c.ceiling

@@ -54,3 +54,9 @@ func TestLiftedLimitWithoutACeiling(t *testing.T) {
 		}
 	}
 }
+
+func TestAPartOfGOMEMLIMITIsKeptBack(t *testing.T) {
+	if set, unset := ceilingUnder(460<<20), ceilingUnder(math.MaxInt64); set != 437<<20 || unset != math.MaxInt64 {
+		t.Errorf("%d MiB under a limit of 460, and %d bytes under none", set>>20, unset)
+	}
+}
