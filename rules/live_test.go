@@ -299,10 +299,10 @@ func TestASnapshotHoldsOnceWhatManyTablesShare(t *testing.T) {
 	first := must.Get(l.engine.Snapshot())
 	second := must.Get(must.Get(rules.RestoreEngine(first)).Snapshot())
 	for _, snapshot := range [][]byte{first, second} {
-		// Each request is in three windows and two tables of causes, and only its loss has a copy of its audit ID.
-		// As the first event of its batch, each has the same one.
+		// Each request is in three windows and two tables of causes, and it has a loss.
+		// As the first event of its batch, each has the same audit ID.
 		actors, auditIDs := bytes.Count(snapshot, []byte("one-of-a-kind")), bytes.Count(snapshot, []byte(l.deletions[0].AuditID))
-		if actors != 1 || auditIDs != 2*len(l.deletions) {
+		if actors != 1 || auditIDs != len(l.deletions) {
 			t.Errorf("the snapshot has the actor %d times, and the audit ID %d times", actors, auditIDs)
 		}
 	}

@@ -98,7 +98,7 @@ func (r *rig) expect(want ...string) {
 func observation(source facts.Source, seconds int, user, resource, name string) *facts.Observation {
 	request := &record.Request{
 		ID: record.Hash(uint64(seconds), user, name), Time: at(seconds), Actor: &record.Actor{ID: record.Hash(0, user), User: user},
-		Verb: "delete", Resource: resource, Namespace: "shop", Name: name, Code: 200,
+		Operation: &record.Operation{Verb: "delete", Resource: resource}, Namespace: "shop", Name: name, Code: 200,
 	}
 	return &facts.Observation{Source: source, Request: request, Time: at(seconds), Resource: resource, Object: &record.Object{Name: name}, Details: &facts.Details{}}
 }

@@ -53,11 +53,11 @@ func (list items) between(from, to record.Time) items {
 	return list[i:max(i, j)]
 }
 
-// insert adds an item in its place. A fleet has millions of short lists, so a full one grows by only a
-// quarter, where append would double it.
+// insert adds an item in its place. A fleet has millions of short lists, so a full one grows by only an
+// eighth, where append would double it.
 func (list *items) insert(it item) {
 	if n := len(*list); n == cap(*list) {
-		*list = append(make(items, 0, n+n/4+1), *list...)
+		*list = append(make(items, 0, n+n/8+1), *list...)
 	}
 	*list = slices.Insert(*list, list.firstAfter(it.time), it)
 }

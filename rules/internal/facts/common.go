@@ -16,8 +16,9 @@ const maxCommonParts = 512
 // client would keep a thousand copies of its name, its groups and the word "delete". A part is only ever
 // swapped for an equal one, so nothing here can change a result, and nothing here is stored.
 type commonParts struct {
-	words  map[string]string
-	actors map[uint64]*record.Actor
+	words      map[string]string
+	actors     map[uint64]*record.Actor
+	operations map[record.Operation]*record.Operation
 	// A cascade's deletions come in runs, so the last cause and the last party are enough.
 	lastLink  link
 	lastCause *Cause
@@ -37,8 +38,18 @@ func (c *commonParts) share(r *record.Record) {
 }
 
 func (c *commonParts) shareRequest(r *record.Request) {
-	r.Actor = c.actor(r.Actor)
-	r.Verb, r.Group, r.Resource, r.Namespace = c.word(r.Verb), c.word(r.Group), c.word(r.Resource), c.word(r.Namespace)
+	r.Actor, r.Operation, r.Namespace = c.actor(r.Actor), c.operation(r.Operation), c.word(r.Namespace)
+}
+
+func (c *commonParts) operation(o *record.Operation) *record.Operation {
+	if known := c.operations[*o]; known != nil {
+		return known
+	}
+	if c.operations == nil || len(c.operations) >= maxCommonParts {
+		c.operations = map[record.Operation]*record.Operation{}
+	}
+	c.operations[*o] = o
+	return o
 }
 
 func (c *commonParts) word(word string) string {

@@ -88,7 +88,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	}
 	if e.Heard {
 		f.notifyFrom = e.NotifyFrom
-		f.observe(&Observation{Source: Heartbeats, Request: &record.Request{Actor: record.Nobody}, Object: record.NoObject, Time: arrived, Details: NoDetails})
+		f.observe(&Observation{Source: Heartbeats, Request: record.NoRequest, Object: record.NoObject, Time: arrived, Details: NoDetails})
 	}
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]incoming, 0, len(e.Records))

@@ -87,7 +87,7 @@ func controller(name string) *record.Actor {
 func request(t record.Time, actor *record.Actor, verb, resource, name string) record.Request {
 	return record.Request{
 		ID: record.Hash(uint64(t), actor.User, verb, resource, name), Start: t, Time: t, Actor: actor,
-		Verb: verb, Resource: resource, Namespace: "shop", Name: name, Code: 200,
+		Operation: &record.Operation{Verb: verb, Resource: resource}, Namespace: "shop", Name: name, Code: 200,
 	}
 }
 
@@ -96,7 +96,7 @@ func deletion(t record.Time, actor *record.Actor, resource, name string) record.
 }
 
 func stopped(t record.Time, pod string) record.Record {
-	return record.Record{Kind: record.Finish, Request: record.Request{Time: t, Actor: record.Nobody, Namespace: "shop", Name: pod}}
+	return record.Record{Kind: record.Finish, Request: record.Request{Time: t, Actor: record.Nobody, Operation: record.NoOperation, Namespace: "shop", Name: pod}}
 }
 
 func TestACascadeIsFollowedBackToItsCause(t *testing.T) {

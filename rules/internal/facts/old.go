@@ -41,5 +41,5 @@ func (f *Facts) trackOldTermination(o *Observation, old bool) {
 
 // nobodysRequest stands in for the request of a step that no request is behind.
 func nobodysRequest(namespace string) *record.Request {
-	return &record.Request{Actor: record.Nobody, Resource: "namespaces", Namespace: namespace, Name: namespace}
+	return &record.Request{Actor: record.Nobody, Operation: &record.Operation{Resource: "namespaces"}, Namespace: namespace, Name: namespace}
 }

@@ -119,7 +119,7 @@ func (shared *Saver) saveCandidate(c *candidate) *snapshot.Candidate {
 	if c == nil {
 		return nil
 	}
-	saved := &snapshot.Candidate{Request: shared.request(c.Request), Object: shared.object(c.Object)}
+	saved := &snapshot.Candidate{Request: shared.Request(c.Request), Object: shared.object(c.Object)}
 	if c.Taints != nil {
 		saved.Taints, saved.TaintsKnown = *c.Taints, true
 	}
@@ -130,7 +130,7 @@ func (shared *Restorer) restoreCandidate(s *snapshot.Candidate) *candidate {
 	if s == nil {
 		return nil
 	}
-	return &candidate{Request: shared.request(s.Request), Object: shared.object(s.Object), Taints: taintsIf(s.TaintsKnown, s.Taints)}
+	return &candidate{Request: shared.Request(s.Request), Object: shared.object(s.Object), Taints: taintsIf(s.TaintsKnown, s.Taints)}
 }
 
 func (shared *Restorer) restoreCandidateList(list []*snapshot.Candidate) []*candidate {

@@ -1,6 +1,8 @@
 package facts
 
 import (
+	"cmp"
+
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -65,7 +67,8 @@ func (shared *Saver) object(o *record.Object) snapshot.Ref[record.Object] {
 	return shared.objects.refer(o, asItIs)
 }
 
-func (shared *Saver) request(r *record.Request) snapshot.Ref[snapshot.Request] {
+// Request refers to a request.
+func (shared *Saver) Request(r *record.Request) snapshot.Ref[snapshot.Request] {
 	return shared.requests.refer(r, func(r *record.Request) *snapshot.Request {
 		saved := &snapshot.Request{Request: *r, SharedActor: shared.Actor(r.Actor)}
 		saved.Actor = nil
@@ -85,7 +88,7 @@ func (shared *Saver) Observation(o *Observation) snapshot.Ref[snapshot.Observati
 
 func (shared *Saver) saveObservation(o *Observation) *snapshot.Observation {
 	saved := &snapshot.Observation{
-		Source: string(o.Source), Request: shared.request(o.Request), Time: o.Time, Resource: o.Resource, Object: shared.object(o.Object),
+		Source: string(o.Source), Request: shared.Request(o.Request), Time: o.Time, Resource: o.Resource, Object: shared.object(o.Object),
 		Occurrence: o.Occurrence, Related: o.Related, Inferred: o.Inferred, Cascade: o.Cascade,
 		Cause: shared.Cause(o.Cause), Routine: snapshot.Routine(o.Routine), Probe: (*snapshot.Probe)(o.Probe),
 		Rule: o.Rule, Fields: o.Fields, Party: shared.Party(o.Party), Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
@@ -120,9 +123,6 @@ func NewRestorer(section *snapshot.Shared) *Restorer {
 	return shared
 }
 
-// Word gives a string that equals word, and shares its memory with others that do.
-func (shared *Restorer) Word(word string) string { return shared.common.word(word) }
-
 // Actor follows a reference to an actor.
 func (shared *Restorer) Actor(ref snapshot.Ref[record.Actor]) *record.Actor {
 	return ref.In(shared.section.Actors)
@@ -145,11 +145,13 @@ func (shared *Restorer) object(ref snapshot.Ref[record.Object]) *record.Object {
 	return record.NoObject
 }
 
-func (shared *Restorer) request(ref snapshot.Ref[snapshot.Request]) *record.Request {
+// Request follows a reference to a request.
+func (shared *Restorer) Request(ref snapshot.Ref[snapshot.Request]) *record.Request {
 	saved := ref.In(shared.section.Requests)
 	if saved.Actor == nil {
 		saved.Actor = shared.Actor(saved.SharedActor)
 	}
+	saved.Operation = cmp.Or(saved.Operation, record.NoOperation)
 	shared.common.shareRequest(&saved.Request)
 	return &saved.Request
 }
@@ -167,12 +169,12 @@ func (shared *Restorer) Observation(ref snapshot.Ref[snapshot.Observation]) *Obs
 
 func (shared *Restorer) restoreObservation(s *snapshot.Observation) *Observation {
 	o := &Observation{
-		Source: Source(shared.Word(s.Source)), Request: shared.request(s.Request), Time: s.Time, Resource: shared.Word(s.Resource), Object: shared.object(s.Object),
+		Source: Source(shared.common.word(s.Source)), Request: shared.Request(s.Request), Time: s.Time, Resource: shared.common.word(s.Resource), Object: shared.object(s.Object),
 		Inferred: s.Inferred, Cascade: s.Cascade, Cause: shared.Cause(s.Cause), Party: shared.Party(s.Party), Provisional: s.Provisional,
 		Routine: Routine(s.Routine), Details: NoDetails,
 		NamespaceMetadata: (*alert.NamespaceMetadata)(s.NamespaceMetadata.In(shared.section.NamespaceMetadata)),
 	}
-	o.Routine.NamespacePattern = shared.Word(o.Routine.NamespacePattern)
+	o.Routine.NamespacePattern = shared.common.word(o.Routine.NamespacePattern)
 	if o.Source == Deletions {
 		return o
 	}

@@ -28,10 +28,10 @@ func (r *rendering) addChain(t *tracked) {
 		}
 	}
 	verb := "delete"
-	if worst.evicted {
+	if worst.isEviction() {
 		verb = "evict"
 	}
-	r.Chain = append(r.Chain, link(worst.actor, verb, worst.Ref, worst.time, worst.auditID))
+	r.Chain = append(r.Chain, link(worst.request.Actor, verb, worst.ref(), worst.time, worst.request.AuditID))
 
 	revisions, claimed := map[string]bool{}, map[string]bool{}
 	for _, o := range r.objects {
@@ -71,7 +71,7 @@ func (l *loss) responsible() *incident.Party {
 	case origin != nil:
 		return publicParty(origin.Actor, l.party.Certain)
 	}
-	return publicParty(l.actor, true)
+	return publicParty(l.request.Actor, true)
 }
 
 // soleActor gives the party of an incident with no losses, if all of its alerts have the same one.

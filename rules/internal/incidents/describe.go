@@ -12,7 +12,7 @@ import (
 func describeLosses(objects []object) string {
 	refs := make([]incident.Ref, len(objects))
 	for i, o := range objects {
-		refs[i] = o.Ref
+		refs[i] = o.ref()
 	}
 	return describe(refs)
 }
@@ -96,8 +96,8 @@ func whereLost(objects []object) string {
 	}
 	var namespaces []string
 	for _, o := range objects {
-		if !causes[o.Ref] && len(namespaces) < maxListed {
-			namespaces = appendNew(namespaces, o.Namespace)
+		if !causes[o.ref()] && len(namespaces) < maxListed {
+			namespaces = appendNew(namespaces, o.namespace())
 		}
 	}
 	namespaces = slices.DeleteFunc(namespaces, func(name string) bool {

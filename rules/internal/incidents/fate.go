@@ -153,7 +153,7 @@ func (l *loss) noteCreate(c create) bool {
 
 // fateAfter says what a new object under the loss's name amounts to.
 func (l *loss) fateAfter(c create) incident.Fate {
-	switch l.Resource {
+	switch l.request.Resource {
 	case "persistentvolumeclaims":
 		// A claim has its data back only if it asks for its old volume.
 		if !c.Described && !c.ByController {
@@ -174,17 +174,17 @@ func (l *loss) fateAfter(c create) incident.Fate {
 func (r *remade) fateOf(l *loss, replaced bool) incident.Fate {
 	isPod := l.returns == byReplacement || l.returns == byScaling
 	switch {
-	case l.Name == "":
+	case l.name == "":
 		return incident.Unknown
 	case l.since().backAt != 0:
 		return l.since().backAs
-	case l.held:
+	case l.since().held:
 		return incident.Terminating
 	case l.returns == withOwner:
 		return incident.Managed
 	case isPod && replaced:
 		return incident.Back
-	case isPod && !r.shown[controllersOfPods], !isPod && !r.showsCreatesOf(l.Resource):
+	case isPod && !r.shown[controllersOfPods], !isPod && !r.showsCreatesOf(l.request.Resource):
 		return incident.Unknown
 	case l.returns == byReplacement:
 		return incident.Managed

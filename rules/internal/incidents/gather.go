@@ -32,7 +32,7 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 			if m.Withdrawn || !m.covers(l) {
 				return false
 			}
-			isOutage := m.Severity != alert.Info && (l.Namespace == "" || slices.Contains(m.Unusual, l.Namespace))
+			isOutage := m.Severity != alert.Info && (l.namespace() == "" || slices.Contains(m.Unusual, l.namespace()))
 			return (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
 		})
 		if counted {
@@ -62,7 +62,7 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 	// A party may have asked twice, and the alert names only one of the requests.
 	for same := range k.byObject.of(l.key()) {
 		isSame := same == l || same.partyKey() == l.partyKey() && same.since().backAt == l.since().backAt && abs(same.time-l.time) < reach
-		if m := k.stuck[stuckKey(same.requestID, same.Name)]; m != nil && isSame {
+		if m := k.stuck[stuckKey(same.request.ID, same.name)]; m != nil && isSame {
 			return m
 		}
 	}
@@ -107,7 +107,7 @@ func (k *Keeper) isMisplaced(l *loss) bool { return k.homeOfLoss(l) != l.in }
 func (k *Keeper) gatherStuck(m *member) {
 	stuck := m.Stuck
 	for _, l := range slices.Collect(k.byObject.of(record.ObjectKey(stuck.Resource, stuck.Namespace, stuck.Name))) {
-		if l.requestID != m.DeletionID {
+		if l.request.ID != m.DeletionID {
 			continue
 		}
 		party, from := l.partyKey(), l.in
@@ -177,7 +177,7 @@ func (k *Keeper) putDown(lifted []*loss) {
 		from, to := l.in, k.homeOfLoss(l)
 		if from != nil && from != to {
 			if l.told != "" {
-				k.out.Update(incident.Update{Incident: from.id, Object: incident.Object{Ref: l.Ref}, Left: true})
+				k.out.Update(incident.Update{Incident: from.id, Object: incident.Object{Ref: l.ref()}, Left: true})
 			}
 			l.told = ""
 			if to != nil && from.heir == nil {

@@ -19,15 +19,15 @@ func helmUninstall(objects []object) (release incident.Ref) {
 		if o.party.Origin() != nil {
 			continue
 		}
-		name, isHistory := strings.CutPrefix(o.Name, helmPrefix)
+		name, isHistory := strings.CutPrefix(o.name, helmPrefix)
 		switch {
-		case !strings.HasPrefix(strings.ToLower(o.actor.Agent), "helm"):
+		case !strings.HasPrefix(strings.ToLower(o.request.Actor.Agent), "helm"):
 			return incident.Ref{}
-		case !isHistory || o.Resource != "secrets":
+		case !isHistory || o.request.Resource != "secrets":
 			lastDeleted = max(lastDeleted, o.time)
 			continue
 		}
-		this := incident.Ref{Namespace: o.Namespace, Name: name[:max(strings.LastIndex(name, ".v"), 0)]}
+		this := incident.Ref{Namespace: o.namespace(), Name: name[:max(strings.LastIndex(name, ".v"), 0)]}
 		release = cmp.Or(release, this)
 		if release != this {
 			return incident.Ref{}

@@ -16,14 +16,11 @@ const maxLossesPerObject = 8
 
 // loss is one request's deletion of one object.
 type loss struct {
-	incident.Ref
+	request       *record.Request
+	name          string // of the object; empty for a collection that the log does not list
 	time, arrived record.Time
-	requestID     uint64
-	auditID       string
-	actor         *record.Actor
-	party         *record.Party // nil if the actor is responsible
+	party         *record.Party // nil if the request's actor is responsible
 	volume        record.Mark   // of a claim
-	evicted       bool
 	// routine is set for expected work: it has been learned as routine, or an exception covers it.
 	routine bool
 	// incidental is set for what a rollout or a controller's tidying removes. Such a loss joins an
@@ -33,8 +30,6 @@ type loss struct {
 
 	// stale is set if something other than its fate has changed since the last Update.
 	stale bool
-	// held is set while its deletion has not ended.
-	held bool
 	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
 	told incident.Fate
 	// aftermath is nil for most losses, which keeps them small. Read it through since.
@@ -46,7 +41,8 @@ type loss struct {
 
 // aftermath is what the log has shown of an object since it was deleted.
 type aftermath struct {
-	// finalizers are those that hold it. A namespace can be held without any.
+	// held is set while its deletion has not ended. Finalizers are those that hold it. A namespace can be held without any.
+	held       bool
 	finalizers []string
 	// backAt is when an object of its name was next made, and backAs says what that amounts to.
 	backAt record.Time
@@ -75,13 +71,22 @@ const (
 	byScaling
 )
 
-func (l *loss) key() uint64 { return record.ObjectKey(l.Resource, l.Namespace, l.Name) }
+// namespace is the one that held the object. A namespace itself has none.
+func (l *loss) namespace() string { return l.request.Scope() }
+
+func (l *loss) ref() incident.Ref {
+	return incident.Ref{Resource: l.request.Resource, Namespace: l.namespace(), Name: l.name}
+}
+
+func (l *loss) isEviction() bool { return l.request.Subresource == "eviction" }
+
+func (l *loss) key() uint64 { return record.ObjectKey(l.request.Resource, l.namespace(), l.name) }
 
 func (l *loss) partyKey() string {
 	if l.party != nil {
 		return l.party.Key
 	}
-	return l.actor.User
+	return l.request.Actor.User
 }
 
 // originTime is when the first request of the loss's chain was answered.
@@ -107,12 +112,9 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	if !isLoss(o) {
 		return
 	}
-	r := o.Request
-	l := &loss{
-		Ref:  incident.Ref{Resource: o.Resource, Namespace: r.Scope(), Name: o.Object.Name},
-		time: o.Time, arrived: k.now, requestID: r.ID, auditID: r.AuditID, actor: r.Actor,
-		evicted: r.Subresource == "eviction", returns: wayBackOf(o), volume: o.Object.Volume,
-		held: o.StillHeld,
+	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume}
+	if o.StillHeld {
+		l.aftermath = &aftermath{held: true}
 	}
 	l.setParty(o)
 	if k.isRedundant(l) {
@@ -121,8 +123,8 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	k.byObject.add(l)
 	k.remade.lookBack(l)
 	k.putLoss(l, k.homeOfLoss(l))
-	if l.Resource == "namespaces" && l.party != nil {
-		k.reconsiderAlerts(l.actor.User) // The alert about it may have come while this waited for its cause.
+	if l.request.Resource == "namespaces" && l.party != nil {
+		k.reconsiderAlerts(l.request.Actor.User) // The alert about it may have come while this waited for its cause.
 	}
 }
 
@@ -217,7 +219,7 @@ func (k *Keeper) Revise(revised []*facts.Observation) {
 	moving := map[*loss]*facts.Observation{}
 	for _, o := range revised {
 		for l := range k.byObject.of(o.ObjectKey()) {
-			if l.requestID == o.Request.ID {
+			if l.request.ID == o.Request.ID {
 				moving[l] = o
 				affected = appendNew(appendNew(affected, l.partyKey()), o.PartyKey())
 			}
@@ -241,13 +243,13 @@ func (k *Keeper) Revise(revised []*facts.Observation) {
 func (k *Keeper) noteHold(o *facts.Observation, held bool, finalizers []string) {
 	for l := range k.byObject.of(o.ObjectKey()) {
 		// An end is the end of every deletion before it. Anything else is about one deletion.
-		isAbout := l.requestID == o.Related || !held && l.time <= o.Time
+		isAbout := l.request.ID == o.Related || !held && l.time <= o.Time
 		since := l.since()
-		if !isAbout || l.held == held && slices.Equal(since.finalizers, finalizers) {
+		if !isAbout || since.held == held && slices.Equal(since.finalizers, finalizers) {
 			continue
 		}
-		since.finalizers = finalizers
-		l.held, l.aftermath, l.stale = held, new(since), true
+		since.held, since.finalizers = held, finalizers
+		l.aftermath, l.stale = new(since), true
 		if l.in != nil {
 			k.markChanged(l.in, false)
 		}

@@ -21,9 +21,9 @@ type object struct {
 func (k *Keeper) objectsOf(t *tracked) []object {
 	objects, index := make([]object, 0, len(t.losses)), make(map[incident.Ref]int, len(t.losses))
 	for _, l := range t.losses {
-		i, known := index[l.Ref]
+		i, known := index[l.ref()]
 		if !known {
-			index[l.Ref], objects = len(objects), append(objects, object{loss: l, latest: l})
+			index[l.ref()], objects = len(objects), append(objects, object{loss: l, latest: l})
 			continue
 		}
 		o := &objects[i]
@@ -37,8 +37,8 @@ func (k *Keeper) objectsOf(t *tracked) []object {
 	replaced := k.replacedNamespaces(objects)
 	for i := range objects {
 		o := &objects[i]
-		o.fate, o.rank = k.remade.fateOf(o.latest, replaced[o.Namespace]), rankOf(o.loss)
-		if o.held && o.latest.since().backAt == 0 {
+		o.fate, o.rank = k.remade.fateOf(o.latest, replaced[o.namespace()]), rankOf(o.loss)
+		if o.since().held && o.latest.since().backAt == 0 {
 			o.fate = incident.Terminating
 		}
 	}
@@ -55,7 +55,7 @@ func compareLosses(a, b *loss) int {
 	if a.time != b.time {
 		return cmp.Compare(a.time, b.time)
 	}
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), cmp.Compare(a.requestID, b.requestID))
+	return cmp.Or(strings.Compare(a.namespace(), b.namespace()), strings.Compare(a.name, b.name), cmp.Compare(a.request.ID, b.request.ID))
 }
 
 // replacedNamespaces says in which namespaces controllers have made as many pods as were lost. A new
@@ -64,8 +64,8 @@ func (k *Keeper) replacedNamespaces(objects []object) map[string]bool {
 	lost, since := map[string]int{}, map[string]record.Time{}
 	for _, o := range objects {
 		if o.returns == byReplacement || o.returns == byScaling {
-			lost[o.Namespace]++
-			since[o.Namespace] = min(cmp.Or(since[o.Namespace], o.time), o.time)
+			lost[o.namespace()]++
+			since[o.namespace()] = min(cmp.Or(since[o.namespace()], o.time), o.time)
 		}
 	}
 	replaced := map[string]bool{}
@@ -76,7 +76,7 @@ func (k *Keeper) replacedNamespaces(objects []object) map[string]bool {
 }
 
 func (o object) public() incident.Object {
-	public := incident.Object{Ref: o.Ref, Fate: o.fate, DeletedAt: o.time.UTC(), DeletedBy: o.actor.User, AuditID: o.auditID}
+	public := incident.Object{Ref: o.ref(), Fate: o.fate, DeletedAt: o.time.UTC(), DeletedBy: o.request.Actor.User, AuditID: o.request.AuditID}
 	if o.party != nil && len(o.party.Steps) > 0 {
 		nearest := o.party.Steps[len(o.party.Steps)-1]
 		public.Cause = &incident.Ref{Resource: nearest.Request.Resource, Namespace: nearest.Request.Scope(), Name: nearest.Name}
@@ -93,21 +93,21 @@ func (o object) public() incident.Object {
 func (r *rendering) addObjects() {
 	for _, o := range r.objects {
 		r.noteStart(o.originTime())
-		namespace := o.Namespace
-		if o.Resource == "namespaces" {
-			namespace = o.Name
+		namespace := o.namespace()
+		if o.request.Resource == "namespaces" {
+			namespace = o.name
 		}
 		r.addNamespace(namespace)
-		if o.Name == "" || r.Removed[o.Resource] == 0 && len(r.Removed) >= maxListed {
+		if o.name == "" || r.Removed[o.request.Resource] == 0 && len(r.Removed) >= maxListed {
 			continue
 		}
-		r.Removed[o.Resource]++
+		r.Removed[o.request.Resource]++
 		r.reached.Removed++
 		switch {
 		case o.fate == incident.Unknown:
-			r.Unknown[o.Resource]++
+			r.Unknown[o.request.Resource]++
 		case o.fate == incident.Gone, o.fate == incident.Emptied, o.fate == incident.Terminating && o.returns == byHand:
-			r.StillGone[o.Resource]++
+			r.StillGone[o.request.Resource]++
 		}
 	}
 	r.Losses = worstOfEachKind(r.objects)
@@ -120,8 +120,8 @@ func worstOfEachKind(objects []object) []incident.Object {
 	for perResource := 1; len(picked) < min(len(objects), incident.MaxLosses); perResource *= 2 {
 		seen := map[string]int{}
 		for i, o := range objects {
-			seen[o.Resource]++
-			if n := seen[o.Resource]; n > perResource/2 && n <= perResource && len(picked) < incident.MaxLosses {
+			seen[o.request.Resource]++
+			if n := seen[o.request.Resource]; n > perResource/2 && n <= perResource && len(picked) < incident.MaxLosses {
 				picked = append(picked, i)
 			}
 		}
@@ -145,11 +145,11 @@ var worstFirst = []string{
 const anyCustom, anyOther = "*.*", "*"
 
 func rankOf(l *loss) int {
-	resource := l.Resource
+	resource := l.request.Resource
 	if strings.Contains(resource, ".") {
 		resource = anyCustom
 	}
-	if isMadeByTooling(l.Resource, l.Name) {
+	if isMadeByTooling(l.request.Resource, l.name) {
 		return len(worstFirst)
 	}
 	if rank := slices.Index(worstFirst, resource); rank >= 0 {

@@ -182,7 +182,7 @@ func (k *Keeper) followedLoss(m *member) *loss {
 	}
 	var found *loss
 	for l := range k.byObject.of(m.Share.Objects[0]) {
-		if l.requestID == m.DeletionID {
+		if l.request.ID == m.DeletionID {
 			found = l
 		}
 	}
@@ -194,7 +194,7 @@ func (k *Keeper) blockedHome(m *member) *tracked {
 	var home *tracked
 	for _, object := range m.Share.Objects {
 		for l := range k.byObject.of(object) {
-			isMeant := m.OfDeletions && l.partyKey() == m.Share.Party && m.covers(l) || !m.OfDeletions && l.requestID == m.DeletionID
+			isMeant := m.OfDeletions && l.partyKey() == m.Share.Party && m.covers(l) || !m.OfDeletions && l.request.ID == m.DeletionID
 			if !isMeant {
 				continue
 			}

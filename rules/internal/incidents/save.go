@@ -91,24 +91,21 @@ func restoreMembership(m snapshot.Member) membership {
 }
 
 func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
+	since := l.since()
 	return snapshot.Loss{
-		Resource: l.Resource, Namespace: l.Namespace, Name: l.Name, Time: l.time, Arrived: l.arrived, RequestID: l.requestID,
-		AuditID: l.auditID, Actor: shared.Actor(l.actor), Party: shared.Party(l.party),
-		Evicted: l.evicted, Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume,
-		Held: l.held, Finalizers: l.since().finalizers, BackAt: l.since().backAt, BackAs: l.since().backAs, Told: l.told, Stale: l.stale,
+		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Party: shared.Party(l.party),
+		Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume, Told: l.told, Stale: l.stale,
+		Held: since.held, Finalizers: since.finalizers, BackAt: since.backAt, BackAs: since.backAs,
 	}
 }
 
 func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss {
 	l := &loss{
-		Ref:  incident.Ref{Resource: shared.Word(saved.Resource), Namespace: shared.Word(saved.Namespace), Name: saved.Name},
-		time: saved.Time, arrived: saved.Arrived, requestID: saved.RequestID, auditID: saved.AuditID,
-		actor: shared.Actor(saved.Actor), party: shared.Party(saved.Party),
-		evicted: saved.Evicted, routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume,
-		held: saved.Held, told: saved.Told, stale: saved.Stale,
+		request: shared.Request(saved.Request), name: saved.Name, time: saved.Time, arrived: saved.Arrived, party: shared.Party(saved.Party),
+		routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume, told: saved.Told, stale: saved.Stale,
 	}
-	if len(saved.Finalizers) > 0 || saved.BackAt != 0 {
-		l.aftermath = &aftermath{finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs}
+	if saved.Held || len(saved.Finalizers) > 0 || saved.BackAt != 0 {
+		l.aftermath = &aftermath{held: saved.Held, finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs}
 	}
 	k.byObject.add(l)
 	return l

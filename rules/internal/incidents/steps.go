@@ -47,7 +47,7 @@ func (r *rendering) addNextSteps() {
 // waysBack says how to get the objects back: through the tool that made them if there is one, and from the log.
 func (r *rendering) waysBack() (steps []alert.Step) {
 	needsRestoring := func(o object) bool {
-		return o.Name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling)
+		return o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling)
 	}
 	if !slices.ContainsFunc(r.objects, needsRestoring) {
 		return nil

@@ -106,7 +106,7 @@ func (r *rendering) lossTitle() string {
 func withOtherOrigins(followed, own []object) []object {
 	deletions := map[uint64]bool{}
 	for _, o := range own {
-		deletions[o.requestID] = true
+		deletions[o.request.ID] = true
 	}
 	return slices.DeleteFunc(slices.Clone(followed), func(o object) bool {
 		origin := o.party.Origin()
@@ -126,7 +126,7 @@ func (r *rendering) withVitalObjects(title string) string {
 	}
 	var names []string
 	for _, o := range r.objects {
-		if vital[o.key()] && !strings.HasPrefix(o.Resource, "persistentvolume") && !strings.Contains(title, o.Name) {
+		if vital[o.key()] && !strings.HasPrefix(o.request.Resource, "persistentvolume") && !strings.Contains(title, o.name) {
 			names = append(names, describeLosses([]object{o}))
 		}
 	}
@@ -138,8 +138,8 @@ func (r *rendering) withVitalObjects(title string) string {
 
 // ownDeed says what a party did by its own requests: "deleted 4 namespaces", "evicted 16 pods".
 func ownDeed(own []object) string {
-	evicted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return !o.evicted })
-	deleted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return o.evicted })
+	evicted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return !o.isEviction() })
+	deleted := slices.DeleteFunc(slices.Clone(own), func(o object) bool { return o.isEviction() })
 	switch {
 	case len(evicted) == 0:
 		return "deleted " + describeLosses(deleted)
@@ -190,8 +190,8 @@ func agentOf(followed []object) string {
 				return "and " + wording.Label(actor.User)
 			}
 		}
-		if o.actor.Controller == "" && o.actor.User != o.party.Key && o.Resource != "persistentvolumes" {
-			return "and " + wording.Label(o.actor.User)
+		if o.request.Actor.Controller == "" && o.request.Actor.User != o.party.Key && o.request.Resource != "persistentvolumes" {
+			return "and " + wording.Label(o.request.Actor.User)
 		}
 	}
 	return "which"
@@ -200,7 +200,7 @@ func agentOf(followed []object) string {
 func faultTitle(objects []object, place string) string {
 	worst := objects[0]
 	if worst.party == nil || worst.party.Fault != record.NodesFailed {
-		return fmt.Sprintf("%s removed %s%s, with no cause in sight", wording.Capital(wording.Label(worst.actor.User)), describeLosses(objects), place)
+		return fmt.Sprintf("%s removed %s%s, with no cause in sight", wording.Capital(wording.Label(worst.request.Actor.User)), describeLosses(objects), place)
 	}
 	// Without bodies, the log shows neither what was wrong nor which pod was on which node.
 	what := "Nodes stopped answering"

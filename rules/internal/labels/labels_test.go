@@ -13,7 +13,7 @@ const start = 20_000 * record.Day
 
 // write is a request that leaves a namespace with a team label, or with none if team is empty.
 func write(name, team string, at record.Time) record.Record {
-	r := record.Record{Request: record.Request{Resource: "namespaces", Time: at}, Labels: &record.Labels{Name: name}}
+	r := record.Record{Request: record.Request{Operation: &record.Operation{Resource: "namespaces"}, Time: at}, Labels: &record.Labels{Name: name}}
 	if team != "" {
 		r.Labels.Labels = map[string]string{"team": team}
 	}
@@ -21,7 +21,7 @@ func write(name, team string, at record.Time) record.Record {
 }
 
 func gone(name string, at record.Time) record.Record {
-	return record.Record{Request: record.Request{Resource: "namespaces", Time: at}, State: &record.Namespace{Name: name, Gone: true}}
+	return record.Record{Request: record.Request{Operation: &record.Operation{Resource: "namespaces"}, Time: at}, State: &record.Namespace{Name: name, Gone: true}}
 }
 
 func TestWhichLabelsAreKnown(t *testing.T) {

@@ -19,7 +19,7 @@ func evaluate(t testing.TB, source string, body []byte) (value string, steps int
 	if len(mistakes) > 0 {
 		t.Fatalf("%s: %v", source, mistakes[0])
 	}
-	scope := rule.Scope(&facts.Observation{Request: &record.Request{Actor: record.Nobody}})
+	scope := rule.Scope(&facts.Observation{Request: record.NoRequest})
 	scope.Bodies = &Bodies{Event: &audit.Event{Request: body, RequestURI: "/?c=1&a=1&b=1", Annotations: []byte(`{"c":"","a":"","b":""}`)}}
 	scope.Allowance = new(MaxSteps)
 	value, err = rule.fields["value"].Text(&scope)

@@ -150,7 +150,7 @@ func owner(s *Scope) record.Owner {
 	return *s.Object.Owner
 }
 
-var noCause = &facts.Cause{Request: &record.Request{Actor: record.Nobody}}
+var noCause = &facts.Cause{Request: record.NoRequest}
 
 // cause is the deletion's cause, or an empty one.
 func cause(s *Scope) *facts.Cause {

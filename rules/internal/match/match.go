@@ -23,8 +23,10 @@ type Matcher struct {
 	// actors lets the records of one client share one Actor.
 	actors map[uint64]*record.Actor
 	// Most events give no record, so each is drafted here first, where it costs no allocation.
-	draft      record.Record
-	draftActor record.Actor
+	draft          record.Record
+	draftActor     record.Actor
+	draftOperation record.Operation
+	lastOperation  *record.Operation // the latest that was kept
 }
 
 // Append adds an event's records to a list. An event gives none, one, or several if it is a

@@ -35,12 +35,12 @@ func (m *Matcher) startDraft(e *audit.Event) *record.Record {
 		User: e.Username, Impersonated: e.Impersonated, Agent: e.UserAgent, IP: e.SourceIP,
 		Controller: kube.Controller(e.Username, e.UserAgent),
 	}
+	m.draftOperation = record.Operation{Verb: e.Verb, Group: e.Group, Resource: kube.Qualified(e.Group, e.Resource), Subresource: e.Subresource}
 	r := &m.draft
 	*r = record.Record{}
 	r.Request = record.Request{
 		AuditID: e.AuditID, Start: record.At(e.Received), Time: record.At(e.Time), Actor: &m.draftActor,
-		Verb: e.Verb, Group: e.Group, Resource: kube.Qualified(e.Group, e.Resource), Subresource: e.Subresource,
-		Namespace: e.Namespace, Name: e.Name, Code: e.Code,
+		Operation: &m.draftOperation, Namespace: e.Namespace, Name: e.Name, Code: e.Code,
 	}
 	if r.Start == 0 {
 		r.Start = r.Time
@@ -60,16 +60,22 @@ func (m *Matcher) startDraft(e *audit.Event) *record.Record {
 func (m *Matcher) detach(r *record.Request, e *audit.Event) {
 	r.ID = record.Hash(uint64(r.Start), e.AuditID, e.Verb, e.RequestURI, e.Name, e.Username)
 	r.Actor = m.keepActor(r.Actor, e.Extra, e.Groups)
-	r.AuditID, r.Verb, r.Subresource = text.Cut(r.AuditID, maxWord), text.Cut(r.Verb, maxWord), text.Cut(r.Subresource, maxWord)
-	r.Group, r.Resource = keepName(r.Group), keepName(r.Resource)
-	r.Namespace, r.Name, r.Selector = keepName(r.Namespace), keepName(r.Name), keepName(r.Selector)
+	r.AuditID, r.Namespace, r.Name = text.Cut(r.AuditID, maxWord), keepName(r.Namespace), keepName(r.Name)
+	// Requests come in runs that ask for the same, and those share one copy.
+	if m.lastOperation == nil || *m.lastOperation != *r.Operation {
+		m.lastOperation = &record.Operation{
+			Verb: text.Cut(r.Verb, maxWord), Group: keepName(r.Group), Resource: keepName(r.Resource),
+			Subresource: text.Cut(r.Subresource, maxWord), Selector: keepName(r.Selector),
+		}
+	}
+	r.Operation = m.lastOperation
 }
 
 // finishedPod keeps, of a kubelet's last delete, only which pod it was. There is one for every pod
 // that stops, and nobody is to blame for it.
 func finishedPod(r *record.Record) record.Record {
 	return record.Record{Kind: record.Finish, Request: record.Request{
-		Time: r.Time, Actor: record.Nobody, Namespace: keepName(r.Namespace), Name: keepName(r.Name),
+		Time: r.Time, Actor: record.Nobody, Operation: record.NoOperation, Namespace: keepName(r.Namespace), Name: keepName(r.Name),
 	}}
 }
 

@@ -1,6 +1,9 @@
 package record
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Version is the format of journal entries. It is an entry's first byte.
 const Version = 1
@@ -93,7 +96,7 @@ func Decode(data []byte, room []Record) (*Entry, error) {
 	}
 	for i := range e.Records {
 		r := &e.Records[i]
-		r.Actor = Nobody
+		r.Actor, r.Operation = Nobody, cmp.Or(r.Operation, NoOperation)
 		if r.ActorRef < 0 || r.ActorRef > len(e.Actors) || r.ActorRef > 0 && e.Actors[r.ActorRef-1] == nil {
 			return nil, fmt.Errorf("journal entry: record %d names an actor that is not there", i)
 		} else if r.ActorRef > 0 {

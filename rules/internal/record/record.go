@@ -85,17 +85,29 @@ type Request struct {
 	Start Time   `cbor:"3,keyasint,omitempty"`
 	Time  Time   `cbor:"4,keyasint,omitempty"`
 	Actor *Actor `cbor:"5,keyasint,omitempty"`
+	*Operation
+	// Namespace is, for a namespace, its own name.
+	Namespace string `cbor:"10,keyasint,omitempty"`
+	Name      string `cbor:"11,keyasint,omitempty"`
+	Code      int    `cbor:"13,keyasint,omitempty"`
+}
+
+// Operation is what a request asked for, and of which kind of object. Many requests point to the same
+// one, so it never changes once it is kept. Its fields are stored as if they were the request's own.
+type Operation struct {
 	Verb  string `cbor:"6,keyasint,omitempty"`
 	Group string `cbor:"7,keyasint,omitempty"`
 	// Resource carries its group if it is a custom one, as in "widgets.example.com".
 	Resource    string `cbor:"8,keyasint,omitempty"`
 	Subresource string `cbor:"9,keyasint,omitempty"`
-	// Namespace is, for a namespace, its own name.
-	Namespace string `cbor:"10,keyasint,omitempty"`
-	Name      string `cbor:"11,keyasint,omitempty"`
-	Selector  string `cbor:"12,keyasint,omitempty"`
-	Code      int    `cbor:"13,keyasint,omitempty"`
+	Selector    string `cbor:"12,keyasint,omitempty"`
 }
+
+// NoOperation stands in where there is none, so that a request's Operation is never nil.
+var NoOperation = &Operation{}
+
+// NoRequest stands in where no request is behind something.
+var NoRequest = &Request{Actor: Nobody, Operation: NoOperation}
 
 // Outcome classifies an HTTP status. A log that gives none is taken to mean success.
 func Outcome(code int) alert.Outcome {

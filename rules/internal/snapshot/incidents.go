@@ -86,16 +86,11 @@ type Share struct {
 
 // Loss is one request's deletion of one object.
 type Loss struct {
-	Resource   string            `cbor:"1,keyasint,omitempty"`
-	Namespace  string            `cbor:"2,keyasint,omitempty"`
+	Request    Ref[Request]      `cbor:"1,keyasint,omitempty"`
 	Name       string            `cbor:"3,keyasint,omitempty"`
 	Time       record.Time       `cbor:"4,keyasint,omitempty"`
 	Arrived    record.Time       `cbor:"5,keyasint,omitempty"`
-	RequestID  uint64            `cbor:"6,keyasint,omitempty"`
-	AuditID    string            `cbor:"7,keyasint,omitempty"`
-	Actor      Ref[record.Actor] `cbor:"8,keyasint,omitempty"`
 	Party      Ref[record.Party] `cbor:"9,keyasint,omitempty"`
-	Evicted    bool              `cbor:"10,keyasint,omitempty"`
 	Routine    bool              `cbor:"11,keyasint,omitempty"`
 	Incidental bool              `cbor:"12,keyasint,omitempty"`
 	Returns    uint8             `cbor:"13,keyasint,omitempty"`
