@@ -44,7 +44,11 @@ func TestWhichLabelsAreKnown(t *testing.T) {
 		ignore := func(string, int) {}
 		s := Restore(snapshot.Labels{}, ignore)
 		for _, a := range c.arrivals {
-			s.Apply(&record.Entry{Arrived: start + a.after, Records: []record.Record{a.record}})
+			entry := &record.Entry{Arrived: start + a.after}
+			if a.record.Operation != nil {
+				entry.Records = []record.Record{a.record}
+			}
+			s.Apply(entry)
 			s = Restore(s.Save(), ignore)
 		}
 		if got := s.OfNamespace("a").Labels["team"]; got != c.want {
