@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -392,5 +393,29 @@ func TestAVolumeThatArrivesBeforeItsClaimIsStillACascade(t *testing.T) {
 	if got, want := l.alerts("bulk-delete"), replay(t, set, log, 0).Alerts; len(volumes) == 0 || len(got) != 1 ||
 		!slices.ContainsFunc(want, func(a alert.Alert) bool { return a.Summary == got[0].Summary }) {
 		t.Errorf("got %q, want one of %q", essence(got), essence(want))
+	}
+}
+
+// A topic with several partitions gives each of them in order, but one may be well ahead of another. A volume's
+// deletion can then open an incident for the storage driver, before anything is known of the person behind it.
+func TestAnIncidentMergesIntoOneThatOpensJustAfterItIsEmptied(t *testing.T) {
+	set, lines := load(t, "", ""), split(t, outageLog(t, "real-argo-application-deleted"))
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		partitions := make([][]line, 2+random.IntN(3))
+		for message := range slices.Chunk(lines, 1+random.IntN(30)) {
+			i := random.IntN(len(partitions))
+			partitions[i] = append(partitions[i], message...)
+		}
+		l := newLive(t, set, lines[len(lines)-1].time)
+		for _, partition := range partitions {
+			for batch := range slices.Chunk(partition, 5+random.IntN(200)) {
+				l.post(l.now.Add(time.Millisecond), join(batch))
+			}
+		}
+		l.until(l.now.Add(3 * time.Minute))
+		if unmerged := slices.DeleteFunc(l.result().Incidents, func(i incident.Incident) bool { return i.MergedInto != "" }); len(unmerged) != 1 {
+			t.Errorf("seed %d: %q", seed, titles(unmerged))
+		}
 	}
 }

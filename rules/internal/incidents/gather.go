@@ -180,7 +180,9 @@ func (k *Keeper) putDown(lifted []*loss) {
 				k.out.Update(incident.Update{Incident: from.id, Object: incident.Object{Ref: l.ref()}, Left: true})
 			}
 			l.told = ""
-			if to != nil && from.heir == nil {
+			if to == nil {
+				from.loosened = append(from.loosened, l)
+			} else if from.heir == nil {
 				from.heir = to
 			}
 		}

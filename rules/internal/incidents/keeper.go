@@ -96,8 +96,9 @@ type tracked struct {
 	named bool
 
 	// These matter only within one entry, and are not stored.
-	heir *tracked // Its latest alert or loss to leave went there.
-	gone bool     // It has been merged or forgotten.
+	heir     *tracked // Its latest alert or loss to leave went there.
+	loosened []*loss  // These left for no incident, but may join one before the entry ends.
+	gone     bool     // It has been merged or forgotten.
 }
 
 // New starts with no incidents.
@@ -187,7 +188,7 @@ func (k *Keeper) Flush() {
 	slices.SortFunc(k.changed, func(a, b *tracked) int { return cmp.Compare(a.id, b.id) })
 	heldBack := k.changed[:0]
 	for _, t := range k.changed {
-		t.heir = nil
+		t.heir, t.loosened = nil, nil
 		switch {
 		case t.gone || k.out.LastOnly:
 			t.changed = false

@@ -18,7 +18,7 @@ func (k *Keeper) mergeEmptied() {
 		lifted := t.losses
 		t.losses, t.lastLoss = nil, 0
 		k.putDown(lifted)
-		heir := t.heir
+		heir := cmp.Or(t.heir, t.homeOfLoosened())
 		for hops := 0; heir != nil && heir.gone && hops < len(k.changed); hops++ {
 			heir = heir.heir
 		}
@@ -28,6 +28,17 @@ func (k *Keeper) mergeEmptied() {
 			k.forget(t)
 		}
 	}
+}
+
+// homeOfLoosened gives the incident that has taken in one of the losses that this one let go, or nil. A
+// revision moves losses before it moves alerts, so their new party may have had no incident at that point.
+func (t *tracked) homeOfLoosened() *tracked {
+	for _, l := range t.loosened {
+		if l.in != nil && l.in != t {
+			return l.in
+		}
+	}
+	return nil
 }
 
 // merge hands an emptied incident over to its heir. If people know only of the emptied one, the heir
