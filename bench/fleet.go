@@ -131,15 +131,22 @@ func (f *fleetSender) run(n int, probed, end time.Time) error {
 
 // fleetMemory gives each cluster 40 minutes of deletions, which is more than its windows hold, and
 // then stops the daemon. The memory limit is what the chart sets for 512 MiB.
+//
+// Each pair of a user and a namespace costs a series of kubewitness_deletions_total, so there are two fleets.
 func (b *bench) fleetMemory() error {
-	s, err := b.serveWith([]string{"GOMEMLIMIT=460MiB"}, "fleet-memory", "--insecure")
+	return errors.Join(b.fleetMemoryWith(tenancy{users: 20, namespaces: 30}), b.fleetMemoryWith(spreadWidely))
+}
+
+func (b *bench) fleetMemoryWith(t tenancy) error {
+	name := fmt.Sprint("fleet-memory-", t.namespaces)
+	s, err := b.serveWith([]string{"GOMEMLIMIT=460MiB"}, name, "--insecure")
 	if err != nil {
 		return err
 	}
 	const deletions = int(40 * time.Minute / deletionInterval)
 	events := make([][]byte, deletions)
 	for n := range events {
-		events[n] = appendDeletion(nil, n, time.Now().Add(time.Duration(n-deletions)*deletionInterval))
+		events[n] = t.appendDeletion(nil, n, time.Now().Add(time.Duration(n-deletions)*deletionInterval))
 	}
 	body := eventList(events)
 	var senders errgroup.Group
@@ -147,13 +154,13 @@ func (b *bench) fleetMemory() error {
 	for n := range *clusters {
 		senders.Go(func() error { return post(s.client, s.webhook+"/"+clusterName(n), body) })
 	}
-	err = errors.Join(senders.Wait(), s.awaitEmptyJournal(), s.saveProfile("fleet-memory", "heap?gc=1"))
+	err = errors.Join(senders.Wait(), s.awaitEmptyJournal(), s.saveProfile(name, "heap?gc=1"))
 	began := time.Now()
 	peak, stopErr := peakUntil(s.cmd, s.stop)
 	if err := errors.Join(err, stopErr); err != nil {
 		return err
 	}
-	report(fmt.Sprintf("%d clusters with 40 minutes of deletions", *clusters), "peak %d MiB; stopped in %.1f s, with %d clusters interrupted",
+	report(fmt.Sprintf("%d clusters, 40 minutes in %d namespaces", *clusters, t.namespaces), "peak %d MiB; stopped in %.1f s, with %d clusters interrupted",
 		int(peak), time.Since(began).Seconds(), strings.Count(s.log.String(), "interrupted"))
 	return nil
 }

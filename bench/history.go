@@ -146,7 +146,16 @@ func deletions(from, count int) []byte {
 
 // appendDeletion adds the event of the n-th pod's deletion.
 func appendDeletion(body []byte, n int, at time.Time) []byte {
+	return spreadWidely.appendDeletion(body, n, at)
+}
+
+// tenancy says over how many users and namespaces a cluster's deletions are spread.
+type tenancy struct{ users, namespaces int }
+
+var spreadWidely = tenancy{users: 5, namespaces: 200}
+
+func (t tenancy) appendDeletion(body []byte, n int, at time.Time) []byte {
 	return fmt.Appendf(body, `{"level":"Metadata","auditID":"%08x-%04x-4000-8000-%012x","stage":"ResponseComplete","verb":"delete",`+
 		`"user":{"username":"operator-%d"},"userAgent":"operator/v1.%[4]d","objectRef":{"resource":"pods","namespace":"team-%d","name":%q},`+
-		`"responseStatus":{"code":200},"stageTimestamp":%q}`, uint32(n)*2246822519, uint16(n*7), n*40503, n%5, n%200, podName(n), at.UTC().Format(stampLayout))
+		`"responseStatus":{"code":200},"stageTimestamp":%q}`, uint32(n)*2246822519, uint16(n*7), n*40503, n%t.users, n%t.namespaces, podName(n), at.UTC().Format(stampLayout))
 }
