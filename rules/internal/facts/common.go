@@ -7,8 +7,17 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// maxCommonParts bounds each table of commonParts. A full table starts afresh, which costs only memory.
 const maxCommonParts = 512
+
+// partTable holds up to maxCommonParts parts of one kind. A full table starts afresh, which costs only memory.
+type partTable[Key comparable, Part any] map[Key]Part
+
+func (t *partTable[Key, Part]) put(key Key, part Part) {
+	if *t == nil || len(*t) >= maxCommonParts {
+		*t = partTable[Key, Part]{}
+	}
+	(*t)[key] = part
+}
 
 // commonParts lets the records that are kept share what they have in common.
 //
@@ -16,9 +25,9 @@ const maxCommonParts = 512
 // client would keep a thousand copies of its name, its groups and the word "delete". A part is only ever
 // swapped for an equal one, so nothing here can change a result, and nothing here is stored.
 type commonParts struct {
-	words      map[string]string
-	actors     map[uint64]*record.Actor
-	operations map[record.Operation]*record.Operation
+	words      partTable[string, string]
+	actors     partTable[uint64, *record.Actor]
+	operations partTable[record.Operation, *record.Operation]
 	// A cascade's deletions come in runs, so the last cause and the last party are enough.
 	lastLink  link
 	lastCause *Cause
@@ -32,7 +41,7 @@ func (c *commonParts) share(r *record.Record) {
 		o := &r.Objects[i]
 		o.Node = c.word(o.Node)
 		if o.Name == r.Name {
-			o.Name = r.Name
+			o.Name = r.Name // The text is the same, but now one copy of it serves both.
 		}
 	}
 }
@@ -45,10 +54,7 @@ func (c *commonParts) operation(o *record.Operation) *record.Operation {
 	if known := c.operations[*o]; known != nil {
 		return known
 	}
-	if c.operations == nil || len(c.operations) >= maxCommonParts {
-		c.operations = map[record.Operation]*record.Operation{}
-	}
-	c.operations[*o] = o
+	c.operations.put(*o, o)
 	return o
 }
 
@@ -56,10 +62,7 @@ func (c *commonParts) word(word string) string {
 	if known, ok := c.words[word]; ok || word == "" {
 		return known
 	}
-	if c.words == nil || len(c.words) >= maxCommonParts {
-		c.words = map[string]string{}
-	}
-	c.words[word] = word
+	c.words.put(word, word)
 	return word
 }
 
@@ -68,10 +71,7 @@ func (c *commonParts) actor(a *record.Actor) *record.Actor {
 	if known := c.actors[key]; known != nil && isSameActor(known, a) {
 		return known
 	}
-	if c.actors == nil || len(c.actors) >= maxCommonParts {
-		c.actors = map[uint64]*record.Actor{}
-	}
-	c.actors[key] = a
+	c.actors.put(key, a)
 	return a
 }
 

@@ -55,6 +55,7 @@ type Facts struct {
 
 // incoming is a record that is being joined. The record is large, and its memory is used again for the next
 // entry. So whatever outlives the entry points to this copy of its request, and never to the record.
+// The field Request hides the record's own, so r.Request is always the copy.
 type incoming struct {
 	*record.Record
 	Request *record.Request

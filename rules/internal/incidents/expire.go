@@ -141,8 +141,8 @@ func (k *Keeper) Rewind(now record.Time) {
 	for object := range k.byObject {
 		for l := range k.byObject.of(object) {
 			record.Limit(now, &l.time, &l.arrived)
-			if l.aftermath != nil {
-				record.Limit(now, &l.aftermath.backAt)
+			if l.knownAftermath != nil {
+				record.Limit(now, &l.knownAftermath.backAt)
 			}
 		}
 	}

@@ -140,14 +140,14 @@ func (r *remade) lookBack(l *loss) {
 
 // noteCreate takes in that an object of the loss's name was made, and reports whether that changes anything.
 func (l *loss) noteCreate(c create) bool {
-	fate, since := l.fateAfter(c), l.since()
+	fate, after := l.fateAfter(c), l.aftermath()
 	// An empty claim may be replaced by one that has the old data. Otherwise the first create counts.
-	isBetter := fate == incident.Back && since.backAs != incident.Back || (fate == incident.Back) == (since.backAs == incident.Back) && c.Time < since.backAt
-	if c.Time <= l.time || since.backAt != 0 && !isBetter {
+	isBetter := fate == incident.Back && after.backAs != incident.Back || (fate == incident.Back) == (after.backAs == incident.Back) && c.Time < after.backAt
+	if c.Time <= l.time || after.backAt != 0 && !isBetter {
 		return false
 	}
-	since.backAt, since.backAs = c.Time, fate
-	l.aftermath, l.stale = new(since), true
+	after.backAt, after.backAs = c.Time, fate
+	l.knownAftermath, l.stale = new(after), true
 	return true
 }
 
@@ -176,9 +176,9 @@ func (r *remade) fateOf(l *loss, replaced bool) incident.Fate {
 	switch {
 	case l.name == "":
 		return incident.Unknown
-	case l.since().backAt != 0:
-		return l.since().backAs
-	case l.since().held:
+	case l.aftermath().backAt != 0:
+		return l.aftermath().backAs
+	case l.aftermath().held:
 		return incident.Terminating
 	case l.returns == withOwner:
 		return incident.Managed

@@ -32,8 +32,8 @@ type loss struct {
 	stale bool
 	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
 	told incident.Fate
-	// aftermath is nil for most losses, which keeps them small. Read it through since.
-	aftermath *aftermath
+	// knownAftermath is nil for most losses, which keeps them small. Read it through aftermath.
+	knownAftermath *aftermath
 
 	in           *tracked // nil while it is loose
 	nextOfObject *loss    // See lossIndex.
@@ -49,12 +49,12 @@ type aftermath struct {
 	backAs incident.Fate
 }
 
-// since gives the loss's aftermath, which may be empty.
-func (l *loss) since() aftermath {
-	if l.aftermath == nil {
+// aftermath gives what is known of the object since its deletion, which may be nothing.
+func (l *loss) aftermath() aftermath {
+	if l.knownAftermath == nil {
 		return aftermath{}
 	}
-	return *l.aftermath
+	return *l.knownAftermath
 }
 
 // wayBack says how a removed object can come back.
@@ -114,7 +114,7 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	}
 	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume}
 	if o.StillHeld {
-		l.aftermath = &aftermath{held: true}
+		l.knownAftermath = &aftermath{held: true}
 	}
 	l.setParty(o)
 	if k.isRedundant(l) {
@@ -142,7 +142,7 @@ func (k *Keeper) isRedundant(l *loss) bool {
 
 // isRepeatedBy reports whether a later loss would tell nothing new.
 func (l *loss) isRepeatedBy(later *loss) bool {
-	return l.partyKey() == later.partyKey() && l.since().backAt == 0 && l.time <= later.time && later.time-l.time < reach
+	return l.partyKey() == later.partyKey() && l.aftermath().backAt == 0 && l.time <= later.time && later.time-l.time < reach
 }
 
 func (l *loss) setParty(o *facts.Observation) {
@@ -244,12 +244,12 @@ func (k *Keeper) noteHold(o *facts.Observation, held bool, finalizers []string) 
 	for l := range k.byObject.of(o.ObjectKey()) {
 		// An end is the end of every deletion before it. Anything else is about one deletion.
 		isAbout := l.request.ID == o.Related || !held && l.time <= o.Time
-		since := l.since()
-		if !isAbout || since.held == held && slices.Equal(since.finalizers, finalizers) {
+		after := l.aftermath()
+		if !isAbout || after.held == held && slices.Equal(after.finalizers, finalizers) {
 			continue
 		}
-		since.held, since.finalizers = held, finalizers
-		l.aftermath, l.stale = new(since), true
+		after.held, after.finalizers = held, finalizers
+		l.knownAftermath, l.stale = new(after), true
 		if l.in != nil {
 			k.markChanged(l.in, false)
 		}

@@ -38,7 +38,7 @@ func (k *Keeper) objectsOf(t *tracked) []object {
 	for i := range objects {
 		o := &objects[i]
 		o.fate, o.rank = k.remade.fateOf(o.latest, replaced[o.namespace()]), rankOf(o.loss)
-		if o.since().held && o.latest.since().backAt == 0 {
+		if o.aftermath().held && o.latest.aftermath().backAt == 0 {
 			o.fate = incident.Terminating
 		}
 	}
@@ -81,11 +81,11 @@ func (o object) public() incident.Object {
 		nearest := o.party.Steps[len(o.party.Steps)-1]
 		public.Cause = &incident.Ref{Resource: nearest.Request.Resource, Namespace: nearest.Request.Scope(), Name: nearest.Name}
 	}
-	if o.latest.since().backAt != 0 {
-		public.BackAt = o.latest.since().backAt.UTC()
+	if o.latest.aftermath().backAt != 0 {
+		public.BackAt = o.latest.aftermath().backAt.UTC()
 	}
 	if o.fate == incident.Terminating {
-		public.Finalizers = o.since().finalizers
+		public.Finalizers = o.aftermath().finalizers
 	}
 	return public
 }

@@ -91,11 +91,11 @@ func restoreMembership(m snapshot.Member) membership {
 }
 
 func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
-	since := l.since()
+	after := l.aftermath()
 	return snapshot.Loss{
 		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Party: shared.Party(l.party),
 		Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume, Told: l.told, Stale: l.stale,
-		Held: since.held, Finalizers: since.finalizers, BackAt: since.backAt, BackAs: since.backAs,
+		Held: after.held, Finalizers: after.finalizers, BackAt: after.backAt, BackAs: after.backAs,
 	}
 }
 
@@ -105,7 +105,7 @@ func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss
 		routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume, told: saved.Told, stale: saved.Stale,
 	}
 	if saved.Held || len(saved.Finalizers) > 0 || saved.BackAt != 0 {
-		l.aftermath = &aftermath{held: saved.Held, finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs}
+		l.knownAftermath = &aftermath{held: saved.Held, finalizers: saved.Finalizers, backAt: saved.BackAt, backAs: saved.BackAs}
 	}
 	k.byObject.add(l)
 	return l
