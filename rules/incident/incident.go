@@ -73,6 +73,9 @@ type Incident struct {
 // MaxLosses is the most objects that one revision lists.
 const MaxLosses = 20
 
+// MaxObjects is the most objects that one incident holds.
+const MaxObjects = 100_000
+
 // The usual keys of Incident.Details.
 const (
 	DetailHelmRelease = "helmRelease" // as namespace/name

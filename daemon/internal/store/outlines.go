@@ -18,7 +18,7 @@ import (
 )
 
 // History and activity are saved with an outline for each run of their stream's sequences. An outline is
-// much smaller than its run, and tells a search whether it must read that run (search.go).
+// much smaller than its run, and tells a search which of that run's blocks it must read (search.go).
 //
 // Like the pages of an index, outlines are only a cache in the index stream. If one is missing or
 // damaged, or describes an earlier stream of the same name, its run is read in its place.
@@ -26,11 +26,15 @@ import (
 // A run ends when it has this many bytes, or spans this many sequences.
 const runBytes, runSequences = 2 << 20, 4096
 
+// outlineVersion must be raised when the type or the meaning of outlines changes.
+const outlineVersion = 2
+
 // blockStream is a stream of history blocks.
 type blockStream struct {
 	name, prefix string
-	// outlineSubject ends in the version of the outlines. Raise it when their type or meaning changes.
+	// outlineSubject ends in outlineVersion, and formerSubjects in the versions before it.
 	outlineSubject string
+	formerSubjects []string
 
 	// written is how many bytes this replica has stored since it last looked for a whole run.
 	written atomic.Int64
@@ -40,7 +44,12 @@ type blockStream struct {
 }
 
 func newBlockStream(name, prefix, outlines string) *blockStream {
-	return &blockStream{name: name, prefix: prefix, outlineSubject: indexPrefix + outlines, saving: semaphore.NewWeighted(1)}
+	subject := func(version int) string { return indexPrefix + outlines + "." + strconv.Itoa(version) }
+	b := &blockStream{name: name, prefix: prefix, outlineSubject: subject(outlineVersion), saving: semaphore.NewWeighted(1)}
+	for version := 1; version < outlineVersion; version++ {
+		b.formerSubjects = append(b.formerSubjects, subject(version))
+	}
+	return b
 }
 
 // run is the sequences from first to last.
@@ -88,12 +97,31 @@ func (b *blockStream) saveOutlines(ctx context.Context, s *Store) error {
 	if tooSmall || littleIsNew {
 		return nil
 	}
+	if b.looked == 0 {
+		if err := b.dropFormerOutlines(ctx, s); err != nil {
+			return err
+		}
+	}
 	if err := b.appendOutlines(ctx, s, info); err != nil {
 		return err
 	}
 	b.looked = state.LastSeq
 	b.written.Add(-written)
 	return s.dropPages(ctx, b.outlineSubject, state.FirstSeq)
+}
+
+// dropFormerOutlines removes the outlines that earlier releases made, since nothing else would.
+func (b *blockStream) dropFormerOutlines(ctx context.Context, s *Store) error {
+	for _, subject := range b.formerSubjects {
+		last, err := s.get(ctx, indexStream, selector{LastFor: subject})
+		if last != nil {
+			err = s.purge(ctx, indexStream, subject, last.seq+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *blockStream) appendOutlines(ctx context.Context, s *Store, info *jetstream.StreamInfo) error {
@@ -134,14 +162,11 @@ var errEnough = errors.New("enough has been read")
 
 // makeOutline describes the run that begins at the sequence first. It gives nil if the run is not yet whole.
 func (b *blockStream) makeOutline(ctx context.Context, s *Store, first uint64) (*nats.Msg, error) {
-	outliner := history.NewOutliner()
+	var blocks []*message
 	var size int
 	var last uint64
 	err := s.scan(ctx, b.name, ">", first, math.MaxInt64, func(m *message) error {
-		if err := s.passOverDamage(m, outliner.AddBlock(originOf(m), m.data)); err != nil {
-			return err
-		}
-		size, last = size+len(m.data), m.seq
+		blocks, size, last = append(blocks, m), size+len(m.data), m.seq
 		if size >= runBytes || last-first+1 >= runSequences {
 			return errEnough
 		}
@@ -149,6 +174,12 @@ func (b *blockStream) makeOutline(ctx context.Context, s *Store, first uint64) (
 	})
 	if !errors.Is(err, errEnough) {
 		return nil, err
+	}
+	outliner := history.NewOutliner(size)
+	for _, m := range blocks {
+		if err := s.passOverDamage(m, outliner.AddBlock(originOf(m), m.seq, m.data)); err != nil {
+			return nil, err
+		}
 	}
 	var data bytes.Buffer
 	if err := gob.NewEncoder(&data).Encode(outliner.Outline()); err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -49,15 +50,17 @@ func (h *filledHistory) check(when string) {
 			h.t.Errorf("%s: %+v gives %d rows that are not the %d wanted", when, q, len(got.Deletions), len(want.Answer().Deletions))
 		}
 	}
-	for _, namespace := range []string{"", "team-0"} {
-		q := history.Query{Namespace: namespace, Since: h.now.Add(-24 * time.Hour), Until: h.now}
+	for _, q := range []history.Query{
+		{}, {Namespace: "team-0"}, {User: "user-*"}, {User: h.all[1].Actor.User, Namespace: "team-1"}, {Until: first.Time.Add(2*time.Minute + time.Second)},
+	} {
+		q.Since, q.Until = h.now.Add(-24*time.Hour), cmp.Or(q.Until, h.now)
 		got, want := history.NewCount(q, 60), history.NewCount(q, 60)
 		must.Do(h.store.SearchDeletions(h.t.Context(), got))
 		for _, d := range h.all {
 			want.Add("prod", d)
 		}
 		if !reflect.DeepEqual(got.Chart(), want.Chart()) {
-			h.t.Errorf("%s: the chart of %q is %v, want %v", when, namespace, got.Chart(), want.Chart())
+			h.t.Errorf("%s: the chart of %+v is %v, want %v", when, q, got.Chart(), want.Chart())
 		}
 	}
 }
@@ -129,5 +132,29 @@ func TestChartCountsPartsOnceAfterTheirOutlineHasOutlivedThem(t *testing.T) {
 	}
 	if outlines := must.Get(s.info(ctx, indexStream, "")).State.Msgs; outlines < 3 {
 		t.Errorf("there are %d outlines, want one for each round", outlines)
+	}
+}
+
+func TestFormerOutlinesAreReplaced(t *testing.T) {
+	ctx, s := t.Context(), open(t)
+	h := &filledHistory{t: t, store: s, writer: must.Get(acquire(t, s, "a").HistoryWriter(ctx)), now: time.Now().Truncate(time.Second)}
+	h.add(40_000)
+	must.Get(s.js.Publish(ctx, indexPrefix+"history.1", []byte("an outline of version 1")))
+	must.Do(s.SaveIndexes(ctx))
+	if subjects := must.Get(s.info(ctx, indexStream, ">")).State.Subjects; len(subjects) != 1 || subjects[s.history.outlineSubject] != 1 {
+		t.Errorf("the index has %v, want one outline of this version", subjects)
+	}
+}
+
+func TestStretchesCoverTheSequencesInFewRequests(t *testing.T) {
+	if got, want := stretches([]uint64{3, 4, 5, 9}), []run{{3, 5}, {9, 9}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	var odd []uint64
+	for seq := uint64(1); seq < 100; seq += 2 {
+		odd = append(odd, seq)
+	}
+	if got, want := stretches(odd), []run{{1, 99}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -29,7 +29,7 @@ func (s *Store) SearchWrites(ctx context.Context, search *history.Search) error 
 // blockSearch takes one search through a stream of blocks, from the newest back.
 //
 // Say that the stream ends at 25, and that there are outlines for 1 to 8 and for 9 to 16. The search
-// reads 25 down to 17. It reads 16 down to 9 only if their outline leaves room for a match, and then
+// reads 25 down to 17. Of 16 down to 9, it reads only those that their outline says it must, and then
 // does the same for the first run. It stops early once all that remains is too old to matter.
 type blockSearch struct {
 	store    *Store
@@ -80,37 +80,62 @@ func (b *blockSearch) useOutline(ctx context.Context, m *message) error {
 	if err := b.readDownTo(ctx, r.last+1); err != nil {
 		return err
 	}
-	switch {
-	case isTooOld(m, b.search.Oldest()):
+	if isTooOld(m, b.search.Oldest()) {
 		return errEnough
-	case b.search.TakesCounts():
-		b.search.AddCounts(outline.Counts)
-	case b.search.Needs(outline):
-		return b.readDownTo(ctx, r.first)
 	}
 	b.unread = r.first - 1
+	needed := b.search.UseOutline(outline)
+	for _, stretch := range slices.Backward(stretches(needed)) {
+		err := b.readBack(ctx, stretch, func(m *message) bool {
+			_, found := slices.BinarySearch(needed, m.seq)
+			return found
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-// readDownTo reads the unread blocks from the sequence first on. It gives errEnough if it comes to one that is too old.
+// stretches gives runs that cover some ascending sequences. Each run costs a request to NATS, so if
+// there would be many, it gives one run over them all.
+func stretches(sequences []uint64) []run {
+	const most = 32
+	var runs []run
+	for _, seq := range sequences {
+		if len(runs) == 0 || runs[len(runs)-1].last+1 < seq {
+			runs = append(runs, run{first: seq})
+		}
+		runs[len(runs)-1].last = seq
+	}
+	if len(runs) > most {
+		return []run{{sequences[0], sequences[len(sequences)-1]}}
+	}
+	return runs
+}
+
+// readDownTo reads all unread blocks from the sequence first on.
 func (b *blockSearch) readDownTo(ctx context.Context, first uint64) error {
 	unread := run{first, b.unread}
 	b.unread = min(b.unread, first-1)
-	return b.store.scanBack(ctx, b.stream.Config.Name, b.subjects, unread, func(m *message) error {
-		if isTooOld(m, b.search.Oldest()) {
+	return b.readBack(ctx, unread, func(*message) bool { return true })
+}
+
+// readBack reads the wanted blocks of a run. It gives errEnough if it comes to a block that is too old.
+func (b *blockSearch) readBack(ctx context.Context, r run, wanted func(*message) bool) error {
+	return b.store.scanBack(ctx, b.stream.Config.Name, b.subjects, r, func(m *message) error {
+		switch {
+		case isTooOld(m, b.search.Oldest()):
 			return errEnough
+		case !wanted(m):
+			return nil
 		}
 		return b.addBlock(m)
 	})
 }
 
 func (b *blockSearch) addBlock(m *message) error {
-	if !b.search.TakesCounts() {
-		return b.store.passOverDamage(m, b.search.AddBlock(m.cluster(), m.data))
-	}
-	counts, err := history.CountBlock(originOf(m), m.data)
-	b.search.AddCounts(counts)
-	return b.store.passOverDamage(m, err)
+	return b.store.passOverDamage(m, b.search.AddBlockFrom(originOf(m), m.data))
 }
 
 // passOverDamage takes the error from decoding a block. A damaged block is only reported, since it

@@ -54,8 +54,8 @@ type Store struct {
 func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, replicas int, reporter *damage.Reporter) (*Store, error) {
 	s := &Store{js: js, limits: limits, Replicas: replicas, damage: reporter, maxMessage: int(min(js.Conn().MaxPayload(), 1<<20)) - 4096}
 	s.alertIndex, s.incidentIndex = newAlertIndex(), newIncidentIndex()
-	s.history = newBlockStream(historyStream, historyPrefix, "history.1")
-	s.activity = newBlockStream(activityStream, activityPrefix, "activity.1")
+	s.history = newBlockStream(historyStream, historyPrefix, "history")
+	s.activity = newBlockStream(activityStream, activityPrefix, "activity")
 	s.journalTurns, s.jobTurns = newWriteTurns(journalPatience), newWriteTurns(jobPatience)
 	s.shared = map[string]*sharedWrites{historyStream: {store: s}, activityStream: {store: s}}
 	s.hasSubscribers = map[string]bool{}

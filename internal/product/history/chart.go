@@ -31,10 +31,11 @@ func NewCount(q Query, bars int) *Search {
 	width := barWidth(span / time.Duration(min(max(bars, 1), MaxBars-2)))
 	first := q.Since.UTC().Truncate(width)
 	s := NewSearch(q)
-	s.chart, s.parts, s.merged = &Chart{}, map[string][]minuteCount{}, map[string]bool{}
-	for start := first; len(s.chart.Bars) == 0 || !start.After(q.Until) && len(s.chart.Bars) < MaxBars; start = start.Add(width) {
-		s.chart.Bars = append(s.chart.Bars, Bar{Start: start, End: start.Add(width)})
+	var all []Bar
+	for start := first; len(all) == 0 || !start.After(q.Until) && len(all) < MaxBars; start = start.Add(width) {
+		all = append(all, Bar{Start: start, End: start.Add(width)})
 	}
+	s.tally = &tally{bars: all, width: width, parts: map[segment][]barCount{}, merged: map[segment]bool{}}
 	return s
 }
 
@@ -49,15 +50,79 @@ func barWidth(least time.Duration) time.Duration {
 	return least.Truncate(day) + day
 }
 
-func (c *Chart) count(at time.Time, objects int) {
-	first := c.Bars[0]
-	if i := int(at.Sub(first.Start) / first.End.Sub(first.Start)); i >= 0 && i < len(c.Bars) {
-		c.Bars[i].Count += objects
-	}
-}
-
 // Chart gives what a search from NewCount has counted so far.
 func (s *Search) Chart() Chart {
-	s.countParts()
-	return *s.chart
+	t := s.tally
+	t.settle(Origin{})
+	for _, counts := range t.parts { // No merged block has come for these.
+		t.addToBars(counts)
+	}
+	clear(t.parts)
+	return Chart{Bars: t.bars}
+}
+
+// tally fills a chart's bars. It counts a segment once, even if it is given both the parts and the
+// merged block, in either order.
+type tally struct {
+	bars  []Bar
+	width time.Duration
+	// unsettled has the counts of the block that is being read.
+	unsettled []barCount
+	// parts holds the counts of segments' parts, until it is known whether their merged blocks will
+	// come. merged marks the segments for which they have.
+	parts  map[segment][]barCount
+	merged map[segment]bool
+}
+
+type segment struct{ cluster, name string }
+
+type barCount struct{ bar, objects int }
+
+// minuteCount is how many of the objects that a chart wants were deleted in one minute.
+type minuteCount struct {
+	minute  int64
+	objects int
+}
+
+func (t *tally) count(at time.Time, objects int) {
+	bar := int(at.Sub(t.bars[0].Start) / t.width)
+	if bar < 0 || bar >= len(t.bars) {
+		return
+	}
+	if len(t.unsettled) == 0 || t.unsettled[len(t.unsettled)-1].bar != bar {
+		t.unsettled = append(t.unsettled, barCount{bar: bar})
+	}
+	t.unsettled[len(t.unsettled)-1].objects += objects
+}
+
+// addMinutes takes in what an outline has counted of one origin's blocks.
+func (t *tally) addMinutes(from Origin, counts []minuteCount) {
+	for _, c := range counts {
+		t.count(time.Unix(c.minute*60, 0), c.objects)
+	}
+	t.settle(from)
+}
+
+// settle says where the counts since the last call are from.
+func (t *tally) settle(from Origin) {
+	key := segment{from.Cluster, from.Segment}
+	switch {
+	case from.Segment == "":
+		t.addToBars(t.unsettled)
+	case t.merged[key]:
+		// These have been counted as part of their merged block.
+	case from.Merged:
+		t.addToBars(t.unsettled)
+		t.merged[key] = true
+		delete(t.parts, key)
+	default:
+		t.parts[key] = append(t.parts[key], t.unsettled...)
+	}
+	t.unsettled = t.unsettled[:0]
+}
+
+func (t *tally) addToBars(counts []barCount) {
+	for _, c := range counts {
+		t.bars[c.bar].Count += c.objects
+	}
 }

@@ -69,13 +69,10 @@ type ObjectSet struct {
 	places  map[incident.Ref]int // in objects
 }
 
-// maxReserved is the most objects for which a set makes room before it has seen them. No incident has more.
-const maxReserved = 100_000
-
-// NewObjectSet makes an empty set with room for the given number of updates. Unless names is nil, the
-// set keeps only the objects with those names, and does not decode the others.
+// NewObjectSet makes an empty set with room for the given number of updates, up to the size of the largest incident.
+// Unless names is nil, the set keeps only the objects with those names, and does not decode the others.
 func NewObjectSet(names map[string]bool, updates int) *ObjectSet {
-	room := min(updates, maxReserved)
+	room := min(updates, incident.MaxObjects)
 	if names != nil {
 		room = 0
 	}
@@ -98,7 +95,7 @@ func (set *ObjectSet) AddBlock(block []byte) error {
 	}
 	r := &reader{data: block[1:]}
 	updates := r.count()
-	shared := r.table()
+	shared := r.table(nil)
 	for range updates {
 		name, auditID := r.bytes(), r.bytes()
 		resource, namespace, fate, deletedBy := shared.pick(r), shared.pick(r), shared.pick(r), shared.pick(r)

@@ -1,7 +1,7 @@
 package history
 
 import (
-	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -10,150 +10,223 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 
-// Outline says enough about some blocks for a search to tell that it need not read them. It may lead
-// a search to read blocks in vain, but never to miss a row.
+// Outline says enough about some blocks for a search to tell which of them it must read. It may lead
+// a search to read a block in vain, but never to miss a row or to miscount one.
 //
-// For example, an outline says that its blocks run from 12:00 to 12:20, that they hold pods and jobs,
-// which a CI account deleted, and that the name mysql-0 is not in them. A search for pod/mysql-0,
-// for secrets, for alice or for yesterday passes over them all. A chart takes their counts.
+// It sorts the blocks' objects into classes. The objects of a class have the same kind, namespace,
+// caller and responsible party. It then counts each class's objects in each block, by the minute:
+//
+//	class 0   pods in shop, deleted by the garbage collector for alice
+//	class 1   jobs in ci, deleted by a CI account
+//	block 7   12:00 class 0: 40    12:00 class 1: 2
+//	block 8   12:01 class 1: 5
+//
+// A search for alice's deletions reads only block 7. One for secrets, or for jobs in shop, reads
+// neither. A chart of the CI account's deletions reads neither too, and takes 2 and 5 from the counts.
+// But if that chart ends at 12:01:30, it reads block 8 to see which of the five came before then.
 type Outline struct {
 	Oldest, Newest time.Time
-	Kinds          []Kind
-	// Names holds every object's name, every namespace and every cluster.
+	// Names holds every object's name.
 	Names *bloom.BloomFilter
-	// Users has all that a query's user can match. If that would be too long, AnyUser is set instead.
-	Users   []string
-	AnyUser bool
-	Counts  Counts
+	// Counts is packed in the manner of a block:
+	//
+	//	counts   count(kinds) kind... count(namespaces) namespace... count(users) user... count(classes) class... group...
+	//	kind     group resource unlisted
+	//	class    kind namespace caller party
+	//	group    origin merged sequences entries
+	//	entry    minute class objects
+	//
+	// Each kind, user and class is one string, and so are a group's origin, sequences and entries. A kind
+	// is unlisted for a deletecollection with an unknown list, which counts as one object and may match
+	// any name. A user lists all that MatchesUser looks at. A class has indexes into the three lists before
+	// it. A group is one block, or all the parts of one segment. Its sequences and its entries' minutes
+	// are each relative to the one before.
+	Counts []byte
 }
 
-// Kind is a resource that an outline's blocks have rows about.
-type Kind struct {
-	Group, Resource string
-	// Unlisted marks a deletecollection with an unknown list, which any name may match.
-	Unlisted bool
-}
-
+// These two indexes of an outline's users stand for no name.
 const (
-	// falseNames is how often an outline seems to have a name that it lacks. This costs 11 bits a name.
-	falseNames = 0.005
-	// maxUserBytes bounds an outline's list of users.
-	maxUserBytes = 32 << 10
+	// noUser is the party of a class that has none, or none but its caller.
+	noUser = iota
+	// unlistedUser stands for each user who came after the list had reached maxUserBytes.
+	unlistedUser
 )
 
-// Outliner makes an Outline.
-type Outliner struct {
-	outline Outline
-	names   [][]byte // These point into the blocks.
-	kinds   map[Kind]bool
-	users   map[string]bool
-	counter *counter
+// Origin says where a block is from.
+//
+// The store first keeps a trickle of deletions in small blocks, the parts of a segment, and later
+// replaces them with one merged block. Outlines outlive the parts that they counted, so a chart may be
+// given both the parts' counts and the merged block's. It then takes only the merged block's.
+type Origin struct {
+	Cluster string
+	// Segment is unique within the cluster. It is empty for a block that is in no segment.
+	Segment string
+	Merged  bool
 }
 
-// NewOutliner starts an outline of no blocks.
-func NewOutliner() *Outliner {
-	return &Outliner{kinds: map[Kind]bool{}, users: map[string]bool{}, counter: newCounter()}
-}
+func (o Origin) isPart() bool { return o.Segment != "" && !o.Merged }
 
-// AddBlock takes in a block, which must not change until Outline has been called. Of a damaged block,
-// it takes in the rows that a search would find.
-func (d *Outliner) AddBlock(from Origin, block []byte) error {
-	b, err := openBlock(block)
-	if err != nil {
-		return err
-	}
-	d.counter.addBlock(from, b, func(row *packedRow) {
-		d.addTime(row.time)
-		row.cause.cause(&b.reader)
-		row.party.cause(&b.reader)
-		if request := row.request.asRequest; len(row.objects) == 0 {
-			d.kinds[Kind{request.Group, request.Resource, true}] = true
-		}
-		for _, object := range row.objects {
-			d.names = append(d.names, object.name)
-		}
-	})
-	// The rows have had their requests and causes decoded, and there are far fewer of those than rows.
-	for i := range b.shared {
-		d.addShared(&b.shared[i])
-	}
-	return b.err
-}
-
-func (d *Outliner) addTime(at time.Time) {
-	if d.outline.Oldest.IsZero() || at.Before(d.outline.Oldest) {
-		d.outline.Oldest = at
-	}
-	if at.After(d.outline.Newest) {
-		d.outline.Newest = at
-	}
-}
-
-func (d *Outliner) addShared(s *sharedString) {
-	if request := s.asRequest; request != nil {
-		d.kinds[Kind{Group: request.Group, Resource: request.Resource}] = true
-		d.addUser(request.Actor.User, request.Actor.Impersonated, request.Actor.Extra)
-	}
-	if cause := s.asCause; cause != nil {
-		d.addUser(cause.User, cause.Impersonated, s.extra)
-	}
-}
-
-// addUser notes all that MatchesUser looks at.
-func (d *Outliner) addUser(user, impersonated string, extra map[string]string) {
-	d.users[user] = true
-	if impersonated != "" {
-		d.users[impersonated] = true
-	}
-	for _, value := range extra {
-		d.users[value] = true
-	}
-}
-
-// Outline describes the blocks that have been added.
-func (d *Outliner) Outline() *Outline {
-	outline := d.outline
-	outline.Kinds, outline.Counts = slices.Collect(maps.Keys(d.kinds)), d.counter.counts()
-
-	outline.Names = bloom.NewWithEstimates(uint(len(d.names)+len(d.counter.namespaces)+len(d.counter.groups)+1), falseNames)
-	for _, name := range d.names {
-		outline.Names.Add(name)
-	}
-	for namespace := range d.counter.namespaces {
-		outline.Names.AddString(namespace)
-	}
-	for from := range d.counter.groups {
-		outline.Names.AddString(from.Cluster)
-	}
-
-	userBytes := 0
-	for user := range d.users {
-		userBytes += len(user)
-	}
-	outline.AnyUser = userBytes > maxUserBytes
-	if !outline.AnyUser {
-		outline.Users = slices.Collect(maps.Keys(d.users))
-	}
-	return &outline
-}
-
-// Needs reports whether the blocks that an outline describes could change the search's answer.
-func (s *Search) Needs(d *Outline) bool {
+// UseOutline gives the sequences of the outlined blocks that the search must still read, in ascending
+// order. A chart counts the other blocks from the outline, so it must not be given those as well.
+func (s *Search) UseOutline(outline *Outline) []uint64 {
 	q := &s.query
-	switch {
-	case d.Newest.Before(s.Oldest()),
-		!q.Until.IsZero() && d.Oldest.After(q.Until),
-		q.Cluster != "" && !d.Names.TestString(q.Cluster),
-		q.Namespace != "" && !d.Names.TestString(q.Namespace),
-		q.User != "" && !s.mayHaveUser(d):
-		return false
+	if outline.Newest.Before(s.Oldest()) || !q.Until.IsZero() && outline.Oldest.After(q.Until) {
+		return nil
 	}
-	hasName := q.Name == "" || d.Names.TestString(q.Name)
-	return slices.ContainsFunc(d.Kinds, func(k Kind) bool { return (hasName || k.Unlisted) && s.wantsResource(k.Group, k.Resource) })
+	r := &reader{data: outline.Counts}
+	classes := s.judgeClasses(outline, r)
+	if !slices.ContainsFunc(classes, func(c verdict) bool { return c.mayMatch() }) {
+		return nil
+	}
+	var needed []uint64
+	var counts []minuteCount
+	for len(r.data) > 0 {
+		origin, merged, sequences, entries := reader{data: r.bytes()}, r.flag(), reader{data: r.bytes()}, r.bytes()
+		cluster, segment := origin.bytes(), origin.bytes()
+		if q.Cluster != "" && q.Cluster != string(cluster) {
+			continue
+		}
+		var mustRead bool
+		counts, mustRead = s.countGroup(counts[:0], entries, classes)
+		if mustRead {
+			for sequence := uint64(0); len(sequences.data) > 0; {
+				sequence += sequences.unsigned()
+				needed = append(needed, sequence)
+			}
+		} else if len(counts) > 0 {
+			s.tally.addMinutes(Origin{string(cluster), string(segment), merged}, counts)
+		}
+	}
+	slices.Sort(needed)
+	return needed
 }
 
-func (s *Search) mayHaveUser(d *Outline) bool {
-	overlaps := func(p Period) bool { return !p.From.After(d.Newest) && !p.To.Before(d.Oldest) }
-	matches := func(user string) bool { return text.Glob(s.query.User, user) }
-	return d.AnyUser || slices.ContainsFunc(s.RevisedIn, overlaps) || slices.ContainsFunc(d.Users, matches)
+// verdict is what a search makes of one class, time apart.
+type verdict struct {
+	// matches is whether the class's objects match as they were stored.
+	matches bool
+	// unsure means that only the rows can tell. unsureIn has the periods for which that is so, if not for all.
+	unsure   bool
+	unsureIn []minutes
+}
+
+func (v verdict) mayMatch() bool { return v.matches || v.unsure || len(v.unsureIn) > 0 }
+
+// minutes is a stretch of whole minutes, counted from 1970. It includes both of its ends.
+type minutes struct{ first, last int64 }
+
+func (m minutes) has(minute int64) bool { return m.first <= minute && minute <= m.last }
+
+func minuteOf(at time.Time) int64 { return at.Truncate(time.Minute).Unix() / 60 }
+
+// judgeClasses reads an outline's four lists, and gives a verdict for each class.
+func (s *Search) judgeClasses(outline *Outline, r *reader) []verdict {
+	q := &s.query
+	hasName := q.Name == "" || outline.Names.TestString(q.Name)
+	kinds := readList(r, func(kind reader) bool {
+		group, resource, unlisted := kind.bytes(), kind.bytes(), kind.flag()
+		return (hasName || unlisted) && s.wantsResource(string(group), string(resource))
+	})
+	namespaces := readList(r, func(namespace reader) bool { return q.Namespace == "" || q.Namespace == string(namespace.data) })
+	span := Period{outline.Oldest, outline.Newest}
+	gains, losses := minutesByCaller(s.gains, span), minutesByCaller(s.losses, span)
+	type user struct {
+		matches bool
+		// gains and losses are when a revision may make a row that this user sent match, or cease to.
+		gains, losses []minutes
+	}
+	users := readList(r, func(names reader) (u user) {
+		for first := true; q.User != "" && len(names.data) > 0; first = false {
+			name := string(names.bytes())
+			u.matches = u.matches || text.Glob(q.User, name)
+			if first {
+				u.gains, u.losses = gains[name], losses[name]
+			}
+		}
+		return u
+	})
+	return readList(r, func(class reader) verdict {
+		kind, namespace, caller, party := class.unsigned(), class.unsigned(), class.unsigned(), class.unsigned()
+		switch {
+		case kind >= uint64(len(kinds)) || namespace >= uint64(len(namespaces)) || max(caller, party) >= uint64(len(users)):
+			return verdict{unsure: true} // The outline is damaged.
+		case !kinds[kind] || !namespaces[namespace]:
+			return verdict{}
+		case q.User == "" || users[caller].matches:
+			return verdict{matches: true}
+		case caller == unlistedUser || party == unlistedUser:
+			return verdict{unsure: true}
+		case users[party].matches:
+			return verdict{matches: true, unsureIn: users[caller].losses}
+		}
+		return verdict{unsureIn: users[caller].gains}
+	})
+}
+
+// readList reads a number of strings, and gives what decode makes of each.
+func readList[T any](r *reader, decode func(reader) T) []T {
+	list := make([]T, r.count())
+	for i := range list {
+		list[i] = decode(reader{data: r.bytes()})
+	}
+	return list
+}
+
+// minutesByCaller gives the minutes of those revisions that overlap a span.
+func minutesByCaller(revisions []Revision, span Period) map[string][]minutes {
+	byCaller := map[string][]minutes{}
+	for _, r := range revisions {
+		if !r.From.After(span.To) && !r.To.Before(span.From) {
+			byCaller[r.Caller] = append(byCaller[r.Caller], minutes{minuteOf(r.From), minuteOf(r.To)})
+		}
+	}
+	return byCaller
+}
+
+// countGroup appends the counts of a group's entries that match. It reports instead that the group's
+// blocks must be read, if the search wants their rows or if the counts would not be exact.
+func (s *Search) countGroup(counts []minuteCount, entries []byte, classes []verdict) (_ []minuteCount, mustRead bool) {
+	touched, whole := s.wantedMinutes()
+	takesCounts := s.takesCounts()
+	r := reader{data: entries}
+	for minute := int64(0); len(r.data) > 0; {
+		minute += r.signed()
+		index, objects := r.unsigned(), r.unsigned()
+		if index >= uint64(len(classes)) {
+			return counts, true // The outline is damaged.
+		}
+		class := &classes[index]
+		if !touched.has(minute) {
+			continue
+		}
+		if class.unsure || slices.ContainsFunc(class.unsureIn, func(m minutes) bool { return m.has(minute) }) {
+			return counts, true
+		}
+		if !class.matches {
+			continue
+		}
+		if !takesCounts || !whole.has(minute) {
+			return counts, true
+		}
+		if len(counts) == 0 || counts[len(counts)-1].minute != minute {
+			counts = append(counts, minuteCount{minute: minute})
+		}
+		counts[len(counts)-1].objects += int(objects)
+	}
+	return counts, false
+}
+
+// wantedMinutes gives the minutes of which the search wants some part, and those that it wants whole.
+func (s *Search) wantedMinutes() (touched, whole minutes) {
+	touched = minutes{minuteOf(s.oldest), math.MaxInt64}
+	if until := s.query.Until; !until.IsZero() {
+		touched.last = minuteOf(until)
+	}
+	return touched, minutes{minuteOf(s.oldest.Add(-time.Nanosecond)) + 1, touched.last - 1}
+}
+
+// takesCounts reports whether the search is a chart that an outline's counts can serve. Those know
+// nothing of names, of incidents, or of times within a minute.
+func (s *Search) takesCounts() bool {
+	return s.tally != nil && s.tally.width >= time.Minute && s.query.Name == "" && s.query.Incident == ""
 }

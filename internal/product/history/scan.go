@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules"
@@ -13,6 +14,14 @@ import (
 
 // ErrDamaged is the error for a block that does not decode.
 var ErrDamaged = errors.New("damaged history block")
+
+// AddBlockFrom is AddBlock for a block that may be in a segment.
+func (s *Search) AddBlockFrom(from Origin, block []byte) error {
+	if s.tally != nil {
+		defer s.tally.settle(from)
+	}
+	return s.AddBlock(from.Cluster, block)
+}
 
 // AddBlock takes in a block's deletions that match. It decodes no more than it must to tell.
 func (s *Search) AddBlock(cluster string, block []byte) error {
@@ -57,12 +66,12 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 	return b.err
 }
 
-// revisedUntil gives a time after which Revise changes the party of no row, in a block that ends at newest.
+// revisedUntil gives a time after which no revision gives a row to the user asked for, in a block that ends at newest.
 func (s *Search) revisedUntil(newest time.Time) time.Time {
 	var until time.Time
-	for _, period := range s.RevisedIn {
-		if !period.From.After(newest) && period.To.After(until) {
-			until = period.To
+	for _, gain := range s.gains {
+		if !gain.From.After(newest) && gain.To.After(until) {
+			until = gain.To
 		}
 	}
 	return until
@@ -73,7 +82,7 @@ type blockReader struct {
 	reader
 	format byte
 	newest time.Time
-	shared table // set by rows
+	shared table // It is set by rows, which reuses the memory of any that it finds here.
 }
 
 func openBlock(block []byte) (*blockReader, error) {
@@ -109,7 +118,7 @@ func (row *packedRow) names(pattern string, r *reader) bool {
 // rows yields each row in the same packedRow. It stops at damage, which it leaves in b.err.
 func (b *blockReader) rows(yield func(*packedRow) bool) {
 	r := &b.reader
-	shared := r.table()
+	shared := r.table(b.shared)
 	b.shared = shared
 	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}}
 	for at := int64(0); len(r.data) > 0; {
@@ -141,12 +150,18 @@ type sharedString struct {
 	asText    string
 	// isUser is whether the request or the cause is that of the user asked for, once compared is set.
 	compared, isUser bool
+	// These are what an Outliner makes of a request, and of a cause once hasParty is set.
+	hasParty   bool
+	asParty    uint32
+	asOutlined *outlinedRequest
 }
 
-func (r *reader) table() table {
-	shared := make(table, r.count())
+// table reads the shared strings, into the memory of an old table if that has room.
+func (r *reader) table(old table) table {
+	count := r.count()
+	shared := slices.Grow(old[:0], count)[:count]
 	for i := range shared {
-		shared[i].data = r.bytes()
+		shared[i] = sharedString{data: r.bytes()}
 	}
 	return shared
 }
@@ -168,9 +183,8 @@ func (s *sharedString) request(wanted func(group, resource string) bool, outer *
 	r := reader{data: s.data}
 	if wanted(string(r.bytes()), string(r.bytes())) {
 		r.data, s.asRequest = s.data, &rules.Deletion{}
-		for _, field := range requestFields(s.asRequest) {
-			*field = string(r.bytes())
-		}
+		fields := requestFields(s.asRequest)
+		r.fields(fields[:])
 		s.asRequest.Actor.Extra = r.extra()
 	}
 	if r.err != nil {
@@ -183,9 +197,8 @@ func (s *sharedString) cause(outer *reader) *alert.Cause {
 	if s.asCause == nil && len(s.data) > 0 {
 		r := reader{data: s.data}
 		s.asCause = &alert.Cause{Time: time.UnixMicro(r.signed()).UTC()}
-		for _, field := range causeFields(s.asCause) {
-			*field = string(r.bytes())
-		}
+		fields := causeFields(s.asCause)
+		r.fields(fields[:])
 		s.extra = r.extra()
 		if r.err != nil {
 			outer.fail()
@@ -227,6 +240,16 @@ type reader struct {
 
 func (r *reader) fail() { r.data, r.err = nil, ErrDamaged }
 
+// fields reads a string for each field. They share one copy of the data, which is cheaper than a copy each.
+func (r *reader) fields(fields []*string) {
+	all := string(r.data)
+	for _, field := range fields {
+		length := len(r.bytes())
+		end := len(all) - len(r.data)
+		*field = all[end-length : end]
+	}
+}
+
 // extra reads keys and values up to the end.
 func (r *reader) extra() map[string]string {
 	if len(r.data) == 0 {
@@ -241,6 +264,11 @@ func (r *reader) extra() map[string]string {
 }
 
 func (r *reader) unsigned() uint64 {
+	if len(r.data) > 0 && r.data[0] < 0x80 { // Nearly every number has one byte.
+		value := r.data[0]
+		r.data = r.data[1:]
+		return uint64(value)
+	}
 	value, n := binary.Uvarint(r.data)
 	if n <= 0 {
 		r.fail()

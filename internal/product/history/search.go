@@ -9,16 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // Search gathers an answer from deletions in any order, in memory bounded by the limit.
 type Search struct {
-	// Revise, if set, may correct a row's responsible party and incident before the query is applied to them.
-	Revise func(*Row)
-	// RevisedIn must cover the times of all rows that Revise may give another party.
-	RevisedIn []Period
-
 	query     Query
 	resource  resourceName
 	rows      []Row
@@ -28,16 +25,53 @@ type Search struct {
 	parties   parties
 	// oldest is the time before which nothing can enter the answer.
 	oldest time.Time
-	// chart, if set, counts the matches in place of rows.
-	chart *Chart
-	// parts holds the counts of segments' parts, until it is known whether their merged blocks will
-	// come. merged marks those that have. The key of both is the origin as Counts has it.
-	parts  map[string][]minuteCount
-	merged map[string]bool
+	// tally, if set, counts the matches in place of rows.
+	tally *tally
+
+	// revise, if set, may correct a row before the query is applied to it.
+	revise func(*Row)
+	// gains are the revisions that may give a row to the user asked for, and losses those that may take one away.
+	gains, losses []Revision
 }
 
 // Period is a stretch of time that includes both of its ends.
 type Period struct{ From, To time.Time }
+
+// Join gives the shortest period that covers both.
+func (p Period) Join(other Period) Period {
+	if other.From.Before(p.From) {
+		p.From = other.From
+	}
+	if other.To.After(p.To) {
+		p.To = other.To
+	}
+	return p
+}
+
+// Revision says that some of the rows that one caller sent in a period have another responsible party
+// than the one that was stored with them.
+type Revision struct {
+	Period
+	Caller string
+	Party  *incident.Party
+}
+
+// ReviseWith has each row corrected before the query is applied to it. The function may change a row's
+// responsible party only as one of the revisions says, since the search passes over rows by them.
+func (s *Search) ReviseWith(revise func(*Row), revisions []Revision) {
+	s.revise = revise
+	pattern := s.query.User
+	for _, r := range revisions {
+		switch {
+		case pattern == "" || text.Glob(pattern, r.Caller):
+			// These rows match whoever their party is.
+		case MatchesUser(pattern, r.Party.User, r.Party.Impersonated, r.Party.Extra):
+			s.gains = append(s.gains, r)
+		default:
+			s.losses = append(s.losses, r)
+		}
+	}
+}
 
 // NewSearch starts an empty search.
 func NewSearch(q Query) *Search {
@@ -126,14 +160,14 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted) {
 		SourceIP: d.Actor.SourceIP, Extra: d.Actor.Extra, AuditID: d.AuditID, Cause: d.Cause,
 		Responsible: s.parties.of(d), Finalizers: d.Finalizers,
 	}
-	if s.Revise != nil {
-		s.Revise(row)
+	if s.revise != nil {
+		s.revise(row)
 	}
 	if !s.query.Accepts(row) {
 		return
 	}
-	if s.chart != nil {
-		s.chart.count(row.Time, 1)
+	if s.tally != nil {
+		s.tally.count(row.Time, 1)
 		return
 	}
 	s.rows = append(s.rows, *row)

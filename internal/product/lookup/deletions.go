@@ -30,6 +30,8 @@ type corrections struct {
 	objects map[clusterRef][]member
 	// periods has the time from the first deletion to the last, for each incident that gave objects.
 	periods []history.Period
+	// revisions tell a search which rows revise may give another party.
+	revisions []history.Revision
 }
 
 type clusterRef struct {
@@ -50,7 +52,10 @@ func (l *Local) Deletions(ctx context.Context, q history.Query) (history.Answer,
 		return history.Answer{}, err
 	}
 	search := history.NewSearch(q)
-	search.Revise, search.RevisedIn = known.revise, known.periods
+	if known.leavesNoRow(&q) {
+		return search.Answer(), nil
+	}
+	search.ReviseWith(known.revise, known.revisions)
 	if err := l.source.SearchDeletions(ctx, search); err != nil {
 		return history.Answer{}, err
 	}
@@ -79,7 +84,10 @@ func (l *Local) DeletionChart(ctx context.Context, q history.Query, bars int) (h
 		return history.Chart{}, err
 	}
 	count := history.NewCount(q, bars)
-	count.Revise, count.RevisedIn = known.revise, known.periods
+	if known.leavesNoRow(&q) {
+		return count.Chart(), nil
+	}
+	count.ReviseWith(known.revise, known.revisions)
 	err = l.source.SearchDeletions(ctx, count)
 	return count.Chart(), err
 }
@@ -98,14 +106,14 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 		if err := l.readObjects(ctx, known, found, nil); err != nil {
 			return nil, err
 		}
-		if len(known.periods) == 0 && len(found.Resources) > 0 {
-			return nil, NotFound("the list of objects of incident %s has aged out; ask by time and namespace instead", found.ID)
+		if len(known.periods) == 0 {
+			if len(found.Resources) > 0 {
+				return nil, NotFound("the list of objects of incident %s has aged out; ask by time and namespace instead", found.ID)
+			}
+			return known, nil
 		}
-		// Only the incident's own time needs to be searched. If it removed nothing, no time does.
-		period := history.Period{To: time.Time{}.Add(time.Second)}
-		if len(known.periods) > 0 {
-			period = known.periods[0]
-		}
+		// Only the incident's own time needs to be searched.
+		period := known.periods[0]
 		if period.From.After(q.Since) {
 			q.Since = period.From
 		}
@@ -132,6 +140,11 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 		}
 	}
 	return known, nil
+}
+
+// leavesNoRow reports whether the query is for an incident that removed nothing.
+func (c *corrections) leavesNoRow(q *history.Query) bool {
+	return q.Incident != "" && len(c.objects) == 0
 }
 
 // mayHold matches the incidents that could have one of the rows among their objects. The rows are newest first.
@@ -204,20 +217,37 @@ func (l *Local) readObjects(ctx context.Context, known *corrections, summary *Su
 	if len(known.objects) == 0 {
 		known.objects = make(map[clusterRef][]member, len(objects))
 	}
-	first, last := objects[0].DeletedAt, objects[0].DeletedAt
 	for i := range objects {
-		object := &objects[i]
-		key := clusterRef{summary.Cluster, object.Ref}
-		known.objects[key] = append(known.objects[key], member{object, &loaded[0]})
-		if object.DeletedAt.Before(first) {
-			first = object.DeletedAt
-		}
-		if object.DeletedAt.After(last) {
-			last = object.DeletedAt
+		key := clusterRef{summary.Cluster, objects[i].Ref}
+		known.objects[key] = append(known.objects[key], member{&objects[i], &loaded[0]})
+	}
+	all := periodOf(&objects[0])
+	for caller, period := range periodsByCaller(objects) {
+		all = all.Join(period)
+		if party := loaded[0].Responsible; party != nil {
+			known.revisions = append(known.revisions, history.Revision{Period: period, Caller: caller, Party: party})
 		}
 	}
-	known.periods = append(known.periods, history.Period{From: first.Add(-time.Second), To: last.Add(time.Second)})
+	known.periods = append(known.periods, all)
 	return nil
+}
+
+// periodOf gives a period that has the time of an object's row.
+func periodOf(object *incident.Object) history.Period {
+	return history.Period{From: object.DeletedAt.Add(-time.Second), To: object.DeletedAt.Add(time.Second)}
+}
+
+// periodsByCaller gives, for each user who sent deletes for the objects, the time from the first to the last.
+func periodsByCaller(objects []incident.Object) map[string]history.Period {
+	periods := map[string]history.Period{}
+	for i := range objects {
+		caller, period := objects[i].DeletedBy, periodOf(&objects[i])
+		if earlier, known := periods[caller]; known {
+			period = period.Join(earlier)
+		}
+		periods[caller] = period
+	}
+	return periods
 }
 
 // has reports whether a row's object is among those that have been read.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -21,7 +22,7 @@ const (
 
 	maxLoose           = 30_000
 	maxFollowed        = 2000
-	maxLossesPerEach   = 100_000
+	maxLossesPerEach   = incident.MaxObjects
 	maxLossesInAll     = 200_000
 	maxMembersPerEach  = 1000
 	maxRememberedMerge = 4096
