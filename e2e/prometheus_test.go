@@ -61,11 +61,11 @@ scrape_configs: [{job_name: kubewitness, static_configs: [{targets: [%q]}]}]
 	t.Run("the manual has every metric", func(t *testing.T) {
 		metrics, err := get("http://" + d.admin + "/metrics")
 		must.OK(t, err)
-		manual := read(t, "docs/monitoring.md")
+		manual := read(t, "docs/metrics.md")
 		names := regexp.MustCompile(`(?:# TYPE |[ (])kubewitness_(\w+)`)
 		for _, name := range names.FindAllStringSubmatch(metrics+read(t, "deploy/prometheus/rules.yaml"), -1) {
 			if !strings.Contains(manual, "| `"+name[1]+"` |") {
-				t.Errorf("docs/monitoring.md has no row for %s", name[1])
+				t.Errorf("docs/metrics.md has no row for %s", name[1])
 			}
 		}
 	})
