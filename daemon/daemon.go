@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -57,7 +58,8 @@ type Daemon struct {
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
 
-	sourceMetrics *source.Metrics
+	sourceMetrics  *source.Metrics
+	metricsHandler http.Handler
 
 	started  atomic.Bool
 	stopping atomic.Bool

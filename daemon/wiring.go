@@ -89,11 +89,13 @@ func (d *Daemon) openIngest(context.Context) error {
 
 // addCorrelation adds a job for each cluster that is known now, and for each that appears later.
 func (d *Daemon) addCorrelation(ctx context.Context) error {
+	var engineMetrics *metrics.Metrics
+	engineMetrics, d.metricsHandler = metrics.NewServed(d.registry)
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
 		IsFailing: d.fleet.IsFailing, ClockOffset: d.fleet.ClockOffset,
 		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
-		Metrics: metrics.New(d.registry), Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
+		Metrics: engineMetrics, Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
 	})
 	d.addClusters(slices.Collect(maps.Keys(d.listers)))
 	d.addClusters(d.journal.NewClusters())
@@ -141,7 +143,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
 		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
 		Connected: d.broker.JS.Conn().IsConnected,
-		Ready:     d.ready, Live: d.watchdog.Check, Metrics: metrics.Handler(d.registry), Silences: d.silences.Handler(),
+		Ready:     d.ready, Live: d.watchdog.Check, Metrics: d.metricsHandler, Silences: d.silences.Handler(),
 	}))
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -13,13 +14,38 @@ import (
 const maxTerminating = 500
 
 var (
-	firingDesc = prometheus.NewDesc("kubewitness_alerts_firing",
-		"Alerts that are firing now, silenced ones included.", []string{"cluster", "rule", "severity"}, nil)
-	ageDesc = prometheus.NewDesc("kubewitness_namespace_terminating_seconds",
-		"How long a namespace has been Terminating.", []string{"cluster", "namespace"}, nil)
-	terminatingDesc = prometheus.NewDesc("kubewitness_namespaces_terminating",
-		"Namespaces that are Terminating now.", []string{"cluster"}, nil)
+	firingGauge = newGauge("kubewitness_alerts_firing",
+		"Alerts that are firing now, silenced ones included.", "cluster", "rule", "severity")
+	ageGauge = newGauge("kubewitness_namespace_terminating_seconds",
+		"How long a namespace has been Terminating.", "cluster", "namespace")
+	terminatingGauge = newGauge("kubewitness_namespaces_terminating",
+		"Namespaces that are Terminating now.", "cluster")
 )
+
+// gauge is a metric whose samples are made at each scrape.
+type gauge struct {
+	desc   *prometheus.Desc
+	labels []string
+}
+
+// newGauge takes the names of the labels in alphabetical order, which is how a sample must have them.
+func newGauge(name, help string, labels ...string) *gauge {
+	return &gauge{prometheus.NewDesc(name, help, labels, nil), labels}
+}
+
+// gaugeSample is like a constant metric of the Prometheus library, except that it shares its label pairs.
+type gaugeSample struct {
+	desc  *prometheus.Desc
+	pairs []*dto.LabelPair
+	value float64
+}
+
+func (s *gaugeSample) Desc() *prometheus.Desc { return s.desc }
+
+func (s *gaugeSample) Write(out *dto.Metric) error {
+	out.Label, out.Gauge = s.pairs, &dto.Gauge{Value: &s.value}
+	return nil
+}
 
 // collector reads the gauges at scrape time, so that ages advance on a cluster that sends nothing.
 type collector struct{ *Metrics }
@@ -27,13 +53,12 @@ type collector struct{ *Metrics }
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
 	c.alerts.Describe(descs)
 	c.incidents.Describe(descs)
-	descs <- deletionsDesc
-	descs <- openDesc
-	descs <- unattendedDesc
-	descs <- stillGoneDesc
-	descs <- firingDesc
-	descs <- ageDesc
-	descs <- terminatingDesc
+	descs <- openGauge.desc
+	descs <- unattendedGauge.desc
+	descs <- stillGoneGauge.desc
+	descs <- firingGauge.desc
+	descs <- ageGauge.desc
+	descs <- terminatingGauge.desc
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
@@ -49,18 +74,21 @@ func (c collector) samples() []prometheus.Metric {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var samples []prometheus.Metric
-	add := func(desc *prometheus.Desc, value float64, labels ...string) {
-		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
+	pairs := labelPairs{}
+	add := func(g *gauge, value float64, labels ...string) {
+		sample := &gaugeSample{desc: g.desc, value: value, pairs: make([]*dto.LabelPair, len(labels))}
+		for i, name := range g.labels {
+			sample.pairs[i] = pairs.get(name, labels[i])
+		}
+		samples = append(samples, sample)
 	}
-	now, pairs := c.now(), labelPairs{}
+	now := c.now()
 	for cluster, state := range c.clusters {
-		state.series.expire(now)
-		samples = state.series.appendSamples(samples, pairs)
 		state.incidents.gauges(cluster, add)
 		for k, n := range state.firing {
-			add(firingDesc, float64(n), cluster, k.rule, string(k.severity))
+			add(firingGauge, float64(n), cluster, k.rule, string(k.severity))
 		}
-		add(terminatingDesc, float64(len(state.terminating)), cluster)
+		add(terminatingGauge, float64(len(state.terminating)), cluster)
 		oldest := slices.SortedFunc(slices.Values(state.terminating), func(a, b rules.Terminating) int {
 			return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name))
 		})
@@ -69,7 +97,7 @@ func (c collector) samples() []prometheus.Metric {
 		for _, namespace := range oldest[:min(len(oldest), maxTerminating)] {
 			if name := label(namespace.Name); !seen[name] {
 				seen[name] = true
-				add(ageDesc, max(0, now.Sub(namespace.Since).Seconds()), cluster, name)
+				add(ageGauge, max(0, now.Sub(namespace.Since).Seconds()), cluster, name)
 			}
 		}
 	}

@@ -8,12 +8,12 @@ import (
 )
 
 var (
-	openDesc = prometheus.NewDesc("kubewitness_incidents_open",
-		"Incidents that are ongoing, or have stopped and are still followed.", []string{"cluster", "severity", "state"}, nil)
-	unattendedDesc = prometheus.NewDesc("kubewitness_incidents_unacknowledged",
-		"Open incidents that nobody has acknowledged or marked as expected.", []string{"cluster", "severity"}, nil)
-	stillGoneDesc = prometheus.NewDesc("kubewitness_incident_objects_gone",
-		"Objects that open incidents removed and that have not been made again.", []string{"cluster"}, nil)
+	openGauge = newGauge("kubewitness_incidents_open",
+		"Incidents that are ongoing, or have stopped and are still followed.", "cluster", "severity", "state")
+	unattendedGauge = newGauge("kubewitness_incidents_unacknowledged",
+		"Open incidents that nobody has acknowledged or marked as expected.", "cluster", "severity")
+	stillGoneGauge = newGauge("kubewitness_incident_objects_gone",
+		"Objects that open incidents removed and that have not been made again.", "cluster")
 )
 
 var (
@@ -83,12 +83,12 @@ func (m *Metrics) SetIncidents(cluster string, followed []incident.Incident) {
 }
 
 // gauges gives every series, at zero too, so that "none" can be told from "not watched".
-func (s *incidentState) gauges(cluster string, add func(desc *prometheus.Desc, value float64, labels ...string)) {
+func (s *incidentState) gauges(cluster string, add func(g *gauge, value float64, labels ...string)) {
 	for _, severity := range severities {
 		for _, state := range openStates {
-			add(openDesc, float64(s.open[openKind{severity, state}]), cluster, string(severity), string(state))
+			add(openGauge, float64(s.open[openKind{severity, state}]), cluster, string(severity), string(state))
 		}
-		add(unattendedDesc, float64(s.unattended[severity]), cluster, string(severity))
+		add(unattendedGauge, float64(s.unattended[severity]), cluster, string(severity))
 	}
-	add(stillGoneDesc, float64(s.stillGone), cluster)
+	add(stillGoneGauge, float64(s.stillGone), cluster)
 }

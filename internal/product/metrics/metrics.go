@@ -5,6 +5,7 @@
 package metrics
 
 import (
+	"net/http"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ type Metrics struct {
 
 	mu       sync.Mutex
 	clusters map[string]*clusterState
+	labels   *labelCache
 }
 
 type clusterState struct {
@@ -39,6 +41,20 @@ type kind struct {
 
 // New registers the metrics.
 func New(registry prometheus.Registerer) *Metrics {
+	m := newMetrics(registry)
+	registry.MustRegister(deletionCollector{m})
+	return m
+}
+
+// NewServed gives the metrics with a handler that serves the same as Handler(registry) would after New.
+// A scrape takes far less memory this way, because kubewitness_deletions_total, which has most of a
+// fleet's series, is written a few series at a time, after the rest. The registry itself lacks that one metric.
+func NewServed(registry *prometheus.Registry) (*Metrics, http.Handler) {
+	m := newMetrics(registry)
+	return m, newHandler(registry, m)
+}
+
+func newMetrics(registry prometheus.Registerer) *Metrics {
 	m := &Metrics{
 		now: time.Now,
 		alerts: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -47,6 +63,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		}, []string{"cluster", "rule", "severity"}),
 		incidents: newIncidentCounter(),
 		clusters:  map[string]*clusterState{},
+		labels:    newLabelCache(),
 	}
 	registry.MustRegister(collector{m})
 	return m
@@ -68,7 +85,7 @@ func (m *Metrics) Record(cluster string, out rules.Output) {
 		}
 	}
 	for i := range out.Deletions {
-		state.series.add(&out.Deletions[i], now)
+		state.series.add(&out.Deletions[i], m.labels, now)
 	}
 }
 
@@ -121,7 +138,7 @@ func (m *Metrics) state(cluster string) *clusterState {
 		state = &clusterState{
 			firing:  map[kind]int{},
 			counted: map[string]alert.Severity{},
-			series:  newDeletionSeries(cluster),
+			series:  newDeletionSeries(),
 		}
 		m.clusters[cluster] = state
 	}

@@ -25,9 +25,17 @@ type fixture struct {
 
 func setUp(t *testing.T) *fixture {
 	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), clock: time.Now()}
-	f.Metrics, f.handler = New(f.registry), Handler(f.registry).(*handler)
+	metrics, served := NewServed(f.registry)
+	f.Metrics, f.handler = metrics, served.(*handler)
 	f.now = func() time.Time { return f.clock }
 	return f
+}
+
+// wholeRegistry has the fixture's metrics as New would have registered them.
+func (f *fixture) wholeRegistry() *prometheus.Registry {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(collector{f.Metrics}, deletionCollector{f.Metrics})
+	return registry
 }
 
 // get reads /metrics as a Prometheus at the given address would, or as curl would if that is empty.
@@ -113,7 +121,7 @@ func TestDeletionsAreCountedWhereTheObjectsWere(t *testing.T) {
 		`{cluster="prod",namespace="b",resource="pods",user="dev",user_agent="kubectl"} 1`, `éé…"} 1`)
 
 	f.SetState("prod", []alert.Alert{f.revise("a", 1, alert.Info, alert.Firing)}, []rules.Terminating{{Name: "a", Since: f.clock}})
-	if problems, err := testutil.GatherAndLint(f.registry); err != nil || len(problems) > 0 {
+	if problems, err := testutil.GatherAndLint(f.wholeRegistry()); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v %v", problems, err)
 	}
 	f.Forget("prod")
@@ -140,13 +148,12 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	for i := range flood {
 		f.delete(fmt.Sprint("u", i%701), fmt.Sprint("junk", i), fmt.Sprint("n", i%997), 1)
 	}
-	if n := testutil.CollectAndCount(collector{f.Metrics}, "kubewitness_deletions_total"); n > maxSeries+maxValues+1 {
+	if n := testutil.CollectAndCount(deletionCollector{f.Metrics}, "kubewitness_deletions_total"); n > maxSeries+maxValues+1 {
 		t.Errorf("%d series", n)
 	}
-	families, _ := f.registry.Gather()
-	total := 0.0
-	for _, metric := range families[0].Metric {
-		total += metric.GetCounter().GetValue()
+	total := 0
+	for _, sample := range f.deletionSamples() {
+		total += sample.objects
 	}
 	if total != flood {
 		t.Errorf("the series add up to %v, want %d", total, flood)
@@ -163,7 +170,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	f.clock = f.clock.Add(idle)
 	f.delete("ops", "helm/3", "blog", 1)
 	f.want("", `{cluster="prod",namespace="blog",resource="pods",user="ops",user_agent="helm"} 1`)
-	if n := testutil.CollectAndCount(collector{f.Metrics}, "kubewitness_deletions_total"); n != 2 {
+	if n := testutil.CollectAndCount(deletionCollector{f.Metrics}, "kubewitness_deletions_total"); n != 2 {
 		t.Errorf(`%d series after the rest were idle for an hour, want that one and "other"`, n)
 	}
 }
