@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strconv"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,16 +22,22 @@ const (
 	fullBlock = "full"
 )
 
+// spareBlocks holds empty blocks that once were large. A storm fills several blocks a second, and to
+// grow each from nothing would cost as much as to fill it. Small blocks are not kept, since a fleet has thousands.
+var spareBlocks = sync.Pool{New: func() any { return new(history.Block) }}
+
+const spareBlockBytes = 64 << 10
+
 // HistoryWriter is the Output that stores one cluster's deletions, or its activity, in blocks and each once.
 type HistoryWriter struct {
 	appender *appender
 	stream   *blockStream
 	subject  string // lacks the last token
-	pick     func(*rules.Output) []rules.Deletion
+	ofWrites bool   // It stores activity, not deletions.
 	limit    int
 	ready    []*nats.Msg
 
-	open   history.Block // not yet in ready
+	open   *history.Block // It is not yet in ready, and is nil unless it has rows.
 	openID outputID
 
 	segment       history.Block // all that segmentName holds, and open if it is small
@@ -40,18 +47,21 @@ type HistoryWriter struct {
 
 // HistoryWriter finds out how far the cluster's deletions have been stored.
 func (l *Lease) HistoryWriter(ctx context.Context) (*HistoryWriter, error) {
-	return l.blockWriter(ctx, l.store.history, func(out *rules.Output) []rules.Deletion { return out.Deletions })
+	return l.blockWriter(ctx, l.store.history)
 }
 
 // ActivityWriter does the same for the writes of people and programs. They have a stream of their
 // own, so that however many there are, they never push deletions out.
 func (l *Lease) ActivityWriter(ctx context.Context) (*HistoryWriter, error) {
-	return l.blockWriter(ctx, l.store.activity, func(out *rules.Output) []rules.Deletion { return history.FromWrites(out.Writes...) })
+	return l.blockWriter(ctx, l.store.activity)
 }
 
-func (l *Lease) blockWriter(ctx context.Context, stream *blockStream, pick func(*rules.Output) []rules.Deletion) (*HistoryWriter, error) {
+func (l *Lease) blockWriter(ctx context.Context, stream *blockStream) (*HistoryWriter, error) {
 	appender, err := l.openAppender(ctx, stream.name, stream.prefix)
-	return &HistoryWriter{appender: appender, stream: stream, subject: stream.prefix + l.Name + ".", pick: pick, limit: min(l.store.maxMessage/2, 256<<10)}, err
+	return &HistoryWriter{
+		appender: appender, stream: stream, subject: stream.prefix + l.Name + ".",
+		ofWrites: stream == l.store.activity, limit: min(l.store.maxMessage/2, 256<<10),
+	}, err
 }
 
 // Position is that of the last entry known to have given stored history.
@@ -62,33 +72,50 @@ func (w *HistoryWriter) Pending() Urgency {
 	switch {
 	case len(w.ready) > 0:
 		return Now
-	case w.open.Size() > 0:
+	case w.open != nil:
 		return Soon
 	}
 	return Idle
 }
 
-// Add queues the deletions that the entry at position gave, but for those already stored.
+// Add queues the deletions or the writes that the entry at position gave, but for those already stored.
 func (w *HistoryWriter) Add(position uint64, out *rules.Output) error {
-	id, deletions := outputID{position: position}, w.pick(out)
-	if len(deletions) > 0 && w.appender.isNew(id) {
-		w.open.Reserve(len(deletions))
-	}
-	for piece := range history.Pieces(deletions) {
-		if w.appender.isNew(id) {
-			w.open.Add(piece)
-			w.openID = id
-			if w.open.Size() < segmentBytes {
-				w.segment.Add(piece)
-			} else if w.open.Size() >= w.limit {
-				w.seal()
-			} else {
-				w.segment = history.Block{} // The segment will end as it is stored, so its copy is of no more use.
-			}
+	id := outputID{position: position}
+	if w.ofWrites {
+		for piece := range history.FromWrites(out.Writes...) {
+			w.add(id, piece, len(out.Writes))
+			id.index++
 		}
+		return nil
+	}
+	for piece := range history.Pieces(out.Deletions) {
+		w.add(id, piece, len(out.Deletions))
 		id.index++
 	}
 	return nil
+}
+
+// add queues one piece of an entry that has about the given number.
+func (w *HistoryWriter) add(id outputID, piece *rules.Deletion, pieces int) {
+	if !w.appender.isNew(id) {
+		return
+	}
+	if w.open == nil {
+		w.open = spareBlocks.Get().(*history.Block)
+	}
+	if id.index == 0 {
+		w.open.Reserve(pieces)
+	}
+	w.open.Add(piece)
+	w.openID = id
+	switch size := w.open.Size(); {
+	case size < segmentBytes:
+		w.segment.Add(piece)
+	case size >= w.limit:
+		w.seal()
+	default:
+		w.segment = history.Block{} // The segment will end as it is stored, so its copy is of no more use.
+	}
 }
 
 // seal turns the open block into a message that is ready to be stored.
@@ -106,16 +133,20 @@ func (w *HistoryWriter) seal() {
 		m = outputMessage(w.subject+w.segmentName, w.openID, w.segment.Bytes())
 		m.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	default:
-		w.ready, w.open = append(w.ready, outputMessage(w.subject+w.segmentName, w.openID, w.open.Bytes())), history.Block{}
+		w.ready, w.open = append(w.ready, outputMessage(w.subject+w.segmentName, w.openID, w.open.Bytes())), nil
 		return
 	}
-	w.ready, w.open = append(w.ready, m), history.Block{}
+	if w.open.Size() >= spareBlockBytes {
+		w.open.Reset()
+		spareBlocks.Put(w.open)
+	}
+	w.ready, w.open = append(w.ready, m), nil
 	w.segment, w.segmentName, w.segmentLength = history.Block{}, "", 0
 }
 
 // Flush stores what was added.
 func (w *HistoryWriter) Flush(ctx context.Context) error {
-	if w.open.Size() > 0 {
+	if w.open != nil {
 		w.seal()
 	}
 	w.segment.Shrink() // A fleet has thousands of these, each waiting for its next row.

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"iter"
 	"strings"
 	"time"
 
@@ -33,22 +34,30 @@ type Write struct {
 	AuditID      string            `json:"auditID,omitempty"`
 }
 
-// FromWrites puts writes in the form of deletions, so that the same blocks and the same search serve
-// both. A subresource follows its resource after a slash, as it does in RBAC.
-func FromWrites(writes ...rules.Write) []rules.Deletion {
-	packed := make([]rules.Deletion, len(writes))
-	for i, w := range writes {
-		packed[i] = rules.Deletion{
-			Time: w.Time, AuditID: w.AuditID, Actor: w.Actor, Verb: w.Verb, Group: w.Group, Resource: w.Resource, Namespace: w.Namespace,
-		}
-		if w.Subresource != "" {
-			packed[i].Resource += "/" + w.Subresource
-		}
-		if w.Verb != "deletecollection" {
-			packed[i].Objects = []rules.Deleted{{Namespace: w.Namespace, Name: w.Name}}
+// FromWrites yields writes in the form of deletions, so that the same blocks and the same search serve
+// both. A subresource follows its resource after a slash, as it does in RBAC. As with Pieces, each is
+// valid only until the next is yielded.
+func FromWrites(writes ...rules.Write) iter.Seq[*rules.Deletion] {
+	return func(yield func(*rules.Deletion) bool) {
+		var piece rules.Deletion
+		var object [1]rules.Deleted
+		for i := range writes {
+			w := &writes[i]
+			piece = rules.Deletion{
+				Time: w.Time, AuditID: w.AuditID, Actor: w.Actor, Verb: w.Verb, Group: w.Group, Resource: w.Resource, Namespace: w.Namespace,
+			}
+			if w.Subresource != "" {
+				piece.Resource += "/" + w.Subresource
+			}
+			if w.Verb != "deletecollection" {
+				object[0] = rules.Deleted{Namespace: w.Namespace, Name: w.Name}
+				piece.Objects = object[:]
+			}
+			if !yield(&piece) {
+				return
+			}
 		}
 	}
-	return packed
 }
 
 // Activity gives what a search through writes has found so far.

@@ -3,7 +3,6 @@ package history
 import (
 	"encoding/binary"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules"
@@ -44,6 +43,7 @@ func causeFields(c *alert.Cause) [11]*string {
 }
 
 // Pieces yields the deletions with long lists of objects split, so that a block can end between any two.
+// A piece is valid only until the next is yielded.
 func Pieces(deletions []rules.Deletion) iter.Seq[*rules.Deletion] {
 	return func(yield func(*rules.Deletion) bool) {
 		var piece rules.Deletion
@@ -64,6 +64,12 @@ type Block struct {
 	flags  byte
 	time   int64
 	newest int64
+}
+
+// Reset empties the block, but keeps its memory for the rows to come.
+func (b *Block) Reset() {
+	clear(b.shared.index)
+	*b = Block{packer: packer{shared: stringTable{data: b.shared.data[:0], index: b.shared.index}, rows: b.rows[:0], scratch: b.scratch}}
 }
 
 // Add appends a deletion.
@@ -113,7 +119,12 @@ func appendExtra(data []byte, extra map[string]string) []byte {
 	if len(extra) == 0 {
 		return data
 	}
-	for _, key := range slices.Sorted(maps.Keys(extra)) {
+	keys := make([]string, 0, 8) // So few stay on the stack.
+	for key := range extra {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
 		data = appendString(appendString(data, key), extra[key])
 	}
 	return data

@@ -48,10 +48,16 @@ type stringTable struct {
 	data  []byte
 	count uint64
 	index map[string]uint64 // It is built from data when it is nil.
+	// Most strings of most rows are empty, so that one's index is at hand, once hasEmpty is set.
+	hasEmpty bool
+	empty    uint64
 }
 
 // add gives the index of a string, which it appends if that is new.
 func (t *stringTable) add(s []byte) uint64 {
+	if len(s) == 0 && t.hasEmpty {
+		return t.empty
+	}
 	if t.index == nil {
 		t.buildIndex()
 	}
@@ -61,6 +67,9 @@ func (t *stringTable) add(s []byte) uint64 {
 		t.count++
 		t.index[string(s)] = n
 		t.data = appendString(t.data, s)
+	}
+	if len(s) == 0 {
+		t.hasEmpty, t.empty = true, n
 	}
 	return n
 }

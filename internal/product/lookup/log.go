@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/product/actions"
@@ -44,13 +45,13 @@ func NewLog(cluster string, only history.Query) *Log {
 func (l *Log) Options() rules.ReplayOptions {
 	return rules.ReplayOptions{
 		Cluster:    l.cluster,
-		OnDeletion: func(d rules.Deletion) { l.keep(&l.deletions, []rules.Deletion{d}) },
+		OnDeletion: func(d rules.Deletion) { l.keep(&l.deletions, history.Pieces([]rules.Deletion{d})) },
 		OnWrite:    func(w rules.Write) { l.keep(&l.writes, history.FromWrites(w)) },
 	}
 }
 
-func (l *Log) keep(in *blocks, requests []rules.Deletion) {
-	for piece := range history.Pieces(requests) {
+func (l *Log) keep(in *blocks, pieces iter.Seq[*rules.Deletion]) {
+	for piece := range pieces {
 		if l.wanted.CouldMatch(piece) {
 			in.add(piece)
 		}
