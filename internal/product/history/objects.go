@@ -66,7 +66,9 @@ func (r *reader) optionalTime() time.Time {
 type ObjectSet struct {
 	names   map[string]bool
 	objects []incident.Object
-	places  map[incident.Ref]int // in objects
+	// places has the index in objects for each key. One string is much cheaper to look up than a Ref's three.
+	places  map[string]int
+	scratch []byte
 }
 
 // NewObjectSet makes an empty set with room for the given number of updates, up to the size of the largest incident.
@@ -76,7 +78,7 @@ func NewObjectSet(names map[string]bool, updates int) *ObjectSet {
 	if names != nil {
 		room = 0
 	}
-	return &ObjectSet{names: names, objects: make([]incident.Object, 0, room), places: make(map[incident.Ref]int, room)}
+	return &ObjectSet{names: names, objects: make([]incident.Object, 0, room), places: make(map[string]int, room)}
 }
 
 // CountUpdates says how many updates an object block has, without decoding them.
@@ -104,8 +106,10 @@ func (set *ObjectSet) AddBlock(block []byte) error {
 		if set.names != nil && !set.names[string(name)] {
 			continue
 		}
+		set.scratch = append(appendKeyStart(set.scratch[:0], resource.text(), namespace.text()), name...)
+		key := string(set.scratch)
 		object := incident.Object{
-			Ref:  incident.Ref{Resource: resource.text(), Namespace: namespace.text(), Name: string(name)},
+			Ref:  incident.Ref{Resource: resource.text(), Namespace: namespace.text(), Name: key[len(key)-len(name):]},
 			Fate: incident.Fate(fate.text()), DeletedAt: deletedAt, DeletedBy: deletedBy.text(), AuditID: string(auditID),
 			Cause: cause.ref(r), BackAt: backAt, Finalizers: finalizers.list(r),
 		}
@@ -113,34 +117,40 @@ func (set *ObjectSet) AddBlock(block []byte) error {
 		case r.err != nil:
 			return r.err
 		case left:
-			set.remove(object.Ref)
+			set.remove(key)
 		default:
-			set.put(&object)
+			set.put(key, &object)
 		}
 	}
 	return r.err
 }
 
-func (set *ObjectSet) put(object *incident.Object) {
-	if place, known := set.places[object.Ref]; known {
+// appendKeyStart writes the part of an object's key that comes before its name.
+func appendKeyStart(data []byte, resource, namespace string) []byte {
+	return appendStrings(data, resource, namespace)
+}
+
+func (set *ObjectSet) put(key string, object *incident.Object) {
+	if place, known := set.places[key]; known {
 		set.objects[place] = *object
 		return
 	}
-	set.places[object.Ref] = len(set.objects)
+	set.places[key] = len(set.objects)
 	set.objects = append(set.objects, *object)
 }
 
 // remove fills the object's place with the last object.
-func (set *ObjectSet) remove(ref incident.Ref) {
-	place, known := set.places[ref]
+func (set *ObjectSet) remove(key string) {
+	place, known := set.places[key]
 	if !known {
 		return
 	}
 	last := len(set.objects) - 1
-	set.objects[place] = set.objects[last]
-	set.places[set.objects[place].Ref] = place
+	moved := set.objects[last]
+	set.objects[place] = moved
+	set.places[string(appendKeyStart(nil, moved.Resource, moved.Namespace))+moved.Name] = place
 	set.objects = set.objects[:last]
-	delete(set.places, ref)
+	delete(set.places, key)
 }
 
 // List gives the objects in no particular order. No block may be added afterwards.

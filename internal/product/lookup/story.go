@@ -114,17 +114,11 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 	if n := len(t.Objects); n > 0 {
 		first, last = t.Objects[0].DeletedAt, t.Objects[n-1].DeletedAt
 	}
-	shown := make(map[string]bool, len(t.Objects))
-	for i := range t.Objects {
-		shown[t.Objects[i].AuditID] = true
-	}
-	isOther := func(w *history.Write) bool {
-		return sentBy(story.Responsible, w) && (w.AuditID == "" || !shown[w.AuditID])
-	}
 	q := history.Query{Cluster: story.Cluster, User: story.Responsible.User, Limit: maxWritesRead}
 	// One search usually serves all three lists. It gives the newest writes, so if a busy party fills
 	// it, the earlier parts of the timeline are searched again by themselves.
 	var found history.Activity
+	var others []history.Write
 	for i, part := range []struct {
 		list         *[]history.Write
 		since, until time.Time
@@ -139,9 +133,10 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 			if found, err = l.Activity(ctx, q); err != nil {
 				return err
 			}
+			others = otherWrites(story, found.Writes)
 		}
-		for _, w := range slices.Backward(found.Writes) {
-			if !w.Time.Before(part.since) && !w.Time.After(part.until) && isOther(&w) {
+		for _, w := range slices.Backward(others) {
+			if !w.Time.Before(part.since) && !w.Time.After(part.until) {
 				*part.list = append(*part.list, w)
 			}
 		}
@@ -150,6 +145,24 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 	t.During = t.During[:min(len(t.During), MaxNearby)]
 	t.After = t.After[:min(len(t.After), MaxNearby)]
 	return nil
+}
+
+// otherWrites keeps the responsible party's writes that the story's objects do not show already. It changes the list.
+func otherWrites(story *Story, writes []history.Write) []history.Write {
+	if len(writes) == 0 {
+		return nil
+	}
+	// The set is of the writes, since there may be far more objects.
+	unshown := make(map[string]bool, len(writes))
+	for i := range writes {
+		unshown[writes[i].AuditID] = true
+	}
+	for i := range story.Timeline.Objects {
+		delete(unshown, story.Timeline.Objects[i].AuditID)
+	}
+	return slices.DeleteFunc(writes, func(w history.Write) bool {
+		return w.AuditID != "" && !unshown[w.AuditID] || !sentBy(story.Responsible, &w)
+	})
 }
 
 // sentBy reports whether a write is the party's own, and not that of another person behind the same cloud role.

@@ -32,9 +32,9 @@ type likeness struct {
 
 // folder arranges an incident's objects under their causes.
 type folder struct {
-	label    func(user string) string
+	label func(user string) string
+	// children holds, by their cause, the objects that have no place yet.
 	children map[incident.Ref][]*incident.Object
-	placed   map[*incident.Object]bool
 }
 
 // fold arranges objects into cascades. A cascade is a group at depth 0 followed by all that it caused,
@@ -48,14 +48,11 @@ type folder struct {
 //
 // Had both stayed gone, there would be one cascade of 2 deployments, 2 replicasets and 40 pods.
 func fold(objects []incident.Object, label func(user string) string) [][]group {
-	f := folder{label: label, children: map[incident.Ref][]*incident.Object{}, placed: make(map[*incident.Object]bool, len(objects))}
-	removed := make(map[incident.Ref]bool, len(objects))
+	f := folder{label: label, children: map[incident.Ref][]*incident.Object{}}
+	isRemoved := removedCauses(objects)
+	roots := make([]*incident.Object, 0, len(objects))
 	for i := range objects {
-		removed[objects[i].Ref] = true
-	}
-	var roots []*incident.Object
-	for i := range objects {
-		if o := &objects[i]; o.Cause != nil && removed[*o.Cause] {
+		if o := &objects[i]; o.Cause != nil && isRemoved[*o.Cause] {
 			f.children[*o.Cause] = append(f.children[*o.Cause], o)
 		} else {
 			roots = append(roots, o)
@@ -66,11 +63,28 @@ func fold(objects []incident.Object, label func(user string) string) [][]group {
 	// Objects that name each other as their cause are below no root, so they become roots themselves.
 	var left []*incident.Object
 	for i := range objects {
-		if !f.placed[&objects[i]] {
-			left = append(left, &objects[i])
+		if o := &objects[i]; o.Cause != nil && f.children[*o.Cause] != nil {
+			left = append(left, o)
 		}
 	}
+	clear(f.children)
 	return append(cascades, f.cascades(left)...)
+}
+
+// removedCauses says of each cause of the objects whether it is among them itself.
+func removedCauses(objects []incident.Object) map[incident.Ref]bool {
+	causes := map[incident.Ref]bool{}
+	for i := range objects {
+		if cause := objects[i].Cause; cause != nil {
+			causes[*cause] = false
+		}
+	}
+	for i := range objects {
+		if _, isCause := causes[objects[i].Ref]; isCause {
+			causes[objects[i].Ref] = true
+		}
+	}
+	return causes
 }
 
 func (f *folder) cascades(roots []*incident.Object) [][]group {
@@ -103,26 +117,21 @@ func (f *folder) descend(cascade []group, parent group) []group {
 // takeChildren appends the objects that the parents caused, unless they already have a place.
 func (f *folder) takeChildren(caused []*incident.Object, parents ...*incident.Object) []*incident.Object {
 	for _, parent := range parents {
-		for _, child := range f.children[parent.Ref] {
-			if !f.placed[child] {
-				f.placed[child] = true
-				caused = append(caused, child)
-			}
-		}
+		caused = append(caused, f.children[parent.Ref]...)
+		delete(f.children, parent.Ref)
 	}
 	return caused
 }
 
 // groups sorts objects into groups of like ones, ordered by when each group began.
 func (f *folder) groups(objects []*incident.Object, depth int) []group {
-	slices.SortFunc(objects, func(a, b *incident.Object) int {
-		return cmp.Or(a.DeletedAt.Compare(b.DeletedAt), compareRefs(a.Ref, b.Ref))
-	})
-	for _, o := range objects {
-		f.placed[o] = true
-	}
+	slices.SortFunc(objects, oldestFirst)
+	labels := map[string]string{} // by user
 	like := func(o *incident.Object) likeness {
-		l := likeness{resource: o.Resource, deletedBy: f.label(o.DeletedBy), fate: o.Fate}
+		if labels[o.DeletedBy] == "" {
+			labels[o.DeletedBy] = f.label(o.DeletedBy)
+		}
+		l := likeness{resource: o.Resource, deletedBy: labels[o.DeletedBy], fate: o.Fate}
 		if depth == 0 && o.Cause != nil {
 			l.causeResource = o.Cause.Resource
 		}
@@ -160,6 +169,13 @@ func distinctCauses(objects []*incident.Object) []incident.Ref {
 	}
 	slices.SortFunc(causes, compareRefs)
 	return slices.Compact(causes)
+}
+
+func oldestFirst(a, b *incident.Object) int {
+	if order := a.DeletedAt.Compare(b.DeletedAt); order != 0 {
+		return order
+	}
+	return compareRefs(a.Ref, b.Ref)
 }
 
 func compareRefs(a, b incident.Ref) int {

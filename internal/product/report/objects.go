@@ -29,7 +29,7 @@ func (in *Incident) WorstFirst() []*incident.Object {
 		if a.Resource != b.Resource {
 			return cmp.Or(ranks[a.Resource]-ranks[b.Resource], cmp.Compare(a.Resource, b.Resource))
 		}
-		return cmp.Or(a.DeletedAt.Compare(b.DeletedAt), compareRefs(a.Ref, b.Ref))
+		return oldestFirst(a, b)
 	})
 	in.worstFirst = objects
 	return objects

@@ -202,6 +202,7 @@ func describeObjects(refs []incident.Ref) (what string, names []string) {
 	} else {
 		what = wording.Count(len(refs), first.Resource) + where
 	}
+	names = slices.Grow(names, len(refs))
 	for _, ref := range refs {
 		if ref.Name != "" && len(namespaces) > 1 {
 			names = append(names, ref.Namespace+"/"+ref.Name)

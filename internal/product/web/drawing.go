@@ -65,6 +65,7 @@ func draw(in *report.Incident) *drawing {
 
 	var times []time.Time
 	for _, l := range d.Lanes {
+		times = slices.Grow(times, len(l.moments)+1)
 		for _, m := range l.moments {
 			times = append(times, m.at)
 		}
@@ -92,7 +93,7 @@ func lanesOfObjects(in *report.Incident) (lanes []*lane, omitted int) {
 			omitted = len(objects)
 			break
 		}
-		l := &lane{Label: wording.Count(end, first.Resource), Fate: first.Fate}
+		l := &lane{Label: wording.Count(end, first.Resource), Fate: first.Fate, moments: make([]moment, 0, end)}
 		for _, o := range objects[:end] {
 			l.moments = append(l.moments, moment{o.DeletedAt, "removal"})
 			if !o.BackAt.IsZero() {
