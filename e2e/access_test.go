@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
@@ -22,20 +20,20 @@ func testClusterAccess(t *testing.T, c *cluster, blind *daemon) {
 	hold := func(t *testing.T, name string) {
 		t.Helper()
 		c.createNamespace(t, name, finalizer)
-		must.OK(t, c.dev.Namespaces().Delete(t.Context(), name, meta.DeleteOptions{}))
+		must.OK(t, c.dev.Namespaces().Delete(t.Context(), name))
 	}
 	hold(t, "ancient")
 	create(t, c.admin, "/api/v1/namespaces", `{metadata: {name: untouched, labels: {team: payments}}}`)
 	await(t, func() []alert.Alert { return blind.alerts(t) }, stuck, "ancient", confirmed("unconfirmed"))
 	testenv.Eventually(t, func() error {
-		namespace, err := c.admin.Namespaces().Get(t.Context(), "ancient", meta.GetOptions{})
+		namespace, err := c.admin.Namespaces().Get(t.Context(), "ancient")
 		if err == nil && len(namespace.Spec.Finalizers) > 0 {
 			err = fmt.Errorf("the controller has not finished: %+v", namespace)
 		}
 		return err
 	})
 	// Once a later request has arrived, the apiserver holds no event about it for the next daemon.
-	must.OK(t, c.dev.Pods("marker").Delete(t.Context(), c.createPods(t, "marker", 1)[0], meta.DeleteOptions{}))
+	must.OK(t, c.dev.Pods("marker").Delete(t.Context(), c.createPods(t, "marker", 1)[0]))
 	blind.awaitMetric(t, "kubewitness_deletions_total{", `namespace="marker"`)
 	blind.Stop(t)
 
@@ -59,7 +57,7 @@ clusters: {default: {kubeconfig: %q}}
 		for i := range 10 {
 			name := fmt.Sprint("settings-", i)
 			create(t, c.admin, "/api/v1/namespaces/untouched/configmaps", `{metadata: {name: `+name+`}}`)
-			must.OK(t, c.dev.ConfigMaps("untouched").Delete(t.Context(), name, meta.DeleteOptions{}))
+			must.OK(t, c.dev.ConfigMaps("untouched").Delete(t.Context(), name))
 		}
 		await(t, alerts, "bulk-delete", "untouched", func(a alert.Alert) bool { return a.NamespaceMetadata["untouched"].Labels["team"] == "payments" })
 	})

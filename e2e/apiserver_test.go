@@ -73,23 +73,22 @@ func TestRealApiserver(t *testing.T) {
 
 	t.Run("pods deleted one by one", func(t *testing.T) {
 		for _, name := range c.createPods(t, "shop", 12) {
-			must.OK(t, c.dev.Pods("shop").Delete(t.Context(), name, meta.DeleteOptions{}))
+			must.OK(t, c.dev.Pods("shop").Delete(t.Context(), name))
 		}
 		awaitDeletions(t, "shop", controlplane.Dev, "/script", 12, 1)
 	})
 
 	t.Run("pods deleted by DeleteCollection", func(t *testing.T) {
 		c.createPods(t, "cicd", 11)
-		must.OK(t, c.operator.Pods("cicd").DeleteCollection(t.Context(), meta.DeleteOptions{}, meta.ListOptions{}))
+		must.OK(t, c.operator.Pods("cicd").DeleteCollection(t.Context()))
 		awaitDeletions(t, "cicd", controlplane.Operator, "/operator-manager", 11, 2)
 	})
 
 	t.Run("namespace held by a finalizer", func(t *testing.T) {
 		c.createNamespace(t, "billing")
 		held := &core.ConfigMap{ObjectMeta: meta.ObjectMeta{Name: "held", Finalizers: []string{finalizer}}}
-		_, err := c.admin.ConfigMaps("billing").Create(t.Context(), held, meta.CreateOptions{})
-		must.OK(t, err)
-		must.OK(t, c.dev.Namespaces().Delete(t.Context(), "billing", meta.DeleteOptions{}))
+		must.OK(t, c.admin.ConfigMaps("billing").Create(t.Context(), held))
+		must.OK(t, c.dev.Namespaces().Delete(t.Context(), "billing"))
 
 		a := await(t, published, stuck, "billing", func(a alert.Alert) bool { return strings.Contains(a.Details["blocker"], finalizer) })
 		if len(a.Actors) != 1 || a.Actors[0].User != controlplane.Dev || a.Status != alert.Firing || !confirmed("unconfirmed")(a) {
@@ -99,9 +98,7 @@ func TestRealApiserver(t *testing.T) {
 		d.awaitMetric(t, "kubewitness_namespace_terminating_seconds{", `namespace="billing"`)
 		awaitSlack(t, controlplane.Dev, "billing")
 
-		_, err = c.admin.ConfigMaps("billing").Patch(t.Context(), "held", types.MergePatchType,
-			[]byte(`{"metadata":{"finalizers":null}}`), meta.PatchOptions{})
-		must.OK(t, err)
+		must.OK(t, c.admin.ConfigMaps("billing").Patch(t.Context(), "held", types.MergePatchType, `{"metadata":{"finalizers":null}}`))
 		await(t, published, stuck, "billing", resolved)
 		d.awaitMetric(t, "kubewitness_alerts_firing{", stuck, "} 0\n")
 		d.awaitMetric(t, "kubewitness_namespaces_terminating{", "} 0\n")
@@ -119,10 +116,9 @@ func TestRealApiserver(t *testing.T) {
 	// the batch. The truncate flags make it encode each event alone first, so that only that one is lost.
 	t.Run("deletions beside a server-side apply sent as YAML", func(t *testing.T) {
 		for _, name := range c.createPods(t, "applied", 12) {
-			must.OK(t, c.dev.Pods("applied").Delete(t.Context(), name, meta.DeleteOptions{}))
-			_, err := c.admin.Namespaces().Patch(t.Context(), "applied", types.ApplyPatchType,
-				[]byte("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: applied\n"), meta.PatchOptions{FieldManager: "test"})
-			must.OK(t, err)
+			must.OK(t, c.dev.Pods("applied").Delete(t.Context(), name))
+			must.OK(t, c.admin.Namespaces().Patch(t.Context(), "applied", types.ApplyPatchType,
+				"apiVersion: v1\nkind: Namespace\nmetadata:\n  name: applied\n"))
 		}
 		d.awaitMetric(t, "kubewitness_deletions_total{", `namespace="applied"`, `resource="pods"`, "} 12\n")
 	})

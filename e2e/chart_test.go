@@ -12,7 +12,6 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubewitness/kubewitness/config"
@@ -56,7 +55,7 @@ dashboards: {enabled: true}
 func TestManifestsOnARealApiserver(t *testing.T) {
 	helm := testenv.Program(t, "helm")
 	c := controlplane.Start(t)
-	admin, kubeconfig := corev1.NewForConfigOrDie(c.Config(controlplane.Admin)), c.Kubeconfig(t, controlplane.Admin)
+	admin, kubeconfig := must.Get(controlplane.NewClient(c.Config(controlplane.Admin))), c.Kubeconfig(t, controlplane.Admin)
 
 	// install returns the config of a release as the daemon in its pod would load it.
 	install := func(t *testing.T, namespace, values string) *config.Config {
@@ -64,12 +63,13 @@ func TestManifestsOnARealApiserver(t *testing.T) {
 		create(t, admin, "/api/v1/namespaces", `{metadata: {name: `+namespace+`, labels: {pod-security.kubernetes.io/enforce: restricted}}}`)
 		run(t, helm, "install", "kubewitness", chart, "--kubeconfig", kubeconfig, "--namespace", namespace,
 			"--values", write(t, filepath.Join(t.TempDir(), "values.yaml"), values))
+		raw, err := admin.Get().AbsPath("/apis/apps/v1/namespaces", namespace, "deployments/kubewitness").DoRaw(t.Context())
+		must.OK(t, err)
 		var deployment apps.Deployment
-		must.OK(t, admin.RESTClient().Get().AbsPath("/apis/apps/v1/namespaces", namespace, "deployments/kubewitness").Do(t.Context()).Into(&deployment))
+		must.OK(t, json.Unmarshal(raw, &deployment))
 		// The restricted profile is enforced on pods only.
 		pod := &core.Pod{ObjectMeta: meta.ObjectMeta{Name: "kubewitness"}, Spec: deployment.Spec.Template.Spec}
-		_, err := admin.Pods(namespace).Create(t.Context(), pod, meta.CreateOptions{})
-		must.OK(t, err)
+		must.OK(t, admin.Pods(namespace).Create(t.Context(), pod))
 		return loadAsMounted(t, admin, namespace, &pod.Spec)
 	}
 
@@ -78,17 +78,16 @@ func TestManifestsOnARealApiserver(t *testing.T) {
 		if _, err := cfg.LoadRules(); err != nil || cfg.NATS.URL != "" || !cfg.Clusters["default"].InCluster {
 			t.Errorf("%+v: %v", cfg.Server, err)
 		}
-		_, err := admin.PersistentVolumeClaims("plain").Get(t.Context(), "kubewitness", meta.GetOptions{})
+		_, err := admin.PersistentVolumeClaims("plain").Get(t.Context(), "kubewitness")
 		must.OK(t, err)
 
 		account := c.Config(controlplane.Admin)
 		account.Impersonate.UserName = "system:serviceaccount:plain:kubewitness"
-		client := corev1.NewForConfigOrDie(account)
+		client := must.Get(controlplane.NewClient(account))
 		testenv.Eventually(t, func() error {
-			_, err := client.Namespaces().List(t.Context(), meta.ListOptions{})
-			return err
+			return client.Namespaces().List(t.Context())
 		})
-		if _, err := client.Secrets("plain").List(t.Context(), meta.ListOptions{}); !apierrors.IsForbidden(err) {
+		if err := client.Secrets("plain").List(t.Context()); !apierrors.IsForbidden(err) {
 			t.Errorf("listing Secrets: %v, want it forbidden", err)
 		}
 	})
@@ -102,7 +101,7 @@ func TestManifestsOnARealApiserver(t *testing.T) {
 			}
 		}
 		// The Terraform modules grant their roles to an account of this name.
-		account, err := admin.ServiceAccounts("aks").Get(t.Context(), "kubewitness", meta.GetOptions{})
+		account, err := admin.ServiceAccounts("aks").Get(t.Context(), "kubewitness")
 		must.OK(t, err)
 		if account.Annotations["azure.workload.identity/client-id"] == "" {
 			t.Errorf("the service account's annotations are %v", account.Annotations)
@@ -121,7 +120,7 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
 `, plural, kind))
 			testenv.Eventually(t, func() error {
-				return admin.RESTClient().Get().AbsPath("/apis/monitoring.coreos.com/v1", plural).Do(t.Context()).Error()
+				return admin.Get().AbsPath("/apis/monitoring.coreos.com/v1", plural).Do(t.Context()).Error()
 			})
 		}
 		cfg := install(t, "full", everyValue)
@@ -132,12 +131,12 @@ spec:
 			t.Errorf("values were lost: %+v, rules %v", cfg.Server, set.Names())
 		}
 
-		dashboard, err := admin.ConfigMaps("full").Get(t.Context(), "kubewitness-deletions", meta.GetOptions{})
+		dashboard, err := admin.ConfigMaps("full").Get(t.Context(), "kubewitness-deletions")
 		must.OK(t, err)
 		if dashboard.Data["kubewitness-deletions.json"] != read(t, "deploy/grafana/dashboards/deletions.json") {
 			t.Error("the dashboard changed on its way into the ConfigMap")
 		}
-		raw, err := admin.RESTClient().Get().AbsPath("/apis/monitoring.coreos.com/v1/namespaces/full/prometheusrules/kubewitness").DoRaw(t.Context())
+		raw, err := admin.Get().AbsPath("/apis/monitoring.coreos.com/v1/namespaces/full/prometheusrules/kubewitness").DoRaw(t.Context())
 		must.OK(t, err)
 		var rule struct{ Spec json.RawMessage }
 		must.OK(t, json.Unmarshal(raw, &rule))
@@ -154,7 +153,7 @@ spec:
 }
 
 // loadAsMounted lays out a pod's ConfigMap volumes under a folder and loads the file that its arguments name.
-func loadAsMounted(t *testing.T, admin corev1.CoreV1Interface, namespace string, pod *core.PodSpec) *config.Config {
+func loadAsMounted(t *testing.T, admin controlplane.Client, namespace string, pod *core.PodSpec) *config.Config {
 	t.Helper()
 	root, container := t.TempDir(), pod.Containers[0]
 	paths := map[string]string{}
@@ -165,7 +164,7 @@ func loadAsMounted(t *testing.T, admin corev1.CoreV1Interface, namespace string,
 		if volume.ConfigMap == nil {
 			continue
 		}
-		files, err := admin.ConfigMaps(namespace).Get(t.Context(), volume.ConfigMap.Name, meta.GetOptions{})
+		files, err := admin.ConfigMaps(namespace).Get(t.Context(), volume.ConfigMap.Name)
 		must.OK(t, err)
 		write(t, filepath.Join(paths[volume.Name], "..data", "unused"), "") // the kubelet's own folder
 		for name, content := range files.Data {

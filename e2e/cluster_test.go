@@ -8,7 +8,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
@@ -20,7 +19,7 @@ import (
 // cluster is a control plane, with a client for each of its users.
 type cluster struct {
 	*controlplane.ControlPlane
-	admin, dev, operator corev1.CoreV1Interface
+	admin, dev, operator controlplane.Client
 }
 
 // startCluster makes d the audit backend of a new control plane, by the flags that the manual
@@ -40,8 +39,8 @@ func startClusterUnder(t *testing.T, d *daemon, policy string) *cluster {
 	}
 	c := controlplane.Start(t, flags...)
 	c.StartControllers(t)
-	client := func(user, agent string) corev1.CoreV1Interface {
-		return corev1.NewForConfigOrDie(rest.AddUserAgent(c.Config(user), agent))
+	client := func(user, agent string) controlplane.Client {
+		return must.Get(controlplane.NewClient(rest.AddUserAgent(c.Config(user), agent)))
 	}
 	return &cluster{c, client(controlplane.Admin, "set-up"), client(controlplane.Dev, "script"), client(controlplane.Operator, "operator-manager")}
 }
@@ -63,8 +62,7 @@ func kubeadmArgs(t *testing.T) []argument {
 func (c *cluster) createNamespace(t *testing.T, name string, finalizers ...string) {
 	t.Helper()
 	namespace := &core.Namespace{ObjectMeta: meta.ObjectMeta{Name: name, Finalizers: finalizers}}
-	_, err := c.admin.Namespaces().Create(t.Context(), namespace, meta.CreateOptions{})
-	must.OK(t, err)
+	must.OK(t, c.admin.Namespaces().Create(t.Context(), namespace))
 }
 
 // createPods makes a namespace with n pods, and returns their names.
@@ -78,8 +76,7 @@ func (c *cluster) createPods(t *testing.T, namespace string, n int) []string {
 			Spec:       core.PodSpec{Containers: []core.Container{{Name: "app", Image: "example.com/app"}}},
 		}
 		testenv.Eventually(t, func() error { // until the namespace has its service account
-			_, err := c.admin.Pods(namespace).Create(t.Context(), pod, meta.CreateOptions{})
-			return err
+			return c.admin.Pods(namespace).Create(t.Context(), pod)
 		})
 		names = append(names, pod.Name)
 	}
@@ -87,9 +84,9 @@ func (c *cluster) createPods(t *testing.T, namespace string, n int) []string {
 }
 
 // create posts an object, written in YAML, as the admin. A field that the apiserver does not know is an error.
-func create(t *testing.T, admin corev1.CoreV1Interface, path, object string) {
+func create(t *testing.T, admin controlplane.Client, path, object string) {
 	t.Helper()
-	must.OK(t, admin.RESTClient().Post().AbsPath(path).Param("fieldValidation", "Strict").
+	must.OK(t, admin.Post().AbsPath(path).Param("fieldValidation", "Strict").
 		SetHeader("Content-Type", "application/yaml").Body([]byte(object)).Do(t.Context()).Error())
 
 }

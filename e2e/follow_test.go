@@ -10,7 +10,6 @@ import (
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kubewitness/kubewitness/internal/product/history"
 	"github.com/kubewitness/kubewitness/internal/testenv"
@@ -25,7 +24,7 @@ func TestFollowingARealApiserversLogLosesNothing(t *testing.T) {
 		"apiVersion: audit.k8s.io/v1\nkind: Policy\nomitStages: [RequestReceived]\nrules: [{level: RequestResponse, resources: [{resources: [configmaps]}]}]")
 	c := controlplane.Start(t, "--audit-policy-file", policy, "--audit-log-path", filepath.Join(logs, "audit.log"),
 		"--audit-log-maxsize=1", "--audit-log-maxbackup=1000", "--audit-log-compress")
-	configMaps := corev1.NewForConfigOrDie(c.Config(controlplane.Dev)).ConfigMaps("default")
+	configMaps := must.Get(controlplane.NewClient(c.Config(controlplane.Dev))).ConfigMaps("default")
 
 	var deleted []string
 	work := func() {
@@ -33,10 +32,9 @@ func TestFollowingARealApiserversLogLosesNothing(t *testing.T) {
 			name := fmt.Sprintf("settings-%03d", len(deleted))
 			settings := &core.ConfigMap{ObjectMeta: meta.ObjectMeta{Name: name}, Data: map[string]string{"padding": strings.Repeat("x", 50<<10)}}
 			testenv.Eventually(t, func() error { // The namespace may not be there yet.
-				_, err := configMaps.Create(t.Context(), settings, meta.CreateOptions{})
-				return err
+				return configMaps.Create(t.Context(), settings)
 			})
-			must.OK(t, configMaps.Delete(t.Context(), name, meta.DeleteOptions{}))
+			must.OK(t, configMaps.Delete(t.Context(), name))
 			deleted = append(deleted, name)
 		}
 	}

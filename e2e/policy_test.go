@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
@@ -90,7 +89,7 @@ spec:
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`)
 	create(t, c.admin, "/api/v1/namespaces", `{metadata: {name: shop, labels: {team: payments}}}`)
 	c.createPods(t, "tidy", 1) // This waits until pods can be made there.
-	testenv.Eventually(t, func() error { return c.admin.RESTClient().Get().AbsPath(widgets).Do(t.Context()).Error() })
+	testenv.Eventually(t, func() error { return c.admin.Get().AbsPath(widgets).Do(t.Context()).Error() })
 
 	held := func(name string) string {
 		return fmt.Sprintf("metadata: {name: %s, finalizers: [%s]}", name, finalizer)
@@ -100,12 +99,11 @@ spec:
 	create(t, c.admin, tidy+"pods", `{`+held("forgotten")+`, spec: `+podSpec+`}`)
 	// Kubernetes itself puts a finalizer on this claim, and removes it.
 	create(t, c.admin, tidy+"persistentvolumeclaims", `{metadata: {name: scratch}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
-	operator := c.operator.RESTClient()
 	for _, path := range []string{widgets + "/widget", tidy + "pods/released", tidy + "pods/forgotten", tidy + "persistentvolumeclaims/scratch"} {
-		must.OK(t, operator.Delete().AbsPath(path).Do(t.Context()).Error())
+		must.OK(t, c.operator.Delete().AbsPath(path).Do(t.Context()).Error())
 	}
 	for _, path := range []string{widgets + "/widget", tidy + "pods/released"} {
-		must.OK(t, operator.Patch(types.MergePatchType).AbsPath(path).Body([]byte(`{"metadata":{"finalizers":null}}`)).Do(t.Context()).Error())
+		must.OK(t, c.operator.Patch(types.MergePatchType).AbsPath(path).Body([]byte(`{"metadata":{"finalizers":null}}`)).Do(t.Context()).Error())
 	}
 
 	makeConfigMaps := func() {
@@ -115,7 +113,7 @@ spec:
 	}
 	makeConfigMaps()
 	for i := range 12 {
-		must.OK(t, c.dev.ConfigMaps("shop").Delete(t.Context(), fmt.Sprint("settings-", i), meta.DeleteOptions{}))
+		must.OK(t, c.dev.ConfigMaps("shop").Delete(t.Context(), fmt.Sprint("settings-", i)))
 	}
 	makeConfigMaps()
 }

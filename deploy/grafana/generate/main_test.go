@@ -6,12 +6,26 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/grafana/grafana-foundation-sdk/go/cog/plugins"
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
+	"github.com/grafana/grafana-foundation-sdk/go/stat"
+	"github.com/grafana/grafana-foundation-sdk/go/table"
+	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
+// registerPlugins lets the strict parser check the kinds of panel and query that the dashboards use.
+// The SDK's own function for this imports all of its forty plugins, which take long to compile.
+func registerPlugins() {
+	runtime := cog.NewRuntime()
+	runtime.RegisterPanelcfgVariant(stat.VariantConfig())
+	runtime.RegisterPanelcfgVariant(table.VariantConfig())
+	runtime.RegisterPanelcfgVariant(timeseries.VariantConfig())
+	runtime.RegisterDataqueryVariant(prometheus.VariantConfig())
+}
+
 func TestTheCommittedDashboardsAreCurrentAndValid(t *testing.T) {
-	plugins.RegisterDefaultPlugins()
+	registerPlugins()
 	files, err := render()
 	if err != nil {
 		t.Fatal(err)

@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )
 
 // The users. The first three may do anything; Reader may do only what a test grants it.
@@ -63,11 +63,11 @@ func Start(t testing.TB, apiserverFlags ...string) *ControlPlane {
 	testenv.Eventually(t, func() error {
 		store.MustRun(t)
 		api.MustRun(t)
-		client, err := corev1.NewForConfig(c.Config(Admin)) // fails until the certificate is written
+		client, err := NewClient(c.Config(Admin)) // fails until the certificate is written
 		if err != nil {
 			return err
 		}
-		return client.RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error()
+		return client.Get().AbsPath("/readyz").Do(t.Context()).Error()
 	})
 	return c
 }
@@ -79,10 +79,10 @@ func (c *ControlPlane) StartControllers(t testing.TB) {
 		"--kubeconfig", c.Kubeconfig(t, controllerManager), "--secure-port", "0", "--leader-elect=false",
 		"--pvclaimbinder-sync-period", "1s", "--use-service-account-credentials", "--service-account-private-key-file", c.path("sa.key"),
 		"--root-ca-file", c.path("apiserver.crt")))
-	client := corev1.NewForConfigOrDie(c.Config(Admin))
+	client := must.Get(NewClient(c.Config(Admin)))
 	testenv.Eventually(t, func() error {
 		manager.MustRun(t)
-		return client.RESTClient().Get().Namespace("default").Resource("serviceaccounts").Name("default").Do(t.Context()).Error()
+		return client.Get().Namespace("default").Resource("serviceaccounts").Name("default").Do(t.Context()).Error()
 	})
 }
 
