@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -43,6 +44,8 @@ func TestMain(m *testing.M) {
 		s.WaitForShutdown()
 		return
 	}
+	// The tests spend most of their time waiting for deadlines, leases and timeouts.
+	testenv.RunAtOnce(max(8, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0))
 	os.Exit(m.Run())
 }
 

@@ -3,7 +3,6 @@ package sinks_test
 import (
 	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -40,9 +39,7 @@ func TestMain(m *testing.M) {
 		}
 	}
 	// The tests mostly wait for Slack's one message a second, so many fit on a core.
-	if err := flag.Set("test.parallel", "16"); err != nil {
-		panic(err)
-	}
+	testenv.RunAtOnce(48, 16)
 	os.Exit(m.Run())
 }
 

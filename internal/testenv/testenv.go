@@ -54,7 +54,8 @@ var build = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	return exec.Command("go", "build", "-C", Root(), "-o", binary(), ".").CombinedOutput()
+	// As go test does for its own binaries, -w leaves out what only a debugger needs, which is slow to link.
+	return exec.Command("go", "build", "-C", Root(), "-ldflags=-w", "-o", binary(), ".").CombinedOutput()
 })
 
 func binary() string { return filepath.Join(Root(), ".cache", "kubewitness") }
