@@ -21,3 +21,15 @@ func TestShrinkingChangesNoByte(t *testing.T) {
 		t.Errorf("%d bytes have become %d", plain.Size(), shrunk.Size())
 	}
 }
+
+func TestABlockThatIsResetIsLikeANewOne(t *testing.T) {
+	var b Block
+	for piece := range Pieces(sample()) {
+		b.Add(piece)
+	}
+	b.Reset()
+	b.Add(&sample()[1])
+	if want := pack(sample()[1:2]); !bytes.Equal(b.Bytes(), want) {
+		t.Errorf("got %q, want %q", b.Bytes(), want)
+	}
+}

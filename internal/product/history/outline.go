@@ -78,6 +78,7 @@ func (s *Search) UseOutline(outline *Outline) []uint64 {
 	if !slices.ContainsFunc(classes, func(c verdict) bool { return c.mayMatch() }) {
 		return nil
 	}
+	touched, counted := s.wantedMinutes()
 	var needed []uint64
 	var counts []minuteCount
 	for len(r.data) > 0 {
@@ -87,7 +88,7 @@ func (s *Search) UseOutline(outline *Outline) []uint64 {
 			continue
 		}
 		var mustRead bool
-		counts, mustRead = s.countGroup(counts[:0], entries, classes)
+		counts, mustRead = countGroup(counts[:0], entries, classes, touched, counted)
 		if mustRead {
 			for sequence := uint64(0); len(sequences.data) > 0; {
 				sequence += sequences.unsigned()
@@ -185,9 +186,7 @@ func minutesByCaller(revisions []Revision, span Period) map[string][]minutes {
 
 // countGroup appends the counts of a group's entries that match. It reports instead that the group's
 // blocks must be read, if the search wants their rows or if the counts would not be exact.
-func (s *Search) countGroup(counts []minuteCount, entries []byte, classes []verdict) (_ []minuteCount, mustRead bool) {
-	touched, whole := s.wantedMinutes()
-	takesCounts := s.takesCounts()
+func countGroup(counts []minuteCount, entries []byte, classes []verdict, touched, counted minutes) (_ []minuteCount, mustRead bool) {
 	r := reader{data: entries}
 	for minute := int64(0); len(r.data) > 0; {
 		minute += r.signed()
@@ -205,7 +204,7 @@ func (s *Search) countGroup(counts []minuteCount, entries []byte, classes []verd
 		if !class.matches {
 			continue
 		}
-		if !takesCounts || !whole.has(minute) {
+		if !counted.has(minute) {
 			return counts, true
 		}
 		if len(counts) == 0 || counts[len(counts)-1].minute != minute {
@@ -216,11 +215,15 @@ func (s *Search) countGroup(counts []minuteCount, entries []byte, classes []verd
 	return counts, false
 }
 
-// wantedMinutes gives the minutes of which the search wants some part, and those that it wants whole.
-func (s *Search) wantedMinutes() (touched, whole minutes) {
+// wantedMinutes gives the minutes of which the search wants some part, and those for which it takes an
+// outline's counts. Only a chart takes any, and only for the minutes that lie wholly in its period.
+func (s *Search) wantedMinutes() (touched, counted minutes) {
 	touched = minutes{minuteOf(s.oldest), math.MaxInt64}
 	if until := s.query.Until; !until.IsZero() {
 		touched.last = minuteOf(until)
+	}
+	if !s.takesCounts() {
+		return touched, minutes{first: 1, last: 0}
 	}
 	return touched, minutes{minuteOf(s.oldest.Add(-time.Nanosecond)) + 1, touched.last - 1}
 }

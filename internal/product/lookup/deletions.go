@@ -27,22 +27,24 @@ const (
 // corrections holds the objects of some incidents.
 type corrections struct {
 	read    map[string]bool // by incident ID
-	objects map[clusterRef][]member
+	members []member
+	// latest has the index of the last member with each name. The members with one name make a chain,
+	// which is much cheaper than a list for each name.
+	latest map[qualifiedName]int
 	// periods has the time from the first deletion to the last, for each incident that gave objects.
 	periods []history.Period
 	// revisions tell a search which rows revise may give another party.
 	revisions []history.Revision
 }
 
-type clusterRef struct {
-	cluster string
-	incident.Ref
-}
+type qualifiedName struct{ namespace, name string }
 
 // member is an object together with its incident.
 type member struct {
 	object   *incident.Object
 	incident *incident.Incident
+	// earlier is the index of the member before it with the same name, or -1.
+	earlier int
 }
 
 // Deletions implements Reader.
@@ -133,7 +135,7 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 		if q.Name != "" {
 			names = map[string]bool{q.Name: true, "": true}
 		}
-		for i := 0; i < len(found) && len(known.objects) < maxObjectsRead; i++ {
+		for i := 0; i < len(found) && len(known.members) < maxObjectsRead; i++ {
 			if err := l.readObjects(ctx, known, found[i], names); err != nil {
 				return nil, err
 			}
@@ -144,7 +146,7 @@ func (l *Local) prepare(ctx context.Context, q *history.Query) (*corrections, er
 
 // leavesNoRow reports whether the query is for an incident that removed nothing.
 func (c *corrections) leavesNoRow(q *history.Query) bool {
-	return q.Incident != "" && len(c.objects) == 0
+	return q.Incident != "" && len(c.members) == 0
 }
 
 // mayHold matches the incidents that could have one of the rows among their objects. The rows are newest first.
@@ -214,13 +216,7 @@ func (l *Local) readObjects(ctx context.Context, known *corrections, summary *Su
 	if err != nil || len(loaded) == 0 {
 		return err
 	}
-	if len(known.objects) == 0 {
-		known.objects = make(map[clusterRef][]member, len(objects))
-	}
-	for i := range objects {
-		key := clusterRef{summary.Cluster, objects[i].Ref}
-		known.objects[key] = append(known.objects[key], member{&objects[i], &loaded[0]})
-	}
+	known.add(&loaded[0], objects)
 	all := periodOf(&objects[0])
 	for caller, period := range periodsByCaller(objects) {
 		all = all.Join(period)
@@ -250,10 +246,24 @@ func periodsByCaller(objects []incident.Object) map[string]history.Period {
 	return periods
 }
 
-// has reports whether a row's object is among those that have been read.
-func (c *corrections) has(row history.Row) bool {
-	return slices.ContainsFunc(c.membersNamed(&row), func(m member) bool { return sameRequest(m.object, &row) })
+func (c *corrections) add(in *incident.Incident, objects []incident.Object) {
+	if c.latest == nil {
+		c.latest = make(map[qualifiedName]int, len(objects))
+	}
+	c.members = slices.Grow(c.members, len(objects))
+	for i := range objects {
+		name := qualifiedName{objects[i].Namespace, objects[i].Name}
+		earlier, known := c.latest[name]
+		if !known {
+			earlier = -1
+		}
+		c.latest[name] = len(c.members)
+		c.members = append(c.members, member{&objects[i], in, earlier})
+	}
 }
+
+// has reports whether a row's object is among those that have been read.
+func (c *corrections) has(row history.Row) bool { return c.find(&row) != nil }
 
 // objectName is the name that a row's object has in an incident, which is none if its list is unknown.
 func objectName(row *history.Row) string {
@@ -265,33 +275,32 @@ func objectName(row *history.Row) string {
 
 // revise corrects a row from the incident that has its object.
 func (c *corrections) revise(row *history.Row) {
-	if len(c.objects) == 0 {
+	m := c.find(row)
+	if m == nil {
 		return
 	}
-	for _, m := range c.membersNamed(row) {
-		if sameRequest(m.object, row) {
-			row.Incident, row.Fate, row.Finalizers = m.incident.ID, m.object.Fate, nil
-			if row.Fate == incident.Terminating {
-				row.Finalizers = m.object.Finalizers
-			}
-			// An incident about several people's stuck objects names nobody, but each deletion still has its party.
-			if m.incident.Responsible != nil {
-				row.Responsible = m.incident.Responsible
-			}
-			return
-		}
+	row.Incident, row.Fate, row.Finalizers = m.incident.ID, m.object.Fate, nil
+	if row.Fate == incident.Terminating {
+		row.Finalizers = m.object.Finalizers
+	}
+	// An incident about several people's stuck objects names nobody, but each deletion still has its party.
+	if m.incident.Responsible != nil {
+		row.Responsible = m.incident.Responsible
 	}
 }
 
-// membersNamed finds the objects that have a row's name. Only a custom resource's Ref includes its group.
-func (c *corrections) membersNamed(row *history.Row) []member {
-	key := clusterRef{row.Cluster, incident.Ref{Resource: row.Resource, Namespace: row.Namespace, Name: objectName(row)}}
-	members := c.objects[key]
-	if row.Group != "" {
-		key.Resource += "." + row.Group
-		members = slices.Concat(members, c.objects[key])
+// find gives the first member that is a row's object, or nil.
+func (c *corrections) find(row *history.Row) (found *member) {
+	i, known := c.latest[qualifiedName{row.Namespace, objectName(row)}]
+	for ; known && i >= 0; i = c.members[i].earlier {
+		m := &c.members[i]
+		// Only a custom resource's object includes its group.
+		sameResource := m.object.Resource == row.Resource || row.Group != "" && m.object.Resource == row.Resource+"."+row.Group
+		if m.incident.Cluster == row.Cluster && sameResource && sameRequest(m.object, row) {
+			found = m
+		}
 	}
-	return members
+	return found
 }
 
 func sameRequest(object *incident.Object, row *history.Row) bool {

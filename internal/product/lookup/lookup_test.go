@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,7 +25,7 @@ const collector = "system:serviceaccount:kube-system:generic-garbage-collector"
 
 // sample is a log in which Argo CD deletes a Deployment and a Widget, and only the incident knows
 // that alice, behind a shared role, is responsible. Later Argo CD deletes the same Deployment by itself.
-func sample() Reader {
+func sample() *Local {
 	log := NewLog("prod", history.Query{})
 	o := log.Options()
 	deleted := func(at int, user, group, resource, name string) {
@@ -62,8 +63,8 @@ func sample() Reader {
 			},
 		},
 		Objects: map[string][]incident.Object{"aaa2": {
-			{Ref: incident.Ref{Resource: "widgets.example.com", Namespace: "shop", Name: "db"}, Fate: incident.Terminating, Finalizers: []string{"example.com/backup"}, DeletedAt: minute(2), AuditID: "audit-2"},
-			{Ref: incident.Ref{Resource: "deployments", Namespace: "shop", Name: "web"}, Fate: incident.Back, DeletedAt: minute(1), AuditID: "audit-1"},
+			{Ref: incident.Ref{Resource: "widgets.example.com", Namespace: "shop", Name: "db"}, Fate: incident.Terminating, Finalizers: []string{"example.com/backup"}, DeletedAt: minute(2), DeletedBy: "argo", AuditID: "audit-2"},
+			{Ref: incident.Ref{Resource: "deployments", Namespace: "shop", Name: "web"}, Fate: incident.Back, DeletedAt: minute(1), DeletedBy: "argo", AuditID: "audit-1"},
 		}},
 		Alerts: []alert.Alert{
 			{ID: "alert1", Incident: "aaa1", Cluster: "prod", Rule: "bulk-delete", Actors: []alert.Actor{{User: "argo"}}},
@@ -187,6 +188,61 @@ func TestDeletionChart(t *testing.T) {
 	want := []history.Bar{{Start: noon, End: minute(5), Count: 3}, {Start: minute(5), End: minute(10), Count: 1}, {Start: minute(10), End: minute(15)}}
 	if diff := cmp.Diff(want, chart.Bars); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// outlinedLog is a log that is searched as the daemon's store is: through an outline.
+type outlinedLog struct{ *Log }
+
+func (l outlinedLog) SearchDeletions(_ context.Context, search *history.Search) error {
+	outliner, blocks := history.NewOutliner(0), l.deletions.closed
+	for i, block := range blocks {
+		must.Do(outliner.AddBlock(history.Origin{Cluster: l.cluster}, uint64(i), block))
+	}
+	for _, i := range search.UseOutline(outliner.Outline()) {
+		must.Do(search.AddBlock(l.cluster, blocks[i]))
+	}
+	return nil
+}
+
+func TestAnOutlineHidesNoCorrection(t *testing.T) {
+	reader := New(outlinedLog{sample().source.(*Log)})
+	for _, c := range []struct {
+		user, incident string
+		want           int
+	}{{"alice", "", 2}, {"argo", "", 3}, {"bob", "", 1}, {"carol", "", 0}, {"", "aaa2", 2}, {"", "old1", 0}} {
+		q := history.Query{User: c.user, Incident: c.incident, Since: minute(-600), Until: minute(60)}
+		counted := 0
+		for _, bar := range must.Get(reader.DeletionChart(t.Context(), q, 60)).Bars {
+			counted += bar.Count
+		}
+		if rows := must.Get(reader.Deletions(t.Context(), q)).Deletions; len(rows) != c.want || counted != c.want {
+			t.Errorf("%+v: %d rows, and %d in the chart", c, len(rows), counted)
+		}
+	}
+}
+
+func TestABusyPartysEarlierWritesStillShow(t *testing.T) {
+	for _, busyAt := range []int{1, 3} { // during the incident, and after it
+		log := NewLog("prod", history.Query{})
+		wrote := func(at, n int) {
+			log.Options().OnWrite(rules.Write{Time: minute(at), AuditID: fmt.Sprint(at, n), Actor: alert.Actor{User: "ci"}, Verb: "patch", Resource: "pods"})
+		}
+		wrote(-1, 0)
+		wrote(0, 0) // This one is an object's deletion.
+		wrote(2, 0)
+		for n := range maxWritesRead + 1 {
+			wrote(busyAt, n)
+		}
+		reader := log.Finish(rules.Result{
+			Incidents: []incident.Incident{{ID: "a", Cluster: "prod", Responsible: &incident.Party{User: "ci"}}},
+			Objects:   map[string][]incident.Object{"a": {{DeletedAt: minute(0), AuditID: "0 0"}, {DeletedAt: minute(2)}}},
+		})
+		line := must.Get(reader.Incident(t.Context(), "a")).Timeline
+		want := map[int][3]int{1: {1, MaxNearby, 0}, 3: {1, 1, MaxNearby}}[busyAt]
+		if got := [3]int{len(line.Before), len(line.During), len(line.After)}; got != want {
+			t.Errorf("busy at minute %d: the lists have %v writes, want %v", busyAt, got, want)
+		}
 	}
 }
 

@@ -116,9 +116,11 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 	}
 	q := history.Query{Cluster: story.Cluster, User: story.Responsible.User, Limit: maxWritesRead}
 	// One search usually serves all three lists. It gives the newest writes, so if a busy party fills
-	// it, the earlier parts of the timeline are searched again by themselves.
+	// it, the earlier parts of the timeline are searched again by themselves, unless that would
+	// find the same writes.
 	var found history.Activity
 	var others []history.Write
+	var newest time.Time
 	for i, part := range []struct {
 		list         *[]history.Write
 		since, until time.Time
@@ -127,11 +129,14 @@ func (l *Local) addWrites(ctx context.Context, story *Story) error {
 		{&t.During, first, last},
 		{&t.Before, first.Add(-Nearby), first.Add(-time.Nanosecond)},
 	} {
-		if i == 0 || found.Truncated {
+		if i == 0 || found.Truncated && newest.After(part.until) {
 			var err error
 			q.Since, q.Until = first.Add(-Nearby), part.until
 			if found, err = l.Activity(ctx, q); err != nil {
 				return err
+			}
+			if len(found.Writes) > 0 {
+				newest = found.Writes[0].Time
 			}
 			others = otherWrites(story, found.Writes)
 		}
