@@ -7,7 +7,7 @@ import (
 )
 
 func TestListsRememberAndForgetAsAMapDoes(t *testing.T) {
-	const keys, maxKeys, keep = 60, 40, 300
+	const keys, maxKeys, keep = 300, 200, 300 // A generation fills several pages.
 	random := rand.New(rand.NewPCG(1, 2))
 	var got Lists[int]
 	var want Map[uint64, []int]
@@ -36,7 +36,7 @@ func TestLongListsAreLimitedToo(t *testing.T) {
 	for key := range uint64(100) {
 		dropped += l.Put(key, make([]byte, maxValues/8), 1000)
 	}
-	if held := len(l.newer.values) + len(l.older.values); held > 2*maxValues || dropped != 100-held/(maxValues/8) {
+	if held := l.newer.values + l.older.values; held > 2*maxValues || dropped != 100-held/(maxValues/8) {
 		t.Errorf("%d values are held, and %d keys were dropped", held, dropped)
 	}
 }
