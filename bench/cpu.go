@@ -143,7 +143,7 @@ func (s *setup) postCorpus() error {
 	return senders.Wait()
 }
 
-// saveProfiles keeps the daemon busy for as long as a profile takes, if -profile asks for them.
+// saveProfiles takes more turns for as long as a profile takes, if -profile asks for them.
 func (s *setup) saveProfiles() error {
 	if *profile == "" {
 		return nil
@@ -151,10 +151,9 @@ func (s *setup) saveProfiles() error {
 	done := make(chan error, 1)
 	go func() { done <- s.server.saveProfile(s.name, "profile?seconds=15") }()
 	for len(done) == 0 {
-		if err := s.postCorpus(); err != nil {
+		if _, err := s.daemonRate(); err != nil {
 			return err
 		}
 	}
-	_, err := s.server.settle()
-	return errors.Join(err, <-done, s.server.saveProfile(s.name+"-heap", "heap"))
+	return errors.Join(<-done, s.server.saveProfile(s.name+"-heap", "heap"))
 }
