@@ -71,15 +71,12 @@ func Compile(spec Spec) (*Rule, []*Error) {
 	}
 
 	r := &Rule{Spec: spec, Targets: c.targets(&spec), fields: map[string]*Expr{}}
+	for _, pattern := range spec.Objects {
+		r.objects = append(r.objects, parseObjectPattern(pattern))
+	}
 	available := availableBySource[spec.Source]
 	c.compileConditions(r, available)
 	c.compileForm(r, c.environment(available, r.fields))
-	// The texts are compiled after this, because a verdict does not depend on what they read.
-	for _, name := range slices.Sorted(maps.Keys(c.used)) {
-		if v := variables[name]; v != nil {
-			r.verdictInputs = append(r.verdictInputs, v)
-		}
-	}
 	c.compileTexts(r, c.environment(available|inAlert, r.fields))
 	for i, e := range spec.Exceptions {
 		if path, message := CheckException(e); message != "" {

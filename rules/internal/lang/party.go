@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
@@ -49,22 +50,23 @@ func partyAsFlags(s *Scope, quote func(string) string) []string {
 	return flags
 }
 
+// objectPattern is an entry of a rule's `objects`. Its namespace is empty for an object of the whole cluster.
+type objectPattern struct{ resource, namespace, name string }
+
+// parseObjectPattern reads "configmaps/kube-system/aws-auth" or "storageclasses/*".
+func parseObjectPattern(pattern string) objectPattern {
+	resource, rest, _ := strings.Cut(pattern, "/")
+	if namespace, name, isNamespaced := strings.Cut(rest, "/"); isNamespaced {
+		return objectPattern{resource, namespace, name}
+	}
+	return objectPattern{resource: resource, name: rest}
+}
+
 // isListed reports whether a deleted object is among the rule's objects.
 func isListed(s *Scope) bool {
-	for _, pattern := range s.rule.Objects {
-		resource, name, _ := strings.Cut(pattern, "/")
-		if !text.Glob(resource, s.Resource) {
-			continue
-		}
-		namespace, inNamespace, isNamespaced := strings.Cut(name, "/")
-		if !isNamespaced {
-			namespace, inNamespace = "", name
-		}
-		if text.Glob(namespace, s.Request.Scope()) && text.Glob(inNamespace, s.Object.Name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.rule.objects, func(p objectPattern) bool {
+		return text.Glob(p.resource, s.Resource) && text.Glob(p.namespace, s.Request.Scope()) && text.Glob(p.name, s.Object.Name)
+	})
 }
 
 // refusal is why the apiserver refused a request, in its own words.

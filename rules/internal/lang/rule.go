@@ -24,6 +24,7 @@ type Rule struct {
 
 	// Targets are the rule's `match`.
 	Targets []Target
+	objects []objectPattern
 	// These say which bodies the rule reads, from which its part of the audit policy follows. A rule
 	// that reads `written` reads the request, and the response only after a JSON patch.
 	ReadsRequest, ReadsResponse, ReadsWritten bool
@@ -53,8 +54,6 @@ type Rule struct {
 	// severity is nil if the rule's severity is a plain word, which is then in fixedSeverity.
 	severity      *Expr
 	fixedSeverity alert.Severity
-	// verdictInputs are the variables on which a Verdict depends.
-	verdictInputs []*variable
 }
 
 // Step is a compiled next step.

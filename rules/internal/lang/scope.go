@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ type Scope struct {
 	meter meter
 	// assumed, if it is set, holds the only variables that have a value. See Rule.RulesOut.
 	assumed map[string]string
+	// read, if it is set, collects the variables that are read, each once.
+	read *[]*variable
 }
 
 // Totals is what an alert has gathered so far. Its fields are the `alert.*` variables, which
@@ -56,6 +59,9 @@ func (s *Scope) ResolveName(name string) (any, bool) {
 		return types.String(value), known
 	}
 	if v := variables[name]; v != nil {
+		if s.read != nil && !slices.Contains(*s.read, v) {
+			*s.read = append(*s.read, v)
+		}
 		return v.get(s), true
 	}
 	if name, isField := strings.CutPrefix(name, fieldPrefix); isField {

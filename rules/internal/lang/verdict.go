@@ -45,9 +45,11 @@ type Verdict struct {
 // Judge gives one rule's verdicts. It is for one goroutine, and its zero value is ready for use.
 //
 // Deletions come in long runs that differ only in what the rule does not read, such as a pod's name.
-// So a Judge keeps its last verdict, and gives it again while the rule's inputs stay the same.
+// So a Judge keeps its last verdict, and gives it again while the variables that it rests on stay the same.
+// Those are only the ones that were read. If `event.controller == ''` has failed, nothing else matters.
 type Judge struct {
-	last, next Scope // Both are fields so that comparing them allocates nothing.
+	last, next Scope       // Both are fields so that comparing them allocates nothing.
+	read       []*variable // by the last verdict
 	verdict    Verdict
 }
 
@@ -55,7 +57,8 @@ type Judge struct {
 func (j *Judge) Verdict(r *Rule, o *facts.Observation) *Verdict {
 	j.next = r.Scope(o)
 	if !j.sameInputs(r) {
-		j.last = j.next
+		j.last, j.read = j.next, j.read[:0]
+		j.last.read = &j.read
 		j.verdict = r.verdict(&j.last)
 	}
 	return &j.verdict
@@ -66,7 +69,7 @@ func (j *Judge) sameInputs(r *Rule) bool {
 	if j.last.rule != r || j.next.Source == facts.Requests {
 		return false
 	}
-	for _, input := range r.verdictInputs {
+	for _, input := range j.read {
 		if input.equalIn == nil || !input.equalIn(&j.last, &j.next) {
 			return false
 		}
