@@ -139,21 +139,26 @@ func (k *Keeper) unfollow(t *tracked) {
 // Rewind brings stored times back to now, after a clock that was ahead has been corrected.
 func (k *Keeper) Rewind(now record.Time) {
 	record.Limit(now, &k.now, &k.settled, &k.expiredAt)
-	for object := range k.byObject {
-		for l := range k.byObject.of(object) {
-			record.Limit(now, &l.time, &l.arrived)
-			if l.knownAftermath != nil {
-				record.Limit(now, &l.knownAftermath.backAt)
-			}
-		}
+	for _, p := range k.parties {
+		rewindLosses(p.loose, now)
 	}
 	for _, t := range k.followed {
+		rewindLosses(t.losses, now)
 		for _, m := range t.members {
 			record.Limit(now, &m.Start, &m.End, &m.Overdue, &m.Share.First, &m.Share.Last)
 		}
 		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt)
 		if t.lastLoss != 0 {
 			k.expectStop(t)
+		}
+	}
+}
+
+func rewindLosses(losses []*loss, now record.Time) {
+	for _, l := range losses {
+		record.Limit(now, &l.time, &l.arrived)
+		if l.knownAftermath != nil {
+			record.Limit(now, &l.knownAftermath.backAt)
 		}
 	}
 }
