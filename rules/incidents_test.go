@@ -57,6 +57,18 @@ func TestTheFirstAlertLeavesAtOnceAndIsRevisedWhenThePersonIsKnown(t *testing.T)
 	}
 }
 
+// The engine stops looking at a program's deletions once it has found no trigger for them. A trigger that comes late must undo that.
+func TestATriggerCountsThoughItComesAfterOtherNewsAndARestart(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(act(3*time.Second, operator, "delete", "secrets", "shop/part-$n", 12))
+	l.send(act(2*time.Second, "bob", "delete", "configmaps", "elsewhere/notes", 1))
+	l.wantIncidents("ops/operator deleted 12 secrets in shop")
+
+	l.send(act(0, "ann", "delete", brokers, "shop/main", 1), act(9*time.Second, operator, "patch", brokers, "shop/main", 1))
+	l.wantIncidents("ann deleted Broker main, and ops/operator removed 12 secrets in shop")
+	sameAfterRestores(t, l, 1)
+}
+
 func TestOneControllersBurstMayBeTwoPeoplesDoing(t *testing.T) {
 	burst := func(each int) *live {
 		l := newLive(t, load(t, "", ""), noon)

@@ -11,7 +11,9 @@ import (
 
 // Cut returns a copy of s as valid UTF-8 of at most limit bytes, ending in "…" if it was cut.
 func Cut(s string, limit int) string {
-	s = strings.ToValidUTF8(s, "\uFFFD")
+	if !utf8.ValidString(s) { // Checking is several times quicker than mending.
+		s = strings.ToValidUTF8(s, "\uFFFD")
+	}
 	if len(s) <= limit {
 		return strings.Clone(s)
 	}

@@ -178,9 +178,12 @@ func (c *counts) add(name string, n int) {
 	if *c == nil {
 		*c = counts{}
 	}
-	if _, known := (*c)[name]; known || len(*c) < maxNames {
-		(*c)[name] += n
+	if len(*c) >= maxNames {
+		if _, known := (*c)[name]; !known {
+			return
+		}
 	}
+	(*c)[name] += n
 }
 
 // busiest lists the names, highest count first.

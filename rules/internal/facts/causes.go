@@ -56,7 +56,8 @@ func (t *candidates) at(parts ...string) []*candidate {
 
 // add puts a candidate under the key that parts make. It returns how many evictions that caused.
 func (t *candidates) add(c *candidate, maxPerResource, maxKeys int, parts ...string) (dropped int) {
-	list := t.at(parts...)
+	key := record.Hash(0, parts...)
+	list := t.Get(key)
 	i := len(list)
 	for i > 0 && list[i-1].Request.Start > c.Request.Start {
 		i--
@@ -68,7 +69,7 @@ func (t *candidates) add(c *candidate, maxPerResource, maxKeys int, parts ...str
 	} else if len(list) > maxPerKey {
 		list, dropped = slices.Delete(list, 0, 1), 1
 	}
-	return dropped + t.Put(record.Hash(0, parts...), list, maxKeys)
+	return dropped + t.Put(key, list, maxKeys)
 }
 
 func count(list []*candidate, fits func(*candidate) bool) (n int) {

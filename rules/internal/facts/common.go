@@ -28,10 +28,18 @@ type commonParts struct {
 	words      partTable[string, string]
 	actors     partTable[uint64, *record.Actor]
 	operations partTable[record.Operation, *record.Operation]
-	// A cascade's deletions come in runs, so the last cause and the last party are enough.
-	lastLink  link
-	lastCause *Cause
-	lastParty *record.Party
+	// Deletions come in runs, so the last cause, party and namespace pattern are enough.
+	lastLink    link
+	lastCause   *Cause
+	lastParty   *record.Party
+	lastPattern knownPattern
+}
+
+// knownPattern is the question that patternOf was asked, with its answer.
+type knownPattern struct {
+	namespace string
+	isNew     bool
+	pattern   string
 }
 
 // share swaps the parts of a record for equal ones that are already in memory.
@@ -89,6 +97,14 @@ func (c *commonParts) cause(l link) *Cause {
 		c.lastLink, c.lastCause = l, l.cause()
 	}
 	return c.lastCause
+}
+
+// pattern gives what patternOf would.
+func (c *commonParts) pattern(namespace string, isNew bool) string {
+	if last := c.lastPattern; last.namespace != namespace || last.isNew != isNew {
+		c.lastPattern = knownPattern{namespace, isNew, c.word(patternOf(namespace, isNew))}
+	}
+	return c.lastPattern.pattern
 }
 
 // party gives a party that equals p, which may be nil.

@@ -94,7 +94,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]incoming, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
-	var partiesChangeFrom record.Time
+	var forParties news
 	for i := range e.Records {
 		r := &e.Records[i]
 		if !f.isNew(r) {
@@ -114,11 +114,9 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		if f.remember(in) {
 			withNewCauses[r.Scope()] = true
 		}
-		partiesChangeFrom = record.Earliest(partiesChangeFrom, f.rememberForParties(r))
+		f.rememberForParties(r, &forParties)
 	}
-	if partiesChangeFrom != 0 {
-		f.reviseFrom(partiesChangeFrom)
-	}
+	f.revise(forParties)
 	f.retryWaiting(withNewCauses)
 	for _, r := range fresh {
 		f.observeMatches(r)

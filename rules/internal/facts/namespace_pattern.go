@@ -25,6 +25,11 @@ func (f *Facts) rememberCreation(namespace string, t record.Time) {
 //	shop-pr-7-fix      shop-pr-*   If it is newly made, the words before a number are kept.
 //	shop-prod-2        shop-prod-2 A word such as "prod" makes it one of a kind.
 func (f *Facts) namespacePattern(namespace string, t record.Time) string {
+	created, known := f.routines.namespacesCreated.Get(namespace)
+	return f.common.pattern(namespace, known && t-created < newNamespaceAge)
+}
+
+func patternOf(namespace string, isNew bool) string {
 	firstWord, rest, hasDash := strings.Cut(namespace, "-")
 	if !hasDash && !strings.ContainsAny(namespace, digits) {
 		return namespace
@@ -38,8 +43,7 @@ func (f *Facts) namespacePattern(namespace string, t record.Time) string {
 	}
 	words = slices.CompactFunc(words, func(a, b string) bool { return a == "*" && b == "*" })
 
-	created, known := f.routines.namespacesCreated.Get(namespace)
-	if known && t-created < newNamespaceAge && rest != "" && words[0] == firstWord {
+	if isNew && rest != "" && words[0] == firstWord {
 		firstVarying := slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, "*") })
 		return strings.Join(words[:max(firstVarying, 1)], "-") + "-*"
 	}

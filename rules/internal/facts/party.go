@@ -117,6 +117,11 @@ const maxRivals = 16
 // partyOfProgram finds whose request a program was answering.
 func (f *Facts) partyOfProgram(r *record.Request, o *record.Object, depth int) *record.Party {
 	triggers, certain := f.operators.Triggers(r, o)
+	return f.partyOfTriggers(r, o, triggers, certain, depth)
+}
+
+// partyOfTriggers is partyOfProgram for a caller that has looked up the triggers. There may be none.
+func (f *Facts) partyOfTriggers(r *record.Request, o *record.Object, triggers []*operators.Trigger, certain bool, depth int) *record.Party {
 	// Following many triggers up many levels would take too long, so only the first level compares them all.
 	most := max(maxRivals>>(2*depth), 1)
 	var parties []*record.Party

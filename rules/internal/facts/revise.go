@@ -24,6 +24,15 @@ type provisional struct {
 	// byProgram is set if only a program's trigger can give it a party. It is worked out once, because
 	// in a storm every batch looks at thousands of these again.
 	byProgram bool
+	// untriggered is set on such a deletion once it has been found to have no trigger. Only new evidence
+	// about programs can change that, so no other record makes it worth another look.
+	untriggered bool
+}
+
+// news says from which times on some records may have changed parties. A zero means that they have not.
+type news struct {
+	// evidence is for what package operators has learned, and steps for the other requests of a chain.
+	evidence, steps record.Time
 }
 
 func newProvisional(arrived record.Time, o *Observation, root *candidate) provisional {
@@ -66,9 +75,12 @@ func (f *Facts) expireProvisional() {
 	f.dropProvisional(n)
 }
 
-// reviseFrom works out the parties of the provisional deletions from a time on, and hands on those that have changed.
-func (f *Facts) reviseFrom(from record.Time) {
-	from -= clockSkew
+// revise works out the parties that some news may have changed, and hands on the deletions whose party has.
+func (f *Facts) revise(n news) {
+	if n == (news{}) {
+		return
+	}
+	from := record.Earliest(n.evidence, n.steps) - clockSkew
 	// Nothing happens after it arrives, so the older part of the list need not be looked at.
 	first, _ := slices.BinarySearchFunc(f.provisional, from, func(p provisional, t record.Time) int { return int(p.arrived - t) })
 	var before, after []*Observation
@@ -81,7 +93,7 @@ func (f *Facts) reviseFrom(from record.Time) {
 	for i := first; i < len(f.provisional); i++ {
 		p := &f.provisional[i]
 		o := p.observation
-		if o.Time < from {
+		if p.untriggered && (n.evidence == 0 || o.Time < n.evidence-clockSkew) || o.Time < from {
 			continue
 		}
 		if p.root == nil && o.Resource == "persistentvolumes" {
@@ -90,7 +102,8 @@ func (f *Facts) reviseFrom(from record.Time) {
 		var party *record.Party
 		switch l := p.link(); {
 		case p.byProgram:
-			party = f.partyOfProgram(o.Request, o.Object, 0)
+			triggers, certain := f.operators.Triggers(o.Request, o.Object)
+			party, p.untriggered = f.partyOfTriggers(o.Request, o.Object, triggers, certain, 0), len(triggers) == 0
 		case kube.ScalesPods(o.Request.Actor.Controller):
 			party = f.partyOf(o.Request, o.Object, f.explain(o.Request, o.Object, 0), 0)
 		case l.root == nil || o.Resource == "persistentvolumes":
@@ -142,14 +155,12 @@ func (f *Facts) withParty(o *Observation, party *record.Party) *Observation {
 	return &revised
 }
 
-// rememberForParties notes what a record shows of who is behind other deletions. It gives the time
-// from which their parties may have changed, or zero.
-func (f *Facts) rememberForParties(r *record.Record) (changeFrom record.Time) {
-	changeFrom = f.operators.Remember(r)
+// rememberForParties notes what a record shows of who is behind other deletions, and adds that to the news.
+func (f *Facts) rememberForParties(r *record.Record, n *news) {
+	n.evidence = record.Earliest(n.evidence, f.operators.Remember(r))
 	// A step in the middle of a chain may arrive after both of its ends.
 	isStep := r.Kind == record.Deletion && r.Resource != "pods" || r.Kind == record.Change || r.Write != nil && r.Write.ChangesLabels
 	if f.rememberClaim(r) || isStep {
-		changeFrom = record.Earliest(changeFrom, r.Start)
+		n.steps = record.Earliest(n.steps, r.Start)
 	}
-	return changeFrom
 }

@@ -66,7 +66,7 @@ func (o *Observation) Excusable() bool {
 // learnRoutine learns from a request that deleted n objects, and says how usual that is.
 func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 	r := o.RoutineRequest()
-	pattern := f.common.word(f.namespacePattern(o.Request.Namespace, o.Time))
+	pattern := f.namespacePattern(o.Request.Namespace, o.Time)
 	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
 		return Routine{NamespacePattern: pattern}
 	}

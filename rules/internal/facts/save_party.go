@@ -49,9 +49,13 @@ func restoreHeld(s *snapshot.HeldObjects) heldObjects {
 }
 
 func (shared *Saver) saveProvisional(p provisional) snapshot.Provisional {
-	return snapshot.Provisional{Arrived: p.arrived, Observation: shared.Observation(p.observation), Root: shared.saveCandidate(p.root)}
+	return snapshot.Provisional{
+		Arrived: p.arrived, Observation: shared.Observation(p.observation), Root: shared.saveCandidate(p.root), Untriggered: p.untriggered,
+	}
 }
 
 func (shared *Restorer) restoreProvisional(s snapshot.Provisional) provisional {
-	return newProvisional(s.Arrived, shared.Observation(s.Observation), shared.restoreCandidate(s.Root))
+	p := newProvisional(s.Arrived, shared.Observation(s.Observation), shared.restoreCandidate(s.Root))
+	p.untriggered = s.Untriggered
+	return p
 }

@@ -78,6 +78,7 @@ type Provisional struct {
 	Arrived     record.Time      `cbor:"1,keyasint,omitempty"`
 	Observation Ref[Observation] `cbor:"2,keyasint,omitempty"`
 	Root        *Candidate       `cbor:"3,keyasint,omitempty"`
+	Untriggered bool             `cbor:"4,keyasint,omitempty"`
 }
 
 // HeldObjects is what is known of objects that finalizers hold.
