@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"time"
 
@@ -66,18 +68,41 @@ func (l *Lease) Save(ctx context.Context, checkpoint Checkpoint) error {
 	if len(checkpoint.Snapshot) > maxSnapshot {
 		return fmt.Errorf("the engine's state is over %d MiB", maxSnapshot>>20)
 	}
-	packed := s2.Encode(nil, checkpoint.Snapshot)
 	var chunks []uint64
-	for chunk := range slices.Chunk(packed, l.store.maxMessage) {
+	var crc uint32
+	for chunk := range pack(checkpoint.Snapshot, l.store.maxMessage) {
 		seq, err := l.store.publish(ctx, &nats.Msg{Subject: l.subject("snapshot"), Data: chunk})
 		if err != nil {
 			return fmt.Errorf("writing a checkpoint: %w", err)
 		}
-		chunks = append(chunks, seq)
+		chunks, crc = append(chunks, seq), crc32.Update(crc, crc32.IEEETable, chunk)
 	}
 	return l.update(ctx, func(r *leaseRecord) {
-		r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, chunks, crc32.ChecksumIEEE(packed)
+		r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, chunks, crc
 	})
+}
+
+// pack compresses a snapshot one chunk at a time, so that it is never in memory twice. Each chunk has
+// at most maxChunk bytes, and is valid until the next.
+//
+// Together the chunks are one S2 block. A block is its plain length followed by its content, and the
+// contents of several blocks may be joined under the sum of their lengths, as s2.ConcatBlocks does.
+func pack(snapshot []byte, maxChunk int) iter.Seq[[]byte] {
+	// This covers the length, and the few bytes that S2 adds to data that it cannot compress.
+	const overhead = 32
+	return func(yield func([]byte) bool) {
+		chunk := binary.AppendUvarint(nil, uint64(len(snapshot)))
+		var block []byte
+		for piece := range slices.Chunk(snapshot, maxChunk-overhead) {
+			block = s2.Encode(block, piece)
+			_, lengthSize := binary.Uvarint(block)
+			chunk = append(chunk, block[lengthSize:]...)
+			if !yield(chunk) {
+				return
+			}
+			chunk = chunk[:0]
+		}
+	}
 }
 
 // RemoveOldCheckpoints removes the checkpoints and the lease's records from before the last Save.

@@ -134,7 +134,7 @@ func TestCheckpointLargerThanAMessage(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	lease, snapshot := acquire(t, s, "a"), make([]byte, 5<<20)
 	for range 2 {
-		rand.Read(snapshot)
+		rand.Read(snapshot[:len(snapshot)-1<<20]) // The rest can be compressed.
 		must.Do(lease.Save(ctx, Checkpoint{Position: 42, Snapshot: snapshot}))
 	}
 	must.Do(lease.RemoveOldCheckpoints(ctx))
@@ -148,6 +148,22 @@ func TestCheckpointLargerThanAMessage(t *testing.T) {
 	must.Do(s.purge(ctx, stateStream, lease.subject("snapshot"), lease.record.Load().Chunks[1]))
 	if got, err := lease.Load(ctx); !errors.Is(err, ErrCorrupt) || got.Position != 42 {
 		t.Errorf("without a chunk, got position %d and %v", got.Position, err)
+	}
+}
+
+func TestChunksOfAnySizeUnpackAsOne(t *testing.T) {
+	snapshot := []byte(strings.Repeat("the same words ", 40) + strings.Repeat(rand.Text()+rand.Text(), 20))
+	for maxChunk := 40; maxChunk < len(snapshot)+50; maxChunk++ {
+		var packed []byte
+		for chunk := range pack(snapshot, maxChunk) {
+			if len(chunk) > maxChunk {
+				t.Fatalf("a chunk has %d bytes, of at most %d", len(chunk), maxChunk)
+			}
+			packed = append(packed, chunk...)
+		}
+		if got, err := unpack(packed, crc32.ChecksumIEEE(packed)); !bytes.Equal(got, snapshot) {
+			t.Fatalf("in chunks of %d: got %q, and %v", maxChunk, got, err)
+		}
 	}
 }
 
