@@ -41,8 +41,10 @@ type Engine struct {
 	rules      []byte // those in force, as the journal brought them
 
 	out Output // of the current entry
-	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last snapshot.
-	deletionsHint, writesHint, snapshotHint int
+	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last
+	// snapshot with how many more those were than the time before.
+	deletionsHint, writesHint    int
+	snapshotSize, snapshotGrowth int
 }
 
 // replayOptions are the ways in which a replay differs from the daemon. All may be left out.
@@ -120,8 +122,8 @@ func (e *Engine) Snapshot() ([]byte, error) {
 		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
 	}
 	saved.Shared = shared.Shared()
-	data, err := saved.Encode(e.snapshotHint * 9 / 8)
-	e.snapshotHint = len(data)
+	data, err := saved.Encode(e.snapshotSize + max(e.snapshotGrowth, e.snapshotSize/8))
+	e.snapshotSize, e.snapshotGrowth = len(data), len(data)-e.snapshotSize
 	return data, err
 }
 

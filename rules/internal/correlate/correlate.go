@@ -262,14 +262,18 @@ func (c *Correlator) flush(all bool) {
 
 // Firing lists the firing alerts at their latest revisions, earliest first.
 func (c *Correlator) Firing() []alert.Alert {
-	var list []alert.Alert
+	var firing []*alert.Alert // Alerts are large, so they are copied only once, when they are in order.
 	for _, k := range c.allKeys() {
 		for _, e := range k.episodes {
 			if e.published.Status == alert.Firing {
-				list = append(list, e.published)
+				firing = append(firing, &e.published)
 			}
 		}
 	}
-	slices.SortFunc(list, func(a, b alert.Alert) int { return cmp.Or(a.StartsAt.Compare(b.StartsAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(firing, func(a, b *alert.Alert) int { return cmp.Or(a.StartsAt.Compare(b.StartsAt), cmp.Compare(a.ID, b.ID)) })
+	list := slices.Grow([]alert.Alert(nil), len(firing))
+	for _, a := range firing {
+		list = append(list, *a)
+	}
 	return list
 }

@@ -23,8 +23,11 @@ func (k *Keeper) Save(shared *facts.Saver) snapshot.Incidents {
 		MergedInto: snapshot.Recent[string, string](k.mergedInto),
 		Unfollowed: snapshot.Recent[string, incident.Incident](k.unfollowed),
 	}
+	s.Loose, s.Followed = slices.Grow(s.Loose, k.looseCount), slices.Grow(s.Followed, len(k.followed))
 	for _, key := range slices.Sorted(maps.Keys(k.parties)) {
-		s.Loose = append(s.Loose, saveLosses(k.parties[key].loose)...)
+		for _, l := range k.parties[key].loose {
+			s.Loose = append(s.Loose, saveLoss(l, shared))
+		}
 	}
 	for _, t := range k.followed {
 		s.Followed = append(s.Followed, snapshot.Incident{

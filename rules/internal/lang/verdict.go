@@ -46,7 +46,7 @@ type Verdict struct {
 //
 // Deletions come in long runs that differ only in what the rule does not read, such as a pod's name.
 // So a Judge keeps its last verdict, and gives it again while the variables that it rests on stay the same.
-// Those are only the ones that were read. If `event.controller == ''` has failed, nothing else matters.
+// Those are only the ones that were read: once a condition has failed, the later ones do not matter.
 type Judge struct {
 	last, next Scope       // Both are fields so that comparing them allocates nothing.
 	read       []*variable // by the last verdict
