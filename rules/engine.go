@@ -41,10 +41,8 @@ type Engine struct {
 	rules      []byte // those in force, as the journal brought them
 
 	out Output // of the current entry
-	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last
-	// snapshot with how many more those were than the time before.
-	deletionsHint, writesHint    int
-	snapshotSize, snapshotGrowth int
+	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last snapshot.
+	deletionsHint, writesHint, snapshotHint int
 }
 
 // replayOptions are the ways in which a replay differs from the daemon. All may be left out.
@@ -122,8 +120,9 @@ func (e *Engine) Snapshot() ([]byte, error) {
 		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
 	}
 	saved.Shared = shared.Shared()
-	data, err := saved.Encode(e.snapshotSize + max(e.snapshotGrowth, e.snapshotSize/8))
-	e.snapshotSize, e.snapshotGrowth = len(data), len(data)-e.snapshotSize
+	// A buffer that turns out too small is copied to one of twice the size, so there is ample room to spare.
+	data, err := saved.Encode(e.snapshotHint * 4 / 3)
+	e.snapshotHint = len(data)
 	return data, err
 }
 
