@@ -28,7 +28,7 @@ var (
 	fleetTime = flag.Duration("fleet-time", 20*time.Second, "how long to measure the fleet's CPU, and then its latency")
 	alerts    = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
 	binary    = flag.String("binary", "", "measure this `program` instead of building one")
-	noLimit   = flag.Bool("no-soft-limit", false, "run the daemon without its soft memory limit, to see what that limit saves")
+	extraEnv  = flag.String("env", "", "give the daemon these `NAME=VALUE` pairs, with spaces between them")
 	profile   = flag.String("profile", "", "write the daemon's profiles to this `folder`")
 )
 

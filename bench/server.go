@@ -35,17 +35,14 @@ func (b *bench) serve(name string, args ...string) (*server, error) {
 	return b.serveWith(nil, name, args...)
 }
 
-// serveWith is serve with environment variables. The daemon gets no others, and so no Slack.
+// serveWith is serve with environment variables. The daemon gets only these and those of -env, and so no Slack.
 func (b *bench) serveWith(env []string, name string, args ...string) (*server, error) {
 	dir := filepath.Join(b.dir, name)
 	const anyPort = "127.0.0.1:0"
 	s := &server{cmd: exec.Command(b.binary, append([]string{
 		"serve", "--data-dir", dir, "--listen", anyPort, "--admin-listen", anyPort, "--nats-listen", anyPort,
 	}, args...)...)}
-	s.cmd.Env, s.cmd.Stderr = append([]string{}, env...), &s.log
-	if *noLimit {
-		s.cmd.Env = append(s.cmd.Env, "GOGC=100") // That is Go's default, but to set it turns the limit off.
-	}
+	s.cmd.Env, s.cmd.Stderr = append(strings.Fields(*extraEnv), env...), &s.log
 	out, err := s.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
