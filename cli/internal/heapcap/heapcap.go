@@ -2,8 +2,7 @@
 //
 // Left alone, Go lets the heap grow to twice what is live. That would take one busy cluster's daemon
 // past 200 MiB, so a soft limit holds the heap within a budget. A process that needs more, for a
-// fleet, a flood or a long search, would do little but collect under that limit. There it is lifted
-// to a looser one.
+// fleet, a flood or a long search, would do little but collect under that limit. There it is raised.
 package heapcap
 
 import (
@@ -20,14 +19,17 @@ const (
 	// budget is the memory that the runtime should keep to. The program's own pages take about 50 MiB
 	// more, and the sum is to stay under 200 MiB.
 	budget = 145 << 20
-	// leastGrowth is how far the limit always is above what is live, so that the collector has room to work.
-	leastGrowth = 1.25
-	// mostInBudget is the most that can be live while the limit is the budget.
-	mostInBudget = budget / leastGrowth
+	// mostInBudget is the most that can stay live within the budget, and still leave the collector room to work.
+	mostInBudget = budget * 4 / 5
+	// mostInAPeak is more than a busy cluster's checkpoint makes live.
+	mostInAPeak = budget * 3 / 2
 	// patience outlasts the peak of a checkpoint, and of the caches that NATS fills for it.
 	patience = 15 * time.Second
-	// maxCollecting is the share of one core that the collector may take before the limit is lifted.
-	maxCollecting = 0.5
+
+	// maxCollecting is the share of one core that the collector may take before it gets more room.
+	maxCollecting = 0.1
+	// firstRelief is how much more it gets at first.
+	firstRelief = 4 << 20
 
 	// A daemon with more than maxGoroutines serves hundreds of clusters, and the budget is not meant for that.
 	maxGoroutines = 1000
@@ -87,35 +89,35 @@ func percentFor(live int64) int {
 	return usualPercent
 }
 
+// chooser works out the soft limit from what the runtime reports.
 type chooser struct {
 	ceiling     int64
 	lastFitted  time.Time // when what is live last fitted the budget
 	liftedUntil time.Time
-
-	collected  float64 // the collector's CPU seconds at the last check
-	collecting float64 // its share of one core, over about the last second
+	relief      relief
 }
 
 // limit is the soft limit for a process that holds live bytes, and whose collector has used so many
 // seconds of CPU in all. Call it once in checkEvery.
 //
-// The limit is lifted at once if collecting is costly, and after a while if too much is live or the
-// daemon serves a fleet. It comes back when none of that has been so for a while.
+// The limit is lifted at once if far too much is live. It is lifted after a while if a little too much
+// is live, or if the daemon serves a fleet. It comes back when none of that has been so for a while.
 func (c *chooser) limit(live int64, goroutines int, collected float64, now time.Time) int64 {
-	c.collecting = c.collecting*(1-checkEvery.Seconds()) + collected - c.collected
-	c.collected = collected
+	lifted := c.lifted(live)
+	c.relief.update(collected, lifted, now)
+
 	fits := live <= mostInBudget && goroutines <= maxGoroutines
 	if fits {
 		c.lastFitted = now
 	}
 	stillNeeded := now.Before(c.liftedUntil) && !fits
-	if c.collecting > maxCollecting || now.Sub(c.lastFitted) > patience || stillNeeded {
+	if live > mostInAPeak || now.Sub(c.lastFitted) > patience || stillNeeded {
 		c.liftedUntil = now.Add(patience)
 	}
 	if now.Before(c.liftedUntil) {
-		return c.lifted(live)
+		return lifted
 	}
-	return min(max(budget, int64(float64(live)*leastGrowth)), c.ceiling)
+	return min(budget+c.relief.bytes, lifted)
 }
 
 // lifted is the limit for a process that needs more than the budget. One that has a GOMEMLIMIT may use all up to its ceiling.
@@ -124,4 +126,25 @@ func (c *chooser) lifted(live int64) int64 {
 		return c.ceiling
 	}
 	return max(leastLifted, int64(float64(live)*liftedGrowth))
+}
+
+// relief is room above the budget for a collector that is working hard. It doubles for as long as that
+// goes on, so the short peak of a checkpoint gets little, and a flood gets all that it needs in two seconds.
+type relief struct {
+	bytes  int64
+	raised time.Time
+
+	collected float64 // the collector's CPU seconds at the last check
+	wasBusy   bool    // whether it had taken more than maxCollecting then
+}
+
+func (r *relief) update(collected float64, most int64, now time.Time) {
+	isBusy := collected-r.collected > maxCollecting*checkEvery.Seconds()
+	// A single cycle is enough to make one check busy, so it takes two in a row.
+	if isBusy && r.wasBusy {
+		r.bytes, r.raised = min(max(2*r.bytes, firstRelief), most), now
+	} else if now.Sub(r.raised) > patience {
+		r.bytes = 0
+	}
+	r.collected, r.wasBusy = collected, isBusy
 }

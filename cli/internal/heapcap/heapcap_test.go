@@ -17,16 +17,20 @@ func TestLimit(t *testing.T) {
 		live, want int64   // MiB
 	}{
 		{"idle", time.Minute, 0, 10, 145},
-		{"a busy cluster", time.Minute, 0.2, 110, 145},
-		{"a peak above the budget", 10 * time.Second, 0.3, 200, 250},
-		{"the peak lasts", 6 * time.Second, 0.3, 200, ceiling},
-		{"a dip", 5 * time.Second, 0.1, 100, ceiling},
-		{"the need goes on", time.Minute, 0.1, 200, ceiling},
-		{"room again", 16 * time.Second, 0.1, 80, 145},
+		{"a busy cluster", time.Minute, 0.05, 110, 145},
+		{"a peak above the budget", 10 * time.Second, 0.05, 200, 145},
+		{"the peak lasts", 6 * time.Second, 0.05, 200, ceiling},
+		{"a dip", 5 * time.Second, 0.05, 100, ceiling},
+		{"the need goes on", time.Minute, 0.05, 200, ceiling},
+		{"room again", 16 * time.Second, 0.05, 80, 145},
 		{"one costly cycle", checkEvery, 1, 100, 145},
-		{"cycles back to back", 2 * checkEvery, 1, 100, ceiling},
-		{"calm for a moment", 10 * time.Second, 0.1, 100, ceiling},
-		{"calm for a while", 10 * time.Second, 0.1, 100, 145},
+		{"calm", time.Second, 0.05, 100, 145},
+		{"a checkpoint's cycles", 3 * checkEvery, 1, 150, 153},
+		{"calm for a moment", 10 * time.Second, 0.05, 100, 153},
+		{"calm for a while", 10 * time.Second, 0.05, 100, 145},
+		{"a flood", 9 * checkEvery, 1, 100, ceiling},
+		{"the flood is over", 16 * time.Second, 0.05, 100, 145},
+		{"far too much is live", checkEvery, 0.05, 300, ceiling},
 	} {
 		var got int64
 		for range step.lasts / checkEvery {
