@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -38,12 +37,10 @@ type logged struct {
 	line    string
 }
 
-var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d`)
-
 // anHourBehind gives the recordings as one log in order of time, which ends an hour ago. Each
 // cluster goes on for half an hour after its recording, with only the apiserver's own lease.
 func anHourBehind(t *testing.T) (events []logged) {
-	const afterwards, second = 30 * time.Minute, "2006-01-02T15:04:05"
+	const afterwards = 30 * time.Minute
 	end := time.Now().Add(-time.Hour - afterwards).Truncate(time.Second)
 	timeOf := func(line string) time.Time {
 		var event struct{ StageTimestamp time.Time }
@@ -55,14 +52,12 @@ func anHourBehind(t *testing.T) (events []logged) {
 		if cluster == gitOpsCluster {
 			read = testenv.Outage
 		}
-		lines := strings.Split(strings.TrimSpace(string(read(t, recordedClusters[cluster]))), "\n")
-		shift := end.Sub(timeOf(lines[len(lines)-1])).Truncate(time.Second)
-		for _, line := range lines {
+		log := testenv.EndingAt(read(t, recordedClusters[cluster]), end)
+		for line := range strings.SplitSeq(strings.TrimSpace(string(log)), "\n") {
 			// The providers leave this stage out, and GKE's entries have no way to say it.
 			if strings.Contains(line, `"stage":"RequestReceived"`) {
 				continue
 			}
-			line = timestamp.ReplaceAllStringFunc(line, func(old string) string { return must.Get(time.Parse(second, old)).Add(shift).Format(second) })
 			events = append(events, logged{cluster, timeOf(line), line})
 		}
 		for after := 2 * time.Minute; after <= afterwards; after += 2 * time.Minute {

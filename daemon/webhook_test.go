@@ -44,7 +44,8 @@ func apiserverSends(kubeconfig string, events ...event) bool {
 func TestApiserversPluginOverTheGeneratedKubeconfig(t *testing.T) {
 	d := start(t, configure(t.TempDir(), ""))
 	sub := subscribe(t, d.NATSURL())
-	events := strings.Split(strings.TrimSpace(string(testenv.Recording(t, "operator-one-by-one"))), "\n")
+	log := testenv.EndingAt(testenv.Recording(t, "operator-one-by-one"), time.Now())
+	events := strings.Split(strings.TrimSpace(string(log)), "\n")
 	if !apiserverSends(d.Kubeconfig(), events...) {
 		t.Fatal("the plugin reports a failure")
 	}

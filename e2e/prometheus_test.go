@@ -130,16 +130,8 @@ func post(t *testing.T, d *daemon, ago time.Duration, recordings ...string) {
 	must.OK(t, err)
 	client, err := rest.HTTPClientFor(config)
 	must.OK(t, err)
-	stamp := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
 	for _, name := range recordings {
-		events := string(testenv.Recording(t, name))
-		last, err := time.Parse(time.RFC3339, stamp.FindString(events[strings.LastIndex(events, `"stageTimestamp"`):]))
-		must.OK(t, err)
-		shift := time.Since(last) - ago
-		events = stamp.ReplaceAllStringFunc(events, func(s string) string {
-			at, _ := time.Parse(time.RFC3339, s)
-			return at.Add(shift).Format(time.RFC3339Nano)
-		})
+		events := string(testenv.EndingAt(testenv.Recording(t, name), time.Now().Add(-ago)))
 		response, err := client.Post(config.Host, "application/json", strings.NewReader(events))
 		must.OK(t, err)
 		response.Body.Close()
