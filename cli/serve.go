@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/cli/internal/heapcap"
 	"github.com/kubewitness/kubewitness/daemon"
+	"github.com/kubewitness/kubewitness/internal/heapcap"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 

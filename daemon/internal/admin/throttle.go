@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/heapcap"
 	"github.com/kubewitness/kubewitness/internal/product/actions"
 	"github.com/kubewitness/kubewitness/internal/product/api"
 	"github.com/kubewitness/kubewitness/internal/product/history"
@@ -36,6 +37,7 @@ func inTurn[Query, Answer any](ctx context.Context, t *throttled, ask func(conte
 	select {
 	case t.running <- struct{}{}:
 		defer func() { <-t.running }()
+		heapcap.MakeRoom()
 		return ask(ctx, q)
 	case <-ctx.Done():
 		var none Answer

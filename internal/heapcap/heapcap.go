@@ -44,7 +44,21 @@ const (
 	idlePercent, usualPercent = 25, 100
 
 	checkEvery = 250 * time.Millisecond
+	// roomTime is for how long MakeRoom lifts the limit. Work that takes longer gets relief by itself.
+	roomTime = 3 * time.Second
 )
+
+// roomWanted is global, as the collector is.
+var roomWanted = make(chan struct{}, 1)
+
+// MakeRoom lifts the limit for a few seconds, for short work that someone is waiting for. Such work
+// would be over before Run had seen the need, and could take twice as long. Without Run, it does nothing.
+func MakeRoom() {
+	select {
+	case roomWanted <- struct{}{}:
+	default:
+	}
+}
 
 // Run tunes Go's collector until ctx ends. The soft limit is never above GOMEMLIMIT. With GOGC set, Run does nothing.
 func Run(ctx context.Context) {
@@ -58,17 +72,30 @@ func Run(ctx context.Context) {
 	c := chooser{ceiling: ceilingUnder(limit), lastFitted: time.Now()}
 	defer debug.SetMemoryLimit(limit)
 	defer debug.SetGCPercent(usualPercent)
-	for ; ctx.Err() == nil; time.Sleep(checkEvery) {
-		metrics.Read(samples)
-		live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
-		// Each setting stops the world, so it is made only when it changes.
-		if next := c.limit(live, runtime.NumGoroutine(), samples[2].Value.Float64(), time.Now()); next != limit {
-			limit = next
+	// Each setting stops the world, so it is made only when it changes.
+	set := func(nextLimit int64, nextPercent int) {
+		if nextLimit != limit {
+			limit = nextLimit
 			debug.SetMemoryLimit(limit)
 		}
-		if next := percentFor(live); next != percent {
-			percent = next
+		if nextPercent != percent {
+			percent = nextPercent
 			debug.SetGCPercent(percent)
+		}
+	}
+	set(min(budget, c.ceiling), idlePercent)
+	var live int64
+	for check := time.Tick(checkEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-roomWanted:
+			c.roomUntil = time.Now().Add(roomTime)
+			set(c.lifted(live), usualPercent)
+		case now := <-check:
+			metrics.Read(samples)
+			live = int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+			set(c.limit(live, runtime.NumGoroutine(), samples[2].Value.Float64(), now), c.percent(live, now))
 		}
 	}
 }
@@ -82,19 +109,21 @@ func ceilingUnder(memoryLimit int64) int64 {
 	return memoryLimit - memoryLimit/20
 }
 
-func percentFor(live int64) int {
-	if live < idleHeap {
-		return idlePercent
-	}
-	return usualPercent
-}
-
-// chooser works out the soft limit from what the runtime reports.
+// chooser works out the settings from what the runtime reports.
 type chooser struct {
 	ceiling     int64
 	lastFitted  time.Time // when what is live last fitted the budget
 	liftedUntil time.Time
+	roomUntil   time.Time // after MakeRoom
 	relief      relief
+}
+
+// percent is by how much the heap may grow between collections, as GOGC would say it.
+func (c *chooser) percent(live int64, now time.Time) int {
+	if live < idleHeap && !now.Before(c.roomUntil) {
+		return idlePercent
+	}
+	return usualPercent
 }
 
 // limit is the soft limit for a process that holds live bytes, and whose collector has used so many
@@ -114,7 +143,7 @@ func (c *chooser) limit(live int64, goroutines int, collected float64, now time.
 	if live > mostInAPeak || now.Sub(c.lastFitted) > patience || stillNeeded {
 		c.liftedUntil = now.Add(patience)
 	}
-	if now.Before(c.liftedUntil) {
+	if now.Before(c.liftedUntil) || now.Before(c.roomUntil) {
 		return lifted
 	}
 	return min(budget+c.relief.bytes, lifted)

@@ -1,9 +1,15 @@
 package heapcap
 
 import (
+	"context"
+	"fmt"
 	"math"
+	"runtime/debug"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
 func TestLimit(t *testing.T) {
@@ -41,6 +47,30 @@ func TestLimit(t *testing.T) {
 			t.Errorf("%s: %d MiB, want %d", step.name, got, step.want)
 		}
 	}
+}
+
+func TestMakeRoomLiftsTheRealLimitForAWhile(t *testing.T) {
+	t.Setenv("GOGC", "")
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { Run(ctx) })
+	await := func(want int64) {
+		t.Helper()
+		testenv.Eventually(t, func() error {
+			if got := debug.SetMemoryLimit(-1); got != want {
+				return fmt.Errorf("the limit is %d, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	await(budget)
+	MakeRoom()
+	await(leastLifted)
+	await(budget)
+	stop()
+	running.Wait()
+	await(math.MaxInt64)
 }
 
 func TestCeilingBelowTheBudget(t *testing.T) {
