@@ -64,9 +64,16 @@ func (f folder) compress(from, to string) {
 	must.Do(os.Remove(f.path(from)))
 }
 
+// pause lets time pass, and returns between two polls. A sleep alone may end at the moment of a
+// poll, and the order of the lines would then depend on how much of the next change that poll sees.
+func pause(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
 // settle lets many polls pass, so that a line read twice would show.
 func (f folder) settle(want ...string) {
-	time.Sleep(15 * time.Second)
+	pause(15 * time.Second)
 	f.Await(want...)
 }
 
@@ -91,19 +98,21 @@ func events(numbers ...int) (lines []string) {
 	return lines
 }
 
+// rotations are the ways in which audit.log is rotated.
+var rotations = map[string]func(folder){
+	"the apiserver's rename": func(f folder) { f.rename("audit-2026-03-01T12-00-00.000.log") },
+	"the apiserver's gzip":   func(f folder) { f.compress("audit.log", "audit-2026-03-01T12-00-00.000.log.gz") },
+	"logrotate's rename":     func(f folder) { f.rename("audit.log.1") },
+	"logrotate's dateext":    func(f folder) { f.compress("audit.log", "audit.log-20260301.gz") },
+	"copy and truncate":      func(f folder) { f.copyAndTruncate("audit.log.1") },
+	"copy, truncate and gzip": func(f folder) {
+		f.copyAndTruncate("audit.log.1")
+		f.compress("audit.log.1", "audit.log.1.gz")
+	},
+}
+
 func TestRotation(t *testing.T) {
-	const stamped = "audit-2026-03-01T12-00-00.000.log"
-	for name, rotate := range map[string]func(folder){
-		"the apiserver's rename": func(f folder) { f.rename(stamped) },
-		"the apiserver's gzip":   func(f folder) { f.compress("audit.log", stamped+".gz") },
-		"logrotate's rename":     func(f folder) { f.rename("audit.log.1") },
-		"logrotate's dateext":    func(f folder) { f.compress("audit.log", "audit.log-20260301.gz") },
-		"copy and truncate":      func(f folder) { f.copyAndTruncate("audit.log.1") },
-		"copy, truncate and gzip": func(f folder) {
-			f.copyAndTruncate("audit.log.1")
-			f.compress("audit.log.1", "audit.log.1.gz")
-		},
-	} {
+	for name, rotate := range rotations {
 		for _, down := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, down %t", name, down), func(t *testing.T) {
 				inFolder(t, func(_ *testing.T, f folder) {
@@ -128,13 +137,35 @@ func TestRotation(t *testing.T) {
 	}
 }
 
+// A poll that sees only part of a rotation may leave the old log's last lines to the next poll.
+// They are then late, but each line is still delivered once.
+func TestARotationDuringAPollLosesNothing(t *testing.T) {
+	for name, rotate := range rotations {
+		t.Run(name, func(t *testing.T) {
+			for range 20 {
+				inFolder(t, func(_ *testing.T, f folder) {
+					f.write("audit.log", 1, 2)
+					f.follow("audit.log")
+					// This sleep ends at the moment of a poll, so the two run side by side.
+					time.Sleep(time.Second)
+					f.write("audit.log", 3)
+					rotate(f)
+					f.write("audit.log", 4, 5, 6, 7)
+					pause(time.Second)
+					f.AwaitAnyOrder(events(1, 2, 3, 4, 5, 6, 7)...)
+				})
+			}
+		})
+	}
+}
+
 func TestAFileThatIsMovedAwayIsReadToItsEnd(t *testing.T) {
 	inFolder(t, func(_ *testing.T, f folder) {
 		f.write("audit.log", 1)
 		f.follow("audit.log")
 		f.settle(event(1))
 		f.rename("archived")
-		time.Sleep(time.Second)
+		pause(time.Second)
 		f.write("archived", 2)
 		must.Do(os.Remove(f.path("archived")))
 		f.write("audit.log", 3)
