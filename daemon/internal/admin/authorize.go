@@ -25,8 +25,9 @@ func (o *Options) keepPagesOut(next http.Handler) http.Handler {
 		switch {
 		case guard.FromWebPage(r):
 			api.Fail(w, http.StatusForbidden, "web pages may not use the admin port")
-		case o.Loopback && !config.Loopback(r.Host):
+		case o.Loopback && r.Host != "" && !config.Loopback(r.Host):
 			// A page whose own name has been pointed at 127.0.0.1 sends no Origin, but does send that name.
+			// A request with no name at all is from no browser. HAProxy's health check is one.
 			api.Fail(w, http.StatusForbidden, "on loopback, the Host header must be localhost or a loopback address")
 		default:
 			next.ServeHTTP(w, r)
