@@ -120,7 +120,7 @@ func (e *Engine) Snapshot() ([]byte, error) {
 		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
 	}
 	saved.Shared = shared.Shared()
-	// A buffer that turns out too small is copied to one of twice the size, so there is ample room to spare.
+	// The buffer gets a third more than the last snapshot took. One that is too small would be copied to one of twice the size.
 	data, err := saved.Encode(e.snapshotHint * 4 / 3)
 	e.snapshotHint = len(data)
 	return data, err

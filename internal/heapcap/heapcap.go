@@ -2,7 +2,9 @@
 //
 // Left alone, Go lets the heap grow to twice what is live. That would take one busy cluster's daemon
 // past 200 MiB, so a soft limit holds the heap within a budget. A process that needs more, for a
-// fleet, a flood or a long search, would do little but collect under that limit. There it is raised.
+// fleet, a flood or a long search, would do little but collect under that limit. So the limit can
+// rise in two ways. Relief adds a little to the budget, and more for as long as the collector stays
+// busy: 145 MiB becomes 149, 153, 161 and so on. Lifting goes straight to the highest limit.
 package heapcap
 
 import (
@@ -113,8 +115,8 @@ func ceilingUnder(memoryLimit int64) int64 {
 type chooser struct {
 	ceiling     int64
 	lastFitted  time.Time // when what is live last fitted the budget
-	liftedUntil time.Time
-	roomUntil   time.Time // after MakeRoom
+	liftedUntil time.Time // the end of a lift for what is live, or for a fleet
+	roomUntil   time.Time // the end of a lift that MakeRoom asked for
 	relief      relief
 }
 
@@ -161,12 +163,14 @@ func (c *chooser) lifted(live int64) int64 {
 // goes on, so the short peak of a checkpoint gets little, and a flood gets all that it needs in two seconds.
 type relief struct {
 	bytes  int64
-	raised time.Time
+	raised time.Time // when bytes last grew
 
 	collected float64 // the collector's CPU seconds at the last check
 	wasBusy   bool    // whether it had taken more than maxCollecting then
 }
 
+// update doubles the relief, up to most, if the collector is busy. It takes all of it back once the
+// collector has been calm for patience. Call it once in checkEvery, with the collector's CPU seconds in all.
 func (r *relief) update(collected float64, most int64, now time.Time) {
 	isBusy := collected-r.collected > maxCollecting*checkEvery.Seconds()
 	// A single cycle is enough to make one check busy, so it takes two in a row.
