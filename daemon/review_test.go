@@ -131,6 +131,11 @@ func TestAnAlertFromBeforeIncidentsSaysWhyItHasNone(t *testing.T) {
 	archive := must.Get(zip.OpenReader("testdata/stored-1.zip"))
 	defer archive.Close()
 	must.Do(os.CopyFS(filepath.Join(cfg.DataDir, "jetstream"), archive))
+	// The fixture's alerts are firing, so an engine that took up their state would soon give them incidents.
+	// Without that state they stay as the release stored them, like alerts that resolved before the upgrade.
+	for _, stream := range []string{"KUBEWITNESS_STATE", "KUBEWITNESS_JOURNAL"} {
+		must.Do(os.RemoveAll(filepath.Join(cfg.DataDir, "jetstream", "$G", "streams", stream)))
+	}
 	d := start(t, cfg)
 	var list api.AlertList
 	must.Do(d.getJSON("/api/v1/alerts?since=36500d&user=eve", &list))
