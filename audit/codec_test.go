@@ -18,6 +18,7 @@ import (
 	k8saudit "k8s.io/apiserver/pkg/audit"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
@@ -113,7 +114,7 @@ func TestAgreesWithTheCodecOnEveryRecording(t *testing.T) {
 			batch := list(recorded(t, name)...)
 			got := readString(batch)
 			agrees(t, []byte(batch), got)
-			if file := readFiles(audit.FileOptions{}, filepath.Join(dir, name+".jsonl.gz")); !reflect.DeepEqual(got, file) {
+			if file := readFiles(files.Options{}, filepath.Join(dir, name+".jsonl.gz")); !reflect.DeepEqual(got, file) {
 				t.Errorf("as a file: %+v, error %v; as a batch: %+v", file.Stats, file.err, got.Stats)
 			}
 		})

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/files"
 )
 
 func TestOneBadEventCostsOnlyItself(t *testing.T) {
@@ -153,7 +153,7 @@ func TestReadersErrorIsPassedOn(t *testing.T) {
 	lost := errors.New("connection lost")
 	for _, start := range []string{"", lines(event(1)), listHead + event(1), indent(event(1))[:99], gzipped(lines(event(1)))[:99]} {
 		failing := func() io.Reader { return io.MultiReader(strings.NewReader(start), iotest.ErrReader(lost)) }
-		for _, r := range []result{read(failing()), readFiles(audit.FileOptions{Stdin: failing()}, "-")} {
+		for _, r := range []result{read(failing()), readFiles(files.Options{Stdin: failing()}, "-")} {
 			if !errors.Is(r.err, lost) {
 				t.Errorf("after %q: %v", start, r.err)
 			}

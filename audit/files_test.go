@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/files"
 )
 
 // run returns count events, step seconds apart.
@@ -42,7 +43,7 @@ func TestFilesAreMergedByTime(t *testing.T) {
 	write(t, filepath.Join(dir, "a", "empty.log"), "")
 	write(t, filepath.Join(dir, ".lock"), "hidden")
 	b := write(t, filepath.Join(dir, "b.json"), indent(list(run(1, 4000, 3)...)))
-	inOrder(t, readFiles(audit.FileOptions{Stdin: strings.NewReader(lines(run(2, 4000, 3)...))}, b, "-", dir), 12000)
+	inOrder(t, readFiles(files.Options{Stdin: strings.NewReader(lines(run(2, 4000, 3)...))}, b, "-", dir), 12000)
 }
 
 func TestNewestFirstIsTurnedRound(t *testing.T) {
@@ -50,32 +51,32 @@ func TestNewestFirstIsTurnedRound(t *testing.T) {
 		dir := t.TempDir()
 		write(t, filepath.Join(dir, "a"), indent("["+strings.Join(run(2*n-2, n, -2), ",")+"]"))
 		write(t, filepath.Join(dir, "b"), lines(run(2*n-1, n, -2)...))
-		inOrder(t, readFiles(audit.FileOptions{}, dir), 2*n)
+		inOrder(t, readFiles(files.Options{}, dir), 2*n)
 	}
 	gives("1 3 2 4", 0)(t, readStdin(lines(event(1), event(3), event(2), event(4))))
 }
 
 func TestHundredsOfFilesNeedFewHandles(t *testing.T) {
-	const files, each = 300, 150
+	const fileCount, each = 300, 150
 	dir := t.TempDir()
-	for i := range files {
-		write(t, filepath.Join(dir, fmt.Sprint(i)), lines(run(i, each, files)...))
+	for i := range fileCount {
+		write(t, filepath.Join(dir, fmt.Sprint(i)), lines(run(i, each, fileCount)...))
 	}
 	var next, handles int
 	var held uint64
 	base := liveHeap()
-	_, err := audit.ReadFiles(context.Background(), []string{dir}, audit.FileOptions{}, nil,
+	_, err := files.Read(context.Background(), []string{dir}, files.Options{}, nil,
 		func(e *audit.Event) (int, bool) { return int(e.Time.Sub(epoch).Seconds()), true },
 		func(second int) {
 			if second != next {
 				t.Fatalf("event %d came at place %d", second, next)
 			}
-			if next++; next == 2*files { // all of them have begun
+			if next++; next == 2*fileCount { // all of them have begun
 				open, _ := os.ReadDir("/dev/fd")
 				handles, held = len(open), liveHeap()
 			}
 		})
-	if err != nil || next != files*each || handles > 100 || held > base+32<<20 {
+	if err != nil || next != fileCount*each || handles > 100 || held > base+32<<20 {
 		t.Errorf("%d events, %d handles, heap from %d to %d, error %v", next, handles, base, held, err)
 	}
 }
@@ -85,7 +86,7 @@ func TestFirstSkipNamesFileAndLine(t *testing.T) {
 	events := run(0, 5000, 1)
 	events = slices.Insert(events, 4000, "E0301 something failed", "and again")
 	path := write(t, filepath.Join(dir, "audit.log"), lines(indent(event(0)))+lines(events...))
-	r := readFiles(audit.FileOptions{}, path)
+	r := readFiles(files.Options{}, path)
 	want := fmt.Sprintf("%s: line %d: not JSON", path, 4002+strings.Count(indent(event(0)), "\n"))
 	if r.Events != 5001 || r.Skipped != 2 || r.FirstSkip != want {
 		t.Errorf("got %+v, want %s", r.Stats, want)
@@ -94,13 +95,13 @@ func TestFirstSkipNamesFileAndLine(t *testing.T) {
 
 func TestAFileWithoutEvents(t *testing.T) {
 	dir := t.TempDir()
-	fails("no audit events")(t, readFiles(audit.FileOptions{}, dir))
+	fails("no audit events")(t, readFiles(files.Options{}, dir))
 	notes := write(t, filepath.Join(dir, "notes.csv"), "a,b\n")
-	fails("notes.csv: no audit events")(t, readFiles(audit.FileOptions{}, dir))
+	fails("notes.csv: no audit events")(t, readFiles(files.Options{}, dir))
 	log := write(t, filepath.Join(dir, "audit.log"), lines(event(1)))
-	gives("1", 1)(t, readFiles(audit.FileOptions{}, dir))
-	fails("notes.csv: no audit events")(t, readFiles(audit.FileOptions{}, log, notes))
-	if r := readFiles(audit.FileOptions{}, log, filepath.Join(dir, "missing")); !errors.Is(r.err, os.ErrNotExist) {
+	gives("1", 1)(t, readFiles(files.Options{}, dir))
+	fails("notes.csv: no audit events")(t, readFiles(files.Options{}, log, notes))
+	if r := readFiles(files.Options{}, log, filepath.Join(dir, "missing")); !errors.Is(r.err, os.ErrNotExist) {
 		t.Errorf("a missing file: %v", r.err)
 	}
 }
@@ -111,7 +112,7 @@ func TestProgressReachesTheTotal(t *testing.T) {
 	write(t, filepath.Join(dir, "a.gz"), content)
 	write(t, filepath.Join(dir, "b.gz"), content)
 	var last [2]int64
-	readFiles(audit.FileOptions{Progress: func(done, total int64) { last = [2]int64{done, total} }}, dir)
+	readFiles(files.Options{Progress: func(done, total int64) { last = [2]int64{done, total} }}, dir)
 	if size := 2 * int64(len(content)); last != [2]int64{size, size} {
 		t.Errorf("last progress %v of %d bytes", last, size)
 	}
@@ -125,7 +126,7 @@ func TestCancelEndsAReadThatWaits(t *testing.T) {
 		_, _ = io.WriteString(out, lines(event(1)))
 		cancel()
 	}()
-	if _, err := audit.ReadFiles(ctx, []string{"-"}, audit.FileOptions{Stdin: in}, nil, keep, func(audit.Event) {}); !errors.Is(err, context.Canceled) {
+	if _, err := files.Read(ctx, []string{"-"}, files.Options{Stdin: in}, nil, keep, func(audit.Event) {}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -138,7 +139,7 @@ func TestAnEventWithoutATimeTakesTheNearestAndIsCounted(t *testing.T) {
 		t.Fatal(err)
 	}
 	mixed := write(t, filepath.Join(dir, "mixed"), lines(undated, event(5), event(7), undated, event(9)))
-	r := readFiles(audit.FileOptions{}, mixed, alone)
+	r := readFiles(files.Options{}, mixed, alone)
 	var seconds []float64
 	for _, e := range r.events {
 		seconds = append(seconds, e.Time.Sub(epoch).Seconds())

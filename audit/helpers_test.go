@@ -21,7 +21,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubewitness/kubewitness/audit"
-	auditevent "github.com/kubewitness/kubewitness/internal/product/auditlog/event"
+	auditevent "github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/files"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
@@ -99,22 +102,24 @@ func (r result) names() string {
 }
 
 func read(in io.Reader) (r result) {
-	r.Stats, r.err = audit.Read(in, nil, func(e *audit.Event) {
+	summary, err := unwrap.Read(in, decode.Options{Emit: func(e *audit.Event) {
 		c, _ := keep(e)
 		r.events = append(r.events, c)
-	})
+	}})
+	r.Stats, r.err = summary.Stats, err
 	return r
 }
 
 func readString(s string) result { return read(strings.NewReader(s)) }
 
-func readFiles(o audit.FileOptions, paths ...string) (r result) {
-	r.Stats, r.err = audit.ReadFiles(context.Background(), paths, o, nil, keep, func(e audit.Event) { r.events = append(r.events, e) })
+func readFiles(o files.Options, paths ...string) (r result) {
+	summary, err := files.Read(context.Background(), paths, o, nil, keep, func(e audit.Event) { r.events = append(r.events, e) })
+	r.Stats, r.err = summary.Stats, err
 	return r
 }
 
 func readStdin(s string) result {
-	return readFiles(audit.FileOptions{Stdin: strings.NewReader(s)}, "-")
+	return readFiles(files.Options{Stdin: strings.NewReader(s)}, "-")
 }
 
 // everyWay checks input as a request, as one that arrives in crumbs, and as a file.

@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/files"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 )
 
 // generated reads as head, n pieces and tail without being in memory, and notes the most heap in use meanwhile.
@@ -76,7 +79,7 @@ func TestHugeListKeepsItsCount(t *testing.T) {
 	}
 	for name, from := range map[string]func(io.Reader) result{
 		"request": read,
-		"file":    func(in io.Reader) result { return readFiles(audit.FileOptions{Stdin: in}, "-") },
+		"file":    func(in io.Reader) result { return readFiles(files.Options{Stdin: in}, "-") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := sweep(pods, pod)
@@ -130,13 +133,13 @@ func TestLongInputIsStreamed(t *testing.T) {
 	} {
 		piece := func(int) string { return c[1] }
 		in := generate(c[0], n, piece, c[2])
-		if s, err := audit.Read(in, nil, func(*audit.Event) {}); err != nil || s.Events != n+1 {
+		if s, err := unwrap.Read(in, decode.Options{Emit: func(*audit.Event) {}}); err != nil || s.Events != n+1 {
 			t.Errorf("%s: %+v, %v", name, s, err)
 		}
 		in.check(t, 2)
 
 		in = generate(c[0], n, piece, c[2])
-		s, err := audit.ReadFiles(context.Background(), []string{"-"}, audit.FileOptions{Stdin: in}, nil,
+		s, err := files.Read(context.Background(), []string{"-"}, files.Options{Stdin: in}, nil,
 			func(*audit.Event) (int, bool) { return 0, true }, func(int) {})
 		if err != nil || s.Events != n+1 {
 			t.Errorf("%s as a file: %+v, %v", name, s, err)
@@ -235,7 +238,7 @@ func TestDroppedEventsAllocateNothing(t *testing.T) {
 	events := recorded(t, "node-drain")
 	batch := list(events...)
 	allocations := testing.AllocsPerRun(20, func() {
-		_, _ = audit.Read(strings.NewReader(batch), func(*audit.Head) bool { return false }, nil)
+		_, _ = unwrap.Read(strings.NewReader(batch), decode.Options{Want: func(*audit.Head) bool { return false }, Emit: nil})
 	})
 	if allocations > float64(len(events))/4 { // the batch itself takes some
 		t.Errorf("%.0f allocations for %d events", allocations, len(events))

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 )
 
 // cpuTime counts the garbage collector too, and leaves out whatever else the machine does.
@@ -67,7 +69,7 @@ func againstCodec(b *testing.B, events []string) {
 	}
 	ours := func(emit func(*audit.Event)) time.Duration {
 		return pass(func(batch []byte) error {
-			_, err := audit.Read(bytes.NewReader(batch), likeTheRules, emit)
+			_, err := unwrap.Read(bytes.NewReader(batch), decode.Options{Want: likeTheRules, Emit: emit})
 			return err
 		})
 	}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 )
 
 func TestAFilterDropsOnlyTrueRequestReceivedEvents(t *testing.T) {
@@ -21,8 +23,8 @@ func TestAFilterDropsOnlyTrueRequestReceivedEvents(t *testing.T) {
 		`{"stage":"RequestReceived","annotations":{"broken":"\x"},` + rest:   {0, true},
 	} {
 		emitted := 0
-		stats, err := audit.Read(strings.NewReader(`{"kind":"EventList","items":[`+item+","+item+`]}`),
-			func(*audit.Head) bool { return true }, func(*audit.Event) { emitted++ })
+		stats, err := unwrap.Read(strings.NewReader(`{"kind":"EventList","items":[`+item+","+item+`]}`), decode.Options{Want: func(*audit.Head) bool { return true }, Emit: func(*audit.Event) { emitted++ }})
+
 		if (err != nil) != want.fails || emitted != 2*want.emitted || !want.fails && stats.Events != 2 {
 			t.Errorf("%s: %d emitted of %+v, %v", item, emitted, stats, err)
 		}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/api"
+	"github.com/kubewitness/kubewitness/api"
+	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/report"
-	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/report"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 func actionsCommand() *cobra.Command {

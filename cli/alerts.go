@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/report"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

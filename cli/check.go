@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubewitness/kubewitness/audit/policy/evaluate"
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/internal/product/policy/evaluate"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/yamlfile"
 	"github.com/kubewitness/kubewitness/rules"

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/cli/internal/demo"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/terminal"
+	"github.com/kubewitness/kubewitness/report"
 )
 
 // demoSteps is how many next steps the demo shows. They are about a cluster that the reader does not have.

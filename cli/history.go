@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/terminal"
 )
 

@@ -12,12 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/decode"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/files"
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -96,7 +95,7 @@ func readLogs[T any](cmd *cobra.Command, paths []string, o files.Options, want a
 func (r *logReplay) match(e *audit.Event) (matchedEvent, bool) {
 	known, ok := r.byManaged.Load(e.ManagedCluster)
 	if !ok {
-		return matchedEvent{unmatched: event.Clone(e)}, true
+		return matchedEvent{unmatched: audit.Clone(e)}, true
 	}
 	replay := known.(*rules.Replay)
 	matched, ok := replay.Match(e)

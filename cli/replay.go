@@ -10,10 +10,10 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/report"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"

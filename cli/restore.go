@@ -13,11 +13,11 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/files"
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/restore"
+	"github.com/kubewitness/kubewitness/audit/files"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules"
 )
 

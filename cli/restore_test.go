@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/yamlfile"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 func testCommand() *cobra.Command {

@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/report"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/report"
 )
 
 func whoCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/webhookbody"
+	"github.com/kubewitness/kubewitness/config/webhookbody"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/sinks"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
@@ -13,7 +14,6 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/source/firehose"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 	"github.com/kubewitness/kubewitness/rules"
 )
 

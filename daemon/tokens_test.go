@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )

@@ -13,13 +13,13 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
+	"github.com/kubewitness/kubewitness/daemon/internal/metrics"
 	"github.com/kubewitness/kubewitness/daemon/internal/namespaces"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/metrics"
+	"github.com/kubewitness/kubewitness/history/lookup"
 )
 
 // Start, in daemon.go, lists its steps in order. This file holds most of them. The others are in

@@ -11,7 +11,7 @@ import (
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"

@@ -16,10 +16,12 @@ const module = "github.com/kubewitness/kubewitness/"
 // may import only from its own layer and those below.
 var layers = [][]string{
 	{"internal"}, // The small helpers.
-	{"audit", "internal/product/auditlog", "internal/product/policy"},
-	{"rules", "internal/product/wording"},      // An incident's title uses the same words as its message.
-	{"config", "internal/product/webhookbody"}, // The config checks body templates.
-	{"internal/product"},
+	{"kube"},
+	{"audit"},
+	{"rules"},
+	{"config", "api"},
+	{"history", "rules/ruletest"}, // A rule test may hold a config.
+	{"report", "restore"},
 	{"sinks"},
 	{"daemon"},
 	{"cli"},

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
@@ -22,18 +24,18 @@ func BenchmarkSteps(b *testing.B) {
 			batches = append(batches, slices.Concat([]byte(`{"kind":"EventList","items":[`), bytes.Join(lines, []byte(",")), []byte("]}")))
 		}
 	}
-	var decode, match, correlate time.Duration
+	var decoding, match, correlate time.Duration
 	for b.Loop() {
 		engine := rules.NewEngine("default")
 		_, err := engine.Apply(set.Entry(noon))
 		must.OK(b, err)
 		for _, batch := range batches {
 			began := time.Now()
-			stats, err := audit.Read(bytes.NewReader(batch), set.Wants, func(*audit.Event) {})
+			stats, err := unwrap.Read(bytes.NewReader(batch), decode.Options{Want: set.Wants, Emit: func(*audit.Event) {}})
 			must.OK(b, err)
 			decoded := time.Now()
 			m := set.NewMatcher()
-			_, err = audit.Read(bytes.NewReader(batch), set.Wants, m.Add)
+			_, err = unwrap.Read(bytes.NewReader(batch), decode.Options{Want: set.Wants, Emit: m.Add})
 			must.OK(b, err)
 			entries, err := m.Entries(stats.Latest, 1<<20)
 			must.OK(b, err)
@@ -42,9 +44,9 @@ func BenchmarkSteps(b *testing.B) {
 				_, err := engine.Apply(entry)
 				must.OK(b, err)
 			}
-			decode, match, correlate = decode+decoded.Sub(began), match+matched.Sub(decoded)-decoded.Sub(began), correlate+time.Since(matched)
+			decoding, match, correlate = decoding+decoded.Sub(began), match+matched.Sub(decoded)-decoded.Sub(began), correlate+time.Since(matched)
 		}
 	}
-	b.ReportMetric(match.Seconds()/decode.Seconds(), "match/decode")
-	b.ReportMetric(correlate.Seconds()/decode.Seconds(), "engine/decode")
+	b.ReportMetric(match.Seconds()/decoding.Seconds(), "match/decode")
+	b.ReportMetric(correlate.Seconds()/decoding.Seconds(), "engine/decode")
 }

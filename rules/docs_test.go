@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(?:# (rules/\\S+)\n)?(.*?)```")

@@ -14,13 +14,15 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 // tester is what testing and rapid have in common.
@@ -99,11 +101,12 @@ func replay(t tester, set *rules.Set, log []byte, wait time.Duration) rules.Resu
 	t.Helper()
 	r, err := set.NewReplay(rules.ReplayOptions{Cluster: "default"})
 	must.OK(t, err)
-	stats, err := audit.Read(bytes.NewReader(log), set.Wants, func(e *audit.Event) {
+	stats, err := unwrap.Read(bytes.NewReader(log), decode.Options{Want: set.Wants, Emit: func(e *audit.Event) {
 		if m, ok := r.Match(e); ok {
 			r.Add(m)
 		}
-	})
+	}})
+
 	must.OK(t, err)
 	return r.Finish(stats.Latest.Add(wait))
 }
@@ -166,7 +169,7 @@ func (l *live) post(at time.Time, body []byte) {
 	l.t.Helper()
 	l.until(at)
 	m := l.set.NewMatcher()
-	_, err := audit.Read(bytes.NewReader(body), l.set.Wants, m.Add)
+	_, err := unwrap.Read(bytes.NewReader(body), decode.Options{Want: l.set.Wants, Emit: m.Add})
 	must.OK(l.t, err)
 	entries, err := m.Entries(l.now, 1<<20)
 	must.OK(l.t, err)

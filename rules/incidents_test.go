@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 const (

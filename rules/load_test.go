@@ -9,9 +9,9 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 const goodRule = `rules:

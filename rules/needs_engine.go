@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"github.com/kubewitness/kubewitness/internal/product/policy"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/audit/policy"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // This file has the needs that the engine has whatever the rules are. In each list the deletes come

@@ -3,9 +3,9 @@ package rules
 import (
 	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/audit/policy"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 )
 
 // Policy is the smallest audit policy that these rules, incidents and the history need.

@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/audit/policy"
 )
 
 // PolicyForRestoring is Policy with the bodies that the restore command needs. Those of ConfigMaps,

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 // expectation is a recording's entry in expected.json.

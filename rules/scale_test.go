@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 func addDeletion(r *rules.Replay, at time.Duration, resource, namespace, name string) {

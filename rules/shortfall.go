@@ -7,12 +7,12 @@ import (
 	"sync"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )

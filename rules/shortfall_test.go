@@ -7,11 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 // shortfalls lists the rules that a log shows too little, with a ! after those that are blind.
@@ -21,7 +22,7 @@ func shortfalls(t *testing.T, set *rules.Set, log []byte) []string {
 		return nil
 	}
 	m := set.NewMatcher()
-	must.Get(audit.Read(bytes.NewReader(log), set.Wants, m.Add))
+	must.Get(unwrap.Read(bytes.NewReader(log), decode.Options{Want: set.Wants, Emit: m.Add}))
 	var found []string
 	for _, s := range m.Shortfalls() {
 		if s.Blind {

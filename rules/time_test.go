@@ -7,12 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/ruletest"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
 const (
@@ -49,7 +50,7 @@ func (f *feed) waitUntil(at time.Duration) {
 // deliver brings one batch now.
 func (f *feed) deliver(list ...ruletest.Event) {
 	m := f.set.NewMatcher()
-	stats := must.Get(audit.Read(bytes.NewReader(events(f.t, list...)), f.set.Wants, m.Add))
+	stats := must.Get(unwrap.Read(bytes.NewReader(events(f.t, list...)), decode.Options{Want: f.set.Wants, Emit: m.Add}))
 	d := rules.Arrival{Arrived: f.now, Latest: stats.Latest, Source: f.source, Delay: f.delay}
 	entries := must.Get(d.Entries(m, 1<<20))
 	if len(entries) == 0 {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"

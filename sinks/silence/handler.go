@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/api"
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 

@@ -22,6 +22,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -175,7 +177,7 @@ func batch(file string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	stats, err := audit.Read(bytes.NewReader(log), nil, func(*audit.Event) {})
+	stats, err := unwrap.Read(bytes.NewReader(log), decode.Options{Emit: func(*audit.Event) {}})
 	if err != nil {
 		return nil, err
 	}

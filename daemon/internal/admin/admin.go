@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"net/http/pprof"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/web"
+	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/history/lookup"
+	"github.com/kubewitness/kubewitness/report/web"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 

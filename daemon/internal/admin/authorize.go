@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/guard"
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/api"
+	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )

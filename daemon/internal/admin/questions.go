@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/api"
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 

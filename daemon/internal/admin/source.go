@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/product/api"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )

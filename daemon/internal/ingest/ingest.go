@@ -23,7 +23,6 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 )
 
 // maxClusters is how many clusters may send events to one replica.
@@ -60,7 +59,7 @@ type Batch struct {
 	// ClusterOf lets a provider's envelope name each event's cluster. It is given what the envelope
 	// says, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
 	// It must be nil when the sender's credential is for one cluster only.
-	ClusterOf func(event.ManagedCluster) string
+	ClusterOf func(audit.ManagedCluster) string
 }
 
 // Source tells the engine how late a source's events may be.

@@ -14,11 +14,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store/storetest"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -67,11 +67,11 @@ func TestEnvelopeNamesTheClusterOnlyWhereAllowed(t *testing.T) {
 	body := fromEKS("red", podEvent("delete", "a")) + fromEKS("blue", podEvent("delete", "b")) +
 		fromEKS("quiet", podEvent("get", "c")) + podEvent("delete", "d")
 	for name, test := range map[string]struct {
-		clusterOf func(event.ManagedCluster) string
+		clusterOf func(audit.ManagedCluster) string
 		deleted   map[string]string
 		quiet     float64
 	}{
-		"allowed": {event.ManagedCluster.Name, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
+		"allowed": {audit.ManagedCluster.Name, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
 		"ignored": {nil, map[string]string{"red": "", "blue": "", "own": "a b d"}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,7 +95,7 @@ func TestOneClusterTooManyCostsOnlyItself(t *testing.T) {
 		must.Do(in.Admit(fmt.Sprint("c", i)))
 	}
 	body := fromEKS("extra", podEvent("delete", "a")) + fromEKS("c1", podEvent("delete", "b"))
-	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: event.ManagedCluster.Name}))
+	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: audit.ManagedCluster.Name}))
 	if got := journalled(t, in, "c1"); stats.Events != 1 || stats.Skipped != 1 || !slices.Equal(got, []string{"b"}) {
 		t.Errorf("got %+v and the deletions %q", stats, got)
 	}

@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/decode"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/unwrap"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -29,7 +28,7 @@ type reading struct {
 
 	parts     []*part // in the order in which their clusters were met
 	own       *part   // for batch.Cluster
-	byManaged map[event.ManagedCluster]*part
+	byManaged map[audit.ManagedCluster]*part
 	held      int // events in all parts
 	// failure is an error of the body or of the journal. It ends the reading.
 	failure error
@@ -94,7 +93,7 @@ func (r *reading) decodeMessages() (all audit.Stats) {
 		if err != nil {
 			stats.Skipped, stats.FirstSkip = max(stats.Skipped, 1), err.Error()
 		}
-		event.AddStats(&all, stats)
+		audit.AddStats(&all, stats)
 	}
 	return all
 }
@@ -128,8 +127,8 @@ func (r *reading) partFor(name string) (*part, error) {
 }
 
 // partOf finds the part for the events in an envelope. It is nil if they cannot be taken.
-func (r *reading) partOf(managed event.ManagedCluster) *part {
-	if r.batch.ClusterOf == nil || managed == (event.ManagedCluster{}) {
+func (r *reading) partOf(managed audit.ManagedCluster) *part {
+	if r.batch.ClusterOf == nil || managed == (audit.ManagedCluster{}) {
 		return r.own
 	}
 	p, known := r.byManaged[managed]
@@ -142,7 +141,7 @@ func (r *reading) partOf(managed event.ManagedCluster) *part {
 		r.failure = err
 	}
 	if r.byManaged == nil {
-		r.byManaged = map[event.ManagedCluster]*part{}
+		r.byManaged = map[audit.ManagedCluster]*part{}
 	}
 	r.byManaged[managed] = p
 	return p

@@ -3,8 +3,8 @@ package ingest
 import (
 	"time"
 
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 )
 
 // remindEvery is how often the log says again that a rule lacks something. Where a provider sets the

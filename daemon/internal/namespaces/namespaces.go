@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/version"
 )
@@ -99,8 +98,8 @@ func (l *Lister) list(ctx context.Context, fieldSelector string) ([]audit.Object
 		}
 		for _, namespace := range page.Items {
 			// These are the limits that an audit event's body has, so that both give the same labels.
-			event.LimitLabels(namespace.Metadata.Labels)
-			event.LimitLabels(namespace.Metadata.Annotations)
+			audit.LimitLabels(namespace.Metadata.Labels)
+			audit.LimitLabels(namespace.Metadata.Annotations)
 			all = append(all, namespace)
 		}
 		if len(all) > maxNamespaces {

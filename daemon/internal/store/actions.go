@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/history/actions"
 )
 
 // The action log is a stream in which NATS lets nobody delete, purge or replace a message. When it

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 

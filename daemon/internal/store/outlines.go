@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 )
 
 // History and activity are saved with an outline for each run of their stream's sequences. An outline is

@@ -15,9 +15,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/history"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"

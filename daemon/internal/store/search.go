@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kubewitness/kubewitness/internal/product/history"
+	"github.com/kubewitness/kubewitness/history"
 )
 
 // clockSkew allows for NATS's clock running behind the one that stamped a deletion or an action.

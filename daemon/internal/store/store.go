@@ -19,7 +19,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/damage"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
+	"github.com/kubewitness/kubewitness/history/lookup"
 )
 
 // callTimeout bounds each call to JetStream.

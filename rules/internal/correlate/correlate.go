@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/incidents"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )

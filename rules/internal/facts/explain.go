@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/kubewitness/kubewitness/internal/text"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

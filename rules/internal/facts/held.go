@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/internal/text"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

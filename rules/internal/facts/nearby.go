@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

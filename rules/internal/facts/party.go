@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/text"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )

@@ -3,8 +3,8 @@ package facts
 import (
 	"strings"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

@@ -3,7 +3,7 @@ package facts
 import (
 	"slices"
 
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

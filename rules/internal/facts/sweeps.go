@@ -1,7 +1,7 @@
 package facts
 
 import (
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

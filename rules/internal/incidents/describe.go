@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 func describeLosses(objects []object) string {

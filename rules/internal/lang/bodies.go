@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // jsonObject is a JSON object whose shape only a rule's author knows.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 

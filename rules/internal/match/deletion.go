@@ -6,10 +6,9 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/internal/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -51,7 +50,7 @@ func deletedBy(actor *record.Actor, response audit.Body) (object audit.Object) {
 	if operators.IsProgram(actor) || actor.Controller == kube.PodGarbageCollector {
 		object, _ = response.Object()
 	} else {
-		object, _ = event.Outline(response)
+		object, _ = audit.Outline(response)
 	}
 	return object
 }

@@ -2,7 +2,6 @@ package match
 
 import (
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -35,7 +34,7 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 	if e.Stage == audit.StageRequestReceived {
 		return list
 	}
-	if event.IsDryRun(e) {
+	if audit.IsDryRun(e) {
 		if isDeletion(&e.Head) {
 			m.Trace.Note("", "delete requests were dry runs", "")
 		}

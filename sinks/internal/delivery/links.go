@@ -4,7 +4,7 @@ import (
 	"net/url"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/webhookbody"
+	"github.com/kubewitness/kubewitness/config/webhookbody"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )

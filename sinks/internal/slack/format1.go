@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubewitness/kubewitness/internal/product/actions"
+	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"

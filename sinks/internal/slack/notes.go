@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
 

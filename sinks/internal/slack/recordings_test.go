@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
@@ -35,7 +35,7 @@ var builtInRules = sync.OnceValue(func() *rules.Set {
 func replayed(t *testing.T, file string) (views []view) {
 	set := builtInRules()
 	replay := must.Get(set.NewReplay(rules.ReplayOptions{Cluster: "default"}))
-	stats, err := audit.ReadFiles(t.Context(), []string{file}, audit.FileOptions{}, set.Wants, replay.Match, replay.Add)
+	stats, err := files.Read(t.Context(), []string{file}, files.Options{}, set.Wants, replay.Match, replay.Add)
 	must.OK(t, err)
 	result := replay.Finish(stats.Latest)
 	for _, inc := range result.Incidents {

@@ -9,10 +9,10 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/wording"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )

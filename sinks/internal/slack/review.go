@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/actions"
-	"github.com/kubewitness/kubewitness/internal/product/lookup"
-	"github.com/kubewitness/kubewitness/internal/product/wording"
+	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/wording"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/state"
 )

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/webhookbody"
+	"github.com/kubewitness/kubewitness/config/webhookbody"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 )

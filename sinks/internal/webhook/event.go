@@ -1,7 +1,7 @@
 package webhook
 
 import (
-	"github.com/kubewitness/kubewitness/internal/product/webhookbody"
+	"github.com/kubewitness/kubewitness/config/webhookbody"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/internal/product/webhookbody"
+	"github.com/kubewitness/kubewitness/config/webhookbody"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"

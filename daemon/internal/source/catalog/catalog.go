@@ -7,13 +7,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/cloudwatch"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/kafka"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/logfile"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/pubsub"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 )
 
 // Entry is one source that the daemon fetches from. It has a lease and a position of its own.

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/firehose"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 

@@ -11,7 +11,6 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
-	"github.com/kubewitness/kubewitness/internal/product/auditlog/event"
 )
 
 // Journal joins one source to the ingest step. It implements source.Journal.
@@ -31,9 +30,9 @@ func (j Journal) batch() ingest.Batch {
 	switch {
 	case j.Settings.Cluster != "":
 	case j.Settings.LongNames:
-		batch.ClusterOf = event.ManagedCluster.LongName
+		batch.ClusterOf = audit.ManagedCluster.LongName
 	default:
-		batch.ClusterOf = event.ManagedCluster.Name
+		batch.ClusterOf = audit.ManagedCluster.Name
 	}
 	return batch
 }
@@ -53,7 +52,7 @@ func (j Journal) Write(ctx context.Context, messages [][]byte) (source.Receipt, 
 		if err != nil {
 			return source.Receipt{}, err
 		}
-		event.AddStats(&all, stats)
+		audit.AddStats(&all, stats)
 	}
 	return receipt(all), nil
 }

@@ -28,9 +28,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/policy"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/source/sourcetest"
-	"github.com/kubewitness/kubewitness/internal/product/policy"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/fakecloudwatch"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
@@ -209,9 +211,9 @@ func TestTheFilterPassesEveryEventThatTheRulesWant(t *testing.T) {
 				if len(terms) == 0 || slices.ContainsFunc(terms, func(term string) bool { return strings.Contains(line, term) }) {
 					continue
 				}
-				must.Get(audit.Read(strings.NewReader(line), set.Wants, func(e *audit.Event) {
+				must.Get(unwrap.Read(strings.NewReader(line), decode.Options{Want: set.Wants, Emit: func(e *audit.Event) {
 					t.Errorf("with the packs %q, the filter drops %s %s by %s", packs, e.Verb, e.RequestURI, e.Username)
-				}))
+				}}))
 			}
 		}
 	}
@@ -243,9 +245,9 @@ func TestAnEventThatCloudWatchCutKeepsItsTime(t *testing.T) {
 	cut := `{"kind":"Event","apiVersion":"audit.k8s.io/v1","auditID":"1","stage":"ResponseComplete","requestURI":"/api/v1/namespaces/shop/pods",` +
 		`"verb":"deletecollection","user":{"username":"dev"},"responseObject":{"items":[` + strings.Repeat(`{"a":1},`, 40_000) + `{"a":1}`
 	var got string
-	must.Get(audit.Read(strings.NewReader(string(Message(at.UnixMilli(), cut))), nil, func(e *audit.Event) {
+	must.Get(unwrap.Read(strings.NewReader(string(Message(at.UnixMilli(), cut))), decode.Options{Emit: func(e *audit.Event) {
 		got = fmt.Sprint(e.Username, " ", e.Verb, " ", e.Time.UTC())
-	}))
+	}}))
 	if want := fmt.Sprint("dev deletecollection ", at); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubewitness/kubewitness/internal/product/policy"
+	"github.com/kubewitness/kubewitness/audit/policy"
 )
 
 // maxPattern is CloudWatch's limit on the length of a filter pattern.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 )
 
 // longLine is the length from which a line is streamed to the journal, and not held in memory.
@@ -95,7 +97,7 @@ func (c *cursor) readTime() {
 	if c.long {
 		return
 	}
-	stats, err := audit.Read(bytes.NewReader(c.line), func(*audit.Head) bool { return false }, func(*audit.Event) {})
+	stats, err := unwrap.Read(bytes.NewReader(c.line), decode.Options{Want: func(*audit.Head) bool { return false }, Emit: func(*audit.Event) {}})
 	if err == nil && !stats.Latest.IsZero() {
 		c.eventTime = stats.Latest
 	}

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/audit/decode"
+	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/internal/text"
@@ -96,8 +98,8 @@ func (s *Source) Check(context.Context) (string, error) {
 	}
 	content, err := files[newest].contentFrom(files[newest].headOffset)
 	if err == nil {
-		var stats audit.Stats
-		stats, err = audit.Read(io.LimitReader(content, longLine), func(*audit.Head) bool { return false }, func(*audit.Event) {})
+		var stats decode.Summary
+		stats, err = unwrap.Read(io.LimitReader(content, longLine), decode.Options{Want: func(*audit.Head) bool { return false }, Emit: func(*audit.Event) {}})
 		if stats.Events > 0 {
 			return found + ", and the newest holds audit events", nil
 		}

@@ -1,0 +1,42 @@
+package unwrap
+
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+)
+
+// aksColumns maps the columns of Azure's AKSAudit and AKSAuditAdmin tables to an event's fields.
+var aksColumns = map[string]struct {
+	field   string
+	dynamic bool // an export may have the value's JSON in a string
+}{
+	"Level": {"level", false}, "AuditId": {"auditID", false}, "Stage": {"stage", false},
+	"RequestUri": {"requestURI", false}, "Verb": {"verb", false}, "UserAgent": {"userAgent", false},
+	"RequestReceivedTime": {"requestReceivedTimestamp", false}, "StageReceivedTime": {"stageTimestamp", false},
+	"User": {"user", true}, "ImpersonatedUser": {"impersonatedUser", true}, "SourceIps": {"sourceIPs", true},
+	"ObjectRef": {"objectRef", true}, "ResponseStatus": {"responseStatus", true}, "Annotations": {"annotations", true},
+	"RequestObject": {"requestObject", true}, "ResponseObject": {"responseObject", true},
+}
+
+// fromAKS returns a row, a valid JSON object, as the apiserver would have written it.
+func fromAKS(row []byte) []byte {
+	out, d := []byte("{"), jsonwalk.Over(row)
+	_ = d.Members(func(name string) error { // the row is valid
+		value, err := d.Whole()
+		column, known := aksColumns[name]
+		if err != nil || !known {
+			return err
+		}
+		if column.dynamic && value[0] == '"' {
+			value = jsonwalk.Unquote(value)
+			// The brackets stand for the event, in which the value will be one level deeper.
+			if !jsonwalk.Valid(value) || !jsonwalk.Valid(slices.Concat([]byte("["), value, []byte("]"))) {
+				return nil // This is "None", or a note that the value was too big.
+			}
+		}
+		out = append(jsonwalk.AppendName(out, column.field), value...)
+		return nil
+	})
+	return append(out, '}')
+}

@@ -1,0 +1,50 @@
+package audit
+
+import (
+	"net/url"
+	"strings"
+)
+
+// Query gives the request's query parameters. Like the apiserver, it keeps the pairs that parse.
+func (e *Event) Query() url.Values {
+	_, raw, _ := strings.Cut(e.RequestURI, "?")
+	values, _ := url.ParseQuery(raw)
+	return values
+}
+
+// SetTargetFromURI sets what an objectRef would, from the request's URI, by the apiserver's rules:
+// /api/VERSION or /apis/GROUP/VERSION, then [/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]].
+func SetTargetFromURI(e *Event) {
+	path, _, _ := strings.Cut(e.RequestURI, "?")
+	if plain, err := url.PathUnescape(path); err == nil {
+		path = plain
+	}
+	path = strings.Trim(path, "/")
+	next := func() (segment string) {
+		segment, path, _ = strings.Cut(path, "/")
+		return segment
+	}
+	var group, namespace string
+	switch next() {
+	case "api":
+	case "apis":
+		group = next()
+	default:
+		return
+	}
+	next() // the version
+	resource := next()
+	if resource == "watch" || resource == "proxy" {
+		resource = next()
+	}
+	name, subresource := next(), next()
+	if resource == "namespaces" {
+		namespace = name
+		if subresource != "" && subresource != "status" && subresource != "finalize" {
+			resource, name, subresource = subresource, next(), next()
+		}
+	}
+	if resource != "" {
+		e.Group, e.Resource, e.Subresource, e.Namespace, e.Name = group, resource, subresource, namespace, name
+	}
+}

@@ -1,0 +1,67 @@
+// Package web serves the read-only pages of the admin port, and writes the same pages as files.
+//
+// Pages are rendered on the server with html/template, which keeps text from audit events as text.
+// Their style is inline and their links are relative, so a page makes no further request and works
+// below any path of a proxy.
+package web
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/kubewitness/kubewitness/history/lookup"
+)
+
+// Routes are the patterns at which Handler must be mounted.
+var Routes = []string{"/{$}", "/incidents", "/incidents/{id}", "/deletions", "/sign-in", "/sign-out"}
+
+// Options are what the pages need.
+type Options struct {
+	// Reader must itself limit how many questions it answers at once, and for how long.
+	Reader lookup.Reader
+	// Loopback is true if only this machine can connect.
+	Loopback bool
+	// Tokens gives the current values of all admin tokens. With none, the pages are open on loopback
+	// and closed anywhere else.
+	Tokens func() ([]string, error)
+}
+
+type server struct{ Options }
+
+// Handler serves the pages. It checks every request itself, since its rules differ from the API's:
+// a link on another site may open a page, and a cookie may stand in for a token.
+func Handler(o Options) http.Handler {
+	s := &server{o}
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", s.private(s.list))
+	mux.Handle("GET /incidents", s.private(s.list))
+	mux.Handle("GET /incidents/{id}", s.private(s.incident))
+	mux.Handle("GET /deletions", s.private(s.deletions))
+	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "") })
+	mux.HandleFunc("POST /sign-in", s.signIn)
+	mux.HandleFunc("POST /sign-out", signOut)
+	return s.keepOtherSitesOut(mux)
+}
+
+// private serves a page to those who may read.
+func (s *server) private(build func(*http.Request, frame) (page, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f, admitted := s.admit(w, r)
+		if !admitted {
+			return
+		}
+		p, err := build(r, f)
+		switch {
+		case errors.Is(err, lookup.ErrNotFound):
+			respond(w, http.StatusNotFound, message(f, "Not found", err.Error()))
+		case errors.Is(err, lookup.ErrBadQuery):
+			respond(w, http.StatusBadRequest, message(f, "That cannot be answered", err.Error()))
+		case err != nil:
+			respond(w, http.StatusServiceUnavailable, message(f, "Try again in a moment", err.Error()))
+		case p.base().Problem != "":
+			respond(w, http.StatusBadRequest, p)
+		default:
+			respond(w, http.StatusOK, p)
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package restore
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/audit"
+)
+
+// serverAnnotations are written by kubectl and by Kubernetes' controllers, and describe the old object.
+var serverAnnotations = []string{
+	audit.LastApplied, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
+	"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller", "volume.kubernetes.io/selected-node",
+	"volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner",
+}
+
+// serverFinalizers are added by Kubernetes itself. Any other may be someone's wish, as Argo CD's is, and stays.
+var serverFinalizers = []string{
+	"foregroundDeletion", "orphan", "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection", "kubernetes.io/pv-controller",
+	"service.kubernetes.io/load-balancer-cleanup", "customresourcecleanup.apiextensions.k8s.io", "batch.kubernetes.io/job-tracking",
+}
+
+// manifestOf returns an object's last body without what the apiserver and controllers had set.
+func manifestOf(o *object) (document, error) {
+	doc, err := parseDocument(o.whole.body)
+	if err != nil {
+		return nil, err
+	}
+	doc["apiVersion"], doc["kind"] = cmp.Or(doc.text("apiVersion"), o.whole.apiVersion), o.whole.Kind
+	if doc["apiVersion"] == "" || doc["kind"] == "" {
+		return nil, errors.New("it has no kind or apiVersion")
+	}
+	doc.remove("status", "@type") // GKE adds the second.
+	old := doc.child("metadata")
+	lastApplied := old.child("annotations").text(audit.LastApplied)
+
+	// Owner references go too. They name UIDs that no longer exist, so the garbage collector would delete the object again.
+	metadata := document{"name": o.Name, "labels": old["labels"], "annotations": old["annotations"], "finalizers": old["finalizers"]}
+	if o.Namespace != "" {
+		metadata["namespace"] = o.Namespace
+	}
+	metadata.removeWithin("labels")
+	metadata.removeWithin("annotations", serverAnnotations...)
+	metadata.removeNamed("finalizers", func(name string) bool { return slices.Contains(serverFinalizers, name) })
+	doc["metadata"] = map[string]any(metadata)
+
+	switch spec := doc.child("spec"); o.Resource {
+	case namespaces:
+		doc.remove("spec")
+	case services:
+		cleanService(spec, slices.Concat(o.pinnedPorts, nodePorts(audit.Body(lastApplied))))
+	case pods:
+		cleanPod(spec)
+	case jobs:
+		cleanJob(metadata, spec)
+	case serviceAccounts:
+		doc.removeNamed("secrets", func(name string) bool { return strings.HasPrefix(name, o.Name+"-token-") })
+	case clusterRoles:
+		if doc["aggregationRule"] != nil {
+			doc.remove("rules")
+		}
+	}
+	return doc, nil
+}
+
+// cleanService removes the addresses and ports that were allocated, which others may have by now.
+// A node port that the Service's author chose stays.
+func cleanService(spec document, pinnedPorts []int64) {
+	if spec.text("clusterIP") != "None" {
+		spec.remove("clusterIP", "clusterIPs")
+	}
+	spec.remove("healthCheckNodePort")
+	for _, port := range spec.list("ports") {
+		if number, _ := port["nodePort"].(int64); !slices.Contains(pinnedPorts, number) {
+			port.remove("nodePort")
+		}
+	}
+}
+
+// cleanPod removes what the scheduler and admission added.
+func cleanPod(spec document) {
+	spec.remove("nodeName", "priority", "ephemeralContainers")
+	isToken := func(name string) bool { return strings.HasPrefix(name, "kube-api-access-") }
+	spec.removeNamed("volumes", isToken)
+	for _, container := range slices.Concat(spec.list("containers"), spec.list("initContainers")) {
+		container.removeNamed("volumeMounts", isToken)
+	}
+}
+
+// cleanJob removes the selector that was made from the old Job's UID, which the apiserver would refuse.
+func cleanJob(metadata, spec document) {
+	if spec["manualSelector"] == true {
+		return
+	}
+	spec.remove("selector")
+	for _, m := range []document{metadata, spec.child("template").child("metadata")} {
+		m.removeWithin("labels", "controller-uid", "batch.kubernetes.io/controller-uid")
+	}
+}
+
+func bareNamespace(name string) document {
+	return document{"apiVersion": "v1", "kind": "Namespace", "metadata": document{"name": name}}
+}
+
+// claimFor makes a claim that fits a volume.
+func claimFor(claim Key, volume document) document {
+	has := volume.child("spec")
+	return document{
+		"apiVersion": "v1", "kind": "PersistentVolumeClaim",
+		"metadata": document{"name": claim.Name, "namespace": claim.Namespace},
+		"spec": document{
+			"accessModes": has["accessModes"], "resources": document{"requests": has["capacity"]}, "volumeMode": has["volumeMode"],
+			"storageClassName": has.text("storageClassName"), "volumeName": volume.child("metadata").text("name"),
+		},
+	}
+}
+
+// hasFinished reports whether an object is a pod or a Job that had run to its end.
+func hasFinished(o *object) bool {
+	status := o.whole.Status
+	if o.Resource == pods {
+		return status.Phase == "Succeeded" || status.Phase == "Failed"
+	}
+	return o.Resource == jobs && slices.ContainsFunc(status.Conditions, func(c audit.Condition) bool {
+		return (c.Type == "Complete" || c.Type == "Failed") && c.Status == "True"
+	})
+}
+
+// isCustomisedAccount reports whether a ServiceAccount has more than Kubernetes gives the default one.
+func isCustomisedAccount(s *snapshot) bool {
+	doc, _ := parseDocument(s.body)
+	return len(s.Metadata.Labels)+len(s.Metadata.Annotations) > 0 || doc["imagePullSecrets"] != nil || doc["automountServiceAccountToken"] != nil
+}
+
+func hasSelector(service *snapshot) bool {
+	doc, _ := parseDocument(service.body)
+	return len(doc.child("spec").child("selector")) > 0
+}
