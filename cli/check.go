@@ -58,7 +58,10 @@ func checkPolicy(w io.Writer, set *rules.Set, file string) error {
 	if err != nil {
 		return err
 	}
-	report, err := evaluate.Policy(yamlfile.Clean(data), set.Needs())
+	if data, err = yamlfile.Text(file, data); err != nil {
+		return err
+	}
+	report, err := evaluate.Policy(data, set.Needs())
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}

@@ -38,7 +38,10 @@ func (s Secret) Read() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		value, source = string(yamlfile.Clean(data)), "file "+s.File
+		if data, err = yamlfile.Text(s.File, data); err != nil {
+			return "", err
+		}
+		value, source = string(data), "file "+s.File
 	}
 	if value = strings.TrimSpace(value); value == "" {
 		return "", fmt.Errorf("%s is empty", source)

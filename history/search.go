@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
@@ -17,7 +18,7 @@ import (
 // Search gathers an answer from deletions in any order, in memory bounded by the limit.
 type Search struct {
 	query     Query
-	resource  resourceName
+	resource  kube.Name
 	rows      []Row
 	truncated bool
 	// candidate is the row being looked at. It lives here so that a row which is turned down costs no allocation.
@@ -78,7 +79,7 @@ func NewSearch(q Query) *Search {
 	if q.Limit <= 0 {
 		q.Limit = DefaultLimit
 	}
-	return &Search{query: q, resource: parseResource(q.Resource), oldest: q.Since}
+	return &Search{query: q, resource: kube.ParseName(q.Resource), oldest: q.Since}
 }
 
 // Cluster is the only cluster that the search wants, or empty if it wants all.
@@ -93,7 +94,7 @@ func (s *Search) wantsResource(group, resource string) bool {
 	if isEvent(group, resource) && s.query.HideEvents && s.query.Resource == "" {
 		return false
 	}
-	return s.resource.matches(group, resource)
+	return s.resource.Matches(group, resource)
 }
 
 func isEvent(group, resource string) bool {

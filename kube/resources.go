@@ -6,60 +6,73 @@ import (
 	"strings"
 )
 
-var builtIn = map[string]string{
-	"": `bindings configmaps endpoints events limitranges namespaces nodes persistentvolumeclaims persistentvolumes
-		pods podtemplates replicationcontrollers resourcequotas secrets serviceaccounts services`,
-	"admissionregistration.k8s.io": `mutatingadmissionpolicies mutatingadmissionpolicybindings mutatingwebhookconfigurations
-		validatingadmissionpolicies validatingadmissionpolicybindings validatingwebhookconfigurations`,
-	"apiextensions.k8s.io":         "customresourcedefinitions",
-	"apiregistration.k8s.io":       "apiservices",
-	"apps":                         "controllerrevisions daemonsets deployments replicasets statefulsets",
-	"authentication.k8s.io":        "selfsubjectreviews tokenreviews",
-	"authorization.k8s.io":         "localsubjectaccessreviews selfsubjectaccessreviews selfsubjectrulesreviews subjectaccessreviews",
-	"autoscaling":                  "horizontalpodautoscalers",
-	"batch":                        "cronjobs jobs",
-	"certificates.k8s.io":          "certificatesigningrequests clustertrustbundles",
-	"coordination.k8s.io":          "leases",
-	"discovery.k8s.io":             "endpointslices",
-	"events.k8s.io":                "",
-	"extensions":                   "",
-	"flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
-	"networking.k8s.io":            "ingressclasses ingresses ipaddresses networkpolicies servicecidrs",
-	"node.k8s.io":                  "runtimeclasses",
-	"policy":                       "poddisruptionbudgets",
-	"rbac.authorization.k8s.io":    "clusterrolebindings clusterroles rolebindings roles",
-	"resource.k8s.io":              "deviceclasses resourceclaims resourceclaimtemplates resourceslices",
-	"scheduling.k8s.io":            "priorityclasses",
-	"storage.k8s.io":               "csidrivers csinodes csistoragecapacities storageclasses volumeattachments volumeattributesclasses",
+// Resource is a resource's API group and its plural name.
+type Resource struct{ Group, Name string }
+
+// BuiltIn gives one of Kubernetes' own resources by its plural, which must be in the table.
+func BuiltIn(plural string) Resource {
+	r, known := table[plural]
+	if !known {
+		panic("kube: no built-in resource is called " + plural)
+	}
+	return Resource{r.group, plural}
 }
 
-var groups = func() map[string]string {
-	m := map[string]string{}
-	for group, resources := range builtIn {
-		for _, r := range strings.Fields(resources) {
-			m[r] = group
-		}
+// BuiltIns lists Kubernetes' own resources, in the order of their plurals.
+func BuiltIns() []Resource {
+	var all []Resource
+	for _, plural := range slices.Sorted(maps.Keys(table)) {
+		all = append(all, BuiltIn(plural))
 	}
-	return m
-}()
+	return all
+}
+
+// ParseQualified is the reverse of Qualified.
+func ParseQualified(resource string) Resource {
+	if plural, group, custom := strings.Cut(resource, "."); custom {
+		return Resource{group, plural}
+	}
+	return Resource{table[resource].group, resource}
+}
+
+// row is empty for a custom resource, which may be called "pods" or "nodes" too.
+func (r Resource) row() row {
+	if Custom(r.Group) {
+		return row{traits: addOns[r]}
+	}
+	return table[r.Name]
+}
+
+// Is reports whether a resource has any of the traits.
+func (r Resource) Is(traits Trait) bool { return r.row().traits&traits != 0 }
+
+// Kind is what a manifest calls an object of the resource, such as "StatefulSet". It is empty for a custom resource.
+func (r Resource) Kind() string { return r.row().kind }
 
 // GroupOf gives the API group of one of Kubernetes' own resources.
 func GroupOf(resource string) (string, bool) {
-	group, ok := groups[resource]
-	return group, ok
+	r, known := table[resource]
+	return r.group, known
 }
+
+var builtInGroups = func() map[string]bool {
+	groups := map[string]bool{}
+	for _, r := range table {
+		groups[r.group] = true
+	}
+	for _, group := range aliasGroups {
+		groups[group] = true
+	}
+	return groups
+}()
 
 // BuiltInGroups lists Kubernetes' own API groups, in order.
-func BuiltInGroups() []string { return slices.Sorted(maps.Keys(builtIn)) }
+func BuiltInGroups() []string { return slices.Sorted(maps.Keys(builtInGroups)) }
 
 // Custom reports whether an API group is not one of Kubernetes' own.
-func Custom(group string) bool {
-	_, ok := builtIn[group]
-	return !ok
-}
+func Custom(group string) bool { return !builtInGroups[group] }
 
-// Qualified is the resource's name with its group, if it is a custom one: a custom resource may
-// be called "pods" or "nodes" too.
+// Qualified is the resource's name with its group, if it is a custom one. Alerts, incidents and rules name resources so.
 func Qualified(group, resource string) string {
 	if Custom(group) {
 		return resource + "." + group
@@ -79,4 +92,10 @@ func IsPlural(resource, kind string) bool {
 // HoldsCredentials reports whether a request's bodies carry secrets by their nature.
 func HoldsCredentials(resource, subresource string) bool {
 	return resource == "secrets" || resource == "tokenreviews" || subresource == "token"
+}
+
+// DeleteReturnsObject reports whether the response to a delete of a resource always holds the
+// object. For most others it is a Status, unless a finalizer keeps the object there for a while.
+func DeleteReturnsObject(group, resource string) bool {
+	return Resource{group, resource}.Is(deleteReturnsObject)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Change is what one request tells about an object, or about several if it is a deletecollection.
@@ -75,8 +76,8 @@ func (s *snapshot) controllerOwner() *audit.Reference {
 
 // Change turns an event that Wants has passed into a change. It returns false if the event is out of scope.
 func (s *Scope) Change(e *audit.Event) (*Change, bool) {
-	key := Key{Resource{e.Group, e.Resource}, e.Namespace, e.Name}
-	if key.Resource == namespaces {
+	key := Key{kube.Resource{Group: e.Group, Name: e.Resource}, e.Namespace, e.Name}
+	if key.Resource == kube.Namespaces {
 		key.Namespace = ""
 	}
 	if !s.mayFollow(key) || audit.IsDryRun(e) || e.Verb == "get" && (e.Subresource != "" || !s.selects(key)) {
@@ -84,7 +85,7 @@ func (s *Scope) Change(e *audit.Event) (*Change, bool) {
 	}
 	c := &Change{
 		ManagedCluster: e.ManagedCluster, action: actionOf(e), time: e.Time, user: strings.Clone(e.Username), controller: controllerOf(e), uid: strings.Clone(e.StatusUID),
-		key: Key{Resource{strings.Clone(key.Group), strings.Clone(key.Resource.Name)}, strings.Clone(key.Namespace), strings.Clone(key.Name)},
+		key: Key{kube.Resource{Group: strings.Clone(key.Group), Name: strings.Clone(key.Resource.Name)}, strings.Clone(key.Namespace), strings.Clone(key.Name)},
 	}
 	switch c.action {
 	case swept, perhapsSwept:
@@ -137,10 +138,10 @@ func (c *Change) readObject(e *audit.Event) {
 		return
 	}
 	c.key.Name = cmp.Or(c.key.Name, c.seen.Metadata.Name) // A create with generateName has no name in its URL.
-	if c.key.isScalable() && c.action == written {
+	if c.key.Is(kube.Scalable) && c.action == written {
 		c.running = runningReplicas(e.Response)
 	}
-	if c.key.Resource == services && c.action == created {
+	if c.key.Resource == kube.Services && c.action == created {
 		c.pinnedPorts = nodePorts(e.Request)
 	}
 }
@@ -152,8 +153,8 @@ func (c *Change) snapshotOf(body audit.Body, shrunk bool) *snapshot {
 		return nil
 	}
 	s := &snapshot{Object: object, time: c.time}
-	isManaged := c.key.isUsuallyManaged() && s.controllerOwner() != nil
-	if !shrunk && !isManaged && c.key.Resource != secrets && object.Kind != "PartialObjectMetadata" {
+	isManaged := c.key.Is(kube.Managed) && s.controllerOwner() != nil
+	if !shrunk && !isManaged && c.key.Resource != kube.Secrets && object.Kind != "PartialObjectMetadata" {
 		s.body = bytes.Clone(body)
 	}
 	return s

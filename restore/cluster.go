@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Cluster follows the objects of one cluster through a log. Its memory grows with the objects that
@@ -22,7 +24,7 @@ type Cluster struct {
 
 // sweep is where a deletecollection was aimed. The resource is empty for a whole namespace.
 type sweep struct {
-	Resource
+	kube.Resource
 	namespace string
 	timedOut  bool
 }
@@ -54,7 +56,7 @@ func (c *Cluster) Add(change *Change) {
 
 // addTo applies a change to one object, and to the others that share its fate.
 func (c *Cluster) addTo(key Key, change *Change, seen *snapshot) {
-	if key.isUsuallyManaged() && !c.isWorthFollowing(key, change, seen) {
+	if key.Is(kube.Managed) && !c.isWorthFollowing(key, change, seen) {
 		return
 	}
 	o := c.find(key)
@@ -72,8 +74,8 @@ func (c *Cluster) addTo(key Key, change *Change, seen *snapshot) {
 	case change.action == created:
 		c.reviveContainers(o, change.time)
 	}
-	if key.Resource == volumes && seen != nil && seen.Spec.ClaimRef != nil && seen.Status.Phase == "Bound" {
-		c.follow(Key{claims, seen.Spec.ClaimRef.Namespace, seen.Spec.ClaimRef.Name})
+	if key.Resource == kube.Volumes && seen != nil && seen.Spec.ClaimRef != nil && seen.Status.Phase == "Bound" {
+		c.follow(Key{kube.Claims, seen.Spec.ClaimRef.Namespace, seen.Spec.ClaimRef.Name})
 	}
 }
 
@@ -94,7 +96,7 @@ func (c *Cluster) follow(key Key) *object {
 }
 
 // workloadsByKind are the owners that are worth knowing of, even if only what they own shows them.
-var workloadsByKind = map[string]Resource{"Deployment": deployments, "StatefulSet": statefulSets, "DaemonSet": daemonSets, "CronJob": cronJobs}
+var workloadsByKind = map[string]kube.Resource{"Deployment": kube.Deployments, "StatefulSet": kube.StatefulSets, "DaemonSet": kube.DaemonSets, "CronJob": kube.CronJobs}
 
 // isWorthFollowing judges a pod, a ReplicaSet or a Job. Those that controllers make come and go all
 // day, and are never restored, so they are not kept.
@@ -133,15 +135,15 @@ func (c *Cluster) containersOf(key Key) []*object {
 // again: a namespace's are deleted in bulk, and a definition's with no event at all.
 func (c *Cluster) markContents(container *object) {
 	switch container.Resource {
-	case namespaces:
+	case kube.Namespaces:
 		for _, o := range c.objects[container.Name] {
 			o.markDeleted(container.deletion)
 		}
-	case definitions:
+	case kube.Definitions:
 		name, group, _ := strings.Cut(container.Name, ".")
 		for _, inNamespace := range c.objects {
 			for _, o := range inNamespace {
-				if o.Resource == (Resource{group, name}) {
+				if o.Resource == (kube.Resource{Group: group, Name: name}) {
 					o.markDeleted(container.deletion)
 				}
 			}

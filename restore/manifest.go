@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // serverAnnotations are written by kubectl and by Kubernetes' controllers, and describe the old object.
@@ -47,17 +48,17 @@ func manifestOf(o *object) (document, error) {
 	doc["metadata"] = map[string]any(metadata)
 
 	switch spec := doc.child("spec"); o.Resource {
-	case namespaces:
+	case kube.Namespaces:
 		doc.remove("spec")
-	case services:
+	case kube.Services:
 		cleanService(spec, slices.Concat(o.pinnedPorts, nodePorts(audit.Body(lastApplied))))
-	case pods:
+	case kube.Pods:
 		cleanPod(spec)
-	case jobs:
+	case kube.Jobs:
 		cleanJob(metadata, spec)
-	case serviceAccounts:
+	case kube.ServiceAccounts:
 		doc.removeNamed("secrets", func(name string) bool { return strings.HasPrefix(name, o.Name+"-token-") })
-	case clusterRoles:
+	case kube.ClusterRoles:
 		if doc["aggregationRule"] != nil {
 			doc.remove("rules")
 		}
@@ -120,10 +121,10 @@ func claimFor(claim Key, volume document) document {
 // hasFinished reports whether an object is a pod or a Job that had run to its end.
 func hasFinished(o *object) bool {
 	status := o.whole.Status
-	if o.Resource == pods {
+	if o.Resource == kube.Pods {
 		return status.Phase == "Succeeded" || status.Phase == "Failed"
 	}
-	return o.Resource == jobs && slices.ContainsFunc(status.Conditions, func(c audit.Condition) bool {
+	return o.Resource == kube.Jobs && slices.ContainsFunc(status.Conditions, func(c audit.Condition) bool {
 		return (c.Type == "Complete" || c.Type == "Failed") && c.Status == "True"
 	})
 }

@@ -3,6 +3,8 @@ package restore
 import (
 	"cmp"
 	"time"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // oneAct is how far apart two requests may be and still count as parts of one act. It is the time
@@ -59,7 +61,7 @@ func (o *object) uid() string {
 
 // isScratchClaim reports whether the object is the claim of a pod's ephemeral volume, which is meant to be lost.
 func (o *object) isScratchClaim() bool {
-	if o.Resource != claims || o.last == nil {
+	if o.Resource != kube.Claims || o.last == nil {
 		return false
 	}
 	owner := o.last.controllerOwner()
@@ -86,7 +88,7 @@ func (o *object) apply(c *Change, seen *snapshot) {
 	case c.action == deleted, c.action == swept, seen != nil && !seen.Metadata.DeletionTimestamp.IsZero():
 		o.markDeleted(c.deletion())
 	case o.deletion != nil:
-	case c.action == scaled && c.replicas != nil && o.isScalable():
+	case c.action == scaled && c.replicas != nil && o.Is(kube.Scalable):
 		o.setReplicas(*c.replicas, c)
 	case c.action == scaled, c.action == written && (seen == nil || seen.body == nil):
 		o.changedAt = c.time
@@ -134,12 +136,12 @@ func (o *object) see(c *Change, seen *snapshot) {
 	}
 	// Controllers take an object apart while it terminates, so a body from then is only a last resort.
 	// Claims and volumes are the exception, since what matters is where their data is now.
-	isLastResort := isTerminating && c.action != deleted && o.Resource != claims && o.Resource != volumes
+	isLastResort := isTerminating && c.action != deleted && o.Resource != kube.Claims && o.Resource != kube.Volumes
 	if seen.body == nil || isLastResort && o.whole != nil && o.changedAt.IsZero() {
 		return
 	}
 	o.whole, o.changedAt = seen, time.Time{}
-	if o.isScalable() && seen.Spec.Replicas != nil && !isLastResort {
+	if o.Is(kube.Scalable) && seen.Spec.Replicas != nil && !isLastResort {
 		o.setReplicas(*seen.Spec.Replicas, c)
 	}
 }
@@ -149,7 +151,7 @@ func (o *object) finalizers() []string {
 	if o.last == nil || o.finalized {
 		return nil
 	}
-	if o.Resource == namespaces && len(o.last.Spec.Finalizers) > 0 {
+	if o.Resource == kube.Namespaces && len(o.last.Spec.Finalizers) > 0 {
 		return o.last.Spec.Finalizers
 	}
 	return o.last.Metadata.Finalizers

@@ -3,30 +3,32 @@ package restore
 import (
 	"cmp"
 	"slices"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // applyOrder lists resources so that each comes after those that it needs. Any other, such as an
 // Ingress or a custom resource, takes the place of the empty one.
-var applyOrder = []Resource{
-	definitions, namespaces,
-	{"storage.k8s.io", "storageclasses"}, {"scheduling.k8s.io", "priorityclasses"}, {"node.k8s.io", "runtimeclasses"}, {"", "limitranges"},
-	volumes, claims,
-	serviceAccounts, clusterRoles, {"rbac.authorization.k8s.io", "roles"},
-	{"rbac.authorization.k8s.io", "clusterrolebindings"}, {"rbac.authorization.k8s.io", "rolebindings"},
-	configMaps, secrets, {"networking.k8s.io", "networkpolicies"}, services, endpoints,
-	daemonSets, deployments, statefulSets, replicaSets, cronJobs, jobs,
+var applyOrder = []kube.Resource{
+	kube.Definitions, kube.Namespaces,
+	kube.BuiltIn("storageclasses"), kube.BuiltIn("priorityclasses"), kube.BuiltIn("runtimeclasses"), kube.BuiltIn("limitranges"),
+	kube.Volumes, kube.Claims,
+	kube.ServiceAccounts, kube.ClusterRoles, kube.BuiltIn("roles"),
+	kube.BuiltIn("clusterrolebindings"), kube.BuiltIn("rolebindings"),
+	kube.ConfigMaps, kube.Secrets, kube.BuiltIn("networkpolicies"), kube.Services, kube.Endpoints,
+	kube.DaemonSets, kube.Deployments, kube.StatefulSets, kube.ReplicaSets, kube.CronJobs, kube.Jobs,
 	{},
-	pods,
+	kube.Pods,
 	// These could refuse the objects above: a new quota until it has counted, and the others until their pods run.
-	{"", "resourcequotas"}, apiServices,
-	{"admissionregistration.k8s.io", "mutatingwebhookconfigurations"}, {"admissionregistration.k8s.io", "validatingwebhookconfigurations"},
+	kube.BuiltIn("resourcequotas"), kube.APIServices,
+	kube.BuiltIn("mutatingwebhookconfigurations"), kube.BuiltIn("validatingwebhookconfigurations"),
 }
 
-func rank(r Resource) int {
+func rank(r kube.Resource) int {
 	if i := slices.Index(applyOrder, r); i >= 0 {
 		return i
 	}
-	return slices.Index(applyOrder, Resource{})
+	return slices.Index(applyOrder, kube.Resource{})
 }
 
 // compareKeys sorts objects into the order in which they are applied.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
@@ -41,7 +42,7 @@ type Manifest struct {
 }
 
 // IsClaim reports whether the manifest is a PersistentVolumeClaim's.
-func (m Manifest) IsClaim() bool { return m.Resource == claims }
+func (m Manifest) IsClaim() bool { return m.Resource == kube.Claims }
 
 // oldBody is the age past which a body is warned of. A policy may leave out later changes without a trace.
 const oldBody = time.Hour
@@ -106,7 +107,7 @@ func (c *Cluster) inOrder() []*object {
 }
 
 // inNamespace returns a namespace's objects of one resource, in order of name.
-func (c *Cluster) inNamespace(namespace string, resource Resource) []*object {
+func (c *Cluster) inNamespace(namespace string, resource kube.Resource) []*object {
 	var found []*object
 	for _, o := range c.objects[namespace] {
 		if o.Resource == resource {
@@ -134,15 +135,15 @@ func (p *planner) isAskedFor(d *deletion) bool {
 // isAutomatic reports whether Kubernetes makes the object by itself, though it has no owner.
 func (c *Cluster) isAutomatic(o *object) bool {
 	switch o.Resource {
-	case configMaps:
+	case kube.ConfigMaps:
 		return o.Name == "kube-root-ca.crt" || o.Name == "openshift-service-ca.crt"
-	case serviceAccounts:
+	case kube.ServiceAccounts:
 		return o.Name == "default" && (o.whole == nil || !isCustomisedAccount(o.whole))
-	case apiServices:
+	case kube.APIServices:
 		return o.deletion != nil && o.deletion.user == "system:apiserver" // It keeps one for each definition.
-	case endpoints:
+	case kube.Endpoints:
 		// Only those of a Service without a selector are written by people.
-		service := c.find(Key{services, o.Namespace, o.Name})
+		service := c.find(Key{kube.Services, o.Namespace, o.Name})
 		return o.whole == nil || service == nil || service.whole == nil || hasSelector(service.whole)
 	}
 	return false
@@ -156,9 +157,9 @@ func (c *Cluster) isRemade(o *object) bool {
 	}
 	reference := o.last.controllerOwner()
 	switch owner := c.findOwner(o, reference); {
-	case o.isUsuallyManaged():
+	case o.Is(kube.Managed):
 		return true
-	case o.Resource == claims:
+	case o.Resource == kube.Claims:
 		return o.isScratchClaim()
 	case owner != nil:
 		return owner.deletion == nil || owner.whole != nil
@@ -177,7 +178,7 @@ func (c *Cluster) findOwner(o *object, reference *audit.Reference) *object {
 	kind := strings.ToLower(reference.Kind)
 	for _, plural := range []string{kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies", kind} {
 		for _, namespace := range []string{o.Namespace, ""} {
-			if owner := c.find(Key{Resource{group, plural}, namespace, reference.Name}); owner != nil {
+			if owner := c.find(Key{kube.Resource{Group: group, Name: plural}, namespace, reference.Name}); owner != nil {
 				return owner
 			}
 		}
@@ -194,13 +195,13 @@ func (p *planner) restore(o *object) bool {
 	switch {
 	case p.isRemade(o):
 		p.remade = append(p.remade, o.String())
-	case o.Resource == secrets:
+	case o.Resource == kube.Secrets:
 		p.cannot(o, "the data of a Secret is never restored from a log; make it again from where it came from")
-	case o.Resource == claims:
+	case o.Resource == kube.Claims:
 		p.restoreClaim(o)
-	case o.Resource == volumes:
+	case o.Resource == kube.Volumes:
 		p.restoreVolume(o)
-	case o.whole == nil && o.Resource == namespaces:
+	case o.whole == nil && o.Resource == kube.Namespaces:
 		p.warn(o, "the log has no body of it, so it comes back without its labels and annotations")
 		p.print(o, bareNamespace(o.Name), "made from its name alone")
 	case o.whole == nil:
@@ -210,7 +211,7 @@ func (p *planner) restore(o *object) bool {
 	default:
 		p.printLost(o)
 	}
-	if held := o.finalizers(); len(held) > 0 && o.Resource != claims && o.Resource != volumes && p.decided[o.Key] && p.isTerminating(o) {
+	if held := o.finalizers(); len(held) > 0 && o.Resource != kube.Claims && o.Resource != kube.Volumes && p.decided[o.Key] && p.isTerminating(o) {
 		p.warn(o, "it was still terminating when last seen, held by %s; apply its manifest only after it has gone", text.List(held, 3))
 	}
 	return p.decided[o.Key]
@@ -241,7 +242,7 @@ func (p *planner) printLost(o *object) {
 		doc.child("spec")["replicas"] = count
 	}
 	p.print(o, doc, p.describeBody(o))
-	if o.Resource == statefulSets {
+	if o.Resource == kube.StatefulSets {
 		p.restoreClaimsOf(o, doc)
 	}
 }
@@ -276,7 +277,7 @@ func (p *planner) scaleUp(o *object) {
 }
 
 func (p *planner) noteCameBack(o *object) {
-	if o.Resource == claims && p.warnIfEmptied(o) {
+	if o.Resource == kube.Claims && p.warnIfEmptied(o) {
 		return
 	}
 	p.cameBack = append(p.cameBack, o.String())
@@ -311,7 +312,7 @@ func (p *planner) print(o *object, doc document, comment string) {
 			continue
 		}
 		restored := p.restore(container)
-		if restored && container.Resource == definitions {
+		if restored && container.Resource == kube.Definitions {
 			p.warnOnce("kubectl cannot make a custom resource in the same run as its definition, and says \"no matches for kind\". Apply the output twice.")
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/history"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
@@ -28,8 +28,8 @@ type Scope struct {
 
 // NewScope returns the scope of a query.
 func NewScope(q Query) *Scope {
-	s := &Scope{Query: q, matchesResource: history.ResourceMatcher(q.Resource)}
-	if q.Resource != "" && q.Name != "" && s.matchesResource(namespaces.Group, namespaces.Name) {
+	s := &Scope{Query: q, matchesResource: kube.ParseName(q.Resource).Matches}
+	if q.Resource != "" && q.Name != "" && s.matchesResource(kube.Namespaces.Group, kube.Namespaces.Name) {
 		// To restore a namespace is to restore what was in it.
 		return NewScope(Query{Namespace: q.Name, Since: q.Since, Until: q.Until})
 	}
@@ -41,7 +41,7 @@ func (s *Scope) LimitToIncident(in *incident.Incident, removed []incident.Object
 	s.incident, s.incidentNamespaces = map[incident.Ref]bool{}, map[string]bool{}
 	first := in.StartsAt
 	add := func(ref incident.Ref, at time.Time) {
-		if ref.Resource == namespaces.Name {
+		if ref.Resource == kube.Namespaces.Name {
 			ref.Namespace = ""
 			s.incidentNamespaces[ref.Name] = true
 		}
@@ -79,7 +79,7 @@ func (s *Scope) Wants(h *audit.Head) bool {
 	}
 	switch h.Subresource {
 	case "", "status", "scale", "finalize", "eviction":
-		return !slices.Contains(bookkeeping, Resource{h.Group, h.Resource})
+		return !(kube.Resource{Group: h.Group, Name: h.Resource}).Is(kube.SystemMade | kube.Passing)
 	}
 	return false
 }
@@ -101,7 +101,7 @@ func (s *Scope) hasNamespace(name string) bool {
 // may ask for some object of that resource and namespace.
 func (s *Scope) selects(k Key) bool {
 	namespace := k.Namespace
-	if k.Resource == namespaces {
+	if k.Resource == kube.Namespaces {
 		namespace = k.Name
 	}
 	return (s.Namespace == "" || s.Namespace == namespace) &&
@@ -114,13 +114,13 @@ func (s *Scope) inIncident(k Key) bool {
 	if k.Name == "" {
 		return s.incidentNamespaces[k.Namespace]
 	}
-	if k.Resource == endpoints {
-		k.Resource = services // An incident does not list Endpoints, which go with their Service.
+	if k.Resource == kube.Endpoints {
+		k.Resource = kube.Services // An incident does not list Endpoints, which go with their Service.
 	}
 	// The log may not name what went with a namespace, a definition or a deletecollection.
 	refs := []incident.Ref{
-		{Resource: namespaces.Name, Name: k.Namespace},
-		{Resource: definitions.Name, Name: definitionKey(k.Resource).Name},
+		{Resource: kube.Namespaces.Name, Name: k.Namespace},
+		{Resource: kube.Definitions.Name, Name: definitionKey(k.Resource).Name},
 	}
 	// An incident writes the group only for custom resources.
 	for _, resource := range []string{k.Resource.Name, k.Resource.Name + "." + k.Group} {
@@ -133,11 +133,11 @@ func (s *Scope) inIncident(k Key) bool {
 // key alone, and follows has the last word.
 func (s *Scope) mayFollow(k Key) bool {
 	switch {
-	case s.selects(k), k.Resource == volumes, k.Resource == definitions:
+	case s.selects(k), k.Resource == kube.Volumes, k.Resource == kube.Definitions:
 		return true
-	case k.Resource == namespaces:
+	case k.Resource == kube.Namespaces:
 		return s.hasNamespace(k.Name)
-	case k.Resource == claims:
+	case k.Resource == kube.Claims:
 		return s.hasNamespace(k.Namespace)
 	}
 	return k.Namespace == "" && s.isWholeNamespace()
@@ -148,9 +148,9 @@ func (s *Scope) follows(k Key, seen *snapshot) bool {
 	switch {
 	case s.selects(k):
 		return true
-	case k.Resource == volumes && seen != nil && seen.Spec.ClaimRef != nil:
+	case k.Resource == kube.Volumes && seen != nil && seen.Spec.ClaimRef != nil:
 		return s.hasNamespace(seen.Spec.ClaimRef.Namespace)
-	case k.Namespace != "", k.Resource == namespaces, k.Resource == definitions:
+	case k.Namespace != "", k.Resource == kube.Namespaces, k.Resource == kube.Definitions:
 		return s.mayFollow(k)
 	}
 	return s.selectsByRelease(seen)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // A claim is only a pointer to data, so to make it again is not enough. Without spec.volumeName it
@@ -57,7 +58,7 @@ func (c *Cluster) volumeNameOf(claim *object) string {
 	// A volume keeps its reference to the claim. Of several from claims of one name, the last seen is ours.
 	var found *object
 	for _, o := range c.objects[""] {
-		if o.Resource != volumes || !refersTo(o, claim) {
+		if o.Resource != kube.Volumes || !refersTo(o, claim) {
 			continue
 		}
 		if found == nil || o.whole.time.After(found.whole.time) || o.whole.time.Equal(found.whole.time) && o.Name < found.Name {
@@ -143,7 +144,7 @@ func (p *planner) restoreVolume(volume *object) {
 	case ref == nil:
 		p.printLost(volume)
 	default:
-		p.printVolume(volume, &object{Key: Key{claims, ref.Namespace, ref.Name}})
+		p.printVolume(volume, &object{Key: Key{kube.Claims, ref.Namespace, ref.Name}})
 	}
 }
 
@@ -154,7 +155,7 @@ func (p *planner) restoreClaimsOf(set *object, doc document) {
 	for _, template := range doc.child("spec").list("volumeClaimTemplates") {
 		prefix := template.child("metadata").text("name") + "-" + set.Name + "-"
 		known := 0
-		for _, o := range p.inNamespace(set.Namespace, claims) {
+		for _, o := range p.inNamespace(set.Namespace, kube.Claims) {
 			ordinal, hasPrefix := strings.CutPrefix(o.Name, prefix)
 			if _, err := strconv.Atoi(ordinal); !hasPrefix || err != nil {
 				continue

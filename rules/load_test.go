@@ -70,12 +70,20 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := load(t, "", goodRule).Version()
 	for name, text := range map[string]string{
 		"byte-order mark": "\ufeff" + goodRule, "CRLF": strings.ReplaceAll(goodRule, "\n", "\r\n"),
-		"UTF-16": wide("\xff\xfe", 0), "UTF-16 big-endian": wide("\xfe\xff", 1), "UTF-16 unmarked": wide("", 0),
-		"Windows-1252 comment": "# caf\xe9\n" + goodRule, "pasted from a page": strings.ReplaceAll(goodRule, "  ", "\u00a0\u00a0"),
-		"empty documents": "---\n" + goodRule + "---\n", "end-of-file mark": goodRule + "\x1a",
+		"UTF-16": wide("\xff\xfe", 0), "UTF-16 big-endian": wide("\xfe\xff", 1),
+		"pasted from a page": strings.ReplaceAll(goodRule, "  ", "\u00a0\u00a0"),
+		"empty documents":    "---\n" + goodRule + "---\n", "end-of-file mark": goodRule + "\x1a",
 	} {
 		if set, err := tryLoad(t, "", text); err != nil || set.Version() != want {
 			t.Errorf("%s: read differently (%v)", name, err)
+		}
+	}
+	for cause, text := range map[string]string{
+		":1: has zero bytes, as UTF-16 without a byte-order mark": wide("", 0),
+		":2: not UTF-8, but perhaps Windows-1252":                 "\n# caf\xe9\n" + goodRule,
+	} {
+		if _, err := tryLoad(t, "", text); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
 }

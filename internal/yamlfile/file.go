@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -70,7 +69,10 @@ var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // Parse is Read for a file that is already in memory.
 func Parse(name string, data []byte) ([]*Doc, error) {
-	data = Clean(data)
+	data, err := Text(name, data)
+	if err != nil {
+		return nil, err
+	}
 	lines := strings.Split(string(data), "\n")
 	var docs []*Doc
 	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -102,23 +104,24 @@ func located(name string, data []byte, err error) error {
 	return fmt.Errorf("%s:%s: %s", name, line, message)
 }
 
-// Clean undoes what editors and web pages do to a file.
-func Clean(data []byte) []byte {
-	bom := unicode.BOMOverride(transform.Nop)
-	switch {
-	case len(data) > 1 && data[0] != 0 && data[1] == 0:
-		bom = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case len(data) > 1 && data[0] == 0 && data[1] != 0:
-		bom = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	if decoded, _, err := transform.Bytes(bom, data); err == nil {
-		data = decoded
-	}
-	if !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a meaning there
+// Text gives a file's bytes as UTF-8, by its byte-order mark if it has one, and undoes what editors
+// and web pages do to white space.
+func Text(name string, data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	s := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\ufeff", "", "\u200b", "").Replace(string(data))
-	return []byte(strings.TrimRight(s, "\x1a\x00"))
+	s = strings.TrimRight(s, "\x1a\x00")
+	for i, line := range strings.Split(s, "\n") {
+		switch {
+		case strings.ContainsRune(line, 0):
+			return nil, fmt.Errorf("%s:%d: has zero bytes, as UTF-16 without a byte-order mark does; save it as UTF-8", name, i+1)
+		case !utf8.ValidString(line):
+			return nil, fmt.Errorf("%s:%d: not UTF-8, but perhaps Windows-1252; save it as UTF-8", name, i+1)
+		}
+	}
+	return []byte(s), nil
 }
 
 // Has reports whether the document sets the field at path.

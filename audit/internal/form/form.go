@@ -20,11 +20,12 @@ var binary = []struct {
 	{0, "\x28\xb5\x2f\xfd", "zstd data: decompress it with `zstd -d`"},
 	{0, "\xfd7zXZ\x00", "xz data: decompress it with `xz -d`"},
 	{4, "1AY&SY", "bzip2 data: decompress it with `bzip2 -d`"},
-	{0, "\x00\x00\xfe\xff", "UTF-32: save it as UTF-8"},
-	{0, "\xff\xfe\x00\x00", "UTF-32: save it as UTF-8"},
 	{0, "PAR1", "a Parquet file: export the rows as JSON"},
 	{0, "k8s\x00", "Kubernetes protobuf: send JSON"},
 }
+
+// wideText has zero bytes between its characters.
+var wideText = regexp.MustCompile(`\A\x00{0,3}([^\x00]{1,2}\x00{1,3}){4}`)
 
 var gcloudYAML = regexp.MustCompile(`\A\x{feff}?(---\r?\n)?(insertId|protoPayload): ?`)
 
@@ -35,6 +36,9 @@ func Unreadable(head []byte) string {
 		if end := b.at + len(b.magic); len(head) >= end && string(head[b.at:end]) == b.magic && head[0] != '{' {
 			return "this is " + b.named
 		}
+	}
+	if wideText.Match(head) {
+		return "this is UTF-32, or UTF-16 without a byte-order mark: save it as UTF-8"
 	}
 	if gcloudYAML.Match(head) {
 		return "this is YAML from gcloud: export JSON with `gcloud logging read --format=json`"

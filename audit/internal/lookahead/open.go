@@ -7,12 +7,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxGzipLayers allows for a gzipped file that was compressed again on its way, as Firehose does.
 const maxGzipLayers = 2
 
-// Open is New for input that may be gzipped or in UTF-16: the reader gives it as plain UTF-8.
+// Open is New for input that may be gzipped, or in UTF-16 with a byte-order mark. The reader gives it as plain UTF-8.
 // If limit is not nil, decompressed data is read through the reader that it returns.
 func Open(r io.Reader, buf []byte, limit func(io.Reader) io.Reader) (*Reader, error) {
 	in := New(r, buf)
@@ -30,23 +31,11 @@ func Open(r io.Reader, buf []byte, limit func(io.Reader) io.Reader) (*Reader, er
 		}
 		in = New(plain, make([]byte, cap(buf)))
 	}
-	if order, ok := utf16Order(in.Head(4)); ok {
-		in = New(unicode.UTF16(order, unicode.UseBOM).NewDecoder().Reader(in), make([]byte, cap(buf)))
+	// UTF-8, which is nearly all input, is spared the copying.
+	if mark := string(in.Head(2)); mark == "\xff\xfe" || mark == "\xfe\xff" {
+		in = New(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), make([]byte, cap(buf)))
 	}
 	return in, nil
-}
-
-// utf16Order knows UTF-16 by its byte-order mark, or by the zero bytes of two ASCII characters.
-func utf16Order(b []byte) (order unicode.Endianness, ok bool) {
-	switch {
-	case len(b) < 4, b[2] == 0 && b[3] == 0: // UTF-32 begins as UTF-16 does
-		return order, false
-	case b[0] == 0xff && b[1] == 0xfe, b[0] != 0 && b[1] == 0 && b[2] != 0 && b[3] == 0:
-		return unicode.LittleEndian, true
-	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0 && b[1] != 0 && b[2] == 0 && b[3] != 0:
-		return unicode.BigEndian, true
-	}
-	return order, false
 }
 
 // ReadFunc makes an io.Reader of a function.
