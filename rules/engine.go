@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/panics"
@@ -41,8 +42,8 @@ type Engine struct {
 	rules      []byte // those in force, as the journal brought them
 
 	out Output // of the current entry
-	// These only size buffers: the deletions and writes in the current entry, and the bytes of the last snapshot.
-	deletionsHint, writesHint, snapshotHint int
+	// These only size buffers: the deletions and writes in the current entry.
+	deletionsHint, writesHint int
 }
 
 // replayOptions are the ways in which a replay differs from the daemon. All may be left out.
@@ -78,10 +79,10 @@ func newEngine(cluster string, d replayOptions) *Engine {
 	return e
 }
 
-// RestoreEngine carries on from a snapshot that this release or an earlier one wrote.
-func RestoreEngine(data []byte) (_ *Engine, err error) {
+// ReadEngine carries on from a snapshot that this release or an earlier one wrote.
+func ReadEngine(in io.Reader) (_ *Engine, err error) {
 	defer panics.Recover(&err)
-	saved, err := snapshot.Decode(data)
+	saved, err := snapshot.Read(in)
 	if err != nil {
 		return nil, fmt.Errorf("checkpoint: %w", err)
 	}
@@ -112,18 +113,15 @@ func RestoreEngine(data []byte) (_ *Engine, err error) {
 	return e, nil
 }
 
-// Snapshot gives the whole state, for RestoreEngine.
-func (e *Engine) Snapshot() ([]byte, error) {
+// WriteSnapshot writes the whole state, for ReadEngine.
+func (e *Engine) WriteSnapshot(out io.Writer) error {
 	shared := &facts.Saver{}
 	saved := snapshot.Engine{
 		Rules: e.rules, Clock: e.clock.Save(), Labels: e.labels.Save(),
 		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
 	}
 	saved.Shared = shared.Shared()
-	// The buffer gets a third more than the last snapshot took. One that is too small would be copied to one of twice the size.
-	data, err := saved.Encode(e.snapshotHint * 4 / 3)
-	e.snapshotHint = len(data)
-	return data, err
+	return saved.Write(out)
 }
 
 func (e *Engine) factsOutputs() facts.Outputs {

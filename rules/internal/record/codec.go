@@ -41,3 +41,11 @@ func SplitVersion(data []byte, newest byte) (version byte, body []byte, err erro
 
 // Unmarshal reads the CBOR that SplitVersion gave.
 func Unmarshal(body []byte, v any) error { return decoder.Unmarshal(body, v) }
+
+// MarshalTo adds v to a buffer as CBOR, with no version.
+func MarshalTo(buffer *bytes.Buffer, v any) error { return encoder.MarshalToBuffer(v, buffer) }
+
+// UnmarshalFirst reads the first item of some CBOR, and gives what follows it.
+func UnmarshalFirst(data []byte, v any) (rest []byte, err error) {
+	return decoder.UnmarshalFirst(data, v)
+}

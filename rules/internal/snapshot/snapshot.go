@@ -15,13 +15,12 @@
 package snapshot
 
 import (
-	"fmt"
+	"bytes"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
-	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// Version is the format that Encode writes. It is the first byte of a snapshot.
+// Version is the format that Write writes. It is the first byte of a snapshot.
 const Version = 2
 
 // Engine is the whole state of one cluster's engine. It shares memory with the engine that saved
@@ -37,29 +36,15 @@ type Engine struct {
 	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }
 
-// Encode writes the snapshot. A good guess at its size saves growing the buffer.
+// Encode gives in one piece what Write writes. A good guess at its size saves growing the buffer.
 func (e *Engine) Encode(sizeHint int) ([]byte, error) {
-	return record.Marshal(Version, e, sizeHint)
+	whole := bytes.NewBuffer(make([]byte, 0, sizeHint))
+	err := e.Write(whole)
+	return whole.Bytes(), err
 }
 
-// Decode reads a snapshot of this format or of an earlier one.
-func Decode(data []byte) (*Engine, error) {
-	version, body, err := record.SplitVersion(data, Version)
-	if err != nil {
-		return nil, err
-	}
-	if version == 1 {
-		body, err = format1.upgrade(body)
-		if err != nil {
-			return nil, fmt.Errorf("format 1: %w", err)
-		}
-	}
-	var e Engine
-	if err := record.Unmarshal(body, &e); err != nil {
-		return nil, err
-	}
-	return &e, nil
-}
+// Decode is Read for a snapshot in one piece.
+func Decode(data []byte) (*Engine, error) { return Read(bytes.NewReader(data)) }
 
 // Recent is a stored recent.Map. Where the values need no converting, a plain Go conversion turns
 // either into the other. Otherwise, use SaveRecent and RestoreRecent.
