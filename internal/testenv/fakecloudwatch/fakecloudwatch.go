@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,7 +43,8 @@ type Server struct {
 	mu        sync.Mutex
 	groups    map[string][]logEvent
 	denied    map[string]bool
-	searches  []search // A token is an index into this.
+	archived  map[string]bool // of the Infrequent Access class
+	searches  []search        // A token is an index into this.
 	recent    []time.Time
 	throttle  int
 	stats     Stats
@@ -50,7 +52,7 @@ type Server struct {
 }
 
 // Stats count what the server has answered.
-type Stats struct{ Calls, Throttled, EmptyPages, Events int }
+type Stats struct{ Calls, Throttled, EmptyPages, Events, Bytes int }
 
 type logEvent struct {
 	ID            string `json:"eventId"`
@@ -62,12 +64,13 @@ type logEvent struct {
 
 // query is a request without its token.
 type query struct {
-	Group        string `json:"logGroupName"`
-	StreamPrefix string `json:"logStreamNamePrefix"`
-	Pattern      string `json:"filterPattern"`
-	Start        int64  `json:"startTime"`
-	End          int64  `json:"endTime"`
-	Limit        int    `json:"limit"`
+	Group        string   `json:"logGroupName"`
+	StreamPrefix string   `json:"logStreamNamePrefix"`
+	Streams      []string `json:"logStreamNames"`
+	Pattern      string   `json:"filterPattern"`
+	Start        int64    `json:"startTime"`
+	End          int64    `json:"endTime"`
+	Limit        int      `json:"limit"`
 }
 
 // search is how far the pages of one query have come.
@@ -77,10 +80,22 @@ type search struct {
 	pages int
 }
 
+// New makes a server that has no port, for a test with a simulated clock. Call it through Do.
+func New(options Options) *Server {
+	options.PageSize = cmp.Or(options.PageSize, 10_000)
+	return &Server{options: options, groups: map[string][]logEvent{}, denied: map[string]bool{}, archived: map[string]bool{}}
+}
+
+// Do makes the server an HTTP client for the SDK.
+func (s *Server) Do(r *http.Request) (*http.Response, error) {
+	answer := httptest.NewRecorder()
+	s.serve(answer, r)
+	return answer.Result(), nil
+}
+
 // Start starts a server that the test's end stops.
 func Start(t testing.TB, options Options) *Server {
-	options.PageSize = cmp.Or(options.PageSize, 10_000)
-	s := &Server{options: options, groups: map[string][]logEvent{}, denied: map[string]bool{}}
+	s := New(options)
 	listening := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(listening.Close)
 	s.URL = listening.URL
@@ -107,6 +122,13 @@ func (s *Server) Deny(group string, denied bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.denied[group] = denied
+}
+
+// MakeInfrequentAccess gives a log group the class that cannot be filtered.
+func (s *Server) MakeInfrequentAccess(group string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.archived[group] = true
 }
 
 // Throttle refuses the next calls, as when another program has used up the quota.
@@ -179,6 +201,10 @@ func (s *Server) answer(r *http.Request) (page, *refusal) {
 		return page{}, &refusal{"AccessDeniedException", "User is not authorized to perform this operation"}
 	case !exists:
 		return page{}, &refusal{"ResourceNotFoundException", "The specified log group does not exist."}
+	case s.archived[request.Group]:
+		return page{}, &refusal{"ValidationException", "This operation is only supported on the Standard log class."}
+	case request.Streams != nil && (request.StreamPrefix != "" || len(request.Streams) == 0 || len(request.Streams) > 100):
+		return page{}, &refusal{"InvalidParameterException", "Give 1 to 100 stream names, or a prefix"}
 	case len(request.Pattern) > 1024 || !anyOfTerms.MatchString(request.Pattern):
 		return page{}, &refusal{"InvalidParameterException", "Invalid filter pattern"}
 	case request.Start < 0 || request.End != 0 && request.End < request.Start:
@@ -188,7 +214,7 @@ func (s *Server) answer(r *http.Request) (page, *refusal) {
 	current := search{query: request.query}
 	if request.Token != "" {
 		i, err := strconv.Atoi(request.Token)
-		if err != nil || i < 0 || i >= len(s.searches) || s.searches[i].query != request.query {
+		if err != nil || i < 0 || i >= len(s.searches) || !reflect.DeepEqual(s.searches[i].query, request.query) {
 			return page{}, &refusal{"InvalidParameterException", "The specified nextToken is invalid."}
 		}
 		current = s.searches[i]
@@ -230,6 +256,7 @@ func (s *Server) nextPage(current search) page {
 		answer.Events, size, current.after = append(answer.Events, event), size+len(event.Message), event
 	}
 	s.stats.Events += len(answer.Events)
+	s.stats.Bytes += size
 	if len(answer.Events) == 0 && answer.NextToken != "" {
 		s.stats.EmptyPages++
 	}
@@ -238,6 +265,9 @@ func (s *Server) nextPage(current search) page {
 
 func (q query) matches(event logEvent) bool {
 	if event.Timestamp < q.Start || q.End != 0 && event.Timestamp > q.End || !strings.HasPrefix(event.Stream, q.StreamPrefix) {
+		return false
+	}
+	if q.Streams != nil && !slices.Contains(q.Streams, event.Stream) {
 		return false
 	}
 	return q.Pattern == "" || slices.ContainsFunc(strings.Fields(q.Pattern), func(term string) bool {

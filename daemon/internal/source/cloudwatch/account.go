@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 	"time"
 
@@ -108,10 +109,17 @@ func (a *Account) checkCredentials(ctx context.Context, credentials aws.Credenti
 	return source.Fail(source.Denied, "found no AWS credentials: %w", err)
 }
 
+var logClass = regexp.MustCompile(`INFREQUENT_ACCESS|Standard log class`)
+
 func (a *Account) explain(err error, group string) error {
 	code := errorCode(err)
 	if _, throttled := retry.DefaultThrottleErrorCodes[code]; throttled {
 		return source.Fail(source.Throttled, "CloudWatch throttles FilterLogEvents; if other programs in this account use it, lower callsPerSecond: %w", err)
+	}
+	// AWS has refused this under several codes, and each time named the class.
+	if logClass.MatchString(err.Error()) {
+		return fmt.Errorf("the log group %s is of the Infrequent Access class, which cannot be polled; "+
+			"a class cannot be changed, so make the group again in the Standard class: %w", group, err)
 	}
 	switch code {
 	case "AccessDeniedException":

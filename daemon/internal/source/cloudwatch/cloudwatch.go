@@ -1,19 +1,21 @@
 // Package cloudwatch polls the audit log of an EKS cluster in CloudWatch Logs.
 //
-// CloudWatch has no offsets. It can only be asked for the events in a range of time, and events
-// appear late, with times that others already have. So the log is read twice. The poll reads from
-// shortly before the newest event, and gets almost everything within seconds. The sweep follows
-// some minutes behind, and gets what came later than that. Events are told apart by their IDs, and
-// only the sweep moves the stored position.
+// CloudWatch has no offsets. It can only be asked for the events in a range of time. Each apiserver
+// writes a stream of its own, nearly always in order, but one stream may be minutes behind another.
+// So there are three kinds of reading, and events are told apart by their IDs:
 //
-// For example, with a lateness of five minutes, and the newest event at 12:10:00:
+//   - The poll reads each stream on from its own newest event. It gets almost everything, once.
+//   - The scout samples a moment a little way back, to find a stream that has been behind from its start.
+//   - The sweep follows some minutes behind, gets what appeared out of order, and moves the stored position.
 //
-//	12:04:00          12:05:00                    12:09:30         12:10:00
-//	   |---- sweep ------|                            |---- poll ------|---- ... ---->
-//	position      the next position
+// For example, with a lateness of five minutes, and stream B 45 seconds behind stream A:
 //
-// Both go by the newest event's time, not by the clock. If EKS sends nothing for an hour and then
-// sends that hour's events with their old times, the poll is still waiting where they will appear.
+//	12:04:00       12:05:00        12:08:20     12:09:15        12:10:00
+//	   |--- sweep ----|             |scout|         |--- poll B ---|--- poll all --->
+//	position   the next position
+//
+// All go by the events' times, not by the clock. If EKS sends nothing for an hour and then sends
+// that hour's events with their old times, the poll is still waiting where they will appear.
 package cloudwatch
 
 import (
@@ -24,9 +26,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/config"
@@ -37,9 +36,6 @@ import (
 const (
 	// AuditStreams starts the names of the audit log's streams. EKS's other logs share the log group.
 	AuditStreams = "kube-apiserver-audit"
-	// maxSeen bounds the IDs that are remembered for one cluster. Past it, some events are delivered
-	// again, which costs time but no accuracy.
-	maxSeen = 200_000
 	// maybeCut is below CloudWatch's older limit on an event's size, which was 256 KiB.
 	maybeCut = 250 << 10
 )
@@ -51,24 +47,22 @@ type Source struct {
 	group   string
 	// needs gives what the rules in force must see.
 	needs func() []policy.Need
-
-	// These outlive a call of Read, so that a failure does not cause minutes to be read again.
-	// newest is the time of the newest event that has been delivered.
-	newest time.Time
-	// seen holds the time, in milliseconds, of each delivered event since the position, by its ID's hash.
-	seen map[uint64]int64
+	// follower outlives a call of Read, so that a failure does not cause minutes to be read again.
+	follower *follower
 }
 
 // position is what is stored.
 type position struct {
-	// Settled is the time before which every event has been delivered.
+	// Settled is the time before which every event has been delivered, except in the streams that are behind.
 	Settled time.Time `json:"settled"`
+	// Behind holds how far each stream has been read that has not reached Settled.
+	Behind map[string]time.Time `json:"behind,omitempty"`
 }
 
 // Cluster makes the source for one of the account's clusters. It calls nothing.
 func (a *Account) Cluster(name string, needs func() []policy.Need) *Source {
 	a.quota.addCluster(a.config.CallsPerSecond)
-	return &Source{account: a, config: a.config, group: "/aws/eks/" + name + "/cluster", needs: needs, seen: map[uint64]int64{}}
+	return &Source{account: a, config: a.config, group: "/aws/eks/" + name + "/cluster", needs: needs}
 }
 
 // Read polls until something fails that waiting a moment will not mend.
@@ -82,127 +76,18 @@ func (s *Source) Read(ctx context.Context, feed *source.Feed) error {
 	if err := feed.Advance(stored); err != nil {
 		return err
 	}
-
-	overlap, sweepEvery := s.config.Lateness/10, s.config.Lateness/5
-	lastSweep := time.Now()
+	// A new feed means a new lease, and another replica may have read on meanwhile.
+	if s.follower == nil || s.follower.feed != feed {
+		s.follower = newFollower(s, feed, stored)
+	}
 	for {
-		from := later(stored.Settled, s.newest.Add(-overlap))
-		if err := s.scan(ctx, feed, &stored, from, time.Time{}); err != nil {
-			return err
-		}
-		// The sweep leaves alone what is young enough to get company, and what the poll reads anyway.
-		until := earlier(time.Now().Add(-s.config.Lateness), s.newest.Add(-overlap))
-		if time.Since(lastSweep) >= sweepEvery && until.After(stored.Settled) {
-			if err := s.scan(ctx, feed, &stored, stored.Settled, until); err != nil {
+		for _, step := range []func(context.Context) error{s.follower.poll, s.follower.scout, s.follower.sweep} {
+			if err := step(ctx); err != nil {
 				return err
 			}
-			lastSweep = time.Now()
 		}
 		if err := source.Sleep(ctx, s.config.Interval); err != nil {
 			return err
-		}
-	}
-}
-
-// scan delivers the unseen events from one time until another, or with no end if until is zero.
-// If it starts at the position, it takes the position along.
-func (s *Source) scan(ctx context.Context, feed *source.Feed, stored *position, from, until time.Time) error {
-	request := s.request(from)
-	if !until.IsZero() {
-		request.EndTime = aws.Int64(until.UnixMilli())
-	}
-	movesPosition := !from.After(stored.Settled)
-	reached := from
-	for {
-		page, err := s.fetchPatiently(ctx, feed, request)
-		if err != nil {
-			return err
-		}
-		feed.Working()
-		if err := s.deliver(ctx, feed, page.Events); err != nil {
-			return err
-		}
-		// Only a missing token ends the range. An empty page does not.
-		last := aws.ToString(page.NextToken) == ""
-		if len(page.Events) > 0 {
-			// Events are in order of time, across pages too.
-			reached = time.UnixMilli(aws.ToInt64(page.Events[len(page.Events)-1].Timestamp))
-		}
-		if last {
-			reached = later(reached, until)
-		}
-		if settled := earlier(reached, s.newest.Add(-s.config.Lateness)); movesPosition && settled.After(stored.Settled) {
-			stored.Settled = settled.UTC().Truncate(time.Millisecond)
-			s.forgetBefore(stored.Settled)
-			if err := feed.Advance(stored); err != nil {
-				return err
-			}
-		}
-		if last {
-			return nil
-		}
-		request.NextToken = page.NextToken
-	}
-}
-
-func (s *Source) request(from time.Time) *cloudwatchlogs.FilterLogEventsInput {
-	request := &cloudwatchlogs.FilterLogEventsInput{
-		LogGroupName: &s.group, LogStreamNamePrefix: aws.String(AuditStreams), StartTime: aws.Int64(max(0, from.UnixMilli())),
-	}
-	if pattern := filterPattern(s.needs()); pattern != "" {
-		request.FilterPattern = &pattern
-	}
-	return request
-}
-
-// fetchPatiently asks for the same page again while it is throttled. Starting the range again
-// would only add to the calls.
-func (s *Source) fetchPatiently(ctx context.Context, feed *source.Feed, request *cloudwatchlogs.FilterLogEventsInput) (*cloudwatchlogs.FilterLogEventsOutput, error) {
-	var backoff source.Backoff
-	for {
-		page, err := s.account.filterLogEvents(ctx, request)
-		if err == nil || source.ReasonOf(err) != source.Throttled {
-			return page, err
-		}
-		feed.Failed(err)
-		if err := backoff.Pause(ctx); err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (s *Source) deliver(ctx context.Context, feed *source.Feed, events []types.FilteredLogEvent) error {
-	var messages [][]byte
-	for _, event := range events {
-		if _, seen := s.seen[idOf(event)]; !seen {
-			messages = append(messages, Message(aws.ToInt64(event.Timestamp), aws.ToString(event.Message)))
-		}
-	}
-	if err := feed.Deliver(ctx, messages); err != nil {
-		return err
-	}
-	now := time.Now()
-	for _, event := range events {
-		timestamp := aws.ToInt64(event.Timestamp)
-		if len(s.seen) < maxSeen {
-			s.seen[idOf(event)] = timestamp
-		}
-		// One event from the future must not carry the poll past those that are still to come.
-		if at := time.UnixMilli(timestamp); at.After(s.newest) && !at.After(now) {
-			s.newest = at
-		}
-	}
-	return nil
-}
-
-func idOf(event types.FilteredLogEvent) uint64 {
-	return xxhash.Sum64String(aws.ToString(event.LogStreamName) + "/" + aws.ToString(event.EventId))
-}
-
-func (s *Source) forgetBefore(settled time.Time) {
-	for id, timestamp := range s.seen {
-		if timestamp < settled.UnixMilli() {
-			delete(s.seen, id)
 		}
 	}
 }
@@ -228,7 +113,7 @@ func Message(timestamp int64, message string) []byte {
 func (s *Source) Check(ctx context.Context) (string, error) {
 	const period, maxCalls = 10 * time.Minute, 5
 	defer s.account.quota.use()()
-	request := s.request(time.Now().Add(-period))
+	request := s.request(query{from: time.Now().Add(-period)})
 	request.Limit = aws.Int32(1)
 	var backoff source.Backoff
 	for call := 1; call <= maxCalls; call++ {

@@ -71,9 +71,9 @@ func TestEmptyPagesThrottlingAndEqualTimes(t *testing.T) {
 	rig.Start(prod(settings(server)))
 	rig.Await(want...)
 
-	// The log is an hour behind the clock, and these come after others with the same or a later time.
+	// The log is an hour behind the clock, and these come after others with the same time.
 	put(anHourAgo)
-	put(anHourAgo.Add(-10 * time.Second))
+	put(anHourAgo)
 	rig.AwaitAnyOrder(want...)
 	put(anHourAgo.Add(time.Second))
 	rig.AwaitAnyOrder(want...)
@@ -202,7 +202,7 @@ func TestTheFilterPassesEveryEventThatTheRulesWant(t *testing.T) {
 		cfg := must.Get(config.Load(""))
 		cfg.Rules.Packs = packs
 		set := must.Get(cfg.LoadRules())
-		terms := strings.Fields(strings.NewReplacer(`?`, "", `"`, "").Replace(filterPattern(set.Needs())))
+		terms := strings.Fields(strings.NewReplacer(`?`, "", `"`, "").Replace(filterPattern(writeVerbs, set.Needs())))
 		if packs == nil && len(terms) == 0 {
 			t.Error("the default rules get no filter")
 		}
@@ -234,7 +234,7 @@ func TestFilterPattern(t *testing.T) {
 		"a name JSON escapes": {policy.Need{Verbs: get, Users: []string{"r&d"}}, ""},
 		"too long":            {policy.Need{Verbs: get, Users: []string{strings.Repeat("x", 1024)}}, ""},
 	} {
-		if got := filterPattern([]policy.Need{c.need}); got != c.want {
+		if got := filterPattern(writeVerbs, []policy.Need{c.need}); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -294,6 +294,9 @@ func TestCheck(t *testing.T) {
 	}
 	must.OK(t, check(assume(trusting)))
 	sourcetest.WantFailure(t, check(assume(trusting+"-nobody")), source.Denied, "sts:AssumeRole")
+
+	server.MakeInfrequentAccess(group)
+	sourcetest.WantFailure(t, check(asItIs), source.Other, group+" is of the Infrequent Access class")
 
 	server.Deny(group, true)
 	sourcetest.WantFailure(t, check(asItIs), source.Denied, "logs:FilterLogEvents on the log group "+group)

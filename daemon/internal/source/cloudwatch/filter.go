@@ -15,6 +15,8 @@ const maxPattern = 1024
 
 var (
 	writeVerbs = []string{"create", "delete", "deletecollection", "patch", "update"}
+	// rareVerbs leaves out the verb that renews leases, which is most of a cluster's writes.
+	rareVerbs = []string{"create", "delete", "deletecollection", "patch"}
 	// plainTerm is text that JSON does not escape, and that means itself in a quoted term.
 	plainTerm = regexp.MustCompile(`^[A-Za-z0-9_.:@-]+$`)
 )
@@ -22,13 +24,13 @@ var (
 // filterPattern gives a pattern that spares us most reads, which are the bulk of the log. It is
 // empty if the rules need reads that no pattern can pick out.
 //
-// The pattern only lists words of which an event must hold one: the verbs that write, and the
+// The pattern only lists words of which an event must hold one: the given verbs, and the
 // resources or users whose reads a rule needs. That is the only safe kind. A JSON pattern would
 // drop the events that CloudWatch has cut short, which are the largest deletions. A word that
 // excludes would let a client hide a request by putting that word in an annotation.
-func filterPattern(needs []policy.Need) string {
+func filterPattern(verbs []string, needs []policy.Need) string {
 	terms := map[string]bool{}
-	for _, verb := range writeVerbs {
+	for _, verb := range verbs {
 		terms[verb] = true
 	}
 	for _, need := range needs {
