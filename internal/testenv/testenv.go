@@ -37,11 +37,17 @@ func Program(t testing.TB, names ...string) string {
 			return path
 		}
 	}
-	if os.Getenv("KUBEWITNESS_TEST_STRICT") != "" {
-		t.Fatalf("%s is not in KUBEBUILDER_ASSETS or on PATH", names[0])
-	}
-	t.Skipf("%s is not in KUBEBUILDER_ASSETS or on PATH", names[0])
+	Lacks(t, names[0]+" is not in KUBEBUILDER_ASSETS or on PATH")
 	return ""
+}
+
+// Lacks ends a test for which something is not installed, as Program does.
+func Lacks(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("KUBEWITNESS_TEST_STRICT") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 }
 
 // build shares one output among test packages: go build does not link again what is up to date.

@@ -119,6 +119,14 @@ func (b *body) acquire(wanted ...chan struct{}) error {
 	return nil
 }
 
+func (b *body) countAsLarge() error {
+	if b.large {
+		return nil
+	}
+	b.large = true
+	return b.acquire(b.sender.slots.large, b.handler.slots.large)
+}
+
 // take reports whether it got a slot by the deadline.
 func (b *body) take(slot chan struct{}, deadline time.Time) bool {
 	// A slot is nearly always free, and to set a timer would wake another thread.
@@ -164,7 +172,7 @@ func (b *body) Read(p []byte) (int, error) {
 	case b.size > int64(b.handler.Config.Webhook.MaxBody):
 		b.failure = b.tooLarge()
 	case b.size > largeBody && !b.large:
-		b.large, b.failure = true, b.acquire(b.sender.slots.large, b.handler.slots.large)
+		b.failure = b.countAsLarge()
 	case b.size > hugeBody && !b.huge:
 		b.huge, b.failure = true, b.acquire(b.handler.huge)
 	}

@@ -49,6 +49,10 @@ func (r *Request) OpenBody() (io.Reader, error) {
 	return body, nil
 }
 
+// CountAsLarge waits for one of the few turns that large bodies get. A route calls it after
+// OpenBody, before it reads something that is packed inside the body and unpacks to megabytes.
+func (r *Request) CountAsLarge() error { return r.body.countAsLarge() }
+
 func (r *Request) close() {
 	if r.body != nil {
 		r.body.release()

@@ -10,7 +10,8 @@ config:
 clusterAccess:
   cluster: prod
 
-# Pod Identity needs nothing here. With IAM roles for service accounts, name the role instead:
+# Pod Identity needs nothing here. With IAM roles for service accounts, give the module oidc_provider_arn,
+# and name its output role_arn:
 # serviceAccount:
 #   annotations:
 #     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/kubewitness

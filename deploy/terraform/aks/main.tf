@@ -38,6 +38,17 @@ variable "category" {
   default     = "kube-audit-admin"
 }
 
+variable "throughput_units" {
+  description = "The hub's throughput units. Each takes 1 MB a second, and what the clusters send beyond that is delayed or lost."
+  type        = number
+  default     = 1
+
+  validation {
+    condition     = var.throughput_units >= 1 && var.throughput_units <= 40 && floor(var.throughput_units) == var.throughput_units
+    error_message = "The Standard tier has from 1 to 40 throughput units."
+  }
+}
+
 variable "name" {
   description = "The name of the identity and of the diagnostic settings."
   type        = string
@@ -62,7 +73,7 @@ resource "azurerm_eventhub_namespace" "audit" {
   location            = var.location
   # The Basic tier has no Kafka endpoint.
   sku      = "Standard"
-  capacity = 1
+  capacity = var.throughput_units
 }
 
 resource "azurerm_eventhub" "audit" {

@@ -23,6 +23,17 @@ variable "host_cluster" {
   default     = null
 }
 
+variable "oidc_provider_arn" {
+  description = "For IAM roles for service accounts, in place of host_cluster: the IAM OIDC provider of the cluster that kubewitness runs in."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.oidc_provider_arn == null || can(regex("^arn:[^:]+:iam::[0-9]+:oidc-provider/.+", var.oidc_provider_arn))
+    error_message = "Give the provider's ARN, as in arn:aws:iam::111122223333:oidc-provider/oidc.eks.eu-west-1.amazonaws.com/id/EXAMPLE."
+  }
+}
+
 variable "trusted_role_arns" {
   description = "Roles that may assume this one, such as that of a kubewitness in another account."
   type        = list(string)
@@ -59,48 +70,38 @@ data "aws_partition" "current" {}
 
 locals {
   log_groups = "arn:${data.aws_partition.current.partition}:logs:${var.region}:${data.aws_caller_identity.current.account_id}:log-group"
-  principals = concat(
-    [for service in ["pods.eks.amazonaws.com"] : { type = "Service", identifier = service } if var.host_cluster != null],
-    [for arn in var.trusted_role_arns : { type = "AWS", identifier = arn }],
+
+  # Pod Identity tags its sessions, and the tags pass on to any role that is assumed from them.
+  assume = ["sts:AssumeRole", "sts:TagSession"]
+
+  trust = concat(
+    [for cluster in compact([var.host_cluster]) : { Effect = "Allow", Action = local.assume, Principal = { Service = "pods.eks.amazonaws.com" } }],
+    [for arn in var.trusted_role_arns : { Effect = "Allow", Action = local.assume, Principal = { AWS = arn } }],
+    [for arn in compact([var.oidc_provider_arn]) : {
+      Effect    = "Allow"
+      Action    = ["sts:AssumeRoleWithWebIdentity"]
+      Principal = { Federated = arn }
+      Condition = { StringEquals = {
+        "${split(":oidc-provider/", arn)[1]}:aud" = "sts.amazonaws.com"
+        "${split(":oidc-provider/", arn)[1]}:sub" = "system:serviceaccount:${var.namespace}:${var.service_account}"
+      } }
+    }],
   )
-}
 
-data "aws_iam_policy_document" "trust" {
-  dynamic "statement" {
-    for_each = local.principals
-    content {
-      # Pod Identity tags its sessions, and the tags pass on to any role that is assumed from them.
-      actions = ["sts:AssumeRole", "sts:TagSession"]
-      principals {
-        type        = statement.value.type
-        identifiers = [statement.value.identifier]
-      }
-    }
-  }
-}
-
-data "aws_iam_policy_document" "read" {
-  statement {
-    actions   = ["logs:FilterLogEvents"]
-    resources = [for cluster in var.clusters : "${local.log_groups}:/aws/eks/${cluster}/cluster:*"]
-  }
-  dynamic "statement" {
-    for_each = var.assumable_role_arns
-    content {
-      actions   = ["sts:AssumeRole", "sts:TagSession"]
-      resources = [statement.value]
-    }
-  }
+  allow = concat(
+    [{ Effect = "Allow", Action = ["logs:FilterLogEvents"], Resource = [for cluster in var.clusters : "${local.log_groups}:/aws/eks/${cluster}/cluster:*"] }],
+    [for arn in var.assumable_role_arns : { Effect = "Allow", Action = local.assume, Resource = [arn] }],
+  )
 }
 
 resource "aws_iam_role" "kubewitness" {
   name               = var.name
-  assume_role_policy = data.aws_iam_policy_document.trust.json
+  assume_role_policy = jsonencode({ Version = "2012-10-17", Statement = local.trust })
 
   lifecycle {
     precondition {
-      condition     = length(local.principals) > 0
-      error_message = "Set host_cluster or trusted_role_arns, or nobody could use the role."
+      condition     = length(local.trust) > 0
+      error_message = "Set host_cluster, oidc_provider_arn or trusted_role_arns, or nobody could use the role."
     }
   }
 }
@@ -108,7 +109,7 @@ resource "aws_iam_role" "kubewitness" {
 resource "aws_iam_role_policy" "read" {
   name   = "read-audit-logs"
   role   = aws_iam_role.kubewitness.id
-  policy = data.aws_iam_policy_document.read.json
+  policy = jsonencode({ Version = "2012-10-17", Statement = local.allow })
 }
 
 resource "aws_eks_pod_identity_association" "kubewitness" {

@@ -1,17 +1,12 @@
 package firehose
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
-
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
@@ -21,12 +16,10 @@ import (
 const (
 	// maxRequest is Firehose's 64 MiB of records, once they are in base64, and some room for the JSON.
 	maxRequest = 96 << 20
-	// maxRecord bounds one record once it is unpacked. Packed, it has 1,000 KiB at most.
-	maxRecord = 32 << 20
+	// maxValue is above a record's 1,000 KiB, once it is in base64.
+	maxValue = 2 << 20
 	// batchBytes is how much of a request is held in memory before it goes to the journal.
-	batchBytes = 4 << 20
-	// auditStreams starts the names of the audit log's streams. EKS's other logs share the log group.
-	auditStreams = "kube-apiserver-audit"
+	batchBytes = 2 << 20
 )
 
 // delivery reads one request, which has this form:
@@ -37,6 +30,8 @@ const (
 type delivery struct {
 	journal source.Journal
 	status  *source.Status
+	// countAsLarge waits for one of the turns that large requests share.
+	countAsLarge func() error
 
 	requestID string
 	batch     [][]byte
@@ -44,7 +39,9 @@ type delivery struct {
 }
 
 func (d *delivery) read(ctx context.Context, body io.Reader) error {
-	decoder := json.NewDecoder(io.LimitReader(body, maxRequest))
+	values := &boundedValues{reader: io.LimitReader(body, maxRequest)}
+	decoder := json.NewDecoder(values)
+	values.decoder = decoder
 	if err := expect(decoder, '{'); err != nil {
 		return err
 	}
@@ -83,23 +80,49 @@ func (d *delivery) readRecords(ctx context.Context, decoder *json.Decoder) error
 		if err := decoder.Decode(&raw); err != nil {
 			return malformed(err)
 		}
-		message, err := unpack(raw)
-		if err != nil {
-			// Refusing would only bring the same record again, and hold up those around it.
-			d.status.Unreadable(1, "a Firehose record: "+err.Error())
-			continue
-		}
-		if isAnotherLog(message) {
-			continue
-		}
-		d.batch, d.size = append(d.batch, message), d.size+len(message)
-		if d.size >= batchBytes {
-			if err := d.flush(ctx); err != nil {
-				return err
-			}
+		if err := d.take(ctx, raw); err != nil {
+			return err
 		}
 	}
 	return expect(decoder, ']')
+}
+
+// take adds a small record to the batch. A large one goes to the journal as it is unpacked.
+func (d *delivery) take(ctx context.Context, raw []byte) error {
+	r, err := readRecord(raw)
+	switch {
+	case err != nil:
+		// Refusing would only bring the same record again, and hold up those around it.
+		d.status.Unreadable(1, "a Firehose record: "+err.Error())
+		return nil
+	case isAnotherLog(r.head):
+		return nil
+	case !r.isWhole:
+		return d.stream(ctx, r)
+	}
+	d.batch, d.size = append(d.batch, r.head), d.size+len(r.head)
+	if d.size >= batchBytes {
+		return d.flush(ctx)
+	}
+	return nil
+}
+
+func (d *delivery) stream(ctx context.Context, r record) error {
+	if err := d.flush(ctx); err != nil {
+		return err
+	}
+	if err := d.countAsLarge(); err != nil {
+		return err
+	}
+	message, err := r.open()
+	if err != nil {
+		return err
+	}
+	receipt, err := d.journal.WriteStream(ctx, message)
+	if err == nil {
+		d.status.Delivered(1, receipt)
+	}
+	return err
 }
 
 func (d *delivery) flush(ctx context.Context) error {
@@ -115,41 +138,21 @@ func (d *delivery) flush(ctx context.Context) error {
 	return nil
 }
 
-func unpack(raw []byte) ([]byte, error) {
-	var record struct {
-		Data string `json:"data"`
-	}
-	if err := json.Unmarshal(raw, &record); err != nil {
-		return nil, err
-	}
-	data, err := base64.StdEncoding.DecodeString(record.Data)
-	if err != nil || !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
-		return data, err
-	}
-	packed, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	data, err = io.ReadAll(io.LimitReader(packed, maxRecord+1))
-	if len(data) > maxRecord {
-		return nil, fmt.Errorf("it unpacks to more than %s", config.Size(maxRecord))
-	}
-	return data, err
+// boundedValues fails once a decoder has been given more than maxValue that it has not yet
+// consumed, since it holds each value whole.
+type boundedValues struct {
+	reader  io.Reader
+	decoder *json.Decoder
+	given   int64
 }
 
-// isAnotherLog reports whether a record is CloudWatch's test of the destination, or comes from one
-// of EKS's other logs. Neither is a fault, so neither counts as unreadable.
-func isAnotherLog(message []byte) bool {
-	var envelope struct {
-		MessageType string `json:"messageType"`
-		LogGroup    string `json:"logGroup"`
-		LogStream   string `json:"logStream"`
+func (b *boundedValues) Read(p []byte) (int, error) {
+	if b.given-b.decoder.InputOffset() > maxValue {
+		return 0, fmt.Errorf("one value in it has over %s", config.Size(maxValue))
 	}
-	if json.Unmarshal(message, &envelope) != nil {
-		return false
-	}
-	fromEKS := strings.HasPrefix(envelope.LogGroup, "/aws/eks/") && strings.HasSuffix(envelope.LogGroup, "/cluster")
-	return envelope.MessageType == "CONTROL_MESSAGE" || fromEKS && envelope.LogStream != "" && !strings.HasPrefix(envelope.LogStream, auditStreams)
+	n, err := b.reader.Read(p[:min(len(p), maxValue/8)])
+	b.given += int64(n)
+	return n, err
 }
 
 func expect(decoder *json.Decoder, want json.Delim) error {

@@ -105,7 +105,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request, request *webhook
 	if err != nil {
 		return err
 	}
-	d := &delivery{journal: h.Journal(name, settings), status: h.statuses[name]()}
+	d := &delivery{journal: h.Journal(name, settings), status: h.statuses[name](), countAsLarge: request.CountAsLarge}
 	if err := d.read(r.Context(), body); err != nil {
 		return err
 	}
