@@ -136,7 +136,7 @@ func (r replayReport) summary() string {
 }
 
 // printIncidents shows each incident with its alerts. end is the time of the logs' last event.
-func printIncidents(w io.Writer, r replayReport, end time.Time, logs string) error {
+func printIncidents(w io.Writer, r replayReport, end time.Time, logs []string) error {
 	alerts := map[string]alert.Alert{}
 	for _, a := range r.Alerts {
 		alerts[a.ID] = a

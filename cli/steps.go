@@ -1,33 +1,20 @@
 package cli
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
-var (
-	// canReadLogs matches a whole command that can get its answer from logs.
-	canReadLogs = regexp.MustCompile(`^kubewitness (who|activity|incidents|restore) [^|;&<>]*$`)
-	// clusterFlag picks one of a daemon's clusters. With logs it would rename them all, except in restore.
-	clusterFlag = regexp.MustCompile(` --cluster [\w.-]+`)
-	// madeUpFile is how a step's text introduces audit.log, which stands for a log that the daemon does not have.
-	madeUpFile = regexp.MustCompile(`, from [^,]* audit\.log$`)
-)
-
-// logArguments writes the flags by which another command reads the same logs in the same way. It is
-// empty if there are no logs, or if one is standard input, which cannot be read twice.
-func logArguments(paths []string, cluster, configFile string) string {
+// logArguments gives the flags by which another command reads the same logs in the same way. There
+// are none if there are no logs, or if one is standard input, which cannot be read twice.
+func logArguments(paths []string, cluster, configFile string) (args []string) {
 	if len(paths) == 0 || slices.Contains(paths, "-") {
-		return ""
+		return nil
 	}
-	var arguments strings.Builder
 	add := func(flag, value string) {
 		if value != "" {
-			arguments.WriteString(" " + flag + " " + text.Shell(value))
+			args = append(args, flag, value)
 		}
 	}
 	for _, path := range paths {
@@ -35,23 +22,31 @@ func logArguments(paths []string, cluster, configFile string) string {
 	}
 	add("--cluster", cluster)
 	add("--config", configFile)
-	return arguments.String()
+	return args
 }
 
 // stepsForLogs makes next steps work as printed when the incident was found in logs, which no daemon
 // knows of. logs is the result of logArguments.
-func stepsForLogs(steps []alert.Step, logs string) []alert.Step {
+func stepsForLogs(steps []alert.Step, logs []string) []alert.Step {
 	steps = slices.Clone(steps)
-	for i := range steps {
-		step := &steps[i]
-		if logs == "" || !canReadLogs.MatchString(step.Command) {
-			continue
-		}
-		if command, restores := strings.CutSuffix(step.Command, " --file audit.log"); restores {
-			step.Command, step.Text = command+logs, madeUpFile.ReplaceAllString(step.Text, "")
-		} else {
-			step.Command = clusterFlag.ReplaceAllString(step.Command, "") + logs
+	for i, step := range steps {
+		switch {
+		case logs == nil:
+		case step.Calls("restore"):
+			steps[i] = alert.Call("Print manifests for what is gone", append(without(step.Args, "--file"), logs...)...)
+		case step.Calls("who"), step.Calls("activity"), step.Calls("incidents"):
+			// There --cluster picks one of a daemon's clusters, but would rename all those of a log.
+			steps[i] = alert.Call(step.Text, append(without(step.Args, "--cluster"), logs...)...)
 		}
 	}
 	return steps
+}
+
+// without copies args, less a flag and its value.
+func without(args []string, flag string) []string {
+	args = slices.Clone(args)
+	if i := slices.Index(args, flag); i >= 0 {
+		return slices.Delete(args, i, min(i+2, len(args)))
+	}
+	return args
 }

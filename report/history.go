@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/terminal"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -32,7 +33,7 @@ func (d Deletion) Party() string {
 // isFreedAddress reports whether the apiserver removed the IPAddress of a Service that was deleted or
 // that gave up its cluster IP. The audit event does not say which Service that was.
 func (d Deletion) isFreedAddress() bool {
-	return d.User == "system:apiserver" && d.Group == "networking.k8s.io" && d.Resource == "ipaddresses"
+	return d.User == kube.Apiserver && kube.Qualified(d.Group, d.Resource) == "ipaddresses"
 }
 
 // shortName names the person behind a role, or else the user as a colleague would.
@@ -43,17 +44,9 @@ func shortName(user string, extra map[string]string) string {
 	return wording.Label(user)
 }
 
-// withGroup adds the group to a resource's name, unless the group is one of Kubernetes' own.
-func withGroup(resource, group string) string {
-	if strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
-		return resource + "." + group
-	}
-	return resource
-}
-
 // Object writes resource/name.
 func (d Deletion) Object() string {
-	object := withGroup(d.Resource, d.Group) + "/" + Name(d.Name)
+	object := kube.Qualified(d.Group, d.Resource) + "/" + Name(d.Name)
 	if d.Possibly {
 		return "possibly " + object
 	}
@@ -125,7 +118,7 @@ func (d Deletion) controller() string {
 
 // Origin is Client without the user's name, where Party has given it in full.
 func (d Deletion) Origin() string {
-	if d.Responsible == nil || strings.HasPrefix(d.Responsible.User, "system:serviceaccount:") {
+	if d.Responsible == nil || kube.IsServiceAccount(d.Responsible.User) {
 		return d.Client()
 	}
 	return origin(d.Responsible)
@@ -169,7 +162,7 @@ func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool
 		if w.Subresource != "" {
 			verb += " " + w.Subresource
 		}
-		object := withGroup(w.Resource, w.Group) + "/" + Name(w.Name)
+		object := kube.Qualified(w.Group, w.Resource) + "/" + Name(w.Name)
 		table = append(table, []string{wording.Time(w.Time), user, verb, place(w.Cluster, w.Namespace, showCluster), object})
 		clients.add(wording.Client(w.User, w.Impersonated, w.SourceIP, w.UserAgent, w.Extra))
 	}

@@ -118,7 +118,7 @@ func (in *Incident) Origin() string {
 }
 
 func origin(party *incident.Party) string {
-	return strings.TrimSpace(strings.TrimPrefix(Client(party), party.User))
+	return wording.Client("", party.Impersonated, party.SourceIP, party.UserAgent, party.Extra)
 }
 
 // Circumstances tell where and when it happened, and add the incident's own details.
@@ -185,9 +185,8 @@ func (in *Incident) Response() []Fact {
 
 // FurtherSteps are the next steps for someone who has the timeline before them: all but the one that shows it.
 func (in *Incident) FurtherSteps() []alert.Step {
-	return slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool {
-		return strings.HasPrefix(step.Command, "kubewitness incidents "+in.ID)
-	})
+	showsIt := alert.Call("", "incidents", in.ID)
+	return slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool { return step.Command == showsIt.Command })
 }
 
 func describeSilence(s *alert.Silenced) string {
@@ -218,7 +217,7 @@ func (in *Incident) StuckGroups() []StuckGroup {
 func (in *Incident) stuckLines() []string {
 	var lines []string
 	for _, g := range in.StuckGroups() {
-		lines = append(lines, strings.TrimSuffix(g.What+", for "+g.Age+", "+g.Holder, ", "))
+		lines = append(lines, join(", ", g.What, "for "+g.Age, g.Holder))
 	}
 	if len(in.Stuck) >= incident.MaxLosses {
 		lines = append(lines, "Only the oldest are listed here.")
@@ -242,6 +241,11 @@ func HeldBy(finalizers []string) string {
 		return "held by finalizer " + finalizers[0]
 	}
 	return "held by finalizers " + text.List(finalizers, len(finalizers))
+}
+
+// join leaves out the parts that are empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 func inNamespace(namespace string) string {

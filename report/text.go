@@ -10,6 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -114,13 +115,13 @@ func (in *Incident) Legend() []string {
 	}
 	var accounts notes
 	for i := range in.Timeline.Objects {
-		if user := in.Timeline.Objects[i].DeletedBy; strings.HasPrefix(user, "system:serviceaccount:") {
+		if user := in.Timeline.Objects[i].DeletedBy; kube.IsServiceAccount(user) {
 			accounts.add(user)
 		}
 	}
 	for _, user := range accounts.lines {
 		// A label of the form namespace/name already says all that the account does.
-		if label := in.Who(user); !strings.HasSuffix(user, strings.Replace(label, "/", ":", 1)) {
+		if label := in.Who(user); label != wording.Account(user) {
 			lines = append(lines, label+" = "+user)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -136,8 +137,8 @@ func (in *Incident) removal(g group) Entry {
 		Text: in.Who(first.DeletedBy) + " deleted " + what, Names: names,
 	}
 	if len(g.causes) > 0 {
-		causes, causeNames := describeObjects(g.causes)
-		e.Text += ", because of " + strings.TrimSuffix(causes, inNamespace(first.Namespace)) + fewNames(causeNames)
+		causes, causeNames := describeFrom(first.Namespace, g.causes)
+		e.Text += ", because of " + causes + fewNames(causeNames)
 	}
 	if first.Fate == incident.Terminating {
 		var finalizers []string
@@ -168,7 +169,7 @@ func (in *Incident) origin() []Entry {
 		return nil
 	}
 	link := in.Chain[0]
-	if wording.Past(link.Verb) == "deleted" || link.Verb == "evict" {
+	if link.Verb == "delete" || link.Verb == "deletecollection" || link.Verb == "evict" {
 		return nil
 	}
 	line := in.Who(link.User) + " " + wording.Request(link.Verb, link.Resource, link.Name) + inNamespace(link.Namespace)
@@ -186,6 +187,11 @@ func refsOf(objects []*incident.Object) []incident.Ref {
 // describeObjects words objects of one resource: "deployment web in shop", or "3 deployments in shop"
 // with their names. Names from several namespaces are written as namespace/name.
 func describeObjects(refs []incident.Ref) (what string, names []string) {
+	return describeFrom("", refs)
+}
+
+// describeFrom is describeObjects for a sentence that has already named a namespace.
+func describeFrom(namespace string, refs []incident.Ref) (what string, names []string) {
 	namespaces := map[string]bool{}
 	for _, ref := range refs {
 		namespaces[ref.Namespace] = true
@@ -194,6 +200,8 @@ func describeObjects(refs []incident.Ref) (what string, names []string) {
 	where := inNamespace(first.Namespace)
 	if len(namespaces) > 1 {
 		where = " in " + wording.Count(len(namespaces), "namespaces")
+	} else if first.Namespace == namespace {
+		where = ""
 	}
 	if slices.ContainsFunc(refs, func(ref incident.Ref) bool { return ref.Name == "" }) {
 		what = first.Resource + where + " (the log does not list them all)"
@@ -214,32 +222,25 @@ func describeObjects(refs []incident.Ref) (what string, names []string) {
 	return what, names
 }
 
-// objectName matches a write with an incident's object. It has no API group, since a write names
-// the group of every resource and an object only that of a custom one.
-type objectName struct{ resource, namespace, name string }
-
-func nameOfObject(o *incident.Object) objectName {
-	resource, _, _ := strings.Cut(o.Resource, ".")
-	return objectName{resource, o.Namespace, o.Name}
+func refOfWrite(w *history.Write) incident.Ref {
+	return incident.Ref{Resource: kube.Qualified(w.Group, w.Resource), Namespace: w.Namespace, Name: w.Name}
 }
-
-func nameOfWrite(w *history.Write) objectName { return objectName{w.Resource, w.Namespace, w.Name} }
 
 // remakes gives the lines for objects that were made again. Where the responsible party made one,
 // the line says so, and told holds the object so that the write is not shown a second time.
-func (in *Incident) remakes() (entries []Entry, told map[objectName]bool) {
-	created := map[objectName]bool{}
+func (in *Incident) remakes() (entries []Entry, told map[incident.Ref]bool) {
+	created := map[incident.Ref]bool{}
 	for _, w := range slices.Concat(in.Timeline.During, in.Timeline.After) {
 		if w.Verb == "create" {
-			created[nameOfWrite(&w)] = true
+			created[refOfWrite(&w)] = true
 		}
 	}
-	told = map[objectName]bool{}
+	told = map[incident.Ref]bool{}
 	var back []*incident.Object
 	for i := range in.Timeline.Objects {
 		if o := &in.Timeline.Objects[i]; !o.BackAt.IsZero() && o.Fate != incident.Managed {
 			back = append(back, o)
-			told[nameOfObject(o)] = created[nameOfObject(o)]
+			told[o.Ref] = created[o.Ref]
 		}
 	}
 	slices.SortStableFunc(back, func(a, b *incident.Object) int { return a.BackAt.Compare(b.BackAt) })
@@ -248,7 +249,7 @@ func (in *Incident) remakes() (entries []Entry, told map[objectName]bool) {
 		fate     incident.Fate
 		byParty  bool
 	}
-	kind := func(o *incident.Object) remake { return remake{o.Resource, o.Fate, told[nameOfObject(o)]} }
+	kind := func(o *incident.Object) remake { return remake{o.Resource, o.Fate, told[o.Ref]} }
 	for _, run := range runs(back, kind, func(o *incident.Object) time.Time { return o.BackAt }) {
 		what, names := describeObjects(refsOf(run))
 		e := Entry{Kind: Remade, Time: run[0].BackAt, End: run[len(run)-1].BackAt, Text: what + " made again", Names: names}
@@ -264,13 +265,13 @@ func (in *Incident) remakes() (entries []Entry, told map[objectName]bool) {
 }
 
 // writes folds the responsible party's other writes by verb and resource.
-func (in *Incident) writes(kind Kind, writes []history.Write, told map[objectName]bool) []Entry {
+func (in *Incident) writes(kind Kind, writes []history.Write, told map[incident.Ref]bool) []Entry {
 	hasOrigin := len(in.origin()) > 0
 	writes = slices.DeleteFunc(slices.Clone(writes), func(w history.Write) bool {
 		if hasOrigin && w.AuditID != "" && w.AuditID == in.Chain[0].AuditID {
 			return true
 		}
-		return kind != Before && w.Verb == "create" && told[nameOfWrite(&w)]
+		return kind != Before && w.Verb == "create" && told[refOfWrite(&w)]
 	})
 	type request struct{ verb, group, resource, subresource string }
 	sameRequest := func(w history.Write) request { return request{w.Verb, w.Group, w.Resource, w.Subresource} }
@@ -278,7 +279,7 @@ func (in *Incident) writes(kind Kind, writes []history.Write, told map[objectNam
 	for _, run := range runs(writes, sameRequest, func(w history.Write) time.Time { return w.Time }) {
 		var refs []incident.Ref
 		for _, w := range run {
-			if ref := (incident.Ref{Resource: withGroup(w.Resource, w.Group), Namespace: w.Namespace, Name: w.Name}); !slices.Contains(refs, ref) {
+			if ref := refOfWrite(&w); !slices.Contains(refs, ref) {
 				refs = append(refs, ref)
 			}
 		}
@@ -346,7 +347,7 @@ func DescribeAction(a *actions.Entry, subject string) string {
 	case actions.SilenceExpired:
 		s = silence + " expired"
 	default:
-		s = strings.TrimSuffix(strings.ReplaceAll(string(a.Action), "-", " ")+": "+a.Detail, ": ")
+		s = join(": ", strings.ReplaceAll(string(a.Action), "-", " "), a.Detail)
 	}
 	if a.Via != "" && a.Via != actions.ViaDaemon {
 		s += " through " + a.Via

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -286,6 +287,10 @@ func TestCommandsQuoteWhatClientsChose(t *testing.T) {
 	want := `kubectl auth can-i --list --as='x'\''; rm -rf $HOME\u000a' -n '\--kubeconfig=evil'`
 	if got := steps[len(steps)-1].Command; got != want {
 		t.Fatalf("got %s", got)
+	}
+	activity := steps[slices.IndexFunc(steps, func(s alert.Step) bool { return s.Calls("activity") })]
+	if activity.Args[2] != e.User || alert.Call("", activity.Args...).Command != activity.Command {
+		t.Errorf("the arguments %q are not those of %s", activity.Args, activity.Command)
 	}
 }
 

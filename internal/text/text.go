@@ -51,16 +51,31 @@ func Lines(s string) string {
 
 func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
 
-var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./][A-Za-z0-9_@%+=:,./-]*$`)
+var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
 
-// Shell quotes s as one word of a POSIX shell. A leading dash is escaped, since quotes alone
-// would still hand it to the program as a flag.
-func Shell(s string) string {
+// Shell quotes s as one word of a POSIX shell, which no program takes for a flag.
+func Shell(s string) string { return quote(Operand(s)) }
+
+// Operand escapes a leading dash, since quotes alone would still hand it to a program as a flag.
+func Operand(s string) string {
+	if strings.HasPrefix(s, "-") {
+		return `\` + s
+	}
+	return s
+}
+
+// Command writes a call of a program for a POSIX shell.
+func Command(program string, args []string) string {
+	words := []string{program}
+	for _, arg := range args {
+		words = append(words, quote(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+func quote(s string) string {
 	if shellWord.MatchString(s) {
 		return s
-	}
-	if strings.HasPrefix(s, "-") {
-		s = `\` + s
 	}
 	return "'" + strings.ReplaceAll(Plain(s), "'", `'\''`) + "'"
 }

@@ -75,12 +75,6 @@ type Cause struct {
 	Text string `json:"text"`
 }
 
-// Step is something to do next. Command, if any, only reads, and is quoted for a POSIX shell.
-type Step struct {
-	Text    string `json:"text"`
-	Command string `json:"command,omitempty"`
-}
-
 // Silenced tells which silence kept a revision from notifying anyone.
 type Silenced struct {
 	ID     string    `json:"id"`

@@ -1,6 +1,6 @@
 package wording
 
-import "strings"
+import "github.com/kubewitness/kubewitness/kube"
 
 // labels gives the everyday names of well-known programs, by the name of their service account. It
 // only improves the wording: nothing else depends on a program being listed here.
@@ -32,16 +32,19 @@ func Label(user string) string {
 		return "an unnamed user"
 	case "system:kube-scheduler":
 		return "the scheduler"
-	case "system:kube-controller-manager":
+	case kube.ControllerManager:
 		return "the controller manager"
 	}
-	account, isAccount := strings.CutPrefix(user, "system:serviceaccount:")
-	if !isAccount {
-		return user
+	if _, name, isAccount := kube.ServiceAccount(user); isAccount && labels[name] != "" {
+		return labels[name]
 	}
-	namespace, name, _ := strings.Cut(account, ":")
-	if label := labels[name]; label != "" {
-		return label
+	return Account(user)
+}
+
+// Account writes a service account as namespace/name, and any other user as it is.
+func Account(user string) string {
+	if namespace, name, isAccount := kube.ServiceAccount(user); isAccount {
+		return namespace + "/" + name
 	}
-	return namespace + "/" + name
+	return user
 }

@@ -42,6 +42,7 @@ func shortKey(key string) string { return key[strings.LastIndexByte(key, '/')+1:
 const credentialBytes = 26
 
 // Client tells all that is known of who sent a request: "alice as admin from 10.0.0.7 with kubectl/v1.34.3".
+// With no user, it tells only the rest.
 func Client(user, impersonated, address, agent string, extra map[string]string) string {
 	s := user
 	if impersonated != "" {
@@ -60,5 +61,5 @@ func Client(user, impersonated, address, agent string, extra map[string]string) 
 	if agent != "" {
 		s += " with " + agent
 	}
-	return s
+	return strings.TrimSpace(s)
 }

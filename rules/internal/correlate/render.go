@@ -88,7 +88,9 @@ func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope,
 		applies, err := step.When.Bool(scope)
 		report(err)
 		if applies || step.When == nil {
-			a.NextSteps = append(a.NextSteps, alert.Step{Text: checked(step.Text.Text(scope)), Command: c.aimAtCluster(checked(step.Command.Command(scope)))})
+			a.NextSteps = append(a.NextSteps, alert.Step{
+				Text: checked(step.Text.Text(scope)), Command: c.aimAtCluster(checked(step.Command.Command(scope))), Args: step.Command.Args(scope),
+			})
 		}
 	}
 	return group

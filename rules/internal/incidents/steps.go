@@ -29,9 +29,9 @@ func (r *rendering) addNextSteps() {
 	}
 	var own []alert.Step
 	if len(r.objects) > 0 {
-		own = append(own, alert.Step{Text: "See all that was removed, and what is back", Command: "kubewitness incidents " + r.ID})
+		own = append(own, alert.Call("See all that was removed, and what is back", "incidents", r.ID))
 		// An alert's own step of this kind may name an incident that has since been merged.
-		rest = slices.DeleteFunc(rest, func(s alert.Step) bool { return strings.HasPrefix(s.Command, "kubewitness incidents ") })
+		rest = slices.DeleteFunc(rest, func(s alert.Step) bool { return s.Calls("incidents") })
 	}
 	if len(r.Stuck) == 0 && r.State != incident.Recovered && r.Severity != alert.Info {
 		own = append(own, r.waysBack()...)
@@ -65,8 +65,6 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 		}
 		steps = append(steps, alert.Step{Text: "If this was a mistake, " + remedy + ". Its controller makes the objects again, but not the data in volumes"})
 	}
-	return append(steps, alert.Step{
-		Text:    "Print manifests for what is gone, from the cluster's audit log saved as audit.log",
-		Command: "kubewitness restore --incident " + r.ID + " --cluster " + text.Shell(r.Cluster) + " --file audit.log",
-	})
+	return append(steps, alert.Call("Print manifests for what is gone, from the cluster's audit log saved as audit.log",
+		"restore", "--incident", r.ID, "--cluster", text.Operand(r.Cluster), "--file", "audit.log"))
 }

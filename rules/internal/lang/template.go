@@ -2,9 +2,11 @@ package lang
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
 const (
@@ -51,6 +53,36 @@ func (t Template) Text(s *Scope) (string, error) {
 // Command is Text with each value quoted as one word for a shell.
 func (t Template) Command(s *Scope) (string, error) {
 	return t.fill(s, func(value string) string { return text.Shell(text.Cut(value, maxValue)) })
+}
+
+// Args gives the arguments of a command that is one plain call of kubewitness. It is nil for any
+// other, such as a pipeline or one with quotes of its own.
+func (t Template) Args(s *Scope) []string {
+	const shellSyntax = "|&;<>()$`\\\"'*?[#~"
+	if len(t) == 0 || !strings.HasPrefix(t[0].text, alert.Program+" ") ||
+		slices.ContainsFunc(t, func(p templatePart) bool { return strings.ContainsAny(p.text, shellSyntax) }) {
+		return nil
+	}
+	// Each value is first a zero byte, so that only the template's own spaces part the words.
+	var values []string
+	outline, _ := t.fill(s, func(value string) string { // Command reports the errors.
+		values = append(values, text.Operand(text.Cut(value, maxValue)))
+		return "\x00"
+	})
+	var args []string
+	for _, word := range strings.Fields(outline)[1:] {
+		var arg strings.Builder
+		for _, r := range word {
+			if r == 0 && len(values) > 0 {
+				arg.WriteString(values[0])
+				values = values[1:]
+			} else {
+				arg.WriteRune(r)
+			}
+		}
+		args = append(args, arg.String())
+	}
+	return args
 }
 
 func (t Template) fill(s *Scope, quote func(string) string) (string, error) {

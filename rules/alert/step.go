@@ -1,0 +1,22 @@
+package alert
+
+import "github.com/kubewitness/kubewitness/internal/text"
+
+// Step is something to do next. Command, if any, only reads, and is quoted for a POSIX shell.
+type Step struct {
+	Text    string `json:"text"`
+	Command string `json:"command,omitempty"`
+	// Args are set if Command is one call of kubewitness. They are its arguments, without quotes.
+	Args []string `json:"args,omitempty"`
+}
+
+// Program is the name by which a step calls kubewitness itself.
+const Program = "kubewitness"
+
+// Call is a step that runs kubewitness. An argument that someone else chose must go through text.Operand.
+func Call(what string, args ...string) Step {
+	return Step{Text: what, Command: text.Command(Program, args), Args: args}
+}
+
+// Calls reports whether the step runs the given command of kubewitness.
+func (s Step) Calls(command string) bool { return len(s.Args) > 0 && s.Args[0] == command }
