@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
 
 	json "github.com/goccy/go-json"
@@ -71,7 +70,7 @@ func clearFalseReplicas(b Body, o *Object) {
 	var raw rawReplicas
 	jsonwalk.UnmarshalLenient(b, &raw)
 	check := func(o *Object, raw rawReplicas) {
-		if _, err := strconv.ParseInt(string(raw.Spec.Replicas), 10, 64); err != nil {
+		if _, ok := jsonwalk.WholeNumber(raw.Spec.Replicas); !ok {
 			o.Spec.Replicas = nil
 		}
 	}
@@ -81,5 +80,11 @@ func clearFalseReplicas(b Body, o *Object) {
 	}
 }
 
-// Decode decodes the body into v, as encoding/json does. The result shares no memory with the body.
-func (b Body) Decode(v any) error { return json.Unmarshal(b, v) }
+// Decode decodes the body into v, as encoding/json does. It also takes whole numbers as log stores
+// rewrite them. The result shares no memory with the body.
+func (b Body) Decode(v any) error {
+	if json.Unmarshal(b, v) == nil {
+		return nil
+	}
+	return jsonwalk.UnmarshalRewritten(b, v)
+}

@@ -56,6 +56,12 @@ type Event struct {
 	Response      Body
 	// Shrunk is set if a body was too large, so that parts of it, or all of it, are missing.
 	Shrunk bool
+	// QueryUnknown is set if the log leaves out the request's query, as GKE's does.
+	QueryUnknown bool
+	// Split is set if the provider gave the event in several parts, of which Part counts from 0. Each
+	// has all fields, and a share of the bodies. In a list, an item with no name belongs to another part.
+	Split bool
+	Part  int
 	// ManagedCluster is the cluster that a cloud provider's envelope names. It is zero if there is none.
 	ManagedCluster ManagedCluster
 }
@@ -67,6 +73,7 @@ type StatusCause struct {
 	Field   string `json:"field,omitempty"`
 }
 
-// Body is a JSON value as the event had it, or empty. Of one above 256 KiB only the small members
-// remain, and each item of a list is cut down to an Object. A list is whole or absent, never short.
+// Body is a JSON value as the event had it, or empty. Any object that an apiserver accepts is whole.
+// Of a list above 256 KiB, each item may be cut down to an Object. A list is whole or absent, never
+// short, unless its event is Split.
 type Body []byte

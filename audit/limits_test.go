@@ -108,10 +108,30 @@ func TestPastTheListLimitTheBodyGoesAndTheEventStays(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatAnApiserverAcceptsIsWhole(t *testing.T) {
+	object := `{"kind":"Pod","spec":{"containers":[{"env":[` + strings.Repeat(`{"name":"A","value":"`+strings.Repeat(`\u003c`, 100)+`"},`, 1000) + `{}],"privileged":true}]}}`
+	plain := event(1, `"requestObject":`+object, `"responseObject":`+object)
+	for name, input := range map[string]string{
+		"a batch":    list(plain),
+		"a wrapper":  `{"message":` + quote(plain) + `}`,
+		"AKS's row":  `{"AuditId":"1","Verb":"create","RequestObject":` + quote(object) + `,"ResponseObject":` + object + `}`,
+		"a LogEntry": `{"insertId":"1","protoPayload":{"methodName":"io.k8s.core.v1.pods.create","request":` + object + `,"response":` + object + `}}`,
+	} {
+		everyWay(t, name, input, func(t *testing.T, r result) {
+			want := []audit.Body{[]byte(object), []byte(object)}
+			if len(r.events) != 1 || diff(want, []audit.Body{r.events[0].Request, r.events[0].Response}) != "" || r.events[0].Shrunk {
+				t.Errorf("the bodies are not whole: %+v, %v", r.Stats, r.err)
+			}
+		})
+	}
+}
+
 func TestBigObjectKeepsItsSmallMembers(t *testing.T) {
-	big := strings.Repeat("x", 5<<20)
-	object := `{"data":{"a":"` + big + `","b":"small"},"metadata":{"annotations":{"a":"` + big + `"},"name":"web"},"spec":[` + strings.Repeat("1,", 200_000) + `1]}`
-	everyWay(t, "ConfigMap", lines(event(1, `"requestObject":`+object, `"responseObject":{"items":[`+object+`]}`)), func(t *testing.T, r result) {
+	object := func(size int) string {
+		big := strings.Repeat("x", size/2)
+		return `{"data":{"a":"` + big + `","b":"small"},"metadata":{"annotations":{"a":"` + big + `"},"name":"web"},"spec":[` + strings.Repeat("1,", 200_000) + `1]}`
+	}
+	everyWay(t, "ConfigMap", lines(event(1, `"requestObject":`+object(20<<20), `"responseObject":{"items":[`+object(1<<20)+`]}`)), func(t *testing.T, r result) {
 		gives("1", 0)(t, r)
 		want := []audit.Body{[]byte(`{"data":{"b":"small"},"metadata":{"annotations":{},"name":"web"}}`), []byte(`{"items":[{"metadata":{"name":"web","annotations":{}},"spec":{},"status":{}}]}`)}
 		if d := diff(want, []audit.Body{r.events[0].Request, r.events[0].Response}); d != "" {
@@ -221,11 +241,10 @@ func TestLabelsSurviveShrinking(t *testing.T) {
 	}
 	for _, size := range []int{2000, 20_000, 300_000} {
 		object := `{"data":"` + strings.Repeat("x", 300_000) + `","metadata":` + metadata(size) + "," + spec + "}"
-		r := readString(list(event(1, `"requestObject":`+object, `"responseObject":{"items":[`+object+`]}`)))
+		r := readString(list(event(1, `"responseObject":{"items":[`+object+`]}`)))
 		whole, _ := audit.Body(object).Object()
-		shrunk, _ := r.events[0].Request.Object()
 		reply, _ := r.events[0].Response.Object()
-		if d := diff([]audit.Object{want, want, want}, append(reply.Items, whole, shrunk)); d != "" || !r.events[0].Shrunk {
+		if d := diff([]audit.Object{want, want}, append(reply.Items, whole)); d != "" || !r.events[0].Shrunk {
 			t.Errorf("%d bytes: shrunk is %v %s", size, r.events[0].Shrunk, d)
 		}
 	}

@@ -265,7 +265,6 @@ func TestProviders(t *testing.T) {
 func TestFormsThatAreNotReadAreNamed(t *testing.T) {
 	for reason, input := range map[string]string{
 		"--audit-log-format=json":   `2026-03-01T12:00:00Z AUDIT: id="a" stage="ResponseComplete" method="delete" user="dev" response="200"` + "\n",
-		"CSV: export JSON":          "@timestamp,@message\n2026-03-01 12:00:00,\"" + strings.ReplaceAll(event(1), `"`, `""`) + "\"\n",
 		"looks like CSV":            "\"time\";\"verb\"\r\n\"12:00\";\"delete\"\r\n",
 		"YAML from gcloud":          "---\ninsertId: a\nprotoPayload:\n  request:\n    data: |\n      " + event(1) + "\n",
 		"looks like YAML":           "- auditID: a\n  verb: delete\n",

@@ -12,6 +12,22 @@ func (e *Event) Query() url.Values {
 	return values
 }
 
+// UnknownSelector stands for a selector that the log would not show. It is not a valid selector.
+const UnknownSelector = "(not logged)"
+
+// Selector gives the request's label and field selectors, joined by a comma.
+func (e *Event) Selector() string {
+	if e.QueryUnknown && (e.Verb == "deletecollection" || e.Verb == "list" || e.Verb == "watch") {
+		return UnknownSelector
+	}
+	if !strings.Contains(e.RequestURI, "Selector=") {
+		return ""
+	}
+	query := e.Query()
+	labels, fields := strings.TrimSpace(query.Get("labelSelector")), strings.TrimSpace(query.Get("fieldSelector"))
+	return strings.Trim(labels+","+fields, ",")
+}
+
 // SetTargetFromURI sets what an objectRef would, from the request's URI, by the apiserver's rules:
 // /api/VERSION or /apis/GROUP/VERSION, then [/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]].
 func SetTargetFromURI(e *Event) {

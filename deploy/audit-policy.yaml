@@ -4,7 +4,12 @@ kind: Policy
 omitStages: [RequestReceived]
 omitManagedFields: true
 rules:
-  # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, vital-deleted, collected-without-cause, daemonset-emptied, who, incidents, activity
+  # bulk-delete, vital-deleted, collected-without-cause
+  - level: Request
+    verbs: [delete, deletecollection]
+    resources:
+      - {group: "", resources: [secrets]}
+  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied, who, incidents, activity
   - level: Metadata
     verbs: [delete, deletecollection]
     resources:

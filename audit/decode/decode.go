@@ -36,7 +36,7 @@ type Options struct {
 	Seen func(time.Time)
 	// MaxString is the longest JSON string that is decoded. It is DefaultMaxString if zero.
 	MaxString int
-	// MaxBody is the largest body that is kept whole. It is 256 KiB if zero.
+	// MaxBody is the largest list that is kept whole. It is 256 KiB if zero.
 	MaxBody int
 	// DefaultTime, if set, makes sure that every event has a time. One without takes the time of
 	// the event before it, or DefaultTime if there was none.

@@ -1,11 +1,17 @@
 package decode
 
 import (
+	"io"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
 )
+
+// maxObject is the largest body that is kept whole, unless it is a list. An apiserver
+// accepts 3 MiB, and may log each of those bytes as an escape of six. So no client can hide a field
+// from a rule by making the object around it large.
+const maxObject = 20 << 20
 
 // fieldNames are the members of an event that are read.
 var fieldNames = []string{
@@ -44,17 +50,35 @@ func (f *Fields) Object() []byte { return append(f.object, '}') }
 func (f *Fields) Keep(walk *jsonwalk.Decoder, name string) error {
 	switch name {
 	case "requestObject":
-		return f.keepBody(walk, &f.Request)
+		return f.keepBody(walk, &f.Request, max(f.maxBody, maxObject))
 	case "responseObject":
-		return f.keepBody(walk, &f.Response)
+		if isList(walk.Ahead()) {
+			return f.keepBody(walk, &f.Response, f.maxBody)
+		}
+		return f.keepBody(walk, &f.Response, max(f.maxBody, maxObject))
 	}
 	value, _, err := shrink(walk, jsonwalk.MaxWhole)
 	f.Add(name, value)
 	return err
 }
 
-func (f *Fields) keepBody(walk *jsonwalk.Decoder, body *audit.Body) error {
-	value, whole, err := shrink(walk, f.maxBody)
+// isList reports whether the beginning of a response shows it to be a list, whose size has no limit.
+func isList(beginning []byte) (found bool) {
+	walk := jsonwalk.Over(beginning)
+	if walk.Kind() != '{' {
+		return false
+	}
+	_ = walk.Members(func(name string) error { // It ends in an error where the beginning does.
+		if found = name == "items"; found {
+			return io.EOF
+		}
+		return walk.Skip()
+	})
+	return found
+}
+
+func (f *Fields) keepBody(walk *jsonwalk.Decoder, body *audit.Body, maxWhole int) error {
+	value, whole, err := shrink(walk, maxWhole)
 	*body = bodyOf(value)
 	f.Shrunk = f.Shrunk || !whole || string(value) == aksPlaceholder
 	return err

@@ -21,7 +21,7 @@ const (
 // shrink returns a copy of the next value if that is no larger than maxWhole. Of a larger object it
 // returns the small members, and of anything else nil. For example,
 //
-//	{"data":{"big":"…5 MB…","small":"a"},"metadata":{"name":"web"}}
+//	{"data":{"big":"…50 MB…","small":"a"},"metadata":{"name":"web"}}
 //
 // becomes
 //

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"unsafe"
 
 	"github.com/goccy/go-json/jsontext"
@@ -81,12 +79,12 @@ func (c *Code) UnmarshalJSON(raw []byte) error {
 	if raw[0] == 'n' {
 		return nil
 	}
-	n, err := strconv.Atoi(string(raw))
-	if err != nil {
-		n, err = strconv.Atoi(strings.TrimSuffix(strings.Trim(string(raw), `"`), ".0"))
+	n, ok := jsonwalk.WholeNumber(raw)
+	if !ok {
+		return jsonwalk.ErrNotWhole
 	}
 	*c = Code(n)
-	return err
+	return nil
 }
 
 // chars is a string in memory that the next event overwrites.

@@ -84,16 +84,21 @@ func (s *splitter[T]) file(ctx context.Context, f *file) batch[T] {
 	if err != nil {
 		return batch[T]{empty: err, err: failure}
 	}
-	head := text.Head(form.HeadSize)
+	head := bytes.Clone(text.Head(form.HeadSize))
 	if reason := form.Unreadable(head); reason != "" {
 		return batch[T]{empty: errors.New(reason)}
+	}
+	if rows := unwrap.FromCSV(text); rows != nil {
+		text, head = lookahead.New(rows, make([]byte, 32<<10)), nil
 	}
 	s.defaultTime = cmp.Or(firstStageTime(text.Head(s.chunkSize)), f.modified())
 	var last batch[T]
 	if reason := form.Guess(head); reason != "" {
 		last.empty = unwrap.NoEvents(reason)
 	}
-	if err := s.chunks(ctx, text); err != nil {
+	if err := s.chunks(ctx, text); errors.Is(err, audit.ErrTooLarge) {
+		last.summary.Stats = audit.Stats{Skipped: 1, FirstSkip: err.Error()}
+	} else if err != nil {
 		last.summary.Stats = audit.Stats{Skipped: 1, FirstSkip: "damaged gzip data: " + err.Error()}
 	}
 	last.err = failure

@@ -34,7 +34,7 @@ type Options struct {
 	// Progress is told now and then, on emit's goroutine, how many bytes have been read. The
 	// total is 0 if a pipe makes it unknown.
 	Progress func(done, total int64)
-	// MaxBody is the largest body that is kept whole. It is 256 KiB if zero.
+	// MaxBody is the largest list that is kept whole. It is 256 KiB if zero.
 	MaxBody int
 }
 

@@ -18,7 +18,8 @@ type Parts struct {
 // Lines gives the smallest policy that meets the needs. The first line that fits decides, so they
 // come in this order:
 //
-//  1. Credentials, at level Metadata if something needs them, and otherwise not at all.
+//  1. Credentials, at level Metadata if something needs them, and otherwise not at all. A Secret's
+//     delete is at level Request, because only its options tell a dry run from a deletion.
 //  2. The caps.
 //  3. The needs, highest level first.
 //  4. The background.
@@ -32,6 +33,9 @@ func (p Parts) Lines() []Need {
 		if credentials := credentialsIn(need); len(credentials) > 0 {
 			line := need
 			line.Resources, line.Level = credentials, Metadata
+			if need.Level >= Request && slices.Contains(credentials, Secrets) && OnlyDeletes(need.Verbs...) {
+				line.Resources, line.Level = []Resource{Secrets}, Request
+			}
 			ofCredentials = append(ofCredentials, line)
 		}
 		if isBroad(need) {
@@ -58,6 +62,11 @@ func (p Parts) Lines() []Need {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// OnlyDeletes reports whether requests with these verbs have no body but their options.
+func OnlyDeletes(verbs ...string) bool {
+	return includes([]string{"delete", "deletecollection"}, verbs)
 }
 
 // isBroad reports whether a need takes anyone's requests for any resource, without their bodies.

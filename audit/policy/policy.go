@@ -32,8 +32,11 @@ func ParseLevel(name string) (Level, bool) {
 // policy, "*" is every resource of the group, and "*/status" is that subresource of each.
 type Resource struct{ Group, Name string }
 
-// Credentials are the resources whose bodies are never asked for.
-var Credentials = []Resource{{"", "secrets"}, {"", "serviceaccounts/token"}, {"authentication.k8s.io", "tokenreviews"}}
+// Secrets is the one of the Credentials that can be deleted.
+var Secrets = Resource{"", "secrets"}
+
+// Credentials are the resources whose contents are never asked for.
+var Credentials = []Resource{Secrets, {"", "serviceaccounts/token"}, {"authentication.k8s.io", "tokenreviews"}}
 
 // Need is a kind of request that a rule must see. The lines of a policy are Needs too, of which only
 // the lists and Level count.

@@ -3,7 +3,9 @@ package unwrap
 import (
 	"slices"
 
+	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/audit/internal/lookahead"
 )
 
 // aksColumns maps the columns of Azure's AKSAudit and AKSAuditAdmin tables to an event's fields.
@@ -17,6 +19,22 @@ var aksColumns = map[string]struct {
 	"User": {"user", true}, "ImpersonatedUser": {"impersonatedUser", true}, "SourceIps": {"sourceIPs", true},
 	"ObjectRef": {"objectRef", true}, "ResponseStatus": {"responseStatus", true}, "Annotations": {"annotations", true},
 	"RequestObject": {"requestObject", true}, "ResponseObject": {"responseObject", true},
+}
+
+// keepAKSBody keeps a body of a large row. An export may have its JSON in a string.
+func keepAKSBody(fields *decode.Fields, walk *jsonwalk.Decoder, field string) error {
+	if walk.Kind() != '"' {
+		return fields.Keep(walk, field)
+	}
+	value, err := takeIfSmall(walk)
+	if value == nil {
+		fields.Shrunk = true
+		return err
+	}
+	if text := jsonwalk.Unquote(value); jsonwalk.Valid(text) {
+		return fields.Keep(jsonwalk.New(lookahead.Over(text, 1), len(text)+1), field)
+	}
+	return nil
 }
 
 // fromAKS returns a row, a valid JSON object, as the apiserver would have written it.

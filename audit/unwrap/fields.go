@@ -13,7 +13,7 @@ var eventFields = []string{
 	"level", "k8s_audit_level", "auditid", "stage", "requesturi", "verb", "user", "impersonateduser", "sourceips",
 	"useragent", "objectref", "responsestatus", "requestobject", "responseobject", "annotations",
 	"requestreceivedtimestamp", "stagetimestamp", "timestamp",
-	"protopayload", "insertid", "operation", "labels", "requestreceivedtime", "stagereceivedtime",
+	"protopayload", "insertid", "operation", "labels", "split", "requestreceivedtime", "stagereceivedtime",
 }
 
 // isEventField reports whether a member belongs to an event, and so must not be searched. It also
@@ -34,10 +34,8 @@ func keepField(fields *decode.Fields, walk *jsonwalk.Decoder, name string) error
 		return walk.Skip()
 	case name == "protoPayload" && isObject:
 		return keepGKEPayload(fields, walk)
-	case name == "RequestObject" && isObject: // These two are AKS's columns.
-		return fields.Keep(walk, "requestObject")
-	case name == "ResponseObject" && isObject:
-		return fields.Keep(walk, "responseObject")
+	case name == "RequestObject" || name == "ResponseObject":
+		return keepAKSBody(fields, walk, aksColumns[name].field)
 	}
 	return fields.Keep(walk, name)
 }

@@ -22,6 +22,8 @@ type logEntry struct {
 		Caller   struct {
 			Email   string `json:"principalEmail"`
 			Subject string `json:"principalSubject"`
+			// Impersonated is the user that the caller acts as.
+			Impersonated string `json:"authoritySelector"`
 		} `json:"authenticationInfo"`
 		Authorizations []struct {
 			Granted *bool `json:"granted"`
@@ -40,6 +42,10 @@ type logEntry struct {
 	InsertID  string         `json:"insertId"`
 	Timestamp string         `json:"timestamp"`
 	Labels    jsontext.Value `json:"labels"`
+	Split     struct {
+		UID   string `json:"uid"`
+		Index int    `json:"index"`
+	} `json:"split"`
 	Operation struct {
 		ID    string `json:"id"`
 		First bool   `json:"first"`
@@ -52,15 +58,30 @@ var httpCodes = map[decode.Code]decode.Code{
 	0: 200, 1: 499, 3: 400, 4: 504, 5: 404, 6: 409, 7: 403, 8: 429, 9: 400, 10: 409, 11: 400, 12: 501, 14: 503, 16: 401,
 }
 
-// fromGKE returns a LogEntry as the apiserver would have written it, or nil if it is not Kubernetes'.
-// The bodies of a large entry come apart.
-func fromGKE(raw []byte, apart decode.Bodies) []byte {
+// maxSplits is far above the number of parts that the largest list is split into.
+const maxSplits = 1 << 16
+
+// takeGKE delivers a LogEntry, unless it is not Kubernetes'. The bodies of a large entry come apart.
+//
+// The parts of a split entry may reach different replicas, in any order. So each is delivered as it
+// comes, under the ID that they share, and the engine puts together what they list.
+func (r *Reader) takeGKE(raw []byte, apart decode.Bodies, at path) {
 	var entry logEntry
 	jsonwalk.UnmarshalLenient(raw, &entry)
-	p := &entry.Payload
-	if p.Service != "k8s.io" && !strings.HasPrefix(p.Method, "io.k8s.") {
-		return nil
+	if p := &entry.Payload; p.Service != "k8s.io" && !strings.HasPrefix(p.Method, "io.k8s.") {
+		return
 	}
+	split := entry.Split.UID != ""
+	e, err := r.events.Decode(entry.asEvent(apart), decode.Bodies{Shrunk: apart.Shrunk || split})
+	if err == nil {
+		e.QueryUnknown, e.Split, e.Part = true, split, min(max(entry.Split.Index, 0), maxSplits)
+	}
+	r.deliverOrSkip(e, err, at)
+}
+
+// asEvent returns the entry as the apiserver would have written it.
+func (l *logEntry) asEvent(apart decode.Bodies) []byte {
+	p := &l.Payload
 	if apart.Request != nil || apart.Response != nil {
 		p.Request, p.Response = jsontext.Value(apart.Request), jsontext.Value(apart.Response)
 	}
@@ -73,6 +94,9 @@ func fromGKE(raw []byte, apart decode.Bodies) []byte {
 		User    struct {
 			Username string `json:"username"`
 		} `json:"user"`
+		Impersonated struct {
+			Username string `json:"username"`
+		} `json:"impersonatedUser"`
 		SourceIPs   [1]string      `json:"sourceIPs"`
 		UserAgent   string         `json:"userAgent"`
 		Status      gkeStatus      `json:"responseStatus"`
@@ -81,17 +105,18 @@ func fromGKE(raw []byte, apart decode.Bodies) []byte {
 		Time        string         `json:"stageTimestamp"`
 		Annotations jsontext.Value `json:"annotations"`
 	}
-	e.Level, e.AuditID = entry.level(), cmp.Or(entry.Operation.ID, entry.InsertID)
-	e.URI, e.Verb = entry.uri(), p.Method[strings.LastIndexByte(p.Method, '.')+1:]
+	e.Level, e.AuditID = l.level(), cmp.Or(l.Operation.ID, l.Split.UID, l.InsertID)
+	e.URI, e.Verb = l.uri(), p.Method[strings.LastIndexByte(p.Method, '.')+1:]
 	e.User.Username, e.SourceIPs[0], e.UserAgent = cmp.Or(p.Caller.Email, p.Caller.Subject), p.Metadata.IP, p.Metadata.Agent
-	e.Request, e.Response, e.Time, e.Annotations = p.Request, p.Response, entry.Timestamp, entry.Labels
+	e.Request, e.Response, e.Time, e.Annotations = p.Request, p.Response, l.Timestamp, l.Labels
+	e.Impersonated.Username = p.Caller.Impersonated
 	var labels gkeLabels
-	jsonwalk.UnmarshalLenient(entry.Labels, &labels)
+	jsonwalk.UnmarshalLenient(l.Labels, &labels)
 	if labels.DryRun != "" && labels.DryRun != "false" {
 		e.URI += "?dryRun=All"
 	}
-	e.Status = entry.status(e.Verb, labels)
-	if entry.Operation.First && !entry.Operation.Last {
+	e.Status = l.status(e.Verb, labels)
+	if l.Operation.First && !l.Operation.Last {
 		e.Stage = audit.StageResponseStarted
 	}
 	out, _ := json.Marshal(&e, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // every part is valid

@@ -72,6 +72,9 @@ func (r *Reader) readRequest(body io.Reader, buffer []byte) error {
 	if reason := form.Unreadable(head); reason != "" {
 		return errors.New(reason)
 	}
+	if rows := FromCSV(in); rows != nil {
+		in, head = lookahead.New(rows, nil), nil
+	}
 	if err := r.ReadAll(in); err != nil {
 		return err
 	}

@@ -37,9 +37,7 @@ func (r *Reader) takeIfEvent(object []byte, m *marks, apart decode.Bodies, at pa
 	case m.Verb != nil:
 	case m.GKE != nil:
 		// An entry from another of Google's services is neither an event nor a wrapper.
-		if converted := fromGKE(object, apart); converted != nil {
-			r.take(converted, decode.Bodies{Shrunk: apart.Shrunk}, at.from(m.managedCluster()))
-		}
+		r.takeGKE(object, apart, at.from(m.managedCluster()))
 		return true
 	case m.AKS != nil:
 		r.take(fromAKS(object), apart, at.from(m.managedCluster()))

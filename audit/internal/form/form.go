@@ -62,7 +62,7 @@ var guesses = []form{
 	{regexp.MustCompile(`\A\x{feff}?(#.*\n)*(---\s*\n|(- )?[\w@]+:( .*)?\r?\n[ -]*[\w@./]+:\s)`),
 		"YAML: export JSON instead (gcloud: --format=json; az and aws: --output json)"},
 	{regexp.MustCompile(`\A(\x{feff}[^{\[]|[^{\[\s\x{feff}])(.*,.*\n.*,|.*;.*\n.*;|.*\t.*\n.*\t)`),
-		"CSV: export JSON instead, with each audit event whole in one field"},
+		"CSV in which no cell holds a whole audit event: export the column with the event itself, such as @message, or export JSON"},
 }
 
 // Guess names the form of an input in which no event was found, or returns "".

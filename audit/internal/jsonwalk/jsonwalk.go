@@ -47,7 +47,7 @@ func Omit[A, B any]() Omission {
 // Unmarshal is like the package's Unmarshal.
 func (o Omission) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, o.options) }
 
-var pastWrongTypes = json.JoinOptions(asKubernetes, v1.ReportErrorsWithLegacySemantics(true))
+var pastWrongTypes = json.JoinOptions(asKubernetes, v1.ReportErrorsWithLegacySemantics(true), rewrittenNumbers)
 
 // UnmarshalLenient decodes what fits v, and reports whether data is valid JSON.
 func UnmarshalLenient(data []byte, v any) bool {
@@ -101,6 +101,18 @@ func (f *feed) Read(p []byte) (int, error) {
 
 // Kind returns the next value's first byte ('0' for any number), or 0 if reading it will fail.
 func (d *Decoder) Kind() byte { return byte(d.dec.PeekKind()) }
+
+// Ahead returns the first few KiB of the next value, and perhaps what follows it, without moving.
+func (d *Decoder) Ahead() []byte {
+	const size = 4 << 10
+	d.Kind()
+	held := d.dec.UnreadBuffer()
+	ahead := bytes.Clone(held[:min(len(held), size)])
+	if d.in != nil {
+		ahead = append(ahead, d.in.Head(size-len(ahead))...)
+	}
+	return bytes.TrimLeft(ahead, Space+":,")
+}
 
 // Whole returns the next value. If that is an object or array above MaxWhole, or is past a limit,
 // it returns nil and stays where it was. The caller then walks the value or skips it.

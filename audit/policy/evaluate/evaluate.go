@@ -51,8 +51,11 @@ func Policy(data []byte, needs []policy.Need) (Report, error) {
 		needs = needs[n:]
 	}
 	for _, r := range requests(policy.Need{Resources: policy.Credentials}) {
-		name := resourceName(r)
-		if level(evaluator, r) > policy.Metadata && !slices.Contains(report.Exposed, name) {
+		name, harmless := resourceName(r), policy.Metadata
+		if policy.OnlyDeletes(r.Verb) {
+			harmless = policy.Request
+		}
+		if level(evaluator, r) > harmless && !slices.Contains(report.Exposed, name) {
 			report.Exposed = append(report.Exposed, name)
 		}
 	}

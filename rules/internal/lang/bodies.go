@@ -32,6 +32,14 @@ func (b *Bodies) Has() (request, response bool) {
 	return len(b.Event.Request) > 0, len(b.Event.Response) > 0
 }
 
+// ordinarySize is the most that an event's bodies hold unless they are large.
+const ordinarySize = 256 << 10
+
+func (b *Bodies) size() int { return len(b.Event.Request) + len(b.Event.Response) }
+
+// AreLarge reports whether the bodies take much memory to decode.
+func (b *Bodies) AreLarge() bool { return b.size() > ordinarySize }
+
 func (b *Bodies) request() jsonObject {
 	if b.requestObject == nil {
 		b.requestObject = b.decode(b.Event.Request)

@@ -63,9 +63,14 @@ func evalAs[T ref.Val](e *Expr, s *Scope) (T, error) {
 	return result, nil
 }
 
-// eval runs the expression within MaxSteps, and within the scope's allowance if it has one.
+// eval runs the expression within MaxSteps, or up to five times as many on large bodies, and within
+// the scope's allowance if it has one.
 func (e *Expr) eval(s *Scope) (ref.Val, error) {
 	limit := MaxSteps
+	if s.Bodies != nil {
+		// Otherwise padding would make a rule fail on the object that it looks for.
+		limit *= min(1+s.Bodies.size()/ordinarySize, 5)
+	}
 	if s.Allowance != nil {
 		limit = min(limit, *s.Allowance)
 	}

@@ -40,6 +40,8 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 	case response.Items == nil && !strings.HasSuffix(response.Kind, "List"):
 		r.Objects = objectsBySelector(e, r)
 		return true
+	case e.Split:
+		response.Items = slices.DeleteFunc(response.Items, func(o audit.Object) bool { return o.Metadata.Name == "" })
 	}
 	return readDeletedList(r, response.Items)
 }

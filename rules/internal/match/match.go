@@ -43,6 +43,9 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 
 	r := m.startDraft(e)
 	r.Matches = m.matchRules(e, &r.Request)
+	if e.Part > 0 {
+		return m.appendLaterPart(list, e, r)
+	}
 	read := readerFor(&e.Head)
 	neededByFacts := read != nil && read(e, r)
 	if wantsWrite(&e.Head) && readWrite(e, r) {
@@ -56,6 +59,22 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 		m.Trace.Note("", "deletes were a node finishing a pod that was already deleted", "")
 		return append(list, finishedPod(r))
 	}
+	m.detach(&r.Request, e)
+	return appendInParts(list, r)
+}
+
+// appendLaterPart keeps what is new in a part of a split event other than its first: the objects
+// that it lists as deleted, and the matches of rules that read bodies. The rest is in the first part.
+func (m *Matcher) appendLaterPart(list []record.Record, e *audit.Event, r *record.Record) []record.Record {
+	// This leaves each part room for its own records, whose numbers must differ from all others of the request.
+	const recordsPerPart = 1 << 12
+	if e.Verb != "deletecollection" || !readDeletion(e, r) || len(r.Objects) == 0 {
+		r.Kind = record.Plain
+		if r.Matches == nil {
+			return list
+		}
+	}
+	r.Part = e.Part * recordsPerPart
 	m.detach(&r.Request, e)
 	return appendInParts(list, r)
 }

@@ -48,10 +48,8 @@ func (m *Matcher) startDraft(e *audit.Event) *record.Record {
 	if r.Resource == "namespaces" {
 		r.Namespace = r.Name
 	}
-	if strings.Contains(e.RequestURI, "Selector=") {
-		query := e.Query()
-		labels, fields := strings.TrimSpace(query.Get("labelSelector")), strings.TrimSpace(query.Get("fieldSelector"))
-		r.Selector = strings.Trim(labels+","+fields, ",")
+	if r.Actor.Controller != kube.NamespaceController { // It sends no selector, whatever the log would show.
+		r.Selector = e.Selector()
 	}
 	return r
 }

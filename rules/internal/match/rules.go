@@ -2,6 +2,7 @@ package match
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
@@ -23,6 +24,10 @@ const (
 
 var errTooManyFields = errors.New("the rules that match this event keep more than 256 KiB of fields between them")
 
+// largeBodies lets one event with large bodies be matched at a time. Decoded for a rule, a body can
+// take thirty times its size.
+var largeBodies sync.Mutex
+
 // matchRules runs the rules on requests that select an event, and gives their matches. If the
 // event creates an object under a generated name, a match puts that name into the request.
 func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.Match {
@@ -34,7 +39,14 @@ func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.M
 	bodies := &lang.Bodies{Event: e}
 	var matches []record.Match
 	fieldBytes := 0
+	if bodies.AreLarge() {
+		largeBodies.Lock()
+		defer largeBodies.Unlock()
+	}
 	for _, rule := range rules {
+		if e.Part > 0 && !rule.ReadsRequest && !rule.ReadsResponse {
+			continue
+		}
 		scope := rule.Scope(observation)
 		scope.Bodies = bodies
 		match, matched := m.matchRule(rule, &scope)
