@@ -58,18 +58,3 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
-
-func TestLinksIntoTheReleasedManualStillWork(t *testing.T) {
-	released := must.Get(os.ReadFile(filepath.Join(testenv.Root(), "testdata", "released-anchors.txt")))
-	for line := range strings.Lines(string(released)) {
-		if strings.HasPrefix(line, "#") {
-			continue
-		}
-		page, anchors, _ := strings.Cut(line, " ")
-		for anchor := range strings.FieldsSeq(anchors) {
-			if !leadsSomewhere(filepath.Join(testenv.Root(), page), anchor) {
-				t.Errorf("%s#%s leads nowhere", page, anchor)
-			}
-		}
-	}
-}

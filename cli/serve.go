@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/daemon"
-	"github.com/kubewitness/kubewitness/internal/heapcap"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 
@@ -60,10 +58,6 @@ Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and che
 				return err
 			}
 		}
-		// The limit must outlast the signal, because a fleet's last checkpoints are its greatest burst.
-		tuning, stopTuning := context.WithCancel(context.WithoutCancel(cmd.Context()))
-		defer stopTuning()
-		go heapcap.Run(tuning)
 		d, err := daemon.Start(cmd.Context(), cfg, log)
 		if err != nil {
 			return err

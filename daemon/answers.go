@@ -30,7 +30,7 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 		Store: d.store, Journal: d.journal, Rules: d.rules, Incidents: d.answers, Log: d.log,
 		MarkSilenced: func(in *incident.Incident) { d.silences.MarkIncident(in) },
 	})
-	if d.silences, err = silence.OpenRecorded(ctx, d.broker.JS, d.store.Replicas, d.recorder.SilenceChanging); err != nil {
+	if d.silences, err = silence.Open(ctx, d.broker.JS, d.store.Replicas, d.recorder.SilenceChanging); err != nil {
 		return err
 	}
 	d.recorder.RulesLoaded()
@@ -39,8 +39,8 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	return nil
 }
 
-// keepIndexes loads the saved indexes, and then keeps them close behind their streams, so that the first
-// list after a restart is quick. They are only a cache, so a failure needs no more than another try.
+// keepIndexes fills the indexes, and then keeps history's outlines close behind it, so that the first
+// question after a restart is quick. They are only a cache, so a failure needs no more than another try.
 func (d *Daemon) keepIndexes(ctx context.Context) {
 	const every, atStop = 2 * time.Second, time.Second
 	_ = d.store.LoadIndexes(ctx) // The first question tries again.

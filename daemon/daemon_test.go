@@ -200,7 +200,7 @@ func TestEntriesThatCannotBeRead(t *testing.T) {
 	journal := func(cluster string, entry []byte) {
 		must.Get(conn.Request("kubewitness.journal."+cluster, entry, time.Minute))
 	}
-	entry := rules.Heartbeat(time.Now())
+	entry := rules.Arrival{Arrived: time.Now()}.Heartbeat()
 	journal("default", entry[:len(entry)-1])
 	entry[0]++
 	journal("upgraded", entry)

@@ -39,7 +39,15 @@ func TestAClockThatWasADayAheadStallsNothingAfterARestart(t *testing.T) {
 
 	d := start(t, cfg)
 	tomorrow := time.Now().Add(24 * time.Hour)
-	must.Get(conn.Request("kubewitness.journal.default", rules.Tick(tomorrow, tomorrow), time.Minute))
+	// An engine that has heard of its cluster wants a tick a day later, to say that the cluster is silent.
+	ahead := rules.NewEngine("default")
+	must.Get(ahead.Apply(must.Get(rules.Load(cfg.Rules, nil)).Entry(time.Now())))
+	must.Get(ahead.Apply(rules.Arrival{Arrived: time.Now(), Latest: time.Now()}.Heartbeat()))
+	tick := ahead.NextTick(tomorrow, tomorrow, func(string) bool { return false })
+	if tick == nil {
+		t.Fatal("the engine wants no tick")
+	}
+	must.Get(conn.Request("kubewitness.journal.default", tick, time.Minute))
 	d.Stop()
 	d = start(t, cfg)
 	d.post(namespaceDeleted("shop", time.Now()))

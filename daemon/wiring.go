@@ -90,7 +90,7 @@ func (d *Daemon) openIngest(context.Context) error {
 // addCorrelation adds a job for each cluster that is known now, and for each that appears later.
 func (d *Daemon) addCorrelation(ctx context.Context) error {
 	var engineMetrics *metrics.Metrics
-	engineMetrics, d.metricsHandler = metrics.NewServed(d.registry)
+	engineMetrics, d.metricsHandler = metrics.New(d.registry), metrics.Handler(d.registry)
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
 		IsFailing: d.fleet.IsFailing, ClockOffset: d.fleet.ClockOffset,

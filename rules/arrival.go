@@ -37,7 +37,7 @@ func (a Arrival) entry() record.Entry {
 
 // NextTick gives the journal message that moves time on for a live cluster, or nil if it would do nothing.
 //
-// Settled is now less the grace. Unlike Tick, it does not promise that every earlier event has
+// Settled is now less the grace. It does not promise that every earlier event has
 // arrived: the engine allows for the sources' delays, and lets deadlines follow the cluster's own
 // progress. Deadlines wait if isFailing is true for any source of the cluster's events.
 func (e *Engine) NextTick(now, settled time.Time, isFailing func(source string) bool) []byte {

@@ -16,16 +16,6 @@ func (s *Set) Entry(now time.Time) []byte {
 	return record.Entry{Arrived: record.At(now), Rules: s.source}.Encode()
 }
 
-// Heartbeat is the journal message for a cluster that sends only dull events.
-func Heartbeat(now time.Time) []byte {
-	return record.Entry{Arrived: record.At(now), Heard: true}.Encode()
-}
-
-// Tick is the journal message that moves time on. Every event before settled should have arrived.
-func Tick(now, settled time.Time) []byte {
-	return record.Entry{Arrived: record.At(now), Settled: record.At(settled)}.Encode()
-}
-
 // NamespaceList is the journal message for the namespaces that the live cluster, when asked,
 // listed as Terminating.
 func NamespaceList(asked time.Time, terminating []audit.Object) []byte {

@@ -117,12 +117,6 @@ func (s *Set) Names() []string {
 // Wants is the audit.Filter that passes the events that these rules may need.
 func (s *Set) Wants(h *audit.Head) bool { return s.index.Wants(h) }
 
-// NoRules is an empty set, for an engine that is only to give the history of deletions.
-func NoRules() *Set {
-	s, _ := newSet(nil, Config{Grace: DefaultConfig().Grace}) // Only rules can make this fail.
-	return s
-}
-
 // ParseResource reads a resource as rules write it: "pods", "pods/exec" or "widgets.example.com".
 func ParseResource(name string) (group, resource, subresource string, err error) {
 	t, err := lang.ParseResource(name)

@@ -63,7 +63,7 @@ type rig struct {
 	markers  int
 	record   record
 	// daemon is what start gives the sinks. reload replaces the config that it holds.
-	daemon  sinks.Daemon
+	daemon  sinks.Options
 	current atomic.Pointer[config.Config]
 }
 
@@ -100,9 +100,9 @@ func rigOn(t *testing.T, natsURL string, replicas int) *rig {
 	})
 	r.createStreams()
 	r.record = record{rig: r, incidents: map[string]incident.Incident{}}
-	r.daemon = sinks.Daemon{Config: r.current.Load, Actions: &r.record}
+	r.daemon = sinks.Options{Config: r.current.Load, Actions: &r.record}
 	var err error
-	r.silences, err = silence.OpenRecorded(t.Context(), r.js, replicas, r.record.silence)
+	r.silences, err = silence.Open(t.Context(), r.js, replicas, r.record.silence)
 	must.OK(t, err)
 	r.write("bot", fakeslack.BotToken)
 	r.write("app", fakeslack.AppToken)
@@ -157,23 +157,15 @@ type replica struct {
 	stop func()
 }
 
+func (r *rig) reload(yaml string) { r.current.Store(r.config(yaml)) }
+
 // start runs the sinks as the daemon does.
 func (r *rig) start(yaml string) *replica {
 	r.reload(yaml)
-	return r.run(sinks.Options{Config: r.current.Load(), IncidentStream: incidentStream, Daemon: &r.daemon})
-}
-
-func (r *rig) reload(yaml string) { r.current.Store(r.config(yaml)) }
-
-// startWithAlertsAlone runs the sinks as a program does that knows only the alert stream.
-func (r *rig) startWithAlertsAlone(yaml string) *replica {
-	return r.run(sinks.Options{Config: r.config(yaml)})
-}
-
-func (r *rig) run(o sinks.Options) *replica {
+	o := r.daemon
 	js := r.connect()
 	ctx, cancel := context.WithCancel(context.Background())
-	o.JS, o.Stream, o.Replicas, o.Silences = js, alertStream, r.replicas, r.silences
+	o.JS, o.AlertStream, o.IncidentStream, o.Replicas, o.Silences = js, alertStream, incidentStream, r.replicas, r.silences
 	o.Metrics, o.Log = r.metrics, slog.New(slog.NewTextHandler(&r.log, nil))
 	var running sync.WaitGroup
 	running.Go(func() {

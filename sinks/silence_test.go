@@ -97,7 +97,7 @@ func TestSilenceFollowsAMerge(t *testing.T) {
 func TestSilenceChangesOnlyWithARecordOfWhoChangedIt(t *testing.T) {
 	r := newRig(t)
 	var broken atomic.Bool
-	store, err := silence.OpenRecorded(t.Context(), r.connect(), 1, func(ctx context.Context, c silence.Change) error {
+	store, err := silence.Open(t.Context(), r.connect(), 1, func(ctx context.Context, c silence.Change) error {
 		if broken.Load() {
 			return errors.New("the log is full")
 		}
@@ -140,7 +140,7 @@ func TestSilenceReachesEveryReplicaAndExpires(t *testing.T) {
 		})
 	}
 	remove := r.silence(silence.Matchers{Users: []string{"before"}})
-	other, err := silence.Open(t.Context(), r.connect(), 1)
+	other, err := silence.Open(t.Context(), r.connect(), 1, func(context.Context, silence.Change) error { return nil })
 	must.OK(t, err)
 	r.silence(silence.Matchers{Users: []string{"after"}})
 	marks(other, "before", true)

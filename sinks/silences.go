@@ -15,16 +15,14 @@ const silencesName = "silences"
 // tendSilences does the chores that need one replica alone: it records and removes the silences that
 // have expired, and makes a silence for an incident follow that incident's merge.
 func tendSilences(ctx context.Context, env delivery.Env) error {
-	group, ctx := errgroup.WithContext(ctx)
-	if env.IncidentStream != "" {
-		feed, err := delivery.OpenFeed(ctx, env, silencesName, env.IncidentStream)
-		if err != nil {
-			return err
-		}
-		group.Go(func() error {
-			return feed.Read(ctx, func(ctx context.Context, batch []delivery.Revision) error { return followMerges(ctx, env, batch) })
-		})
+	feed, err := delivery.OpenFeed(ctx, env, silencesName, env.IncidentStream)
+	if err != nil {
+		return err
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return feed.Read(ctx, func(ctx context.Context, batch []delivery.Revision) error { return followMerges(ctx, env, batch) })
+	})
 	env.Metrics.Opened(silencesName)
 	group.Go(func() error {
 		for ctx.Err() == nil {

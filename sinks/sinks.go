@@ -28,27 +28,18 @@ import (
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
-// Options is what Run needs. Every field but the last two must be set.
+// Options is what Run needs. Every field must be set.
 type Options struct {
-	JS       jetstream.JetStream
-	Stream   string // It holds one alert.Alert, as JSON, for each revision.
-	Replicas int    // This many copies are kept of the buckets that hold the sinks' state.
-	Config   *config.Config
+	JS jetstream.JetStream
+	// These streams hold one alert.Alert or incident.Incident, as JSON, for each revision.
+	AlertStream, IncidentStream string
+	Replicas                    int // This many copies are kept of the buckets that hold the sinks' state.
+	// Config gives the latest config that has loaded.
+	Config   func() *config.Config
 	Silences *silence.Store
 	Metrics  *Metrics
 	Log      *slog.Logger
 
-	// IncidentStream holds one incident.Incident, as JSON, for each revision. Without it, Slack shows a
-	// summary of each incident's alerts, and the sinks that page for incidents do not run.
-	IncidentStream string
-	// Daemon is set by kubewitness's own daemon. Other programs leave it nil.
-	Daemon *Daemon
-}
-
-// Daemon is what the sinks can ask of the daemon that runs them. What needs a field that is nil is off.
-type Daemon struct {
-	// Config gives the latest config that has loaded, which then replaces Options.Config.
-	Config func() *config.Config
 	// Actions takes down what people say through Slack's buttons.
 	Actions slack.Recorder
 	// Reader gives what the weekly review tells of.
@@ -66,16 +57,13 @@ func NewMetrics(r prometheus.Registerer) *Metrics { return &Metrics{delivery.New
 // Run delivers to each configured sink, at its own pace, and returns nil when ctx ends.
 // One replica should run it at a time; a short overlap sends nothing twice.
 func Run(ctx context.Context, o Options) error {
-	if o.Daemon == nil {
-		o.Daemon = &Daemon{}
-	}
 	always := o.newGroup(ctx)
 	defer always.stop()
 	always.start(logsink.Name, logsink.New(o.Log, o.Metrics.delivery).Run)
 	always.start(silencesName, tendSilences)
 
 	// All that a sink knows is stored, so a change of config is just a stop and a start.
-	for cfg := o.currentConfig(); ctx.Err() == nil; cfg = o.currentConfig() {
+	for cfg := o.Config(); ctx.Err() == nil; cfg = o.Config() {
 		configured := o.newGroup(ctx)
 		o.startConfigured(configured, cfg)
 		o.awaitChange(ctx, cfg)
@@ -86,51 +74,37 @@ func Run(ctx context.Context, o Options) error {
 
 func (o Options) startConfigured(g *group, cfg *config.Config) {
 	linker := delivery.Linker{Links: cfg.Links, PublicURL: cfg.Admin.PublicURL}
-	// possible logs a sink that the config asks for, and that the caller of Run has not provided for.
-	possible := func(sink string, provided bool) bool {
-		if !provided {
-			o.Log.Error("a configured sink cannot run without the daemon's incident stream and services", "sink", sink)
-		}
-		return provided
-	}
 	if cfg.Slack.Enabled() {
 		g.start(slack.Name, func(ctx context.Context, env delivery.Env) error {
-			return slack.Run(ctx, env, &cfg.Slack, linker, o.Daemon.Actions)
+			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions)
 		})
 	}
-	if cfg.Slack.WeeklyReview.Name() != "" && possible(slack.ReviewName, o.Daemon.Reader != nil) {
+	if cfg.Slack.WeeklyReview.Name() != "" {
 		g.start(slack.ReviewName, func(ctx context.Context, env delivery.Env) error {
-			return slack.RunReview(ctx, env, &cfg.Slack, linker, o.Daemon.Reader)
+			return slack.RunReview(ctx, env, &cfg.Slack, linker, o.Reader)
 		})
 	}
-	if c := &cfg.Alertmanager; len(c.URLs) > 0 && possible(alertmanager.Name, !c.SendsIncidents() || o.IncidentStream != "") {
+	if c := &cfg.Alertmanager; len(c.URLs) > 0 {
 		g.start(alertmanager.Name, func(ctx context.Context, env delivery.Env) error {
 			return alertmanager.Run(ctx, env, c, linker)
 		})
 	}
-	if len(cfg.Webhooks) > 0 && possible(webhook.Name, o.IncidentStream != "") {
+	if len(cfg.Webhooks) > 0 {
 		g.start(webhook.Name, func(ctx context.Context, env delivery.Env) error {
 			return webhook.Run(ctx, env, cfg.Webhooks, linker)
 		})
 	}
-	if cfg.Heartbeat.URL.IsSet() && possible(heartbeat.Name, o.Daemon.Correlating != nil) {
+	if cfg.Heartbeat.URL.IsSet() {
 		g.start(heartbeat.Name, func(ctx context.Context, env delivery.Env) error {
-			return heartbeat.Run(ctx, env, cfg.Heartbeat, o.Daemon.Correlating)
+			return heartbeat.Run(ctx, env, cfg.Heartbeat, o.Correlating)
 		})
 	}
-}
-
-func (o Options) currentConfig() *config.Config {
-	if o.Daemon.Config == nil {
-		return o.Config
-	}
-	return o.Daemon.Config()
 }
 
 // awaitChange returns when the sinks' part of the config differs from cfg's, or ctx ends.
 func (o Options) awaitChange(ctx context.Context, cfg *config.Config) {
 	for ctx.Err() == nil {
-		latest := o.currentConfig()
+		latest := o.Config()
 		if latest != cfg && (!reflect.DeepEqual(latest.Sinks, cfg.Sinks) || latest.Admin.PublicURL != cfg.Admin.PublicURL) {
 			o.Log.Info("reloading the sinks, since their config has changed")
 			return
@@ -148,7 +122,7 @@ type group struct {
 
 func (o Options) newGroup(ctx context.Context) *group {
 	env := delivery.Env{
-		JS: o.JS, Replicas: o.Replicas, AlertStream: o.Stream, IncidentStream: o.IncidentStream,
+		JS: o.JS, Replicas: o.Replicas, AlertStream: o.AlertStream, IncidentStream: o.IncidentStream,
 		Silences: o.Silences, Metrics: o.Metrics.delivery, Log: o.Log,
 	}
 	ctx, cancel := context.WithCancel(ctx)

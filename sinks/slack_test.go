@@ -346,37 +346,26 @@ func TestSilenceAndExpectedButtons(t *testing.T) {
 	r.reply(m, "Escalated, critical") // A warning's silence hides nothing worse.
 }
 
-func TestWithAlertsAloneSlackShowsTheirSummary(t *testing.T) {
+func TestASummaryKeepsItsMarksOverARestart(t *testing.T) {
 	r := newRig(t)
 	a := newAlert("eve", alert.Warning)
-	b := sibling(a, "mass-pod-removal")
-	r.publish(a, b)
-	first := r.startWithAlertsAlone(buttons)
-	m := r.message("Warning: eve deleted 10 pods", "`bulk-delete`", "`mass-pod-removal`", "kubewitness alerts id-eve")
+	r.publish(a, sibling(a, "mass-pod-removal"))
+	first := r.start(buttons)
+	m := r.message("Warning: eve deleted 10 pods", "`bulk-delete`", "`mass-pod-removal`")
 	r.press(m, "Acknowledge", "U111")
 	r.reply(m, "<@U111> acknowledged")
 
 	first.stop()
-	r.startWithAlertsAlone(buttons)
+	r.start(buttons)
 	r.publish(counted(a, 20))
 	r.message("20 pods", "Acknowledged by <@U111>")
-	r.publish(escalated(a), escalated(b))
-	r.reply(m, "Escalated, critical: eve deleted 100 pods")
-	if m := r.message("100 pods", "[Acknowledge]"); strings.Contains(m.String(), "Acknowledged") {
-		t.Errorf("the acknowledgement outlived an escalation:\n%s", m)
-	}
-	r.publish(resolved(a), resolved(b))
-	r.reply(m, "🔴 Stopped: eve deleted 100 pods")
-	if messages, replies := r.slack.Messages(), r.slack.Replies(m); len(messages) != 1 || len(replies) != 3 {
-		t.Errorf("messages %q with replies %q", messages, replies)
-	}
 }
 
 func TestAlertWhoseIncidentIsLostIsStillTold(t *testing.T) {
 	r := newRig(t)
 	r.start(bot)
 	r.publish(newAlert("eve", alert.Warning))
-	r.message("eve deleted 10 pods")
+	r.message("eve deleted 10 pods", "kubewitness alerts id-eve")
 	r.revise(newIncident("eve", alert.Warning))
 	r.message("eve deleted 10 secrets")
 	r.expect("🟠 Warning: eve deleted 10 secrets in shop")

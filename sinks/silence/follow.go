@@ -14,14 +14,9 @@ import (
 // recheck is how often the store makes sure that the bucket it watches is still there.
 const recheck = 5 * time.Second
 
-// Open reads the silences. The store follows changes until js's connection closes.
-func Open(ctx context.Context, js jetstream.JetStream, replicas int) (*Store, error) {
-	return OpenRecorded(ctx, js, replicas, func(context.Context, Change) error { return nil })
-}
-
-// OpenRecorded is Open for a store that reports each change to record before it makes it. If
-// record fails the change is refused, so no silence comes or goes without a trace.
-func OpenRecorded(ctx context.Context, js jetstream.JetStream, replicas int, record func(context.Context, Change) error) (*Store, error) {
+// Open reads the silences, and follows their changes until js's connection closes. The store reports each change
+// to record before it makes it. If record fails the change is refused, so no silence comes or goes without a trace.
+func Open(ctx context.Context, js jetstream.JetStream, replicas int, record func(context.Context, Change) error) (*Store, error) {
 	s := &Store{record: record}
 	w, err := s.load(ctx, js, replicas)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/history/lookup"
-	"github.com/kubewitness/kubewitness/internal/heapcap"
 )
 
 const (
@@ -37,7 +36,6 @@ func inTurn[Query, Answer any](ctx context.Context, t *throttled, ask func(conte
 	select {
 	case t.running <- struct{}{}:
 		defer func() { <-t.running }()
-		heapcap.MakeRoom()
 		return ask(ctx, q)
 	case <-ctx.Done():
 		var none Answer

@@ -58,7 +58,10 @@ func journalled(t *testing.T, in *Ingester, cluster string) (names []string) {
 	for entry := must.Get(cursor.Next(t.Context())); entry != nil; entry = must.Get(cursor.Next(t.Context())) {
 		apply(entry.Data)
 	}
-	apply(rules.Tick(time.Now().Add(time.Minute), time.Now().Add(time.Minute)))
+	later := time.Now().Add(time.Minute)
+	if tick := engine.NextTick(later, later, func(string) bool { return false }); tick != nil {
+		apply(tick)
+	}
 	slices.Sort(names)
 	return names
 }

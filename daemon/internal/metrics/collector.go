@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -22,29 +21,8 @@ var (
 		"Namespaces that are Terminating now.", "cluster")
 )
 
-// gauge is a metric whose samples are made at each scrape.
-type gauge struct {
-	desc   *prometheus.Desc
-	labels []string
-}
-
-// newGauge takes the names of the labels in alphabetical order, which is how a sample must have them.
-func newGauge(name, help string, labels ...string) *gauge {
-	return &gauge{prometheus.NewDesc(name, help, labels, nil), labels}
-}
-
-// gaugeSample is like a constant metric of the Prometheus library, except that it shares its label pairs.
-type gaugeSample struct {
-	desc  *prometheus.Desc
-	pairs []*dto.LabelPair
-	value float64
-}
-
-func (s *gaugeSample) Desc() *prometheus.Desc { return s.desc }
-
-func (s *gaugeSample) Write(out *dto.Metric) error {
-	out.Label, out.Gauge = s.pairs, &dto.Gauge{Value: &s.value}
-	return nil
+func newGauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
 }
 
 // collector reads the gauges at scrape time, so that ages advance on a cluster that sends nothing.
@@ -53,12 +31,12 @@ type collector struct{ *Metrics }
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
 	c.alerts.Describe(descs)
 	c.incidents.Describe(descs)
-	descs <- openGauge.desc
-	descs <- unattendedGauge.desc
-	descs <- stillGoneGauge.desc
-	descs <- firingGauge.desc
-	descs <- ageGauge.desc
-	descs <- terminatingGauge.desc
+	descs <- openGauge
+	descs <- unattendedGauge
+	descs <- stillGoneGauge
+	descs <- firingGauge
+	descs <- ageGauge
+	descs <- terminatingGauge
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
@@ -74,13 +52,8 @@ func (c collector) samples() []prometheus.Metric {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var samples []prometheus.Metric
-	pairs := labelPairs{}
-	add := func(g *gauge, value float64, labels ...string) {
-		sample := &gaugeSample{desc: g.desc, value: value, pairs: make([]*dto.LabelPair, len(labels))}
-		for i, name := range g.labels {
-			sample.pairs[i] = pairs.get(name, labels[i])
-		}
-		samples = append(samples, sample)
+	add := func(gauge *prometheus.Desc, value float64, labels ...string) {
+		samples = append(samples, prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, value, labels...))
 	}
 	now := c.now()
 	for cluster, state := range c.clusters {

@@ -3,15 +3,12 @@ package metrics
 import (
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
 )
 
 const (
@@ -26,53 +23,25 @@ const (
 // Handler serves /metrics. A scraper sees each new counter at 0 once, and its true value from the
 // next scrape on: rate() and increase() ignore a series' first sample, so the burst that made the
 // series would otherwise never show. Other clients always get the true value.
-func Handler(registry prometheus.Gatherer) http.Handler { return newHandler(registry, nil) }
-
-func newHandler(registry prometheus.Gatherer, direct *Metrics) *handler {
-	return &handler{registry: registry, direct: direct, now: time.Now, scraped: map[string]time.Time{}}
+func Handler(registry prometheus.Gatherer) http.Handler {
+	return &handler{registry: registry, now: time.Now, scraped: map[string]time.Time{}}
 }
 
 type handler struct {
 	registry prometheus.Gatherer
-	// direct, if set, has the deletions that the registry lacks.
-	direct *Metrics
-	now    func() time.Time
+	now      func() time.Time
 
 	mu      sync.Mutex
 	scraped map[string]time.Time // by address, since each of a pair of Prometheus servers needs its zero
 }
 
-// compress does what promhttp would, for an answer of which promhttp writes only the first part.
-// NewWrapper fails only on a bad level or size, and none is given.
-var compress, _ = gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.AcceptWildcards(true))
-
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	compress(http.HandlerFunc(h.serve)).ServeHTTP(w, r)
-}
-
-func (h *handler) serve(w http.ResponseWriter, r *http.Request) {
-	isNew := func(time.Time) bool { return false }
-	if r.Header.Get(scraperHeader) != "" {
-		isNew = h.previousScrape(r).Before
-	}
 	families, err := h.registry.Gather()
-	zeroNew(families, isNew)
+	if r.Header.Get(scraperHeader) != "" {
+		zeroNew(families, h.previousScrape(r).Before)
+	}
 	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
-	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
-
-	// A scraper may ask for some metrics by name, which promhttp has heeded for the rest.
-	names := r.URL.Query()["name[]"]
-	if h.direct == nil || err != nil || len(names) > 0 && !slices.Contains(names, deletionsName) {
-		return
-	}
-	samples := h.direct.deletionSamples()
-	for i := range samples {
-		if isNew(time.Unix(0, samples[i].created)) {
-			samples[i].objects = 0
-		}
-	}
-	// This fails only if the scraper has gone.
-	_ = writeDeletions(w, expfmt.Format(w.Header().Get("Content-Type")), samples)
+	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
 func (h *handler) previousScrape(r *http.Request) time.Time {

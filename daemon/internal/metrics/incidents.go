@@ -83,7 +83,7 @@ func (m *Metrics) SetIncidents(cluster string, followed []incident.Incident) {
 }
 
 // gauges gives every series, at zero too, so that "none" can be told from "not watched".
-func (s *incidentState) gauges(cluster string, add func(g *gauge, value float64, labels ...string)) {
+func (s *incidentState) gauges(cluster string, add func(g *prometheus.Desc, value float64, labels ...string)) {
 	for _, severity := range severities {
 		for _, state := range openStates {
 			add(openGauge, float64(s.open[openKind{severity, state}]), cluster, string(severity), string(state))

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"unique"
 
-	dto "github.com/prometheus/client_model/go"
-
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 
@@ -50,20 +48,6 @@ func cachedLabel(table map[string]labelValue, value string, clean func(string) s
 		table[strings.Clone(value)] = made
 	}
 	return made
-}
-
-// labelPairs lets the samples of one scrape share their label pairs, which would otherwise be most
-// of what it allocates.
-type labelPairs map[[2]string]*dto.LabelPair
-
-func (pairs labelPairs) get(name, value string) *dto.LabelPair {
-	key := [2]string{name, value}
-	pair := pairs[key]
-	if pair == nil {
-		pair = &dto.LabelPair{Name: new(name), Value: new(value)}
-		pairs[key] = pair
-	}
-	return pair
 }
 
 // product drops the version, platform and commit from a user agent, so that an upgrade starts no

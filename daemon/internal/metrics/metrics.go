@@ -5,7 +5,6 @@
 package metrics
 
 import (
-	"net/http"
 	"sync"
 	"time"
 
@@ -41,20 +40,6 @@ type kind struct {
 
 // New registers the metrics.
 func New(registry prometheus.Registerer) *Metrics {
-	m := newMetrics(registry)
-	registry.MustRegister(deletionCollector{m})
-	return m
-}
-
-// NewServed gives the metrics with a handler that serves the same as Handler(registry) would after New.
-// A scrape takes far less memory this way, because kubewitness_deletions_total, which has most of a
-// fleet's series, is written a few series at a time, after the rest. The registry itself lacks that one metric.
-func NewServed(registry *prometheus.Registry) (*Metrics, http.Handler) {
-	m := newMetrics(registry)
-	return m, newHandler(registry, m)
-}
-
-func newMetrics(registry prometheus.Registerer) *Metrics {
 	m := &Metrics{
 		now: time.Now,
 		alerts: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -65,7 +50,7 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		clusters:  map[string]*clusterState{},
 		labels:    newLabelCache(),
 	}
-	registry.MustRegister(collector{m})
+	registry.MustRegister(collector{m}, deletionCollector{m})
 	return m
 }
 

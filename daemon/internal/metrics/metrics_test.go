@@ -25,17 +25,9 @@ type fixture struct {
 
 func setUp(t *testing.T) *fixture {
 	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), clock: time.Now()}
-	metrics, served := NewServed(f.registry)
-	f.Metrics, f.handler = metrics, served.(*handler)
+	f.Metrics, f.handler = New(f.registry), Handler(f.registry).(*handler)
 	f.now = func() time.Time { return f.clock }
 	return f
-}
-
-// wholeRegistry has the fixture's metrics as New would have registered them.
-func (f *fixture) wholeRegistry() *prometheus.Registry {
-	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(collector{f.Metrics}, deletionCollector{f.Metrics})
-	return registry
 }
 
 // get reads /metrics as a Prometheus at the given address would, or as curl would if that is empty.
@@ -121,7 +113,7 @@ func TestDeletionsAreCountedWhereTheObjectsWere(t *testing.T) {
 		`{cluster="prod",namespace="b",resource="pods",user="dev",user_agent="kubectl"} 1`, `éé…"} 1`)
 
 	f.SetState("prod", []alert.Alert{f.revise("a", 1, alert.Info, alert.Firing)}, []rules.Terminating{{Name: "a", Since: f.clock}})
-	if problems, err := testutil.GatherAndLint(f.wholeRegistry()); err != nil || len(problems) > 0 {
+	if problems, err := testutil.GatherAndLint(f.registry); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v %v", problems, err)
 	}
 	f.Forget("prod")
@@ -152,7 +144,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 		t.Errorf("%d series", n)
 	}
 	total := 0
-	for _, sample := range f.deletionSamples() {
+	for _, sample := range deletionCollector{f.Metrics}.copyCounts()["prod"] {
 		total += sample.objects
 	}
 	if total != flood {

@@ -27,15 +27,9 @@ const (
 	statusHeader = "Kubewitness-Status"
 )
 
-// Headers of an index's pages: the sequence of the last revision that a page covers, and when that was stored.
+// Headers of an outline: the first and last sequences of its run, and when the run's stream was created.
 const (
-	throughHeader     = "Kubewitness-Through"
-	throughTimeHeader = "Kubewitness-Through-Time"
-)
-
-// Headers of an outline: the first sequence of its run, and when the run's stream was created. The
-// run's last sequence is in throughHeader.
-const (
+	throughHeader = "Kubewitness-Through"
 	firstHeader   = "Kubewitness-First"
 	createdHeader = "Kubewitness-Stream-Created"
 )

@@ -12,12 +12,10 @@ import (
 // index holds a small summary of the latest revision of each alert, or of each incident, so that a
 // list needs to fetch only the revisions that it shows.
 //
-// It is filled when the daemon starts, from saved pages (indexpages.go) and not from every revision.
-// After that it is brought up to date only when it is asked, so it does not grow on a replica that nobody asks.
+// It is filled when the daemon starts, which takes about a second for a full stream. After that it is
+// brought up to date only when it is asked, so it does not grow on a replica that nobody asks.
 type index[S any] struct {
 	stream string
-	// pageSubject ends in the version of the summaries. Raise it when their type or meaning changes.
-	pageSubject string
 	// summarize gives nil for a message that does not decode, which is then left out.
 	summarize func(*message) *S
 	// locate says what a summary is about, and gives its revision's sequence in the stream.
@@ -29,9 +27,6 @@ type index[S any] struct {
 	latest map[revisionKey]*S // nil until it is first filled
 	// read is the sequence up to which latest covers the stream, and first is where the stream began then.
 	read, first uint64
-
-	saving *semaphore.Weighted // the same for writing pages
-	saved  uint64              // the sequence up to which pages are known to exist
 }
 
 // revisionKey names an alert or an incident.
@@ -81,13 +76,9 @@ func (x *index[S]) update(ctx context.Context, s *Store) error {
 	// A stream that has become shorter was made anew, and its sequences mean something else now.
 	if x.latest == nil || info.State.LastSeq < x.read {
 		x.latest, x.read, x.first = map[revisionKey]*S{}, 0, 0
-		if err := x.loadPages(ctx, s); err != nil {
-			x.latest = nil
-			return err
-		}
 	}
 	if x.read < info.State.LastSeq {
-		if err := x.readRevisions(ctx, s, math.MaxInt64); err != nil {
+		if err := x.readRevisions(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -101,20 +92,16 @@ func (x *index[S]) update(ctx context.Context, s *Store) error {
 	return nil
 }
 
-// readRevisions reads on in the stream itself, up to the sequence last.
-func (x *index[S]) readRevisions(ctx context.Context, s *Store, last uint64) error {
-	return s.scan(ctx, x.stream, ">", x.read+1, last, func(m *message) error {
+// readRevisions reads on to the end of the stream.
+func (x *index[S]) readRevisions(ctx context.Context, s *Store) error {
+	return s.scan(ctx, x.stream, ">", x.read+1, math.MaxInt64, func(m *message) error {
 		if summary := x.summarize(m); summary != nil {
-			x.add(summary)
+			key, _ := x.locate(summary)
+			x.latest[key] = summary
 		} else {
 			s.reportUnreadable(m)
 		}
 		x.read = m.seq
 		return nil
 	})
-}
-
-func (x *index[S]) add(summary *S) {
-	key, _ := x.locate(summary)
-	x.latest[key] = summary
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -46,6 +47,8 @@ type blockStream struct {
 func newBlockStream(name, prefix, outlines string) *blockStream {
 	subject := func(version int) string { return indexPrefix + outlines + "." + strconv.Itoa(version) }
 	b := &blockStream{name: name, prefix: prefix, outlineSubject: subject(outlineVersion), saving: semaphore.NewWeighted(1)}
+	// Earlier releases also saved the indexes of alerts and incidents here.
+	b.formerSubjects = []string{indexPrefix + "alerts.1", indexPrefix + "incidents.1"}
 	for version := 1; version < outlineVersion; version++ {
 		b.formerSubjects = append(b.formerSubjects, subject(version))
 	}
@@ -79,6 +82,13 @@ func originOf(block *message) history.Origin {
 	return origin
 }
 
+func stamp(t time.Time) string { return strconv.FormatInt(t.UnixNano(), 10) }
+
+// SaveIndexes writes the outlines that are due. Any replica may call it, and it costs little when none are.
+func (s *Store) SaveIndexes(ctx context.Context) error {
+	return errors.Join(s.history.saveOutlines(ctx, s), s.activity.saveOutlines(ctx, s))
+}
+
 // saveOutlines writes an outline for each whole run that has none.
 func (b *blockStream) saveOutlines(ctx context.Context, s *Store) error {
 	if err := b.saving.Acquire(ctx, 1); err != nil {
@@ -107,7 +117,20 @@ func (b *blockStream) saveOutlines(ctx context.Context, s *Store) error {
 	}
 	b.looked = state.LastSeq
 	b.written.Add(-written)
-	return s.dropPages(ctx, b.outlineSubject, state.FirstSeq)
+	return s.dropOutlines(ctx, b.outlineSubject, state.FirstSeq)
+}
+
+// dropOutlines removes a subject's outlines that cover only sequences below first, which have aged out.
+func (s *Store) dropOutlines(ctx context.Context, subject string, first uint64) error {
+	for {
+		oldest, err := s.get(ctx, indexStream, selector{Seq: 1, NextFor: subject})
+		if oldest == nil || err != nil || number(oldest.header, throughHeader) >= first {
+			return err
+		}
+		if err := s.purge(ctx, indexStream, subject, oldest.seq+1); err != nil {
+			return err
+		}
+	}
 }
 
 // dropFormerOutlines removes the outlines that earlier releases made, since nothing else would.

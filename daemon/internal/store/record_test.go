@@ -172,42 +172,6 @@ func TestChartCountsEachDeletionOnceWhileSegmentsAreMerged(t *testing.T) {
 	}
 }
 
-func TestSavedIndexIsOnlyACache(t *testing.T) {
-	ctx, s := t.Context(), open(t)
-	const incidents = 2 * pageRevisions
-	fill := func(s *Store, prefix string) {
-		var out rules.Output
-		for i := range 3*pageRevisions + 20 {
-			out.Incidents = append(out.Incidents, revision(fmt.Sprint(prefix, i%incidents), 1+i/incidents))
-		}
-		storeOutput(t, must.Get(acquire(t, s, "a").IncidentWriter(ctx)), 1, out)
-	}
-	// check lists all incidents after a restart, and counts the revisions that the index had to decode.
-	check := func(when, prefix string, wantDecoded int) {
-		t.Helper()
-		fresh, decoded := restarted(t, s), 0
-		summarize := fresh.incidentIndex.summarize
-		fresh.incidentIndex.summarize = func(m *message) *lookup.Summary { decoded++; return summarize(m) }
-		all := allIncidents(t, fresh)
-		if len(all) != incidents || all[prefix+"519"].Revision != 2 || all[prefix+"520"].Revision != 1 || decoded != wantDecoded {
-			t.Errorf("%s: found %d incidents by decoding %d revisions, want %d by %d", when, len(all), decoded, incidents, wantDecoded)
-		}
-	}
-	fill(s, "old-")
-	check("with no pages", "old-", 3*pageRevisions+20)
-	must.Do(errors.Join(s.SaveIndexes(ctx), restarted(t, s).SaveIndexes(ctx)))
-	check("with pages", "old-", 20)
-	must.Do(must.Get(s.js.Stream(ctx, indexStream)).DeleteMsg(ctx, 2))
-	check("with a page missing", "old-", pageRevisions+20)
-
-	must.Do(s.js.DeleteStream(ctx, IncidentStream))
-	s = restarted(t, s)
-	fill(s, "new-")
-	check("with an earlier stream's pages", "new-", 3*pageRevisions+20)
-	must.Do(s.SaveIndexes(ctx))
-	check("with the pages made again", "new-", 20)
-}
-
 func TestActionLogCannotBeEditedOrFlushed(t *testing.T) {
 	ctx, s := t.Context(), open(t)
 	s.limits.ActionsSize = 16 << 10

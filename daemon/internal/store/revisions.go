@@ -23,8 +23,7 @@ import (
 
 func newAlertIndex() *index[lookup.AlertSummary] {
 	return &index[lookup.AlertSummary]{
-		turn: semaphore.NewWeighted(1), saving: semaphore.NewWeighted(1),
-		stream: AlertStream, pageSubject: indexPrefix + "alerts.1",
+		turn: semaphore.NewWeighted(1), stream: AlertStream,
 		summarize: func(m *message) *lookup.AlertSummary {
 			var a alert.Alert
 			if fastjson.Unmarshal(m.data, &a) != nil {
@@ -40,8 +39,7 @@ func newAlertIndex() *index[lookup.AlertSummary] {
 
 func newIncidentIndex() *index[lookup.Summary] {
 	return &index[lookup.Summary]{
-		turn: semaphore.NewWeighted(1), saving: semaphore.NewWeighted(1),
-		stream: IncidentStream, pageSubject: indexPrefix + "incidents.1",
+		turn: semaphore.NewWeighted(1), stream: IncidentStream,
 		summarize: func(m *message) *lookup.Summary {
 			var in incident.Incident
 			if fastjson.Unmarshal(m.data, &in) != nil {

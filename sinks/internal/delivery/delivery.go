@@ -18,7 +18,7 @@ import (
 type Env struct {
 	JS       jetstream.JetStream
 	Replicas int
-	// AlertStream and IncidentStream name the streams of revisions. IncidentStream may be empty.
+	// AlertStream and IncidentStream name the streams of revisions.
 	AlertStream, IncidentStream string
 
 	Silences *silence.Store

@@ -129,7 +129,7 @@ func (o *Outbox) mustWait(c candidate, now time.Time) bool {
 		return now.Before(p.attempt.Until)
 	case c.reason == News:
 		wait := o.settings.Gather
-		if c.entry.summary && o.settings.TellsOf == IncidentsWithAlerts && o.env.IncidentStream != "" {
+		if c.entry.summary && o.settings.TellsOf == IncidentsWithAlerts {
 			wait = awaitIncident
 		}
 		return now.Sub(c.entry.newsAt) < wait

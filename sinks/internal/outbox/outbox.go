@@ -142,10 +142,10 @@ func Run(ctx context.Context, env delivery.Env, settings Settings, sink Sink) er
 }
 
 func (o *Outbox) streams() []string {
-	switch {
-	case o.settings.TellsOf == Incidents:
+	switch o.settings.TellsOf {
+	case Incidents:
 		return []string{o.env.IncidentStream}
-	case o.settings.TellsOf == Alerts, o.env.IncidentStream == "":
+	case Alerts:
 		return []string{o.env.AlertStream}
 	}
 	return []string{o.env.IncidentStream, o.env.AlertStream}

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,7 +30,7 @@ type bench struct {
 func newBench(t *testing.T) *bench {
 	js, registry := testnats.Start(t), prometheus.NewRegistry()
 	env := delivery.Env{
-		JS: js, Silences: must.Get(silence.Open(t.Context(), js, 1)),
+		JS: js, Silences: must.Get(silence.Open(t.Context(), js, 1, func(context.Context, silence.Change) error { return nil })),
 		Metrics: delivery.NewMetrics(registry), Log: slog.New(slog.DiscardHandler),
 	}
 	o, err := open(t.Context(), env, Settings{

@@ -12,8 +12,8 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-// A summary stands in for an incident when there are only alerts: the program that embeds the sinks
-// has no incident stream, the alerts are older than that stream, or the incident's revision was lost.
+// A summary stands in for an incident when there are only alerts: the sink tells of alerts, the
+// alerts are from a release that had no incidents, or the incident's revision was lost.
 // Alerts cannot tell what has come back, so a summary is ongoing or stopped, and never recovered.
 
 const (

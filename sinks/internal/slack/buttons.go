@@ -163,19 +163,14 @@ func (b *buttons) act(ctx context.Context, user slack.User, p press) error {
 
 // mark makes an action part of the incident. The message changes when the new revision arrives.
 func (b *buttons) mark(ctx context.Context, v outbox.View, action incident.Action, mark incident.Mark) error {
-	if !v.Summary && b.recorder != nil {
+	if !v.Summary {
 		_, err := b.recorder.Act(ctx, v.Incident.ID, action, mark)
 		return err
 	}
-	if !v.Summary {
-		return errors.New("this installation keeps no record of actions")
-	}
 	// The daemon has no such incident, so the outbox keeps the mark. The action log still hears of it.
-	if b.recorder != nil {
-		entry := actions.Entry{Action: actions.Kind(action), Mark: mark, Cluster: v.Incident.Cluster, Incident: v.Incident.ID, Detail: v.Incident.Title}
-		if err := b.recorder.Record(ctx, entry); err != nil {
-			return err
-		}
+	entry := actions.Entry{Action: actions.Kind(action), Mark: mark, Cluster: v.Incident.Cluster, Incident: v.Incident.ID, Detail: v.Incident.Title}
+	if err := b.recorder.Record(ctx, entry); err != nil {
+		return err
 	}
 	return b.outbox.MarkSummary(ctx, v.Key, action, mark)
 }

@@ -37,8 +37,7 @@ type Sink struct {
 	nextLook   time.Time            // Slack's Retry-After for reading history.
 }
 
-// Run delivers to Slack until ctx ends or the outbox fails. recorder may be nil if there is no
-// incident stream.
+// Run delivers to Slack until ctx ends or the outbox fails.
 func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder) error {
 	s := &Sink{
 		config: c, linker: linker, client: newClient(c), log: env.Log,
