@@ -144,7 +144,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 		t.Errorf("%d series", n)
 	}
 	total := 0
-	for _, sample := range deletionCollector{f.Metrics}.copyCounts()["prod"] {
+	for _, sample := range (deletionCollector{f.Metrics}).copyCounts()["prod"] {
 		total += sample.objects
 	}
 	if total != flood {
