@@ -23,6 +23,8 @@ const (
 	readerUser = "reader"
 	// diskReserve is left for the alerts and checkpoints of what has been acknowledged already.
 	diskReserve = 32 << 20
+	// maxUnreadyChecks is how many checks in a row, a second apart, must find the listener unready before a restart.
+	maxUnreadyChecks = 30
 )
 
 // embedded is a NATS server in this process. A failed disk write stops a JetStream store for
@@ -40,6 +42,8 @@ type embedded struct {
 	stopped chan struct{}
 	// reloadAt has, for each stream that has been seen unloaded, when it may cause a restart.
 	reloadAt map[string]time.Time
+	// unreadyChecks counts the checks in a row that have found the listener unready.
+	unreadyChecks int
 }
 
 func embed(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*embedded, error) {
@@ -135,8 +139,21 @@ func (e *embedded) health() error {
 	if !s.Running() || !s.JetStreamEnabled() {
 		return errors.New("embedded JetStream has stopped")
 	}
-	for _, fault := range s.Healthz(&server.HealthzOptions{Details: true}).Errors {
-		if !strings.HasSuffix(fault.Error, "could not be recovered") || e.shouldReload(fault.Stream, time.Now()) {
+	return e.firstFault(s.Healthz(&server.HealthzOptions{Details: true}).Errors, time.Now())
+}
+
+// firstFault gives the first of a health check's errors that calls for a restart.
+func (e *embedded) firstFault(faults []server.HealthzError, now time.Time) error {
+	// NATS gives its check of the listener one millisecond, so a pause in scheduling fails it on a
+	// healthy server. It then checks nothing else, so that error always comes alone.
+	if len(faults) == 1 && faults[0].Type == server.HealthzErrorConn {
+		if e.unreadyChecks++; e.unreadyChecks < maxUnreadyChecks {
+			return nil
+		}
+	}
+	e.unreadyChecks = 0
+	for _, fault := range faults {
+		if !strings.HasSuffix(fault.Error, "could not be recovered") || e.shouldReload(fault.Stream, now) {
 			return errors.New(fault.Error)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -19,10 +19,6 @@ const (
 	checkpointBytes   = 32 << 20
 	checkpointEntries = 5000
 )
-
-// maxAtOnce is how many clusters may load a checkpoint at one time, and how many may write one. A
-// thousand at once would hold all their snapshots in memory, and wait for the disk until they time out.
-const maxAtOnce = 8
 
 var errNoSlot = errors.New("too many other clusters are writing checkpoints")
 
@@ -46,21 +42,26 @@ func (s *saver) wait() error {
 
 // restore loads the checkpoint and finds how far the outputs had got beyond it.
 func (r *run) restore(ctx context.Context) error {
-	if err := r.awaitSlot(ctx, r.loading); err != nil {
+	slots := r.slots(r.loading)
+	if err := r.awaitSlot(ctx, slots); err != nil {
 		return err
 	}
-	defer func() { <-r.loading }()
-	checkpoint, err := r.lease.Load(ctx)
+	defer func() { <-slots }()
+	var readErr error
+	checkpoint, err := r.lease.Load(ctx, func(snapshot io.Reader) error {
+		if !r.panics.discardState {
+			r.engine, readErr = rules.ReadEngine(snapshot)
+		}
+		return readErr
+	})
 	if err != nil && !errors.Is(err, store.ErrCorrupt) {
 		return err
 	}
 	if r.panics.discardState {
 		err = errors.New("the state keeps making the engine panic")
-	} else if checkpoint.Snapshot != nil {
-		r.engine, err = rules.RestoreEngine(checkpoint.Snapshot)
 	}
-	if errors.Is(err, rules.ErrNewerFormat) {
-		return fmt.Errorf("checkpoint: %w", err)
+	if errors.Is(readErr, rules.ErrNewerFormat) {
+		return readErr
 	} else if err != nil {
 		// To stop here would leave the cluster unwatched for good.
 		attributes := []any{"error", err}
@@ -117,9 +118,10 @@ func (r *run) checkpointIfDue(ctx context.Context, now time.Time) error {
 	if !r.checkpointDue(now) {
 		return nil
 	}
+	slots := r.slots(r.saving)
 	select {
-	case r.saving <- struct{}{}:
-		return r.checkpoint(ctx)
+	case slots <- struct{}{}:
+		return r.checkpoint(ctx, slots)
 	default:
 		return nil
 	}
@@ -142,49 +144,49 @@ func (r *run) checkpointAndWait(ctx context.Context) error {
 	if err := r.saver.wait(); err != nil {
 		return err
 	}
-	if err := r.awaitSlot(ctx, r.saving); err != nil {
+	slots := r.slots(r.saving)
+	if err := r.awaitSlot(ctx, slots); err != nil {
 		return err
 	}
-	if err := r.checkpoint(ctx); err != nil {
+	if err := r.checkpoint(ctx, slots); err != nil {
 		return err
 	}
 	return r.saver.wait()
 }
 
-// checkpoint takes a snapshot and writes it in the background. The caller has taken a saving slot,
+// checkpoint takes a snapshot and commits it in the background. The caller has taken one of the slots,
 // which this frees.
-func (r *run) checkpoint(ctx context.Context) error {
+func (r *run) checkpoint(ctx context.Context, slots chan struct{}) error {
 	s := &r.saver
 	defer func() {
 		if s.done == nil { // No writing has begun.
-			<-r.saving
+			<-slots
 		}
 	}()
-	checkpoint, err := r.takeSnapshot(ctx)
+	draft, err := r.takeSnapshot(ctx)
 	if err != nil {
 		return err
 	}
 	done, position, entries := make(chan error, 1), r.position, s.entries
 	s.entries, s.bytes, s.last, s.done = 0, 0, time.Now(), done
 	s.background.Go(func() {
-		err := r.lease.Save(ctx, checkpoint)
+		err := draft.Commit(ctx)
 		if err == nil {
 			err = r.removeCovered(ctx, position, entries)
 		}
-		<-r.saving
+		<-slots
 		done <- err
 	})
 	return nil
 }
 
-// takeSnapshot gives a checkpoint of the present state. Nothing before it will be read again, so it
+// takeSnapshot drafts a checkpoint of the present state. Nothing before it will be read again, so it
 // first stores every output up to here.
-func (r *run) takeSnapshot(ctx context.Context) (store.Checkpoint, error) {
+func (r *run) takeSnapshot(ctx context.Context) (*store.Draft, error) {
 	if err := r.flush(ctx, store.Soon); err != nil {
-		return store.Checkpoint{}, err
+		return nil, err
 	}
-	snapshot, err := r.engine.Snapshot()
-	return store.Checkpoint{Position: r.position, Settled: r.clock.settled, Snapshot: snapshot}, err
+	return r.lease.Draft(ctx, store.Checkpoint{Position: r.position, Settled: r.clock.settled}, r.engine.WriteSnapshot)
 }
 
 // removeCovered removes what a saved checkpoint has made needless: the checkpoints before it, and so
@@ -205,12 +207,12 @@ func (r *run) lastCheckpoint(ctx context.Context, deadline time.Time) error {
 		return err
 	}
 	err := r.inSavingSlot(ctx, deadline, func() error {
-		checkpoint, err := r.takeSnapshot(ctx)
+		draft, err := r.takeSnapshot(ctx)
 		if err != nil {
 			return err
 		}
 		r.engine, r.outputs = nil, nil
-		return r.lease.Save(ctx, checkpoint)
+		return draft.Commit(ctx)
 	})
 	if err != nil {
 		return err
@@ -222,9 +224,10 @@ func (r *run) lastCheckpoint(ctx context.Context, deadline time.Time) error {
 func (r *run) inSavingSlot(ctx context.Context, deadline time.Time, work func() error) error {
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if r.awaitSlot(waiting, r.saving) != nil {
+	slots := r.slots(r.saving)
+	if r.awaitSlot(waiting, slots) != nil {
 		return cmp.Or(ctx.Err(), errNoSlot)
 	}
-	defer func() { <-r.saving }()
+	defer func() { <-slots }()
 	return work()
 }

@@ -76,8 +76,7 @@ type Runner struct {
 	// applyEntry is Engine.Apply, except in tests that need an engine with a bug.
 	applyEntry func(*rules.Engine, []byte) (rules.Output, error)
 
-	// These are the slots for loading and for saving checkpoints.
-	loading, saving chan struct{}
+	loading, saving budget
 
 	panicHistories sync.Map // cluster -> *panicHistory
 	counted        sync.Map // cluster -> the position that this process's metrics had reached
@@ -87,10 +86,7 @@ type Runner struct {
 
 // New makes a Runner, which does nothing until one of its jobs is run.
 func New(o Options) *Runner {
-	return &Runner{
-		Options: o, applyEntry: (*rules.Engine).Apply,
-		loading: make(chan struct{}, maxAtOnce), saving: make(chan struct{}, maxAtOnce),
-	}
+	return &Runner{Options: o, applyEntry: (*rules.Engine).Apply, loading: newBudget(), saving: newBudget()}
 }
 
 // Job is the job of correlating a cluster.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -182,7 +183,11 @@ func TestDamagedCheckpointStillLeavesTheRules(t *testing.T) {
 	r := newRig(t)
 	r.delete("eve", 0, 10)
 	// Position 1 is the entry with the rules.
-	must.Do(r.takeLease().Save(t.Context(), store.Checkpoint{Position: 1, Snapshot: []byte("\x01nonsense")}))
+	nonsense := func(w io.Writer) error {
+		_, err := io.WriteString(w, "\x01nonsense")
+		return err
+	}
+	must.Do(must.Get(r.takeLease().Draft(t.Context(), store.Checkpoint{Position: 1}, nonsense)).Commit(t.Context()))
 	r.start()
 	r.awaitBulkDeletes("eve:1")
 	if r.damaged() != 1 || !strings.Contains(r.log.String(), "starting afresh") {
@@ -261,8 +266,8 @@ func TestStalledEngineShowsInTheWatchdog(t *testing.T) {
 
 func TestStopDoesNotWaitForEverForOtherClustersCheckpoints(t *testing.T) {
 	r := newRig(t)
-	for range maxAtOnce {
-		r.saving <- struct{}{}
+	for range maxSmallAtOnce {
+		r.saving.small <- struct{}{}
 	}
 	r.delete("eve", 0, 6)
 	stop, _ := r.start()
@@ -271,4 +276,21 @@ func TestStopDoesNotWaitForEverForOtherClustersCheckpoints(t *testing.T) {
 	r.start()
 	r.delete("eve", 6, 10)
 	r.awaitBulkDeletes("eve:1")
+}
+
+func TestOnlyOneLargeCheckpointIsWorkedOnAtATime(t *testing.T) {
+	r := newRig(t)
+	turn := r.newRun(r.takeLease(), &panicHistory{})
+	if turn.slots(r.saving) != r.saving.small {
+		t.Error("a new cluster counts as large")
+	}
+	large := func(w io.Writer) error {
+		_, err := w.Write(make([]byte, maxSmallBytes+1))
+		return err
+	}
+	must.Do(must.Get(turn.lease.Draft(t.Context(), store.Checkpoint{Position: 1}, large)).Commit(t.Context()))
+	// The next holder knows the size before it loads anything.
+	if slots := r.newRun(r.takeLease(), &panicHistory{}).slots(r.loading); cap(slots) != 1 {
+		t.Errorf("%d large checkpoints may be worked on at once", cap(slots))
+	}
 }

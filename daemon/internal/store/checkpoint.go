@@ -1,111 +1,194 @@
 package store
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"iter"
-	"slices"
+	"io"
 	"time"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 )
 
+// A snapshot is stored as one S2 stream, cut into chunks that each fit in a message. Saving and loading
+// hold one chunk in memory, however large the snapshot is.
+
 // ErrCorrupt marks a checkpoint that cannot be read and never will be.
 var ErrCorrupt = errors.New("damaged checkpoint")
 
-const maxSnapshot = 1 << 30
+const (
+	maxSnapshot = 1 << 30
+	// packedAtOnce is how much of a snapshot is compressed at a time. It is part of the format.
+	packedAtOnce = 128 << 10
+)
 
-// Checkpoint is an engine's state after the entry at Position.
+// Checkpoint says what a stored snapshot covers: an engine's state after the entry at Position.
 type Checkpoint struct {
 	Position uint64
 	Settled  time.Time
-	Snapshot []byte // nil before the first checkpoint
 }
 
-// Load returns the last checkpoint. With ErrCorrupt, it lacks only the snapshot.
-func (l *Lease) Load(ctx context.Context) (Checkpoint, error) {
+// SnapshotBytes is the size of the last checkpoint's snapshot, before compression. For one that an
+// earlier release wrote, it is the most that its chunks could hold.
+func (l *Lease) SnapshotBytes() int {
+	record := l.record.Load()
+	if record.Format < streamedLeaseFormat {
+		return len(record.Chunks) * l.store.maxMessage
+	}
+	return record.SnapshotBytes
+}
+
+// Load returns the last checkpoint. If there is a snapshot, it calls read with it. Unless the store is
+// to blame, an error of read's comes back wrapped with ErrCorrupt, and beside a valid Checkpoint.
+func (l *Lease) Load(ctx context.Context, read func(snapshot io.Reader) error) (Checkpoint, error) {
 	record := l.record.Load()
 	checkpoint := Checkpoint{Position: record.Position, Settled: record.Settled}
 	if len(record.Chunks) == 0 {
 		return checkpoint, nil
 	}
-	var packed []byte
-	for _, seq := range record.Chunks {
-		m, err := l.store.get(ctx, stateStream, selector{Seq: seq})
-		if err != nil {
-			return checkpoint, err
-		} else if m != nil {
-			packed = append(packed, m.data...)
-		}
+	chunks := &chunkReader{left: record.Chunks, wantCRC: record.CRC, fetch: func(seq uint64) (*message, error) {
+		return l.store.get(ctx, stateStream, selector{Seq: seq})
+	}}
+	snapshot, readErr := unpack(chunks, record.Format)
+	if readErr == nil {
+		readErr = read(snapshot)
+	}
+	if chunks.fetchErr != nil {
+		return checkpoint, chunks.fetchErr
 	}
 	// A later holder removes these chunks, and that is no damage.
-	if err := l.Verify(ctx); err != nil {
+	if err := l.Verify(ctx); err != nil || readErr == nil {
 		return checkpoint, err
 	}
-	var err error
-	checkpoint.Snapshot, err = unpack(packed, record.CRC)
-	return checkpoint, err
+	return checkpoint, fmt.Errorf("%w: %w", ErrCorrupt, readErr)
 }
 
-func unpack(packed []byte, crc uint32) ([]byte, error) {
-	if size, err := s2.DecodedLen(packed); err != nil || size > maxSnapshot || crc32.ChecksumIEEE(packed) != crc {
-		return nil, fmt.Errorf("%w: its checksum does not match", ErrCorrupt)
+func unpack(packed io.Reader, leaseFormat int) (io.Reader, error) {
+	if leaseFormat >= streamedLeaseFormat {
+		return s2.NewReader(packed, s2.ReaderMaxBlockSize(packedAtOnce)), nil
 	}
-	snapshot, err := s2.Decode(nil, packed)
+	// Earlier releases wrote one S2 block, which can only be read whole.
+	block, err := io.ReadAll(packed)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+		return nil, err
 	}
-	return snapshot, nil
+	if size, err := s2.DecodedLen(block); err != nil || size > maxSnapshot {
+		return nil, errors.New("its length is wrong")
+	}
+	snapshot, err := s2.Decode(nil, block)
+	return bytes.NewReader(snapshot), err
 }
 
-// Save replaces the checkpoint. The old one stands until the new one is whole, and takes up room
-// until RemoveOldCheckpoints.
-func (l *Lease) Save(ctx context.Context, checkpoint Checkpoint) error {
-	if len(checkpoint.Snapshot) > maxSnapshot {
-		return fmt.Errorf("the engine's state is over %d MiB", maxSnapshot>>20)
-	}
-	var chunks []uint64
-	var crc uint32
-	for chunk := range pack(checkpoint.Snapshot, l.store.maxMessage) {
-		seq, err := l.store.publish(ctx, &nats.Msg{Subject: l.subject("snapshot"), Data: chunk})
-		if err != nil {
-			return fmt.Errorf("writing a checkpoint: %w", err)
+// chunkReader reads a checkpoint's chunks as one. It checks their checksum before it gives out the last.
+type chunkReader struct {
+	fetch        func(seq uint64) (*message, error)
+	left         []uint64
+	unread       []byte
+	crc, wantCRC uint32
+	// fetchErr is set if the store did not answer, which says nothing of the checkpoint.
+	fetchErr error
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 {
+		if len(r.left) == 0 {
+			return 0, io.EOF
 		}
-		chunks, crc = append(chunks, seq), crc32.Update(crc, crc32.IEEETable, chunk)
+		m, err := r.fetch(r.left[0])
+		if err != nil {
+			r.fetchErr = err
+			return 0, err
+		} else if m == nil {
+			return 0, errors.New("a part of it is missing")
+		}
+		crc := crc32.Update(r.crc, crc32.IEEETable, m.data)
+		if len(r.left) == 1 && crc != r.wantCRC {
+			return 0, errors.New("its checksum does not match")
+		}
+		r.left, r.unread, r.crc = r.left[1:], m.data, crc
 	}
-	return l.update(ctx, func(r *leaseRecord) {
-		r.Position, r.Settled, r.Chunks, r.CRC = checkpoint.Position, checkpoint.Settled, chunks, crc
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// Draft is a checkpoint whose snapshot is stored but for its last chunk. Most have only that one, so
+// that drafting them waits for no disk.
+type Draft struct {
+	lease      *Lease
+	checkpoint Checkpoint
+	plainBytes int
+	chunks     []uint64
+	crc        uint32
+	open       []byte
+}
+
+// writerFunc makes an io.Writer of a function.
+type writerFunc func(p []byte) error
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	if err := f(p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// Draft begins a new checkpoint with the snapshot that write writes. The old one stands until Commit,
+// and takes up room until RemoveOldCheckpoints.
+func (l *Lease) Draft(ctx context.Context, checkpoint Checkpoint, write func(snapshot io.Writer) error) (*Draft, error) {
+	d := &Draft{lease: l, checkpoint: checkpoint}
+	toChunks := writerFunc(func(packed []byte) error { return d.add(ctx, packed) })
+	packer := s2.NewWriter(toChunks, s2.WriterConcurrency(1), s2.WriterBlockSize(packedAtOnce))
+	err := write(writerFunc(func(plain []byte) error {
+		if d.plainBytes += len(plain); d.plainBytes > maxSnapshot {
+			return fmt.Errorf("the engine's state is over %d MiB", maxSnapshot>>20)
+		}
+		_, err := packer.Write(plain)
+		return err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return d, packer.Close()
+}
+
+func (d *Draft) add(ctx context.Context, packed []byte) error {
+	if len(d.open)+len(packed) > d.lease.store.maxMessage {
+		if err := d.storeChunk(ctx); err != nil {
+			return err
+		}
+	}
+	d.open = append(d.open, packed...)
+	return nil
+}
+
+func (d *Draft) storeChunk(ctx context.Context) error {
+	if len(d.open) == 0 {
+		return nil
+	}
+	seq, err := d.lease.store.publish(ctx, &nats.Msg{Subject: d.lease.subject("snapshot"), Data: d.open})
+	if err != nil {
+		return fmt.Errorf("writing a checkpoint: %w", err)
+	}
+	d.chunks, d.crc, d.open = append(d.chunks, seq), crc32.Update(d.crc, crc32.IEEETable, d.open), d.open[:0]
+	return nil
+}
+
+// Commit makes the draft the lease's checkpoint.
+func (d *Draft) Commit(ctx context.Context) error {
+	if err := d.storeChunk(ctx); err != nil {
+		return err
+	}
+	return d.lease.update(ctx, func(r *leaseRecord) {
+		r.Format, r.Position, r.Settled = streamedLeaseFormat, d.checkpoint.Position, d.checkpoint.Settled
+		r.Chunks, r.CRC, r.SnapshotBytes = d.chunks, d.crc, d.plainBytes
 	})
 }
 
-// pack compresses a snapshot one chunk at a time, so that it is never in memory twice. Each chunk has
-// at most maxChunk bytes, and is valid until the next.
-//
-// Together the chunks are one S2 block. A block is its plain length followed by its content, and the
-// contents of several blocks may be joined under the sum of their lengths, as s2.ConcatBlocks does.
-func pack(snapshot []byte, maxChunk int) iter.Seq[[]byte] {
-	// This covers the length, and the few bytes that S2 adds to data that it cannot compress.
-	const overhead = 32
-	return func(yield func([]byte) bool) {
-		chunk := binary.AppendUvarint(nil, uint64(len(snapshot)))
-		var block []byte
-		for piece := range slices.Chunk(snapshot, maxChunk-overhead) {
-			block = s2.Encode(block, piece)
-			_, lengthSize := binary.Uvarint(block)
-			chunk = append(chunk, block[lengthSize:]...)
-			if !yield(chunk) {
-				return
-			}
-			chunk = chunk[:0]
-		}
-	}
-}
-
-// RemoveOldCheckpoints removes the checkpoints and the lease's records from before the last Save.
+// RemoveOldCheckpoints removes the checkpoints and the lease's records from before the last Commit.
 func (l *Lease) RemoveOldCheckpoints(ctx context.Context) error {
 	chunks := l.record.Load().Chunks
 	if len(chunks) == 0 {

@@ -11,8 +11,10 @@ import (
 // in a tag here is part of the format: add new ones freely, but never change or reuse one.
 
 const (
-	// format is the version of the streams' layout, headers and lease records.
+	// format is the version of the streams' layout and headers.
 	format = 1
+	// A lease record has format 1 until it names a checkpoint that is an S2 stream, and not one S2 block.
+	firstLeaseFormat, streamedLeaseFormat = 1, 2
 	// formatKey is where a stream's metadata has its format.
 	formatKey = "kubewitness.format"
 )
@@ -51,6 +53,8 @@ type leaseRecord struct {
 	// Chunks are the sequences of the messages that hold the compressed snapshot, and CRC is its checksum.
 	Chunks []uint64 `json:"chunks,omitempty"`
 	CRC    uint32   `json:"crc,omitempty"`
+	// SnapshotBytes is the snapshot's size before compression.
+	SnapshotBytes int `json:"snapshotBytes,omitempty"`
 
 	// Published has, by stream, the last output that subscribers were sent.
 	Published map[string]storedOutputID `json:"published,omitempty"`
@@ -70,8 +74,8 @@ func decodeLeaseRecord(data []byte) (leaseRecord, error) {
 	var version struct {
 		Format int `json:"format"`
 	}
-	if json.Unmarshal(data, &version) == nil && version.Format > format {
-		return leaseRecord{}, readable(version.Format)
+	if json.Unmarshal(data, &version) == nil && version.Format > streamedLeaseFormat {
+		return leaseRecord{}, readable(version.Format, streamedLeaseFormat)
 	}
 	var r leaseRecord
 	if json.Unmarshal(data, &r) != nil {
@@ -81,9 +85,9 @@ func decodeLeaseRecord(data []byte) (leaseRecord, error) {
 }
 
 // readable refuses a format that a later release wrote.
-func readable(found int) error {
-	if found > format {
-		return fmt.Errorf("stored in format %d by a newer kubewitness; this one reads format %d", found, format)
+func readable(found, newest int) error {
+	if found > newest {
+		return fmt.Errorf("stored in format %d by a newer kubewitness; this one reads format %d", found, newest)
 	}
 	return nil
 }

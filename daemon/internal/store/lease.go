@@ -83,7 +83,7 @@ func (s *Store) Acquire(ctx context.Context, name, holder string, atWork func(ho
 	}
 	l.record.Store(&found)
 	l.seq, l.Inherited = seq, seq > 0
-	return l, l.update(ctx, func(r *leaseRecord) { r.Format, r.Holder, r.Term = format, holder, l.term })
+	return l, l.update(ctx, func(r *leaseRecord) { r.Format, r.Holder, r.Term = max(r.Format, firstLeaseFormat), holder, l.term })
 }
 
 // AcquireAlone is Acquire for a replica that can have no rival, because NATS runs in its own process.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -28,18 +27,6 @@ func TestOldestOutputGoesFirstAndNoJournalEntryDoes(t *testing.T) {
 		if got := (limits{config.MaxBytes, config.MaxAge, config.Discard}); got != want {
 			t.Errorf("%s has %+v, want %+v", stream, got, want)
 		}
-	}
-}
-
-func TestCheckpointOverItsLimitLeavesTheLastOne(t *testing.T) {
-	ctx, lease := t.Context(), acquire(t, open(t), "a")
-	must.Do(lease.Save(ctx, Checkpoint{Position: 1, Snapshot: []byte("state")}))
-	// These bytes are never touched, so they take no memory.
-	if err := lease.Save(ctx, Checkpoint{Position: 2, Snapshot: make([]byte, maxSnapshot+1)}); err == nil || !strings.Contains(err.Error(), "1024 MiB") {
-		t.Errorf("got %v", err)
-	}
-	if got := must.Get(lease.Load(ctx)); got.Position != 1 {
-		t.Errorf("the checkpoint is at %d", got.Position)
 	}
 }
 

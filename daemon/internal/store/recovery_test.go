@@ -41,7 +41,7 @@ func TestJournalNeverGivesAPositionTwice(t *testing.T) {
 			}
 			lease := acquire(t, s, "a")
 			w := must.Get(lease.AlertWriter(ctx))
-			must.Do(errors.Join(w.Add(test.lastOutput, &rules.Output{Alerts: alerts("a")}), w.Flush(ctx), lease.Save(ctx, Checkpoint{Position: test.checkpoint})))
+			must.Do(errors.Join(w.Add(test.lastOutput, &rules.Output{Alerts: alerts("a")}), w.Flush(ctx), save(ctx, lease, test.checkpoint, nil)))
 
 			j := openJournal(t, s)
 			if got, want := must.Get(j.Append(ctx, "prod", nil)), max(test.checkpoint, test.lastOutput)+1; got != want {

@@ -1,19 +1,14 @@
 package store
 
 import (
-	"bytes"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/kubewitness/kubewitness/config"
@@ -61,7 +56,7 @@ func TestFormerHolderCanWriteNothing(t *testing.T) {
 	must.Do(oldHistory.Add(1, &rules.Output{Deletions: []rules.Deletion{{Resource: "pods"}}}))
 	for what, err := range map[string]error{
 		"alerts": oldAlerts.Flush(ctx), "history": oldHistory.Flush(ctx),
-		"checkpoint": old.Save(ctx, Checkpoint{Position: 9}), "release": old.Release(ctx),
+		"checkpoint": save(ctx, old, 9, nil), "release": old.Release(ctx),
 	} {
 		if !errors.Is(err, ErrFenced) {
 			t.Errorf("%s: got %v", what, err)
@@ -130,52 +125,15 @@ func TestAlertsAreListedAtTheirLatestRevision(t *testing.T) {
 	}
 }
 
-func TestCheckpointLargerThanAMessage(t *testing.T) {
-	ctx, s := t.Context(), open(t)
-	lease, snapshot := acquire(t, s, "a"), make([]byte, 5<<20)
-	for range 2 {
-		rand.Read(snapshot[:len(snapshot)-1<<20]) // The rest can be compressed.
-		must.Do(lease.Save(ctx, Checkpoint{Position: 42, Snapshot: snapshot}))
-	}
-	must.Do(lease.RemoveOldCheckpoints(ctx))
-	lease = acquire(t, s, "b")
-	if got := must.Get(lease.Load(ctx)); got.Position != 42 || !bytes.Equal(got.Snapshot, snapshot) {
-		t.Errorf("got position %d and %d bytes", got.Position, len(got.Snapshot))
-	}
-	if size := must.Get(s.info(ctx, stateStream, "")).State.Bytes; size > 6<<20 {
-		t.Errorf("the first checkpoint is still there: %d bytes", size)
-	}
-	must.Do(s.purge(ctx, stateStream, lease.subject("snapshot"), lease.record.Load().Chunks[1]))
-	if got, err := lease.Load(ctx); !errors.Is(err, ErrCorrupt) || got.Position != 42 {
-		t.Errorf("without a chunk, got position %d and %v", got.Position, err)
-	}
-}
-
-func TestChunksOfAnySizeUnpackAsOne(t *testing.T) {
-	snapshot := []byte(strings.Repeat("the same words ", 40) + strings.Repeat(rand.Text()+rand.Text(), 20))
-	for maxChunk := 40; maxChunk < len(snapshot)+50; maxChunk++ {
-		var packed []byte
-		for chunk := range pack(snapshot, maxChunk) {
-			if len(chunk) > maxChunk {
-				t.Fatalf("a chunk has %d bytes, of at most %d", len(chunk), maxChunk)
-			}
-			packed = append(packed, chunk...)
-		}
-		if got, err := unpack(packed, crc32.ChecksumIEEE(packed)); !bytes.Equal(got, snapshot) {
-			t.Fatalf("in chunks of %d: got %q, and %v", maxChunk, got, err)
-		}
-	}
-}
-
 func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	ctx, s := t.Context(), open(t)
-	const want = "stored in format 2 by a newer kubewitness"
-	must.Get(s.publish(ctx, &nats.Msg{Subject: statePrefix + "prod.lease", Data: []byte(`{"format":2,"holder":{}}`)}))
+	const want = "stored in format 9 by a newer kubewitness"
+	must.Get(s.publish(ctx, &nats.Msg{Subject: statePrefix + "prod.lease", Data: []byte(`{"format":9,"holder":{}}`)}))
 	if _, err := s.Acquire(ctx, "prod", "a", nil); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("lease: %v", err)
 	}
 	cfg := must.Get(s.info(ctx, historyStream, "")).Config
-	cfg.Metadata[formatKey] = "2"
+	cfg.Metadata[formatKey] = "9"
 	must.Get(s.js.UpdateStream(ctx, cfg))
 	if _, err := Open(ctx, s.js, s.limits, 0, nil); err == nil || !strings.Contains(err.Error(), historyStream+": "+want) {
 		t.Errorf("stream: %v", err)
@@ -350,22 +308,4 @@ func BenchmarkWho(b *testing.B) {
 			b.ReportMetric(float64(size)/total, "stored-B/deletion")
 		})
 	}
-}
-
-func FuzzCheckpoint(f *testing.F) {
-	f.Add(must.Get(json.Marshal(leaseRecord{Format: 1, Holder: "a", Chunks: []uint64{1}})), s2.Encode(nil, []byte("state state state")))
-	f.Fuzz(func(t *testing.T, head, packed []byte) {
-		if r, err := decodeLeaseRecord(head); err == nil && r.Format > format {
-			t.Errorf("read format %d", r.Format)
-		}
-		crc := crc32.ChecksumIEEE(packed)
-		if _, err := unpack(packed, crc+1); !errors.Is(err, ErrCorrupt) {
-			t.Errorf("a wrong checksum gives %v", err)
-		}
-		if size, _ := s2.DecodedLen(packed); size < 1<<20 {
-			if _, err := unpack(packed, crc); err != nil && !errors.Is(err, ErrCorrupt) {
-				t.Error(err)
-			}
-		}
-	})
 }

@@ -112,7 +112,7 @@ func (s *Store) checkFormat(ctx context.Context, stream jetstream.StreamConfig) 
 	if err != nil {
 		return errors.New("it exists, and kubewitness did not make it")
 	}
-	return readable(found)
+	return readable(found, format)
 }
 
 func (s *Store) ensureStream(ctx context.Context, stream jetstream.StreamConfig) error {
