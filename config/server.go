@@ -49,9 +49,8 @@ type WebhookTLS struct {
 type Admin struct {
 	Listen string `yaml:"listen"`
 	Token  Secret `yaml:"token"`
-	// Tokens are further credentials by name, each for reading or for changing. It is a pointer so that
-	// programs can go on comparing two Admin values with ==.
-	Tokens *NamedTokens `yaml:"tokens"`
+	// Tokens are further credentials, by name.
+	Tokens map[string]NamedToken `yaml:"tokens"`
 	// PublicURL is how people's browsers reach the admin port. Notifications link to the pages under it.
 	PublicURL string `yaml:"publicURL"`
 }

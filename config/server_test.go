@@ -33,7 +33,7 @@ func TestServerMistakes(t *testing.T) {
 		"nats: {url: 'nats://a', user: u}":                  "user and password go together",
 		"admin: {token: hunter2}":                           "admin.token: want fields",
 		"admin: {tokens: {a: hunter2}}":                     "admin.tokens.a: want fields",
-		"admin: {tokens: {a: {file: t}}}":                   "want access: read or access: change",
+		"admin: {tokens: {a: {file: t}}}":                   "want access: read, access: change or access: metrics",
 		"admin: {tokens: {a: {access: read}}}":              "give the file or the env",
 		"admin: {tokens: {admin: {file: t, access: read}}}": "choose another",
 		"admin: {tokens: {a b: {file: t, access: read}}}":   "a token's name is",

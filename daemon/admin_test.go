@@ -2,10 +2,13 @@ package daemon_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/kubewitness/kubewitness/api/access"
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
@@ -99,7 +102,8 @@ func TestAdminGuard(t *testing.T) {
 		} else if name != "" {
 			r.Header.Set(name, value)
 		}
-		admin.Handler(admin.Options{Loopback: c.loopback, Tokens: (&config.Admin{Token: c.token}).AllTokens(), Metrics: open, Silences: open,
+		gate := access.NewGate(func() *config.Admin { return &config.Admin{Token: c.token} }, c.loopback, nil, slog.New(slog.DiscardHandler))
+		admin.Handler(admin.Options{Gate: gate, Metrics: open, NamelessMetrics: open, Silences: open,
 			Connected: func() bool { return true }, Ready: func() error { return nil }}).ServeHTTP(w, r)
 		if w.Code != c.want {
 			t.Errorf("%+v: got %d", c, w.Code)

@@ -8,7 +8,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -58,8 +57,7 @@ type Daemon struct {
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
 
-	sourceMetrics  *source.Metrics
-	metricsHandler http.Handler
+	sourceMetrics *source.Metrics
 
 	started  atomic.Bool
 	stopping atomic.Bool

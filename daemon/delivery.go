@@ -15,12 +15,8 @@ import (
 func (d *Daemon) addDelivery(context.Context) error {
 	options := sinks.Options{
 		JS: d.broker.JS, AlertStream: store.AlertStream, IncidentStream: store.IncidentStream, Replicas: d.store.Replicas,
-		Config: func() *config.Config { return d.cfg }, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
+		Config: func() *config.Config { return d.rules.Current().Config }, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
 		Actions: d.recorder, Reader: lookup.New(d.answers), Correlating: d.correlating,
-	}
-	// A config that a program has filled in comes from no file, and a reload must not empty it.
-	if d.cfg.Path() != "" {
-		options.Config = func() *config.Config { return d.rules.Current().Config }
 	}
 	deliver := func(ctx context.Context, _ *store.Lease) error { return sinks.Run(ctx, options) }
 	d.fleet.Add(fleet.Job{Name: store.JobLease("delivery"), Stage: fleet.Delivering, Work: fleet.UntilStopped(deliver)})

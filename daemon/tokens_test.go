@@ -93,7 +93,7 @@ func TestWhoComesFromTheToken(t *testing.T) {
 	// One token's file is lost, and another is rotated.
 	must.Do(os.Remove(dir + "/alice.token"))
 	writeFile(dir, "admin.token", "rotated-secret")
-	if err := d.as("admin", http.MethodDelete, silence.Path+"/"+added.ID, "").is(503, "cannot read"); err != nil {
+	if err := d.as("admin", http.MethodDelete, silence.Path+"/"+added.ID, "").is(401, "missing or wrong"); err != nil {
 		t.Errorf("the old token: %v", err)
 	}
 	if err := d.as("rotated", http.MethodDelete, silence.Path+"/"+added.ID, "").is(204, ""); err != nil {

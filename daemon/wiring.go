@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api/access"
+
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
@@ -33,7 +35,7 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 	if d.rules, err = ruleset.Load(d.cfg, d.health, d.log); err != nil {
 		return err
 	}
-	if err := admin.Tokens(d.cfg.Admin.AllTokens()).Check(); err != nil {
+	if err := access.Check(&d.cfg.Admin, d.log); err != nil {
 		return err
 	}
 	d.listers = map[string]runner.Lister{}
@@ -89,13 +91,11 @@ func (d *Daemon) openIngest(context.Context) error {
 
 // addCorrelation adds a job for each cluster that is known now, and for each that appears later.
 func (d *Daemon) addCorrelation(ctx context.Context) error {
-	var engineMetrics *metrics.Metrics
-	engineMetrics, d.metricsHandler = metrics.New(d.registry), metrics.Handler(d.registry)
 	d.runner = runner.New(runner.Options{
 		Journal: d.journal, Rules: d.rules, Listers: d.listers,
 		IsFailing: d.fleet.IsFailing, ClockOffset: d.fleet.ClockOffset,
 		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
-		Metrics: engineMetrics, Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
+		Metrics: metrics.New(d.registry), Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
 	})
 	d.addClusters(slices.Collect(maps.Keys(d.listers)))
 	d.addClusters(d.journal.NewClusters())
@@ -136,14 +136,16 @@ func (d *Daemon) runFleet(context.Context) error {
 
 func (d *Daemon) serveAdmin(context.Context) error {
 	loopback := config.Loopback(d.adminPort.Addr().String())
-	tokens := d.cfg.Admin.AllTokens()
-	if !loopback && len(tokens) == 0 {
-		d.log.Warn("the admin port is not on loopback and has no token, so it serves only metrics and health")
+	settings := func() *config.Admin { return &d.rules.Current().Config.Admin }
+	gate := access.NewGate(settings, loopback, admin.Sessions{JS: d.broker.JS, Replicas: d.store.Replicas}, d.log)
+	if _, err := gate.Identify(""); errors.Is(err, access.ErrClosed) {
+		d.log.Warn("the admin port has no token, and is off loopback or has a publicURL; it serves only health, and the metrics that name nobody")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
-		Tokens: tokens, Loopback: loopback, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
+		Gate: gate, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
 		Connected: d.broker.JS.Conn().IsConnected,
-		Ready:     d.ready, Live: d.watchdog.Check, Metrics: d.metricsHandler, Silences: d.silences.Handler(),
+		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),
+		Metrics: metrics.Handler(d.registry), NamelessMetrics: metrics.Handler(metrics.Nameless(d.registry)),
 	}))
 	return nil
 }

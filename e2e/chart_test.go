@@ -131,6 +131,18 @@ spec:
 			t.Errorf("values were lost: %+v, rules %v", cfg.Server, set.Names())
 		}
 
+		// Prometheus gets a token that is good only for metrics, and an upgrade keeps it.
+		monitor := must.Get(admin.Get().AbsPath("/apis/monitoring.coreos.com/v1/namespaces/full/servicemonitors/kubewitness").DoRaw(t.Context()))
+		token := func() string {
+			return string(must.Get(admin.Secrets("full").Get(t.Context(), "kubewitness-metrics")).Data["token"])
+		}
+		first := token()
+		run(t, helm, "upgrade", "kubewitness", chart, "--kubeconfig", kubeconfig, "--namespace", "full", "--reuse-values")
+		if len(first) < 32 || token() != first || cfg.Admin.Tokens["service-monitor"].Access != config.MetricsAccess ||
+			!strings.Contains(string(monitor), `"credentials":{"key":"token","name":"kubewitness-metrics"}`) {
+			t.Errorf("the token has %d bytes, the daemon has %v, and the monitor is %s", len(first), cfg.Admin.Tokens, monitor)
+		}
+
 		dashboard, err := admin.ConfigMaps("full").Get(t.Context(), "kubewitness-deletions")
 		must.OK(t, err)
 		if dashboard.Data["kubewitness-deletions.json"] != read(t, "deploy/grafana/dashboards/deletions.json") {

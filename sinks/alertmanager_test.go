@@ -255,7 +255,7 @@ func TestAlertmanagerIsToldWhoAcknowledgedOrExpectedAnIncident(t *testing.T) {
 	must.Get(r.record.Act(t.Context(), inc.ID, incident.Acknowledge, incident.Mark{By: "bob"}))
 	hasMarks("bob", "")
 	must.Get(r.record.Act(t.Context(), inc.ID, incident.MarkExpected, incident.Mark{By: "oncall", Claimed: "ann"}))
-	hasMarks("bob", "oncall (claims to be ann)")
+	hasMarks("bob", "oncall")
 }
 
 func TestAlertmanagerCanRouteByANamespacesOwner(t *testing.T) {

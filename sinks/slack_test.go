@@ -300,8 +300,8 @@ func TestActionFromElsewhereShowsInSlack(t *testing.T) {
 	if _, err := r.record.Act(t.Context(), "incident-eve", incident.Acknowledge, incident.Mark{By: "oncall", Claimed: "ann", Via: "cli"}); err != nil {
 		t.Fatal(err)
 	}
-	r.message("Acknowledged by `oncall (claims to be ann)`")
-	r.reply(m, "oncall (claims to be ann) acknowledged this.")
+	r.message("Acknowledged by `oncall`")
+	r.reply(m, "oncall acknowledged this.")
 }
 
 func TestAButtonWorksBeforeSlackHasAnswered(t *testing.T) {

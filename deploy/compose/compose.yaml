@@ -13,7 +13,7 @@ services:
       - --nats-url=nats://nats:4222
     environment:
       - KUBEWITNESS_SLACK_WEBHOOK_URL
-      - KUBEWITNESS_ADMIN_TOKEN
+      - KUBEWITNESS_ADMIN_TOKEN=${KUBEWITNESS_ADMIN_TOKEN:?set it to a long random text}
     read_only: true
     restart: on-failure
     depends_on: [nats]
@@ -27,6 +27,7 @@ services:
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
+    secrets: [token]
     volumes:
       - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
       - ../prometheus/rules.yaml:/etc/prometheus/rules.yaml:ro
@@ -40,6 +41,8 @@ services:
       - ./grafana-datasource.yaml:/etc/grafana/provisioning/datasources/kubewitness.yaml:ro
       - ./grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/kubewitness.yaml:ro
       - ../grafana/dashboards:/etc/grafana/dashboards:ro
+secrets:
+  token: {environment: KUBEWITNESS_ADMIN_TOKEN}
 volumes:
   kubewitness:
   nats:

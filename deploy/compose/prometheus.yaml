@@ -4,5 +4,6 @@ global:
 rule_files: [rules.yaml]
 scrape_configs:
   - job_name: kubewitness
+    authorization: {credentials_file: /run/secrets/token}
     static_configs:
       - targets: ["kubewitness:9780"]

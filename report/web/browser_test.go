@@ -148,9 +148,9 @@ func (f *fixture) save(t *testing.T, id string) string {
 
 func TestInABrowser(t *testing.T) {
 	f := &fixture{browser: startBrowser(t), reader: stories.Reader(time.Now(), 300)}
-	f.open = serve(t, Handler(Options{Reader: f.reader, Loopback: true, Tokens: withTokens()}))
+	f.open = serve(t, Handler(Options{Reader: f.reader, Gate: openGate()}))
 	// The prefix is what a proxy would add.
-	f.locked = serve(t, http.StripPrefix("/witness", Handler(Options{Reader: f.reader, Tokens: withTokens(testToken)}))) + "/witness"
+	f.locked = serve(t, http.StripPrefix("/witness", Handler(Options{Reader: f.reader, Gate: lockedGate(t)}))) + "/witness"
 	for name, test := range map[string]func(*testing.T, *tab){
 		"list, filter, open and search by keyboard": f.browseByKeyboard,
 		"who deleted this":                          f.findWhoDeleted,
@@ -256,7 +256,7 @@ func (f *fixture) showMarkupAsText(t *testing.T, p *tab) {
 
 func (f *fixture) searchAHugeIncident(t *testing.T, p *tab) {
 	huge := &fixture{reader: stories.Reader(time.Now(), 100_000)}
-	served := serve(t, Handler(Options{Reader: huge.reader, Loopback: true, Tokens: withTokens()})) + "/incidents/" + stories.Huge
+	served := serve(t, Handler(Options{Reader: huge.reader, Gate: openGate()})) + "/incidents/" + stories.Huge
 	for _, address := range []string{huge.save(t, stories.Huge), served} {
 		p.open(address)
 		p.await("[role=status]", "1 to 25 of 100,000")

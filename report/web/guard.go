@@ -1,9 +1,11 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 
-	"github.com/kubewitness/kubewitness/api"
+	"github.com/kubewitness/kubewitness/api/access"
+
 	"github.com/kubewitness/kubewitness/config"
 )
 
@@ -23,15 +25,22 @@ func (s *server) keepOtherSitesOut(next http.Handler) http.Handler {
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 		switch {
-		case s.Loopback && !config.Loopback(r.Host):
+		case s.Gate.Loopback && !config.Loopback(r.Host):
 			// A site that has pointed its own name at 127.0.0.1 counts as the same origin, but sends that name.
-			api.Fail(w, http.StatusForbidden, "on loopback, the Host header must be localhost or a loopback address")
+			s.turnAway(w, r, access.ErrForeignHost)
 		case forms.Check(r) != nil, embeddedElsewhere(r):
-			api.Fail(w, http.StatusForbidden, "another site may link to these pages, but may not read, frame or post to them")
+			s.turnAway(w, r, errors.New("another site may link to these pages, but may not read, frame or post to them"))
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func (s *server) turnAway(w http.ResponseWriter, r *http.Request, reason error) {
+	s.Gate.Refused(r, reason)
+	f := newFrame(r)
+	f.Bare = true
+	respond(w, http.StatusForbidden, message(f, "These pages are closed", reason.Error()))
 }
 
 // embeddedElsewhere reports whether another site wants a page for itself, by a script or in a frame.

@@ -1,24 +1,16 @@
 package web
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
+	"errors"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/api/access"
 )
 
-// A sign-in is a cookie that holds its own expiry, signed with the token that was given. The daemon
-// keeps nothing, so any replica accepts it, and changing a token ends every sign-in that used it. The
-// cookie is not the token: it opens these pages, and never the API.
+// The cookie holds the secret of a session. Package access says what that allows, and when it ends.
 const (
 	cookieName   = "kubewitness-sign-in"
-	signInLasts  = 7 * 24 * time.Hour
 	maxFormBytes = 16 << 10
 )
 
@@ -38,32 +30,44 @@ func newSignInPage(f frame, next string) *signInPage {
 // address that was asked for, so that a link from Slack still leads to its incident afterwards.
 func (s *server) admit(w http.ResponseWriter, r *http.Request) (frame, bool) {
 	f := newFrame(r)
-	tokens, ok := s.tokens(w, f)
-	if !ok {
+	token := tokenInHeader(r)
+	_, refusal := s.Gate.IdentifyReader(token)
+	if errors.Is(refusal, access.ErrClosed) {
+		s.turnAway(w, r, refusal)
 		return f, false
 	}
-	f.SignedIn = hasCookie(r, tokens, f.Now)
-	if len(tokens) == 0 || f.SignedIn || findToken(tokens, tokenInHeader(r)) != "" {
+	for _, secret := range secrets(r) {
+		name, err := s.Gate.SignedIn(r.Context(), secret)
+		if err != nil && refusal != nil {
+			unavailable(w, f, err)
+			return f, false
+		}
+		f.SignedIn = f.SignedIn || name != ""
+	}
+	if refusal == nil || f.SignedIn {
 		return f, true
+	}
+	// Someone who has not yet tried to sign in has not been refused.
+	if token != "" || len(secrets(r)) > 0 {
+		s.Gate.Refused(r, refusal)
 	}
 	refuse(w, newSignInPage(f, strings.TrimPrefix(r.URL.RequestURI(), "/")))
 	return f, false
 }
 
-// tokens gives the admin tokens. If the pages must stay shut, it answers the request and reports false.
-func (s *server) tokens(w http.ResponseWriter, f frame) ([]string, bool) {
-	tokens, err := s.Tokens()
-	f.Bare = true
-	switch {
-	case err != nil:
-		respond(w, http.StatusServiceUnavailable, message(f, "Try again in a moment", "the daemon cannot read its admin tokens"))
-	case len(tokens) == 0 && !s.Loopback:
-		respond(w, http.StatusForbidden, message(f, "These pages are closed",
-			"off loopback they need a token to sign in with; give the daemon admin.token or $"+config.AdminTokenVariable))
-	default:
-		return tokens, true
+// secrets gives the values of our cookie. A browser sends several if daemons share a host name below different paths.
+func secrets(r *http.Request) (values []string) {
+	const most = 4
+	cookies := r.CookiesNamed(cookieName)
+	for _, cookie := range cookies[:min(len(cookies), most)] {
+		values = append(values, cookie.Value)
 	}
-	return nil, false
+	return values
+}
+
+func unavailable(w http.ResponseWriter, f frame, err error) {
+	f.Bare = true
+	respond(w, http.StatusServiceUnavailable, message(f, "Try again in a moment", err.Error()))
 }
 
 func refuse(w http.ResponseWriter, p *signInPage) {
@@ -77,64 +81,35 @@ func tokenInHeader(r *http.Request) string {
 	if _, password, ok := r.BasicAuth(); ok {
 		return password
 	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return token
-	}
-	return ""
-}
-
-// findToken returns the token that was given, or "" if it is none of ours. It compares digests, so
-// that the time it takes tells nothing about a token.
-func findToken(tokens []string, given string) string {
-	digest := sha256.Sum256([]byte(strings.TrimSpace(given)))
-	for _, token := range tokens {
-		if want := sha256.Sum256([]byte(token)); hmac.Equal(digest[:], want[:]) {
-			return token
-		}
-	}
-	return ""
-}
-
-// cookieValue signs an expiry, which is in Unix seconds.
-func cookieValue(token string, expiry int64) string {
-	expires := strconv.FormatInt(expiry, 10)
-	mac := hmac.New(sha256.New, []byte(token))
-	mac.Write([]byte(cookieName + " until " + expires))
-	return expires + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-func hasCookie(r *http.Request, tokens []string, now time.Time) bool {
-	for _, cookie := range r.CookiesNamed(cookieName) {
-		expires, _, _ := strings.Cut(cookie.Value, ".")
-		expiry, err := strconv.ParseInt(expires, 10, 64)
-		signedIt := func(token string) bool {
-			return token != "" && hmac.Equal([]byte(cookie.Value), []byte(cookieValue(token, expiry)))
-		}
-		if err == nil && now.Unix() < expiry && slices.ContainsFunc(tokens, signedIt) {
-			return true
-		}
-	}
-	return false
+	return access.Bearer(r)
 }
 
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 	f := newFrame(r)
-	tokens, ok := s.tokens(w, f)
-	if !ok {
-		return
-	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-	token, next := findToken(tokens, r.PostFormValue("token")), r.PostFormValue("next")
-	if token == "" {
-		f.Problem = "That is not one of this daemon's tokens."
+	secret, err := s.Gate.SignIn(r, r.PostFormValue("token"))
+	next := r.PostFormValue("next")
+	switch {
+	case errors.Is(err, access.ErrNoToken):
+		f.Problem = "That is not one of this daemon's tokens for reading."
 		refuse(w, newSignInPage(f, next))
-		return
+	case errors.Is(err, access.ErrClosed):
+		redirect(w, next) // That page says why.
+	case err != nil:
+		unavailable(w, f, err)
+	default:
+		setCookie(w, r, secret, int(access.SessionLasts.Seconds()))
+		redirect(w, next)
 	}
-	setCookie(w, r, cookieValue(token, f.Now.Add(signInLasts).Unix()), int(signInLasts.Seconds()))
-	redirect(w, next)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
+func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
+	for _, secret := range secrets(r) {
+		if err := s.Gate.SignOut(r, secret); err != nil {
+			unavailable(w, newFrame(r), err)
+			return
+		}
+	}
 	setCookie(w, r, "", -1)
 	redirect(w, "")
 }

@@ -8,22 +8,19 @@ package web
 import (
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/kubewitness/kubewitness/api/access"
 
 	"github.com/kubewitness/kubewitness/history/lookup"
 )
-
-// Routes are the patterns at which Handler must be mounted.
-var Routes = []string{"/{$}", "/incidents", "/incidents/{id}", "/deletions", "/sign-in", "/sign-out"}
 
 // Options are what the pages need.
 type Options struct {
 	// Reader must itself limit how many questions it answers at once, and for how long.
 	Reader lookup.Reader
-	// Loopback is true if only this machine can connect.
-	Loopback bool
-	// Tokens gives the current values of all admin tokens. With none, the pages are open on loopback
-	// and closed anywhere else.
-	Tokens func() ([]string, error)
+	Gate   *access.Gate
 }
 
 type server struct{ Options }
@@ -39,8 +36,20 @@ func Handler(o Options) http.Handler {
 	mux.Handle("GET /deletions", s.private(s.deletions))
 	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "") })
 	mux.HandleFunc("POST /sign-in", s.signIn)
-	mux.HandleFunc("POST /sign-out", signOut)
+	mux.HandleFunc("POST /sign-out", s.signOut)
+	mux.HandleFunc("GET /", elsewhere)
 	return s.keepOtherSitesOut(mux)
+}
+
+// elsewhere answers at an address that has no page. It tells nothing that needs a sign-in.
+func elsewhere(w http.ResponseWriter, r *http.Request) {
+	f := newFrame(r)
+	if path, hadSlash := strings.CutSuffix(r.URL.EscapedPath(), "/"); hadSlash {
+		target := url.URL{RawQuery: r.URL.RawQuery}
+		redirect(w, f.Root+strings.TrimPrefix(path, "/")+target.String())
+		return
+	}
+	respond(w, http.StatusNotFound, message(f, "Not found", "there is no page at this address"))
 }
 
 // private serves a page to those who may read.

@@ -1,21 +1,59 @@
 package web
 
 import (
-	"errors"
+	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api/access"
+	"github.com/kubewitness/kubewitness/config"
+
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/internal/testenv/stories"
 )
 
 const testToken = "a-token-for-reading"
 
-func withTokens(tokens ...string) func() ([]string, error) {
-	return func() ([]string, error) { return tokens, nil }
+// sessionMap stands in for JetStream, with which the daemon's own tests sign in and out.
+type sessionMap struct{ records sync.Map }
+
+func (s *sessionMap) Put(_ context.Context, key string, record []byte) error {
+	s.records.Store(key, record)
+	return nil
+}
+
+func (s *sessionMap) Get(_ context.Context, key string) ([]byte, error) {
+	value, _ := s.records.Load(key)
+	record, _ := value.([]byte)
+	return record, nil
+}
+
+func (s *sessionMap) Remove(_ context.Context, key string) error {
+	s.records.Delete(key)
+	return nil
+}
+
+func newGate(admin *config.Admin, loopback bool) *access.Gate {
+	return access.NewGate(func() *config.Admin { return admin }, loopback, &sessionMap{}, slog.New(slog.DiscardHandler))
+}
+
+// openGate needs no token.
+func openGate() *access.Gate { return newGate(&config.Admin{}, true) }
+
+// lockedGate needs testToken. The token "for-metrics" opens no page.
+func lockedGate(t *testing.T) *access.Gate {
+	t.Setenv("PAGES_TOKEN", testToken)
+	t.Setenv("METRICS_TOKEN", "for-metrics")
+	return newGate(&config.Admin{Tokens: map[string]config.NamedToken{
+		"pages":      {Secret: config.Secret{Env: "PAGES_TOKEN"}, Access: config.ReadAccess},
+		"prometheus": {Secret: config.Secret{Env: "METRICS_TOKEN"}, Access: config.MetricsAccess},
+	}}, false)
 }
 
 // ask sends a request to a handler. Headers are given as a name and a value in turn. With a form it is a POST.
@@ -37,7 +75,7 @@ func ask(h http.Handler, target string, form url.Values, headers ...string) *htt
 }
 
 func TestPagesAnswerOrSayWhyNot(t *testing.T) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 120), Loopback: true, Tokens: withTokens()})
+	h := Handler(Options{Reader: stories.Reader(time.Now(), 120), Gate: openGate()})
 	for _, c := range []struct {
 		target string
 		code   int
@@ -55,6 +93,7 @@ func TestPagesAnswerOrSayWhyNot(t *testing.T) {
 		{"/incidents/" + stories.Huge + "?q=none&page=-1", 200, "No object matches"},
 		{"/incidents/5", 400, "More than one"},
 		{"/incidents/ffff", 404, "No incident has the ID"},
+		{"/no/such/page", 404, "no page at this address"},
 		{"/deletions?name=deploy/cart", 200, "alice@example.com"},
 		{"/deletions?name=nothing", 200, "No such deletion"},
 	} {
@@ -66,7 +105,7 @@ func TestPagesAnswerOrSayWhyNot(t *testing.T) {
 }
 
 func TestAnotherSiteMayOnlyLink(t *testing.T) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 0), Loopback: true, Tokens: withTokens()})
+	h := Handler(Options{Reader: stories.Reader(time.Now(), 0), Gate: openGate()})
 	from := func(site, mode, dest string) []string {
 		return []string{"Sec-Fetch-Site", site, "Sec-Fetch-Mode", mode, "Sec-Fetch-Dest", dest}
 	}
@@ -96,29 +135,32 @@ func TestAnotherSiteMayOnlyLink(t *testing.T) {
 
 func TestWhoMayRead(t *testing.T) {
 	reader := stories.Reader(time.Now(), 0)
-	cookie := func(token string, lasts time.Duration) []string {
-		return []string{"Cookie", cookieName + "=" + cookieValue(token, time.Now().Add(lasts).Unix())}
-	}
+	locked := lockedGate(t)
 	proxied := httptest.NewRequest(http.MethodGet, "/", nil)
 	proxied.SetBasicAuth("alice@example.com", testToken)
-	both := withTokens("another-token", testToken)
+	cookie := func() []string {
+		return []string{"Cookie", cookieName + "=" + must.Get(locked.SignIn(proxied, testToken))}
+	}
+	ended := cookie()
+	ask(Handler(Options{Gate: locked}), "/sign-out", url.Values{}, ended...)
 	for name, c := range map[string]struct {
-		tokens  func() ([]string, error)
+		gate    *access.Gate
 		headers []string
 		code    int
 	}{
-		"no token is set":          {withTokens(), nil, 403},
-		"no token can be read":     {func() ([]string, error) { return nil, errors.New("gone") }, nil, 503},
-		"nothing is given":         {both, nil, 401},
-		"a wrong token":            {both, []string{"Authorization", "Bearer wrong"}, 401},
-		"a bearer token":           {both, []string{"Authorization", "Bearer " + testToken}, 200},
-		"a proxy's password":       {both, []string{"Authorization", proxied.Header.Get("Authorization")}, 200},
-		"a sign-in":                {both, cookie(testToken, time.Hour), 200},
-		"a sign-in that has ended": {both, cookie(testToken, -time.Hour), 401},
-		"a token that was changed": {both, cookie("the-old-token", time.Hour), 401},
+		"no token is set":          {newGate(&config.Admin{}, false), nil, 403},
+		"no token behind a proxy":  {newGate(&config.Admin{PublicURL: "https://witness.example"}, true), nil, 403},
+		"nothing is given":         {locked, nil, 401},
+		"a wrong token":            {locked, []string{"Authorization", "Bearer wrong"}, 401},
+		"a token for metrics":      {locked, []string{"Authorization", "Bearer for-metrics"}, 401},
+		"a bearer token":           {locked, []string{"Authorization", "Bearer " + testToken}, 200},
+		"a proxy's password":       {locked, []string{"Authorization", proxied.Header.Get("Authorization")}, 200},
+		"a sign-in":                {locked, cookie(), 200},
+		"a sign-in that has ended": {locked, ended, 401},
+		"a made-up cookie":         {locked, []string{"Cookie", cookieName + "=x"}, 401},
 	} {
 		for _, target := range []string{"/", "/incidents", "/incidents/" + stories.Shop, "/deletions"} {
-			w := ask(Handler(Options{Reader: reader, Tokens: c.tokens}), target, nil, c.headers...)
+			w := ask(Handler(Options{Reader: reader, Gate: c.gate}), target, nil, c.headers...)
 			if w.Code != c.code || strings.Contains(w.Body.String(), "alice@example.com") != (c.code == 200) {
 				t.Errorf("%s: %s gave %d, want %d", name, target, w.Code, c.code)
 			}
@@ -127,7 +169,7 @@ func TestWhoMayRead(t *testing.T) {
 }
 
 func TestSigningInStaysOnThisSiteAndKeepsTheTokenOutOfTheCookie(t *testing.T) {
-	h := Handler(Options{Tokens: withTokens(testToken)})
+	h := Handler(Options{Gate: lockedGate(t)})
 	for _, next := range []string{"incidents/abc?q=x", "/other.example", "//other.example", "https://other.example"} {
 		w := ask(h, "/sign-in", url.Values{"token": {testToken + "\n"}, "next": {next}}, "Origin", "https://localhost")
 		target, err := (&url.URL{Scheme: "https", Host: "localhost", Path: "/sign-in"}).Parse(w.Header().Get("Location"))
@@ -156,7 +198,7 @@ func TestALongPauseIsCutOutOfTheScale(t *testing.T) {
 }
 
 func BenchmarkAnIncidentOf100000Objects(b *testing.B) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 100_000), Loopback: true, Tokens: withTokens()})
+	h := Handler(Options{Reader: stories.Reader(time.Now(), 100_000), Gate: openGate()})
 	for b.Loop() {
 		if w := ask(h, "/incidents/"+stories.Huge+"?q=job-09999", nil); w.Code != http.StatusOK {
 			b.Fatal(w.Code)

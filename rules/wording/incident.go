@@ -113,9 +113,15 @@ func Silencer(by, author string) *incident.Mark {
 	return &incident.Mark{By: by, Claimed: author}
 }
 
-// Marker names who took an action. A name that nothing confirms is said to be a claim.
+// These stand for callers whose credential names no one person.
+const (
+	SharedToken = "admin"
+	NoToken     = "anonymous"
+)
+
+// Marker names who took an action. Where the credential names nobody, it adds the name that was given, as a claim.
 func Marker(m *incident.Mark) string {
-	if m.Claimed != "" && m.Claimed != m.By {
+	if m.Claimed != "" && m.Claimed != m.By && (m.By == SharedToken || m.By == NoToken) {
 		return fmt.Sprintf("%s (claims to be %s)", m.By, m.Claimed)
 	}
 	return m.By

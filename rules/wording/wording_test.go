@@ -42,7 +42,8 @@ func TestWords(t *testing.T) {
 		{Person("kubernetes-admin", session), "alice (as kubernetes-admin)"},
 		{Person("arn:aws:sts::1:assumed-role/admin/alice", session), "alice (as admin)"},
 		{Person("system:serviceaccount:ci:runner", map[string]string{"authentication.kubernetes.io/pod-name": "x"}), "system:serviceaccount:ci:runner"},
-		{Marker(&incident.Mark{By: "on-call", Claimed: "bob"}), "on-call (claims to be bob)"},
+		{Marker(&incident.Mark{By: "on-call", Claimed: "bob"}), "on-call"},
+		{Marker(&incident.Mark{By: SharedToken, Claimed: "bob"}), "admin (claims to be bob)"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %q, want %q", c[0], c[1])

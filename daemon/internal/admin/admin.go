@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/http/pprof"
 
+	"github.com/kubewitness/kubewitness/api/access"
+
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/report/web"
@@ -14,17 +16,16 @@ import (
 
 // Options are the admin port's parts.
 type Options struct {
-	Tokens Tokens
-	// Loopback is true if only this machine can connect.
-	Loopback bool
+	Gate *access.Gate
 	// Reader answers questions, and Recorder takes actions on incidents.
 	Reader    lookup.Reader
 	Recorder  actions.Recorder
 	Connected func() bool // to NATS
 	// Live says why the daemon needs a restart, and Ready why it should get no batches now.
 	Live, Ready func() error
-	Metrics     http.Handler
-	Silences    http.Handler
+	// Metrics are all of them, and NamelessMetrics those that name nobody.
+	Metrics, NamelessMetrics http.Handler
+	Silences                 http.Handler
 }
 
 // Handler serves all of the port's routes.
@@ -48,16 +49,15 @@ func Handler(o Options) http.Handler {
 
 	public := http.NewServeMux()
 	public.Handle("/", o.authorize(private))
-	public.Handle("GET /metrics", o.Metrics)
+	public.HandleFunc("GET /metrics", o.metrics)
 	public.Handle("GET /healthz", probe(o.Live))
 	public.Handle("GET /readyz", probe(o.Ready))
 
 	// The pages guard themselves, since a link on another site must be able to open them.
 	all := http.NewServeMux()
-	all.Handle("/", o.keepPagesOut(public))
-	pages := web.Handler(web.Options{Reader: o.Reader, Loopback: o.Loopback, Tokens: o.Tokens.Values})
-	for _, route := range web.Routes {
-		all.Handle(route, pages)
+	all.Handle("/", web.Handler(web.Options{Reader: o.Reader, Gate: o.Gate}))
+	for _, route := range []string{"/api/", "/debug/", "/metrics", "/healthz", "/readyz"} {
+		all.Handle(route, o.keepPagesOut(public))
 	}
 	return all
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/api/access"
+
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/guard"
@@ -24,11 +26,11 @@ func (o *Options) keepPagesOut(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case guard.FromWebPage(r):
-			api.Fail(w, http.StatusForbidden, "web pages may not use the admin port")
-		case o.Loopback && r.Host != "" && !config.Loopback(r.Host):
+			o.turnAway(w, r, http.StatusForbidden, errors.New("web pages may not use the admin port"))
+		case o.Gate.Loopback && r.Host != "" && !config.Loopback(r.Host):
 			// A page whose own name has been pointed at 127.0.0.1 sends no Origin, but does send that name.
 			// A request with no name at all is from no browser. HAProxy's health check is one.
-			api.Fail(w, http.StatusForbidden, "on loopback, the Host header must be localhost or a loopback address")
+			o.turnAway(w, r, http.StatusForbidden, access.ErrForeignHost)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -37,29 +39,24 @@ func (o *Options) keepPagesOut(next http.Handler) http.Handler {
 
 // authorize lets a request through if its credential allows it, and notes the caller in its context.
 //
-// It goes by where the port listens, not by where a request seems to come from: behind a proxy or a
-// sidecar, every request comes from loopback. It judges a reading token by the request's method and
-// not by a list of routes, so a route that is added later is closed to changes too.
+// It judges a reading token by the request's method and not by a list of routes, so a route that is
+// added later is closed to changes too.
 func (o *Options) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		who := caller{config.AnonymousName, config.ChangeAccess}
-		var err error
-		if len(o.Tokens) > 0 {
-			who, err = o.Tokens.identify(r)
-		}
+		who, err := o.Gate.Identify(access.Bearer(r))
 		isAPI := strings.HasPrefix(r.URL.Path, "/api/")
 		isQuestion := isAPI && (r.Method == http.MethodGet || r.Method == http.MethodHead)
 		mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // empty if it is bad
 		switch {
-		case len(o.Tokens) == 0 && !o.Loopback:
-			api.Fail(w, http.StatusForbidden, "off loopback the API is closed until the daemon has admin.token or $"+config.AdminTokenVariable)
-		case errors.Is(err, errNoToken):
+		case errors.Is(err, access.ErrNoToken):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			api.Fail(w, http.StatusUnauthorized, err.Error()+"; give it in $"+config.AdminTokenVariable+" or with --token-file")
+			o.turnAway(w, r, http.StatusUnauthorized, fmt.Errorf("%w; give it in $%s or with --token-file", err, config.AdminTokenVariable))
 		case err != nil:
-			api.Fail(w, http.StatusServiceUnavailable, "the daemon cannot read its admin token")
-		case who.access != config.ChangeAccess && !isQuestion:
-			api.Fail(w, http.StatusForbidden, fmt.Sprintf("the token %q may only read; this needs one with access: change", who.name))
+			o.turnAway(w, r, http.StatusForbidden, err)
+		case !who.Access.Allows(config.ReadAccess):
+			o.turnAway(w, r, http.StatusForbidden, fmt.Errorf("the token %q is only for the metrics", who.Name))
+		case !who.Access.Allows(config.ChangeAccess) && !isQuestion:
+			o.turnAway(w, r, http.StatusForbidden, fmt.Errorf("the token %q may only read; this needs one with access: change", who.Name))
 		case r.Method == http.MethodPost && mediaType != "application/json":
 			// No browser sends this type to another site without asking first.
 			api.Fail(w, http.StatusUnsupportedMediaType, "want Content-Type: application/json")
@@ -71,11 +68,31 @@ func (o *Options) authorize(next http.Handler) http.Handler {
 	})
 }
 
+func (o *Options) turnAway(w http.ResponseWriter, r *http.Request, code int, reason error) {
+	o.Gate.Refused(r, reason)
+	api.Fail(w, code, reason.Error())
+}
+
+// metrics names people only to a caller whom the gate knows. A wrong token still gets the rest, so that
+// a failed rotation does not blind the alerts on the daemon's health.
+func (o *Options) metrics(w http.ResponseWriter, r *http.Request) {
+	token := access.Bearer(r)
+	_, err := o.Gate.Identify(token)
+	if err == nil {
+		o.Metrics.ServeHTTP(w, r)
+		return
+	}
+	if token != "" {
+		o.Gate.Refused(r, err)
+	}
+	o.NamelessMetrics.ServeHTTP(w, r)
+}
+
 type markKey struct{}
 
 // withCaller notes who is calling and through what, for the action log.
-func withCaller(r *http.Request, who caller) *http.Request {
-	mark := incident.Mark{By: who.name, Via: actions.ViaAPI}
+func withCaller(r *http.Request, who access.Caller) *http.Request {
+	mark := incident.Mark{By: who.Name, Via: actions.ViaAPI}
 	if strings.HasPrefix(r.UserAgent(), api.CommandLineAgent) {
 		mark.Via = actions.ViaCLI
 	}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/api/access"
+
 	"github.com/kubewitness/kubewitness/config"
 )
 
@@ -19,11 +21,7 @@ func FromWebPage(r *http.Request) bool {
 
 // HasToken reports whether the request bears the secret, which is read afresh so that it can be rotated.
 func HasToken(r *http.Request, secret config.Secret) (bool, error) {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return false, nil
-	}
-	return IsToken(given, secret)
+	return IsToken(access.Bearer(r), secret)
 }
 
 // IsToken reports whether given is the secret. It takes the same time wherever they differ.

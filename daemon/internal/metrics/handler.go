@@ -3,6 +3,7 @@ package metrics
 import (
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,14 @@ const (
 // series would otherwise never show. Other clients always get the true value.
 func Handler(registry prometheus.Gatherer) http.Handler {
 	return &handler{registry: registry, now: time.Now, scraped: map[string]time.Time{}}
+}
+
+// Nameless leaves out the metrics that name people.
+func Nameless(registry prometheus.Gatherer) prometheus.GathererFunc {
+	return func() ([]*dto.MetricFamily, error) {
+		families, err := registry.Gather()
+		return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == deletionsName }), err
+	}
 }
 
 type handler struct {

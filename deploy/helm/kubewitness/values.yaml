@@ -88,6 +88,9 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # A Secret whose key "token" Prometheus sends, for the metrics that name people. Empty has the chart make one.
+  # Give your own with Argo CD or helm template, which would make a new token at each sync.
+  tokenSecret: ""
   labels: {}
 prometheusRule:
   enabled: false

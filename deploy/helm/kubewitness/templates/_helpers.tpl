@@ -40,6 +40,11 @@ labels:
 {{- divf (mulf (float64 $number) (get $units $unit) 0.9) 1048576 | floor | int64 -}}MiB
 {{- end -}}
 
+{{/* The Secret with the token that the ServiceMonitor sends. */}}
+{{- define "kubewitness.metricsSecret" -}}
+{{- .Values.serviceMonitor.tokenSecret | default (printf "%s-metrics" (include "kubewitness.name" .)) -}}
+{{- end -}}
+
 {{/* What the chart sets in the daemon's config file. */}}
 {{- define "kubewitness.baseConfig" -}}
 dataDir: /var/lib/kubewitness/data
@@ -52,6 +57,10 @@ webhook:
   {{- end }}
 admin:
   listen: ":9780"
+  {{- if .Values.serviceMonitor.enabled }}
+  tokens:
+    service-monitor: {file: /etc/kubewitness/metrics/token, access: metrics}
+  {{- end }}
 {{- with .Values.nats.url }}
 nats:
   url: {{ quote . }}

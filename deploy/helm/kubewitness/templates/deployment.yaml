@@ -103,6 +103,9 @@ spec:
             {{- if .Values.nats.credentialsSecret }}
             - {name: nats, mountPath: /etc/kubewitness/nats, readOnly: true}
             {{- end }}
+            {{- if .Values.serviceMonitor.enabled }}
+            - {name: metrics, mountPath: /etc/kubewitness/metrics, readOnly: true}
+            {{- end }}
             {{- range $i, $secret := .Values.mountSecrets }}
             - {name: secret-{{ $i }}, mountPath: /etc/kubewitness/secrets/{{ $secret }}, readOnly: true}
             {{- end }}
@@ -120,6 +123,9 @@ spec:
         {{- end }}
         {{- with .Values.nats.credentialsSecret }}
         - {name: nats, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if .Values.serviceMonitor.enabled }}
+        - {name: metrics, secret: {secretName: {{ include "kubewitness.metricsSecret" . | quote }}}}
         {{- end }}
         {{- range $i, $secret := .Values.mountSecrets }}
         - {name: secret-{{ $i }}, secret: {secretName: {{ quote $secret }}}}

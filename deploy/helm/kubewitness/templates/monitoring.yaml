@@ -1,4 +1,18 @@
 {{- if .Values.serviceMonitor.enabled }}
+{{- $secret := include "kubewitness.metricsSecret" . }}
+{{- if not .Values.serviceMonitor.tokenSecret }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $secret | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "kubewitness.labels" . | nindent 4 }}
+data:
+  # An upgrade keeps the token that is there.
+  token: {{ dig "data" "token" (randAlphaNum 48 | b64enc) (lookup "v1" "Secret" .Release.Namespace $secret) | quote }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -16,6 +30,8 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       # The namespace label must stay the one where things were deleted, not become this pod's.
       honorLabels: true
+      authorization:
+        credentials: {name: {{ $secret | quote }}, key: token}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
