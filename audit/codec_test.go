@@ -114,6 +114,7 @@ func TestAgreesWithTheCodecOnEveryRecording(t *testing.T) {
 			batch := list(recorded(t, name)...)
 			got := readString(batch)
 			agrees(t, []byte(batch), got)
+			got.sort()
 			if file := readFiles(files.Options{}, filepath.Join(dir, name+".jsonl.gz")); !reflect.DeepEqual(got, file) {
 				t.Errorf("as a file: %+v, error %v; as a batch: %+v", file.Stats, file.err, got.Stats)
 			}

@@ -22,6 +22,7 @@ func TestCSVWithAnEventInEachRow(t *testing.T) {
 	for name, input := range map[string]string{
 		"commas":                     table(',', header, one, two),
 		"semicolons, as Excel saves": "\ufeffsep=;\r\n" + strings.ReplaceAll(table(';', header, one, two), "\n", "\r\n"),
+		"CR for a line break":        strings.ReplaceAll(table(',', header, one, two), "\n", "\r"),
 		"tabs":                       table('\t', header, one, two),
 		"no header":                  table(',', one, two),
 		"one column":                 table(',', row{"Line"}, row{event(1)}, row{event(2)}),

@@ -134,8 +134,8 @@ func TestEventsThatAProviderCutAreSalvaged(t *testing.T) {
 			if size > 256<<10 && !strings.HasPrefix(name, "CloudWatch") && name != "AKS" {
 				c.second = 1 // a big wrapper's time counts only if it comes first, else the event before gives one
 			}
-			everyWay(t, name, lines(event(1), c.input, event(3)), func(t *testing.T, r result) {
-				gives("1 2 3", 0)(t, r)
+			everyWay(t, name, lines(event(1), c.input, event(9)), func(t *testing.T, r result) {
+				gives("1 2 9", 0)(t, r)
 				if t.Failed() {
 					return
 				}

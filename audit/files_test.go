@@ -53,7 +53,11 @@ func TestNewestFirstIsTurnedRound(t *testing.T) {
 		write(t, filepath.Join(dir, "b"), lines(run(2*n-1, n, -2)...))
 		inOrder(t, readFiles(files.Options{}, dir), 2*n)
 	}
-	gives("1 3 2 4", 0)(t, readStdin(lines(event(1), event(3), event(2), event(4))))
+}
+
+func TestStreamsThatFollowOneAnotherInAFileAreSorted(t *testing.T) {
+	gives("1 2 3 4", 0)(t, readStdin(lines(event(1), event(3), event(2), event(4))))
+	inOrder(t, readStdin(lines(slices.Concat(run(1, 2000, 3), run(0, 2000, 3), run(2, 2000, 3))...)), 6000)
 }
 
 func TestHundredsOfFilesNeedFewHandles(t *testing.T) {

@@ -101,6 +101,11 @@ func (r result) names() string {
 	return strings.Join(names, " ")
 }
 
+// sort puts the events in the order in which a file gives them.
+func (r result) sort() {
+	slices.SortStableFunc(r.events, func(a, b audit.Event) int { return a.Time.Compare(b.Time) })
+}
+
 func read(in io.Reader) (r result) {
 	summary, err := unwrap.Read(in, decode.Options{Emit: func(e *audit.Event) {
 		c, _ := keep(e)

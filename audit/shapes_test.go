@@ -159,6 +159,8 @@ func TestEveryShapeGivesTheSameEvents(t *testing.T) {
 				for i := range got.events {
 					got.events[i].ManagedCluster = audit.ManagedCluster{} // Some of the wrappers name a cluster.
 				}
+				got.sort()
+				want.sort()
 				if d := diff(want.events, got.events); d != "" {
 					t.Error(d)
 				}
@@ -176,7 +178,7 @@ func TestLookAlikesInBodiesAreNoEvents(t *testing.T) {
 			events[i] = event(i, `"requestObject":`+body, `"responseObject":`+body, `"annotations":{"a":`+quote(fake)+`}`)
 		}
 		for name, input := range shapes(events) {
-			if size == "small" || name != "OTLP, structured" && (!raceDetector || strings.HasPrefix(name, "E")) {
+			if size == "small" || !raceDetector || strings.HasPrefix(name, "E") {
 				everyWay(t, size+"/"+name, input, gives("0 1 2 3 4", 0))
 			}
 		}

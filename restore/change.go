@@ -173,6 +173,9 @@ func (c *Change) readScale(e *audit.Event) {
 func (c *Change) readSweep(e *audit.Event) {
 	query := e.Query()
 	c.labelSelector, c.fieldSelector = strings.Clone(query.Get("labelSelector")), strings.Clone(query.Get("fieldSelector"))
+	if e.QueryUnknown && kube.Controller(e.Username, e.UserAgent) != kube.NamespaceController {
+		c.fieldSelector = audit.UnknownSelector
+	}
 	var list struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`

@@ -89,7 +89,7 @@ func (s *splitter[T]) file(ctx context.Context, f *file) batch[T] {
 		return batch[T]{empty: errors.New(reason)}
 	}
 	if rows := unwrap.FromCSV(text); rows != nil {
-		text, head = lookahead.New(rows, make([]byte, 32<<10)), nil
+		text = lookahead.New(rows, make([]byte, 32<<10))
 	}
 	s.defaultTime = cmp.Or(firstStageTime(text.Head(s.chunkSize)), f.modified())
 	var last batch[T]

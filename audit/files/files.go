@@ -3,7 +3,7 @@
 // Each file has a goroutine that cuts it into chunks of whole documents (chunks.go). Other goroutines
 // decode the chunks, and turn each wanted event into a small value of the caller's. The caller's
 // goroutine takes the chunks of each file in order, and always emits the earliest value of any file
-// (merge.go). Memory stays bounded, because a file may have only a few chunks waiting.
+// (merge.go). Memory stays bounded, because a file may have only so many chunks waiting.
 package files
 
 import (
@@ -39,8 +39,8 @@ type Options struct {
 }
 
 // Read reads files, the files below directories, and standard input for "-". It calls want
-// and convert from several goroutines at once, and emit from the caller's: in each file's order,
-// with the files merged by time. A file that runs newest first is turned round.
+// and convert from several goroutines at once, and emit from the caller's, in order of
+// time. A file that runs newest first is turned round. Other disorder is corrected within 32 MiB, which the files share.
 //
 // Every event is given a time. One that has none takes that of the event before it, else that of the
 // file's first event that has one, else the time at which the file was last written.
@@ -86,6 +86,7 @@ type job[T any] struct {
 type plan struct {
 	chunkSize int
 	ahead     int  // chunks of one file that may wait to be emitted
+	window    int  // chunks of one file within which disorder is corrected
 	reopen    bool // hold no handle between reads
 	cores     chan struct{}
 }
@@ -98,6 +99,7 @@ func planFor(files int) plan {
 	return plan{
 		chunkSize: min(max((4<<20)/files, 16<<10), 512<<10),
 		ahead:     max(2*cores/files, 1),
+		window:    max(64/files, 1),
 		reopen:    files > maxOpenFiles,
 		cores:     make(chan struct{}, cores),
 	}

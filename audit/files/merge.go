@@ -40,7 +40,8 @@ func (j *job[T]) merge(ctx context.Context, files []*file, emit func(T)) error {
 		}
 		c := open[0]
 		emit(c.values[0].value)
-		c.values = c.values[1:]
+		c.values, c.sorted = c.values[1:], c.sorted-1
+		c.held[0]--
 		if err := j.refill(ctx, c); err != nil {
 			return err
 		}
@@ -78,14 +79,23 @@ type cursor[T any] struct {
 	rank    int
 	batches <-chan chan batch[T] // nil once the file has ended
 	values  []timed[T]
+	sorted  int   // how many of the values are known to be in order
+	held    []int // the number of values that each batch still stands for, oldest first
 	summary decode.Summary
 	empty   error
 	order   order // of its first events
 }
 
-// refill waits until c has a value, or its file has ended.
+// refill waits until c has read far enough ahead to know its earliest value, or its file has ended.
 func (j *job[T]) refill(ctx context.Context, c *cursor[T]) error {
-	for c.batches != nil && (len(c.values) == 0 || !c.order.known() || c.order.newestFirst()) {
+	defer c.sort()
+	for {
+		for len(c.held) > 0 && c.held[0] == 0 {
+			c.held = c.held[1:]
+		}
+		if c.batches == nil || len(c.held) >= j.window && c.order.known() && !c.order.newestFirst() {
+			return nil
+		}
 		var slot chan batch[T]
 		select {
 		case slot = <-c.batches:
@@ -100,24 +110,32 @@ func (j *job[T]) refill(ctx context.Context, c *cursor[T]) error {
 			return fmt.Errorf("%s: %w", c.path, b.err)
 		}
 		c.summary.Add(b.summary)
-		c.empty = b.empty
+		c.empty, c.held = b.empty, append(c.held, len(b.values))
 		if !c.order.known() {
 			c.order.join(b.order)
 		}
-		if len(c.values) == 0 {
-			c.values = b.values
-		} else {
-			c.values = append(c.values, b.values...)
-		}
-		if len(c.values) > maxReversed {
+		c.values = append(c.values, b.values...)
+		if len(c.values) > maxReversed && c.order.newestFirst() {
 			return fmt.Errorf("%s: it runs newest first and is too long to turn round: export it oldest first", c.path)
 		}
 		if j.progress != nil {
 			j.progress()
 		}
 	}
-	return nil
 }
+
+// sort puts the values that have just been read in their places.
+func (c *cursor[T]) sort() {
+	if c.sorted == len(c.values) {
+		return
+	}
+	earliest := slices.MinFunc(c.values[c.sorted:], byTime)
+	first, _ := slices.BinarySearchFunc(c.values[:c.sorted], earliest, byTime)
+	slices.SortStableFunc(c.values[first:], byTime)
+	c.sorted = len(c.values)
+}
+
+func byTime[T any](a, b timed[T]) int { return a.time.Compare(b.time) }
 
 // finish accounts for a file that has ended.
 func (j *job[T]) finish(ctx context.Context, c *cursor[T]) error {
@@ -127,7 +145,6 @@ func (j *job[T]) finish(ctx context.Context, c *cursor[T]) error {
 	c.batches = nil
 	if c.order.newestFirst() {
 		slices.Reverse(c.values)
-		slices.SortStableFunc(c.values, func(a, b timed[T]) int { return a.time.Compare(b.time) })
 	}
 	var err error
 	switch {

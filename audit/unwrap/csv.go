@@ -48,13 +48,16 @@ func FromCSV(in *lookahead.Reader) io.Reader {
 	if cell == nil {
 		return nil
 	}
-	t := &table{line: 1}
+	t, endsLinesWithCR := &table{line: 1}, !bytes.Contains(head, []byte("\n"))
 	t.rows = csv.NewReader(lookahead.ReadFunc(func(p []byte) (int, error) {
 		if t.given-t.rows.InputOffset() > maxRow {
 			return 0, fmt.Errorf("%w: the row after line %d has over %d MiB, so the rest of the file was not read", audit.ErrTooLarge, t.line, maxRow>>20)
 		}
 		n, err := in.Read(p)
 		t.given += int64(n)
+		if endsLinesWithCR { // as Excel's "CSV (Macintosh)" does
+			copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+		}
 		return n, err
 	}))
 	t.rows.Comma, t.rows.FieldsPerRecord = separator(head, cell), -1
@@ -134,6 +137,9 @@ func (t *table) object(row []string) []byte {
 		var name string
 		if i < len(t.header) {
 			name = strings.TrimSuffix(strings.TrimSpace(t.header[i]), " [UTC]")
+		}
+		if strings.HasPrefix(name, "@") {
+			name = strings.ToLower(name)
 		}
 		// A query may show some of the event's fields beside it. They must neither pass for the event, nor be searched for one.
 		if cell == "" || !isAKSTable && isEventField(name) && !strings.EqualFold(name, "timestamp") {

@@ -73,7 +73,7 @@ func (r *Reader) readRequest(body io.Reader, buffer []byte) error {
 		return errors.New(reason)
 	}
 	if rows := FromCSV(in); rows != nil {
-		in, head = lookahead.New(rows, nil), nil
+		in = lookahead.New(rows, nil)
 	}
 	if err := r.ReadAll(in); err != nil {
 		return err

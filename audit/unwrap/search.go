@@ -220,16 +220,16 @@ func (r *Reader) searchHeld(held []byte, at path) error {
 
 // searchOTLP searches a structured OTLP body, as the JSON that it was parsed from.
 func (r *Reader) searchOTLP(walk *jsonwalk.Decoder, at path) error {
-	raw, err := walk.Whole()
+	raw, err := walk.WholeUpTo(r.events.MaxString())
 	switch {
 	case err != nil:
 		return err
 	case raw == nil:
-		r.events.Skip("a structured OTLP body above 256 KiB: send the event as a string")
+		r.events.Skip(fmt.Sprintf("a structured OTLP body is larger than %d MiB", r.events.MaxString()>>20))
 		return walk.Skip()
 	}
 	if plain := otlp.Object(raw); jsonwalk.Valid(plain) {
-		return r.searchInMemory(plain, at)
+		return r.searchHeld(plain, at)
 	}
 	return nil
 }

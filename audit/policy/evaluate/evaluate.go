@@ -50,6 +50,12 @@ func Policy(data []byte, needs []policy.Need) (Report, error) {
 		}
 		needs = needs[n:]
 	}
+	deletes := requests(policy.Need{Verbs: []string{"delete", "deletecollection"}, Resources: []policy.Resource{policy.Secrets}})
+	if slices.ContainsFunc(deletes, func(r authorizer.AttributesRecord) bool { return level(evaluator, r) == policy.Metadata }) {
+		report.Findings = append(report.Findings, Finding{Rule: "dry runs", Reasons: []string{
+			"wants level Request for deletes of secrets, which logs no data; without it, a dry run cannot be told from a deletion",
+		}})
+	}
 	for _, r := range requests(policy.Need{Resources: policy.Credentials}) {
 		name, harmless := resourceName(r), policy.Metadata
 		if policy.OnlyDeletes(r.Verb) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
@@ -45,7 +46,7 @@ func allowsMore(a, b *alert.Exception) bool {
 
 func covers(e *alert.Exception, o *facts.Observation) bool {
 	// When a whole collection goes and the log does not list it, nothing shows that it stayed under a ceiling.
-	if e.UpTo > 0 && o.Unlisted() && o.RoutineRequest().Wholesale() {
+	if r := o.RoutineRequest(); e.UpTo > 0 && o.Unlisted() && (r.Wholesale() || r.Selector == audit.UnknownSelector) {
 		return false
 	}
 	return (text.GlobAny(e.Users, o.Instigator().Actor.User) || text.GlobAny(e.Users, o.Origin().Actor.User)) &&

@@ -20,6 +20,14 @@ type Journal struct {
 	Ingester *ingest.Ingester
 	// SetFailing tells all replicas whether deadlines must wait for a source.
 	SetFailing func(source string, failing bool)
+
+	nameOf func(audit.ManagedCluster) string // may be nil
+}
+
+// Naming implements source.Journal.
+func (j Journal) Naming(nameOf func(audit.ManagedCluster) string) source.Journal {
+	j.nameOf = nameOf
+	return j
 }
 
 func (j Journal) batch() ingest.Batch {
@@ -31,6 +39,8 @@ func (j Journal) batch() ingest.Batch {
 	case j.Settings.Cluster != "":
 	case j.Settings.LongNames:
 		batch.ClusterOf = audit.ManagedCluster.LongName
+	case j.nameOf != nil:
+		batch.ClusterOf = j.nameOf
 	default:
 		batch.ClusterOf = audit.ManagedCluster.Name
 	}
