@@ -36,6 +36,7 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	d.recorder.RulesLoaded()
 	d.background(d.recorder.Run)
 	d.background(d.keepIndexes)
+	d.background(d.keepRoom)
 	return nil
 }
 

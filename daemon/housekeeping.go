@@ -3,6 +3,8 @@ package daemon
 import (
 	"context"
 	"time"
+
+	"github.com/kubewitness/kubewitness/daemon/internal/store"
 )
 
 // keepHouse does the small chores that come round by the clock.
@@ -72,4 +74,12 @@ func (d *Daemon) reloadCertificates(known string) (trouble string) {
 	d.health.CertificateExpiry.WithLabelValues("ca").Set(float64(ca.Unix()))
 	d.health.CertificateExpiry.WithLabelValues("server").Set(float64(serving.Unix()))
 	return trouble
+}
+
+// keepRoom makes room for new alerts and incidents, and counts those that had to go for it.
+func (d *Daemon) keepRoom(ctx context.Context) {
+	d.store.KeepRoom(ctx, store.RoomReports{
+		PushedOut: func(cluster, what string, n int) { d.health.PushedOut.WithLabelValues(cluster, what).Add(float64(n)) },
+		Failed:    func(err error) { d.log.Warn("the oldest messages may go, whichever cluster's they are", "error", err) },
+	})
 }

@@ -19,7 +19,7 @@ type Metrics struct {
 	LastEvent, UsualDelay, Lag, Active, CertificateExpiry *prometheus.GaugeVec
 	JournalBytes, JournalLimit, HistoryBytes              prometheus.Gauge
 	ReloadSuccess, RulesLoaded                            prometheus.Gauge
-	Shortfalls                                            *prometheus.CounterVec
+	Shortfalls, PushedOut                                 *prometheus.CounterVec
 }
 
 // New registers the metrics, with those of the process.
@@ -42,6 +42,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		RuleFailures:   counters("rule_failures_total", "Times that a rule's expression failed on an event.", "cluster", "rule"),
 		Shortfalls:     counters("audit_shortfalls_total", "Batches with an event that was logged in less detail than a rule needs. The rule is then blind or weakened.", "cluster", "rule", "effect"),
 		Evictions:      counters("state_evictions_total", "Things forgotten early because a table was full.", "cluster", "table"),
+		PushedOut:      counters("pushed_out_total", "Alerts, incidents and blocks of objects that were removed before their age limit, to make room.", "cluster", "kind"),
 		AccessErrors:   counters("cluster_access_errors_total", "Failed attempts to list a cluster's namespaces.", "cluster"),
 		Damaged:        counters("damaged_records_total", "Places where stored data was damaged, and journal entries that made the engine panic. The cluster is empty if it is not known.", "cluster"),
 		BatchDuration: with.NewHistogram(prometheus.HistogramOpts{

@@ -87,6 +87,12 @@ func (a *appender) append(ctx context.Context, messages []*nats.Msg, atomic bool
 		if atomic && len(messages) >= minBatch {
 			n = min(len(messages), maxBatch)
 		}
+		if keeper := a.lease.store.keepers[a.stream]; keeper != nil {
+			var err error
+			if n, err = keeper.admit(ctx, a.lease.store, messages[:n]); err != nil {
+				return fmt.Errorf("writing to %s: %w", a.stream, err)
+			}
+		}
 		seq, err := a.write(ctx, messages[:n])
 		if conflict(err) {
 			// Retention may have taken the message that this one depends on.

@@ -27,6 +27,8 @@ type index[S any] struct {
 	latest map[revisionKey]*S // nil until it is first filled
 	// read is the sequence up to which latest covers the stream, and first is where the stream began then.
 	read, first uint64
+	// notice is the sequence of the last notice of removals (indexremovals.go) that latest takes account of.
+	notice uint64
 }
 
 // revisionKey names an alert or an incident.
@@ -71,6 +73,9 @@ func (x *index[S]) load(ctx context.Context, s *Store) error {
 func (x *index[S]) update(ctx context.Context, s *Store) error {
 	info, err := s.info(ctx, x.stream, "")
 	if err != nil {
+		return err
+	}
+	if err := x.forgetIfOutdated(ctx, s); err != nil {
 		return err
 	}
 	// A stream that has become shorter was made anew, and its sequences mean something else now.

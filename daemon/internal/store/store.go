@@ -3,6 +3,7 @@
 //   - The journal (journal.go, cursor.go) holds what came in, until a checkpoint covers it.
 //   - The state stream holds leases (lease.go) and the engines' checkpoints (checkpoint.go).
 //   - The output streams (outputs.go) hold what the engines made, such as alerts and history.
+//     Those of alerts, incidents and objects share their room fairly (retention.go).
 //   - The action log (actions.go) holds what people did, and the index stream (indexpages.go, outlines.go) is a cache.
 //
 // Any replica may append to the journal, the action log and the index. Every other write goes through a Lease and is a
@@ -41,6 +42,8 @@ type Store struct {
 	journalTurns, jobTurns writeTurns
 	// shared has the streams to which clusters write so often that they share their syncs.
 	shared map[string]*sharedWrites
+	// keepers has the streams in which KeepRoom makes room.
+	keepers map[string]*keeper
 	// hasSubscribers says, by stream, whether its messages are passed on to plain NATS subscribers.
 	hasSubscribers map[string]bool
 	alertIndex     *index[lookup.AlertSummary]
@@ -58,6 +61,7 @@ func Open(ctx context.Context, js jetstream.JetStream, limits config.Storage, re
 	s.activity = newBlockStream(activityStream, activityPrefix, "activity")
 	s.journalTurns, s.jobTurns = newWriteTurns(journalPatience), newWriteTurns(jobPatience)
 	s.shared = map[string]*sharedWrites{historyStream: {store: s}, activityStream: {store: s}}
+	s.keepers = s.newKeepers()
 	s.hasSubscribers = map[string]bool{}
 	for _, stream := range s.streamConfigs() {
 		s.hasSubscribers[stream.Name] = stream.RePublish != nil
