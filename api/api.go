@@ -2,7 +2,6 @@
 package api
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -28,7 +27,7 @@ const CommandLineAgent = "kubewitness/"
 func Write[T any](w http.ResponseWriter, code int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(value) // the client has gone
+	_ = writeJSON(w, value) // the client has gone
 }
 
 // Fail answers with {"error": reason}.

@@ -141,12 +141,12 @@ func (d *Daemon) serveAdmin(context.Context) error {
 	if _, err := gate.Identify(""); errors.Is(err, access.ErrClosed) {
 		d.log.Warn("the admin port has no token, and is off loopback or has a publicURL; it serves only health, and the metrics that name nobody")
 	}
-	d.serveHTTP(d.adminPort, nil, admin.Handler(admin.Options{
+	d.serveHTTP(d.adminPort, nil, admin.Spool(admin.Handler(admin.Options{
 		Gate: gate, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),
 		Metrics: metrics.Handler(d.registry), NamelessMetrics: metrics.Handler(metrics.Nameless(d.registry)),
-	}))
+	})))
 	return nil
 }
 

@@ -33,14 +33,17 @@ type throttled struct {
 func inTurn[Query, Answer any](ctx context.Context, t *throttled, ask func(context.Context, Query) (Answer, error), q Query) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	select {
-	case t.running <- struct{}{}:
-		defer func() { <-t.running }()
-		return ask(ctx, q)
-	case <-ctx.Done():
-		var none Answer
-		return none, errBusy
+	// A request that Spool serves keeps its turn until its answer is written.
+	turn, spooled := ctx.Value(requestTurnKey{}).(*requestTurn)
+	if !spooled {
+		turn = &requestTurn{}
+		defer turn.end()
 	}
+	if err := turn.take(ctx, t.running); err != nil {
+		var none Answer
+		return none, err
+	}
+	return ask(ctx, q)
 }
 
 func (t *throttled) Incidents(ctx context.Context, q lookup.IncidentQuery) (lookup.IncidentList, error) {
