@@ -19,6 +19,7 @@ The table leaves out Kubernetes' Events, unless you ask for them: kubewitness wh
 	}
 	flags, output := addHistoryFlags(cmd, 10_000), addOutputFlag(cmd)
 	cmd.Flags().StringVar(&flags.query.Incident, "incident", "", "only what the incident with this `ID` removed, however long ago")
+	explain := cmd.Flags().Bool("explain", false, "show each link from the deletion back to its party, the evidence for it, and the rivals that lost")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := flags.parse(args)
 		if err != nil {
@@ -37,8 +38,12 @@ The table leaves out Kubernetes' Events, unless you ask for them: kubewitness wh
 		if *output == asJSON {
 			return printJSON(cmd.OutOrStdout(), answer)
 		}
+		write := report.WriteDeletions
+		if *explain {
+			write = report.WriteExplanations
+		}
 		return printHistory(cmd, answer.Deletions, answer.Truncated, historyTable[history.Row]{
-			write:     report.WriteDeletions,
+			write:     write,
 			clusterOf: func(r history.Row) string { return r.Cluster },
 			asked:     q.Cluster,
 			empty:     flags.nothingFound("such deletion", q.Since, q.Until),

@@ -7,22 +7,24 @@ import (
 
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // A block packs deletions, with what they share said once:
 //
 //	block    format flags newest count(shared) shared... row...
-//	row      time request cause party finalizers auditID count(objects) object...
+//	row      time request cause party finalizers explanation version auditID count(objects) object...
 //	object   namespace name
 //
 // Numbers are varints, times microseconds, and strings a length and bytes. A row's time is
-// relative to the row before. Its request, cause, party, finalizers and namespaces are indexes
-// into the shared strings, and the first four are themselves lists of strings. Names stand as they
+// relative to the row before. Its request, cause, party, finalizers, explanation and namespaces are
+// indexes into the shared strings, and all but the last are themselves packed lists. For its version, see
+// versionOf. Names stand as they
 // are, so that a search for one can pass over a block without decoding it.
 //
-// Format 1 is the same, except that its rows have no party and no finalizers.
+// Rows of format 2 have no explanation and no version. Those of format 1 have no party and no finalizers either.
 const (
-	blockFormat = 2
+	blockFormat = 3
 	// flagUnknown marks a block with a deletecollection whose list is unknown, which any name may match.
 	flagUnknown = 1
 	// pieceObjects keeps a row well below the size of a message.
@@ -64,6 +66,9 @@ type Block struct {
 	flags  byte
 	time   int64
 	newest int64
+	// Rows come in runs with one explanation, which is packed only once.
+	explained *incident.Explanation
+	packed    []byte
 }
 
 // Reset empties the block, but keeps its memory for the rows to come.
@@ -89,6 +94,12 @@ func (b *Block) Add(d *rules.Deletion) {
 	b.shareCause(d.Cause, nil)
 	b.shareCause(d.Party, d.PartyExtra)
 	b.shareList(d.Finalizers...)
+	if d.Explanation != b.explained {
+		b.explained, b.packed = d.Explanation, appendExplanation(b.packed[:0], d.Explanation)
+	}
+	b.scratch = append(b.scratch, b.packed...)
+	b.share()
+	b.rows = binary.AppendUvarint(b.rows, uint64(versionOf(d)))
 
 	b.rows = binary.AppendUvarint(appendString(b.rows, d.AuditID), uint64(len(d.Objects)))
 	if len(d.Objects) == 0 {

@@ -156,7 +156,11 @@ func TestFormat1NamesTheCauseAsResponsible(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := s.Answer()
-	if diff := cmp.Diff(search(t, Query{}, sample()[:1]), got); diff != "" || got.Deletions[0].Responsible.User != "dev" {
+	want := search(t, Query{}, sample()[:1])
+	for i := range want.Deletions {
+		want.Deletions[i].Uncorrected = true
+	}
+	if diff := cmp.Diff(want, got); diff != "" || got.Deletions[0].Responsible.User != "dev" {
 		t.Errorf("got %+v\n%s", got, diff)
 	}
 }
@@ -167,7 +171,7 @@ func TestBadBlocks(t *testing.T) {
 		t.Error("a block cut short was read")
 	}
 	block[0] = blockFormat + 1
-	if err := NewSearch(Query{}).AddBlock("c", block); err == nil || !strings.Contains(err.Error(), "format 3 by a newer kubewitness") {
+	if err := NewSearch(Query{}).AddBlock("c", block); err == nil || !strings.Contains(err.Error(), "format 4 by a newer kubewitness") {
 		t.Errorf("a newer block gives %v", err)
 	}
 }

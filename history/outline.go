@@ -31,14 +31,14 @@ type Outline struct {
 	// Counts is packed in the manner of a block:
 	//
 	//	counts   count(kinds) kind... count(namespaces) namespace... count(users) user... count(classes) class... group...
-	//	kind     group resource unlisted
+	//	kind     group resource unlisted [retracted]
 	//	class    kind namespace caller party
 	//	group    origin merged sequences entries
 	//	entry    minute class objects
 	//
 	// Each kind, user and class is one string, and so are a group's origin, sequences and entries. A kind
 	// is unlisted for a deletecollection with an unknown list, which counts as one object and may match
-	// any name. A user lists all that MatchesUser looks at. A class has indexes into the three lists before
+	// any name. Retracted rows have kinds of their own, and a search always reads their blocks. A user lists all that MatchesUser looks at. A class has indexes into the three lists before
 	// it. A group is one block, or all the parts of one segment. Its sequences and its entries' minutes
 	// are each relative to the one before.
 	Counts []byte
@@ -124,9 +124,10 @@ func minuteOf(at time.Time) int64 { return at.Truncate(time.Minute).Unix() / 60 
 func (s *Search) judgeClasses(outline *Outline, r *reader) []verdict {
 	q := &s.query
 	hasName := q.Name == "" || outline.Names.TestString(q.Name)
-	kinds := readList(r, func(kind reader) bool {
-		group, resource, unlisted := kind.bytes(), kind.bytes(), kind.flag()
-		return (hasName || unlisted) && s.wantsResource(string(group), string(resource))
+	type kind struct{ isWanted, isRetracted bool }
+	kinds := readList(r, func(packed reader) kind {
+		group, resource, unlisted := packed.bytes(), packed.bytes(), packed.flag()
+		return kind{(hasName || unlisted) && s.wantsResource(string(group), string(resource)), len(packed.data) > 0}
 	})
 	namespaces := readList(r, func(namespace reader) bool { return q.Namespace == "" || q.Namespace == string(namespace.data) })
 	span := Period{outline.Oldest, outline.Newest}
@@ -151,8 +152,10 @@ func (s *Search) judgeClasses(outline *Outline, r *reader) []verdict {
 		switch {
 		case kind >= uint64(len(kinds)) || namespace >= uint64(len(namespaces)) || max(caller, party) >= uint64(len(users)):
 			return verdict{unsure: true} // The outline is damaged.
-		case !kinds[kind] || !namespaces[namespace]:
+		case !kinds[kind].isWanted || !namespaces[namespace]:
 			return verdict{}
+		case kinds[kind].isRetracted && (q.User == "" || users[caller].matches || users[party].matches):
+			return verdict{unsure: true}
 		case q.User == "" || users[caller].matches:
 			return verdict{matches: true}
 		case caller == unlistedUser || party == unlistedUser:

@@ -93,8 +93,10 @@ func (o *Outliner) AddBlock(from Origin, sequence uint64, block []byte) error {
 		o.addTime(row.time)
 		minute, c := minuteOf(row.time), request.class
 		c.party = party
+		if len(row.objects) == 0 || isRetraction(row.version) {
+			c.kind = o.kind(request.group, request.resource, len(row.objects) == 0, isRetraction(row.version))
+		}
 		if len(row.objects) == 0 {
-			c.kind = o.kind(request.group, request.resource, true)
 			o.count(g, minute, c)
 		}
 		for _, object := range row.objects {
@@ -149,7 +151,7 @@ func (o *Outliner) request(s *sharedString, r *reader) *outlinedRequest {
 		return nil
 	}
 	s.asOutlined = &outlinedRequest{group: d.Group, resource: d.Resource, isNamespace: isNamespace(d), class: class{
-		kind:      o.kind(d.Group, d.Resource, false),
+		kind:      o.kind(d.Group, d.Resource, false, false),
 		namespace: uint32(o.namespaces.add([]byte(d.Namespace))),
 		caller:    o.user(d.Actor.User, d.Actor.Impersonated, d.Actor.Extra),
 	}}
@@ -172,8 +174,11 @@ func (o *Outliner) party(row *packedRow, r *reader) uint32 {
 	return s.asParty
 }
 
-func (o *Outliner) kind(group, resource string, unlisted bool) uint32 {
+func (o *Outliner) kind(group, resource string, unlisted, retracted bool) uint32 {
 	o.scratch = appendFlag(appendStrings(o.scratch[:0], group, resource), unlisted)
+	if retracted {
+		o.scratch = appendFlag(o.scratch, true)
+	}
 	return uint32(o.kinds.add(o.scratch))
 }
 

@@ -3,9 +3,8 @@ package history
 import (
 	"cmp"
 	"maps"
-	"slices"
-	"strings"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -14,9 +13,8 @@ import (
 // parties works out responsible parties. Neighbouring rows mostly have the same one, which they share.
 type parties struct{ last *incident.Party }
 
-// of gives a deletion's responsible party as it was known when the deletion was stored: the start
-// of its chain, or else the caller. It is nil if that is one of Kubernetes' own controllers, which
-// only ever act for someone or something else. Blocks of format 1 have only a cause to go by.
+// of gives a deletion's responsible party: the start of its chain, or else the caller. It is nil if
+// that is a part of Kubernetes. Blocks of format 1 have only a cause to go by.
 func (p *parties) of(d *rules.Deletion) *incident.Party {
 	a := &d.Actor
 	party := incident.Party{
@@ -39,12 +37,9 @@ func sameParty(a, b *incident.Party) bool {
 		a.Certainty == b.Certainty && maps.Equal(a.Extra, b.Extra)
 }
 
-// isKubernetes tells Kubernetes' own parts from the other programs that run in kube-system, which
-// are responsible for what they do by themselves.
+// isKubernetes reports whether a party is one of Kubernetes' own parts, which only ever act for someone or
+// something else. The scheduler decides by itself which pods to preempt.
 func isKubernetes(party *incident.Party) bool {
-	if account, ok := strings.CutPrefix(party.User, "system:serviceaccount:kube-system:"); ok {
-		return strings.HasPrefix(party.UserAgent, "kube-controller-manager/") || strings.HasSuffix(account, "garbage-collector")
-	}
-	return slices.Contains([]string{"system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"}, party.User) ||
-		strings.HasPrefix(party.User, "system:node:")
+	controller := kube.Controller(party.User, party.UserAgent)
+	return controller != "" && controller != kube.Scheduler || kube.IsNode(party.User)
 }

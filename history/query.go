@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
@@ -65,7 +66,24 @@ type Row struct {
 	Fate incident.Fate `json:"fate,omitempty"`
 	// Finalizers still hold the object if Fate is terminating. With no Fate, they held it when it was deleted.
 	Finalizers []string `json:"finalizers,omitempty"`
+	// Explanation is nil if the caller is responsible and there is no more to say.
+	Explanation *incident.Explanation `json:"explanation,omitempty"`
+
+	// Uncorrected is set for a row from before format 3, when later evidence reached only incidents.
+	Uncorrected bool `json:"uncorrected,omitempty"`
+	// Version orders the rows about one deletion within a search, and is zero in an answer. See versionOf.
+	Version int `json:"-"`
 }
+
+// versionOf is twice a line's revision, plus one if it is retracted. So a retraction comes after the line that it retracts.
+func versionOf(d *rules.Deletion) int {
+	if d.Retracted {
+		return 2*d.Revision + 1
+	}
+	return 2 * d.Revision
+}
+
+func isRetraction(version int) bool { return version%2 == 1 }
 
 // MatchesUser reports whether a pattern, in which * stands for any run of characters, matches a
 // user, the user whom they impersonated, or something that the authenticator said about them. The

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // ErrDamaged is the error for a block that does not decode.
@@ -58,9 +59,9 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		}
 		d.Time, d.AuditID, d.Objects = row.time, string(row.auditID), objects
 		d.Cause, d.Party, d.Finalizers = row.cause.cause(&b.reader), row.party.cause(&b.reader), row.finalizers.list(&b.reader)
-		d.PartyExtra = row.party.extra
+		d.PartyExtra, d.Explanation, d.Revision, d.Retracted = row.party.extra, row.explanation.explanation(&b.reader), row.version/2, isRetraction(row.version)
 		if b.err == nil {
-			s.Add(cluster, *d)
+			s.add(cluster, d, b.format < 3)
 		}
 	}
 	return b.err
@@ -101,6 +102,8 @@ func openBlock(block []byte) (*blockReader, error) {
 type packedRow struct {
 	time                              time.Time
 	request, cause, party, finalizers *sharedString
+	explanation                       *sharedString
+	version                           int
 	auditID                           []byte
 	objects                           []packedObject
 }
@@ -120,12 +123,16 @@ func (b *blockReader) rows(yield func(*packedRow) bool) {
 	r := &b.reader
 	shared := r.table(b.shared)
 	b.shared = shared
-	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}}
+	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}, explanation: &sharedString{}}
 	for at := int64(0); len(r.data) > 0; {
 		at += r.signed()
 		row.time, row.request, row.cause = time.UnixMicro(at), shared.pick(r), shared.pick(r)
 		if b.format >= 2 {
 			row.party, row.finalizers = shared.pick(r), shared.pick(r)
+		}
+		if b.format >= 3 {
+			row.explanation = shared.pick(r)
+			row.version = int(r.unsigned())
 		}
 		row.auditID, row.objects = r.bytes(), row.objects[:0]
 		for range r.count() {
@@ -141,13 +148,14 @@ func (b *blockReader) rows(yield func(*packedRow) bool) {
 type table []sharedString
 
 type sharedString struct {
-	data      []byte
-	examined  bool
-	asRequest *rules.Deletion
-	asCause   *alert.Cause
-	extra     map[string]string // what follows the fields of asCause
-	asList    []string
-	asText    string
+	data          []byte
+	examined      bool
+	asRequest     *rules.Deletion
+	asCause       *alert.Cause
+	extra         map[string]string // what follows the fields of asCause
+	asList        []string
+	asExplanation *incident.Explanation
+	asText        string
 	// isUser is whether the request or the cause is that of the user asked for, once compared is set.
 	compared, isUser bool
 	// These are what an Outliner makes of a request, and of a cause once hasParty is set.

@@ -21,6 +21,10 @@ type Search struct {
 	resource  kube.Name
 	rows      []Row
 	truncated bool
+	// room is how many rows are kept. It is the limit, until Widen raises it.
+	room int
+	// retracted counts the rows that are kept only to cancel a row which may still come.
+	retracted int
 	// candidate is the row being looked at. It lives here so that a row which is turned down costs no allocation.
 	candidate Row
 	parties   parties
@@ -50,7 +54,7 @@ func (p Period) Join(other Period) Period {
 }
 
 // Revision says that some of the rows that one caller sent in a period have another responsible party
-// than the one that was stored with them.
+// than the one that was stored with them. Only rows from before format 3 can, since later ones are corrected by rows.
 type Revision struct {
 	Period
 	Caller string
@@ -79,7 +83,7 @@ func NewSearch(q Query) *Search {
 	if q.Limit <= 0 {
 		q.Limit = DefaultLimit
 	}
-	return &Search{query: q, resource: kube.ParseName(q.Resource), oldest: q.Since}
+	return &Search{query: q, resource: kube.ParseName(q.Resource), oldest: q.Since, room: q.Limit}
 }
 
 // Cluster is the only cluster that the search wants, or empty if it wants all.
@@ -125,18 +129,20 @@ func (s *Search) wantsObject(d *rules.Deletion, object rules.Deleted) bool {
 }
 
 // Add takes in the objects of d that match.
-func (s *Search) Add(cluster string, d rules.Deletion) {
+func (s *Search) Add(cluster string, d rules.Deletion) { s.add(cluster, &d, false) }
+
+func (s *Search) add(cluster string, d *rules.Deletion, uncorrected bool) {
 	q := &s.query
 	if !s.wantsTime(d.Time) || q.Cluster != "" && q.Cluster != cluster || !s.wantsResource(d.Group, d.Resource) {
 		return
 	}
 	if len(d.Objects) == 0 && (q.Namespace == "" || q.Namespace == d.Namespace) && !excludes(d.Selector, q.Name) {
-		s.keep(cluster, &d, rules.Deleted{Namespace: d.Namespace, Name: q.Name})
+		s.keep(cluster, d, rules.Deleted{Namespace: d.Namespace, Name: q.Name}, uncorrected)
 	}
 	for _, object := range d.Objects {
-		if s.wantsObject(&d, object) {
+		if s.wantsObject(d, object) {
 			object.Namespace = cmp.Or(object.Namespace, d.Namespace)
-			s.keep(cluster, &d, object)
+			s.keep(cluster, d, object, uncorrected)
 		}
 	}
 }
@@ -151,7 +157,7 @@ func excludes(selector, name string) bool {
 	return false
 }
 
-func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted) {
+func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, uncorrected bool) {
 	row := &s.candidate
 	*row = Row{
 		Time: d.Time.UTC(), Cluster: cluster, Group: d.Group, Resource: d.Resource,
@@ -159,7 +165,8 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted) {
 		Verb: d.Verb, Selector: d.Selector, Outcome: d.Outcome,
 		User: d.Actor.User, Impersonated: d.Actor.Impersonated, UserAgent: d.Actor.UserAgent,
 		SourceIP: d.Actor.SourceIP, Extra: d.Actor.Extra, AuditID: d.AuditID, Cause: d.Cause,
-		Responsible: s.parties.of(d), Finalizers: d.Finalizers,
+		Responsible: s.parties.of(d), Finalizers: d.Finalizers, Explanation: d.Explanation,
+		Uncorrected: uncorrected, Version: versionOf(d),
 	}
 	if s.revise != nil {
 		s.revise(row)
@@ -168,21 +175,31 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted) {
 		return
 	}
 	if s.tally != nil {
-		s.tally.count(row.Time, 1)
+		objects := 1
+		if isRetraction(row.Version) {
+			objects = -1
+		}
+		s.tally.count(row.Time, objects)
 		return
 	}
 	s.rows = append(s.rows, *row)
-	if len(s.rows)/2 > s.query.Limit {
+	if len(s.rows)/2 > s.room+s.retracted {
 		s.settle()
 	}
 }
 
-// settle orders the rows, and drops repeats and those beyond the limit.
+// settle orders the rows, keeps the last word on each deletion, and drops those beyond the limit.
 func (s *Search) settle() {
-	slices.SortFunc(s.rows, compare)
+	slices.SortFunc(s.rows, func(a, b Row) int { return cmp.Or(compare(a, b), b.Version-a.Version) })
 	s.rows = slices.CompactFunc(s.rows, func(a, b Row) bool { return compare(a, b) == 0 })
-	if limit := s.query.Limit; len(s.rows) > limit {
-		s.rows, s.truncated, s.oldest = s.rows[:limit], true, s.rows[limit-1].Time
+	s.retracted = 0
+	for i := range s.rows {
+		if isRetraction(s.rows[i].Version) {
+			s.retracted++
+		} else if i-s.retracted == s.room {
+			s.rows, s.truncated, s.oldest = s.rows[:i], true, s.rows[i-1].Time
+			return
+		}
 	}
 }
 
@@ -200,7 +217,7 @@ func compare(a, b Row) int {
 // Oldest is the time before which no deletion can change the answer any more.
 func (s *Search) Oldest() time.Time {
 	// This is asked for every block, so it sorts the rows only until they have first filled the answer.
-	if !s.truncated && len(s.rows) > s.query.Limit {
+	if !s.truncated && len(s.rows) > s.room+s.retracted {
 		s.settle()
 	}
 	return s.oldest
@@ -209,5 +226,22 @@ func (s *Search) Oldest() time.Time {
 // Answer gives what has been found so far.
 func (s *Search) Answer() Answer {
 	s.settle()
-	return Answer{Deletions: append([]Row{}, s.rows...), Truncated: s.truncated}
+	rows := make([]Row, 0, len(s.rows))
+	for _, row := range s.rows {
+		if !isRetraction(row.Version) {
+			row.Version = 0
+			rows = append(rows, row)
+		}
+	}
+	return Answer{Deletions: rows[:min(len(rows), s.query.Limit)], Truncated: s.truncated || len(rows) > s.query.Limit}
+}
+
+// Widen reports whether the search must be given its blocks once more. That is so if it has dropped rows to
+// keep within its limit, and has then found that some of those it kept were retracted.
+func (s *Search) Widen() bool {
+	if s.settle(); !s.truncated || len(s.rows)-s.retracted >= s.query.Limit {
+		return false
+	}
+	s.room, s.truncated, s.oldest = 8*s.room, false, s.query.Since
+	return true
 }

@@ -13,6 +13,7 @@ const (
 	NamespaceController = "namespace-controller"
 	NodeController      = "node-controller" // taint eviction acts under this name
 	VolumeBinder        = "persistent-volume-binder"
+	Scheduler           = "scheduler"
 	Autoscaler          = "horizontal-pod-autoscaler"
 )
 
@@ -46,7 +47,7 @@ func Controller(user, agent string) string {
 	case Apiserver:
 		return "apiserver"
 	case "system:kube-scheduler":
-		return "scheduler"
+		return Scheduler
 	case ControllerManager:
 		// The agent is believed only for users that several controllers share.
 		return cmp.Or(controllerInAgent(agent), "controller-manager")

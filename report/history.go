@@ -23,7 +23,7 @@ type Deletion struct{ *history.Row }
 func (d Deletion) Party() string {
 	switch {
 	case d.Responsible != nil:
-		return shortName(d.Responsible.User, d.Responsible.Extra)
+		return wording.Qualified(wording.Name(d.Responsible.User, d.Responsible.Extra), d.Responsible.Certainty)
 	case d.isFreedAddress():
 		return "the apiserver"
 	}
@@ -34,14 +34,6 @@ func (d Deletion) Party() string {
 // that gave up its cluster IP. The audit event does not say which Service that was.
 func (d Deletion) isFreedAddress() bool {
 	return d.User == kube.Apiserver && kube.Qualified(d.Group, d.Resource) == "ipaddresses"
-}
-
-// shortName names the person behind a role, or else the user as a colleague would.
-func shortName(user string, extra map[string]string) string {
-	if person := wording.Person(user, extra); person != user {
-		return person
-	}
-	return wording.Label(user)
 }
 
 // Object writes resource/name.
@@ -100,6 +92,26 @@ func (d Deletion) Why() string {
 	return "after " + d.Cause.Text + " (" + string(d.Cause.Certainty) + ")"
 }
 
+// Harm says whether the deletion was harmless, and why. It is empty if that was not recorded.
+func (d Deletion) Harm() string {
+	switch e := d.Explanation; {
+	case e == nil || e.Reason == "":
+		return ""
+	case e.Harmless != "":
+		return "Harmless: " + e.Reason
+	default:
+		return "Counts as a loss: " + e.Reason
+	}
+}
+
+// Harmless is Harm for a harmless deletion, and is empty for any other.
+func (d Deletion) Harmless() string {
+	if d.Explanation == nil || d.Explanation.Harmless == "" {
+		return ""
+	}
+	return d.Explanation.Reason
+}
+
 // Client tells all that is known about the responsible party, or else about the caller.
 func (d Deletion) Client() string {
 	if d.Responsible != nil {
@@ -128,7 +140,7 @@ func (d Deletion) Origin() string {
 // as a user agent or a cause, is said once below it.
 func WriteDeletions(page *terminal.Page, rows []history.Row, showCluster bool) {
 	var table [][]string
-	var clients, callers, causes, incidents notes
+	var clients, callers, causes, harmless, incidents notes
 	for i := range rows {
 		d := Deletion{&rows[i]}
 		how := d.How()
@@ -139,12 +151,14 @@ func WriteDeletions(page *terminal.Page, rows []history.Row, showCluster bool) {
 		clients.add(d.Client())
 		callers.add(d.controller())
 		causes.add(d.Why())
+		harmless.add(d.Harmless())
 		incidents.add(d.Incident)
 	}
 	page.Table([]string{"RESPONSIBLE", "TIME (UTC)", "NAMESPACE", "OBJECT", "HOW"}, table)
 	page.Line("")
 	clients.write(page, "who")
 	causes.write(page, "why")
+	harmless.write(page, "harmless")
 	callers.write(page, "through")
 	incidents.write(page, "incident")
 }
@@ -155,7 +169,7 @@ func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool
 	var clients notes
 	for i := range writes {
 		w := &writes[i]
-		user, verb := shortName(w.User, w.Extra), w.Verb
+		user, verb := wording.Name(w.User, w.Extra), w.Verb
 		if w.Impersonated != "" {
 			user += " as " + w.Impersonated
 		}

@@ -67,11 +67,7 @@ func Party(party *incident.Party) string {
 	if party == nil {
 		return Nobody
 	}
-	name := wording.Person(party.User, party.Extra)
-	if party.Certainty == alert.Likely {
-		name += " (likely)"
-	}
-	return name
+	return wording.Qualified(wording.Person(party.User, party.Extra), party.Certainty)
 }
 
 // Client tells all that is known about a responsible party's request.

@@ -46,7 +46,7 @@ func TestTheFirstAlertLeavesAtOnceAndIsRevisedWhenThePersonIsKnown(t *testing.T)
 	first, before := l.only("bulk-delete"), l.wantIncidents("ops/operator deleted 12 secrets in shop")[0]
 
 	l.send(act(20*time.Second, operator, "patch", brokers, "shop/main", 1))
-	revised, after := l.only("bulk-delete"), l.wantIncidents("ann deleted Broker main, and ops/operator removed 12 secrets in shop")[0]
+	revised, after := l.only("bulk-delete"), l.wantIncidents("ann deleted Broker main, which likely made ops/operator remove 12 secrets in shop")[0]
 	if revised.ID != first.ID || revised.Party.User != "ann" || after.ID != before.ID || first.Incident != after.ID {
 		t.Errorf("people should see one alert and one incident change: %+v, then %+v", first, revised)
 	}
@@ -65,7 +65,7 @@ func TestATriggerCountsThoughItComesAfterOtherNewsAndARestart(t *testing.T) {
 	l.wantIncidents("ops/operator deleted 12 secrets in shop")
 
 	l.send(act(0, "ann", "delete", brokers, "shop/main", 1), act(9*time.Second, operator, "patch", brokers, "shop/main", 1))
-	l.wantIncidents("ann deleted Broker main, and ops/operator removed 12 secrets in shop")
+	l.wantIncidents("ann deleted Broker main, which likely made ops/operator remove 12 secrets in shop")
 	sameAfterRestores(t, l, 1)
 }
 
@@ -78,7 +78,7 @@ func TestOneControllersBurstMayBeTwoPeoplesDoing(t *testing.T) {
 		l.send(act(9*time.Second, operator, "patch", brokers, "ops/red", 1), act(9*time.Second, operator, "patch", brokers, "ops/blue", 1))
 		return l
 	}
-	if got := titles(loudIncidents(burst(12).result())); len(got) != 2 || !strings.Contains(strings.Join(got, ";"), "bob deleted Broker blue, and ops/operator removed 12 secrets in blue") {
+	if got := titles(loudIncidents(burst(12).result())); len(got) != 2 || !strings.Contains(strings.Join(got, ";"), "bob deleted Broker blue, which likely made ops/operator remove 12 secrets in blue") {
 		t.Errorf("got %q", got)
 	}
 	// Two people's deletions are never added up as one person's.

@@ -216,7 +216,7 @@ func TestTitles(t *testing.T) {
 	set := load(t, "", "")
 	for name, want := range map[string]string{
 		"helm-uninstall":            "dev@example.com uninstalled Helm release shop, which removed 1 volume claim, Cluster orders-db, 4 workloads, 15 pods and 14 other objects in shop-prod",
-		"imitated-argo-app-deleted": "alice@example.com deleted Application shop-prod, and Argo CD removed 6 workloads, 16 pods, 5 services, 5 configmaps and 6 other objects in shop-prod",
+		"imitated-argo-app-deleted": "alice@example.com deleted Application shop-prod, which likely made Argo CD remove 6 workloads, 16 pods, 5 services, 5 configmaps and 6 other objects in shop-prod",
 		"real-flux-commit-prunes":   "Flux, applying revision ee9eb45, removed 3 volumes, 3 volume claims, 5 workloads, 15 pods and 14 other objects in market",
 		"three-nodes-unreachable":   "3 nodes became unreachable, and Kubernetes removed 18 pods in orders",
 		"pods-stuck-on-a-finalizer": "12 pods in runners are stuck in deletion, held by finalizer mesh.example.io/drain",

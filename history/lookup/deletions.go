@@ -10,12 +10,10 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-// A deletion is stored at once, with the party that is known by then. The evidence that names a
-// person often comes later, and changes only the incident. So an answer is corrected from incidents.
+// History does not say which incident a deletion is part of, or what has become of the object since. An answer
+// gets those from the incidents' lists of objects.
 //
-// For example, Argo CD deletes a Deployment at 12:00:01, and history says that Argo CD did it. At
-// 12:00:09 Argo CD removes its finalizer from the Application that alice deleted, and the incident
-// names her. The Deployment is among that incident's objects, so its row names her too.
+// Rows from before format 3 also get their party from there, because later evidence then corrected only the incident.
 const (
 	// maxIncidentsRead and maxObjectsRead bound what is read and kept to correct one answer. The latest incidents come first.
 	maxIncidentsRead = 300
@@ -58,8 +56,10 @@ func (l *Local) Deletions(ctx context.Context, q history.Query) (history.Answer,
 		return search.Answer(), nil
 	}
 	search.ReviseWith(known.revise, known.revisions)
-	if err := l.source.SearchDeletions(ctx, search); err != nil {
-		return history.Answer{}, err
+	for again := true; again; again = search.Widen() {
+		if err := l.source.SearchDeletions(ctx, search); err != nil {
+			return history.Answer{}, err
+		}
 	}
 	answer := search.Answer()
 	if q.Incident != "" || len(answer.Deletions) == 0 {
@@ -284,7 +284,7 @@ func (c *corrections) revise(row *history.Row) {
 		row.Finalizers = m.object.Finalizers
 	}
 	// An incident about several people's stuck objects names nobody, but each deletion still has its party.
-	if m.incident.Responsible != nil {
+	if row.Uncorrected && m.incident.Responsible != nil {
 		row.Responsible = m.incident.Responsible
 	}
 }

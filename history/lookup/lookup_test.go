@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -21,24 +22,14 @@ var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func minute(n int) time.Time { return noon.Add(time.Duration(n) * time.Minute) }
 
-const collector = "system:serviceaccount:kube-system:generic-garbage-collector"
-
 // sample is a log in which Argo CD deletes a Deployment and a Widget, and only the incident knows
 // that alice, behind a shared role, is responsible. Later Argo CD deletes the same Deployment by itself.
 func sample() *Local {
 	log := NewLog("prod", history.Query{})
 	o := log.Options()
-	deleted := func(at int, user, group, resource, name string) {
-		o.OnDeletion(rules.Deletion{
-			Time: minute(at), AuditID: fmt.Sprint("audit-", at), Actor: alert.Actor{User: user}, Verb: "delete",
-			Group: group, Resource: resource, Namespace: "shop", Objects: []rules.Deleted{{Name: name}},
-		})
-	}
-	deleted(1, "argo", "apps", "deployments", "web")
-	deleted(2, "argo", "example.com", "widgets", "db")
-	deleted(3, collector, "", "events", "web.1")
-	deleted(4, "bob", "", "secrets", "key")
-	deleted(9, "argo", "apps", "deployments", "web")
+	// In namespace shop, with the minute in each audit ID: 1 and 9, argo deletes deployment web; 2, argo deletes
+	// widget db; 3, the garbage collector deletes event web.1; 4, bob deletes secret key.
+	log.deletions.closed = [][]byte{must.Get(os.ReadFile("testdata/format2.block"))}
 
 	wrote := func(at int, person, verb, name string) {
 		o.OnWrite(rules.Write{
@@ -146,7 +137,7 @@ func TestAnIDThatNamesNoIncidentIsExplained(t *testing.T) {
 	}
 }
 
-func TestDeletionsAreCorrectedFromIncidents(t *testing.T) {
+func TestDeletionsOfFormat2AreCorrectedFromIncidents(t *testing.T) {
 	const (
 		later    = "web:argo"
 		key      = "key:bob"
@@ -285,5 +276,44 @@ func TestReviewSortsIncidentsByAttention(t *testing.T) {
 	}
 	if got := review.MedianTimeToTake(); got != 4*time.Minute {
 		t.Errorf("it was taken after %v, want 4m", got)
+	}
+}
+
+func TestACorrectionMovesADeletionToItsParty(t *testing.T) {
+	log := NewLog("prod", history.Query{})
+	for n := range 3 {
+		line := rules.Deletion{
+			Time: minute(n), AuditID: fmt.Sprint(n), Actor: alert.Actor{User: "argo"}, Verb: "delete", Resource: "secrets", Namespace: "shop",
+			Objects: []rules.Deleted{{Name: fmt.Sprint("key-", n)}}, Party: &alert.Cause{User: "bob"},
+		}
+		log.Options().OnDeletion(line)
+		log.deletions.close()
+		if n > 0 {
+			line.Retracted = true
+			log.Options().OnDeletion(line)
+			line.Retracted, line.Revision, line.Party = false, 1, &alert.Cause{User: "ann"}
+			line.Explanation = &incident.Explanation{Links: []incident.Link{{User: "ann", Rivals: []incident.Link{{User: "bob"}}}}}
+			log.Options().OnDeletion(line)
+			log.deletions.close()
+		}
+	}
+	for _, reader := range []*Local{log.Finish(rules.Result{}), New(outlinedLog{log})} {
+		for user, want := range map[string]string{"": "ann ann bob", "argo": "ann ann bob", "ann": "ann ann", "bob": "bob"} {
+			q := history.Query{User: user, Since: minute(-600), Until: minute(60), Limit: len(strings.Fields(want))}
+			answer, counted := must.Get(reader.Deletions(t.Context(), q)), 0
+			for _, bar := range must.Get(reader.DeletionChart(t.Context(), q, 60)).Bars {
+				counted += bar.Count
+			}
+			var got []string
+			for _, row := range answer.Deletions {
+				got = append(got, row.Responsible.User)
+				if row.Responsible.User == "ann" && row.Explanation.Links[0].Rivals[0].User != "bob" {
+					t.Errorf("the explanation is %+v", row.Explanation)
+				}
+			}
+			if strings.Join(got, " ") != want || counted != len(got) || answer.Truncated {
+				t.Errorf("user %q: want %q, got %q, %d in the chart, and truncated %v", user, want, got, counted, answer.Truncated)
+			}
+		}
 	}
 }

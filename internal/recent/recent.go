@@ -2,11 +2,11 @@
 package recent
 
 // Map keeps two generations and drops the older one whole, so forgetting needs no ordering.
-// The zero value is empty. Its fields are exported for checkpoints.
+// The zero value is empty. Checkpoints store it as it is, under these numbers.
 type Map[K comparable, V any] struct {
-	New   map[K]V
-	Old   map[K]V
-	Since int64
+	New   map[K]V `cbor:"1,keyasint,omitempty"`
+	Old   map[K]V `cbor:"2,keyasint,omitempty"`
+	Since int64   `cbor:"3,keyasint,omitempty"`
 }
 
 // Get looks in both generations.

@@ -30,7 +30,9 @@ type Incident struct {
 	// Responsible is nil when nobody is named, as after a fault.
 	Responsible *Party `json:"responsible"`
 	// Chain leads from the responsible party's request to the worst loss.
-	Chain      []Link   `json:"chain"`
+	Chain []Link `json:"chain"`
+	// Tied are requests of different parties that explain the chain's first request equally well, so that none is named.
+	Tied       []Link   `json:"tied,omitempty"`
 	Namespaces []string `json:"namespaces"`
 	// NamespaceMetadata has an entry for each of Namespaces that is known to have labels or annotations.
 	NamespaceMetadata map[string]alert.NamespaceMetadata `json:"namespaceMetadata,omitempty"`
@@ -123,6 +125,31 @@ type Link struct {
 	Name      string    `json:"name,omitempty"`
 	Time      time.Time `json:"time,omitzero"`
 	AuditID   string    `json:"auditID,omitempty"`
+	// Evidence says why the next request is put down to this one. The last link has none.
+	Evidence *Evidence `json:"evidence,omitempty"`
+	// Rivals are other parties' requests that might have explained the next one, and lost on weaker evidence.
+	Rivals []Link `json:"rivals,omitempty"`
+}
+
+// Evidence is what ties two requests together.
+type Evidence struct {
+	Kind string `json:"kind"`
+	// Rank is proof, reference, name or timing, the strongest first.
+	Rank string `json:"rank"`
+	// Text says it as a clause, in which "it" is the later request's object.
+	Text string `json:"text"`
+}
+
+// Explanation says why a deletion names its party, and why it did or did not count as harm.
+type Explanation struct {
+	// Links are the requests that led to the deletion, the first one first.
+	Links []Link `json:"links,omitempty"`
+	// Tied is as in an Incident.
+	Tied []Link `json:"tied,omitempty"`
+	// Harmless is the kind of harmless deletion, such as "scratch". It is empty for any other.
+	Harmless string `json:"harmless,omitempty"`
+	// Reason says in words why the deletion was harmless, or why it was not.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Stuck is an object whose deletion has begun and cannot finish.

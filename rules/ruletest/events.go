@@ -25,19 +25,20 @@ type Event struct {
 	Repeat int           `yaml:"repeat"`
 	Every  time.Duration `yaml:"every"`
 
-	User         string    `yaml:"user"`
-	Impersonated string    `yaml:"impersonated"`
-	Groups       []string  `yaml:"groups"`
-	UserAgent    string    `yaml:"userAgent"`
-	Verb         string    `yaml:"verb"`
-	Resource     string    `yaml:"resource"`
-	Namespace    string    `yaml:"namespace"`
-	Name         string    `yaml:"name"`
-	Path         string    `yaml:"path"`
-	Query        string    `yaml:"query"`
-	Code         int       `yaml:"code"`
-	Request      yaml.Node `yaml:"request"`
-	Response     yaml.Node `yaml:"response"`
+	User         string              `yaml:"user"`
+	Impersonated string              `yaml:"impersonated"`
+	Groups       []string            `yaml:"groups"`
+	Extra        map[string][]string `yaml:"extra"`
+	UserAgent    string              `yaml:"userAgent"`
+	Verb         string              `yaml:"verb"`
+	Resource     string              `yaml:"resource"`
+	Namespace    string              `yaml:"namespace"`
+	Name         string              `yaml:"name"`
+	Path         string              `yaml:"path"`
+	Query        string              `yaml:"query"`
+	Code         int                 `yaml:"code"`
+	Request      yaml.Node           `yaml:"request"`
+	Response     yaml.Node           `yaml:"response"`
 }
 
 // wireEvent is an event as the apiserver writes it.
@@ -64,8 +65,9 @@ type wireEvent struct {
 }
 
 type wireUser struct {
-	Username string   `json:"username"`
-	Groups   []string `json:"groups,omitempty"`
+	Username string              `json:"username"`
+	Groups   []string            `json:"groups,omitempty"`
+	Extra    map[string][]string `json:"extra,omitempty"`
 }
 
 type wireObject struct {
@@ -101,7 +103,7 @@ func Lines(begin time.Time, events ...Event) ([]byte, error) {
 func (e *Event) wire() (w wireEvent, err error) {
 	w = wireEvent{
 		Kind: "Event", APIVersion: "audit.k8s.io/v1", Level: "Metadata", Stage: "ResponseComplete", Verb: e.Verb,
-		User: wireUser{cmp.Or(e.User, "user@example.com"), e.Groups}, Impersonated: wireUser{Username: e.Impersonated},
+		User: wireUser{cmp.Or(e.User, "user@example.com"), e.Groups, e.Extra}, Impersonated: wireUser{Username: e.Impersonated},
 		SourceIPs: []string{"192.0.2.1"}, UserAgent: cmp.Or(e.UserAgent, "agent of "+cmp.Or(e.User, "user@example.com")), RequestURI: e.Path,
 	}
 	w.Status.Code = cmp.Or(e.Code, 200)

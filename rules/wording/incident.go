@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
@@ -83,13 +84,20 @@ func Counts(inc *incident.Incident, counts map[string]int) []string {
 	return all
 }
 
-// Chain writes an incident's chain in one line.
+// Chain writes an incident's chain in one line. Of several steps in a row by one controller, it keeps the last.
 func Chain(inc *incident.Incident) string {
-	links := make([]string, len(inc.Chain))
+	var links []string
 	for i, link := range inc.Chain {
-		links[i] = cmp.Or(link.Label, link.User) + " " + Request(link.Verb, link.Resource, link.Name)
+		if i == 0 || i == len(inc.Chain)-1 || link.User != inc.Chain[i+1].User || kube.Controller(link.User, "") == "" {
+			links = append(links, Link(&link))
+		}
 	}
 	return strings.Join(links, " → ")
+}
+
+// Link tells one request of a chain: "Argo CD deleted deployment web".
+func Link(link *incident.Link) string {
+	return cmp.Or(link.Label, link.User) + " " + Request(link.Verb, link.Resource, link.Name)
 }
 
 // Mark tells who took an action, when and through what: "alice at 2026-01-31 12:00:00 through slack".

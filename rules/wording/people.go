@@ -7,32 +7,25 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/alert"
 )
-
-// personKeys are the keys of user.extra that can name the person behind a shared account, best first.
-// EKS gives sessionName for an assumed role. Other authenticators give the rest.
-var personKeys = []string{"email", "upn", "username", "sessionname"}
 
 // Person names a user, and first the person behind it if it is a shared account such as a cloud role:
 // "alice (as kubernetes-admin)".
 func Person(user string, extra map[string]string) string {
-	keys := slices.Sorted(maps.Keys(extra))
-	for _, wanted := range personKeys {
-		for _, key := range keys {
-			if person := extra[key]; strings.EqualFold(shortKey(key), wanted) && person != "" && person != user {
-				return fmt.Sprintf("%s (as %s)", person, shortRole(user, person))
-			}
-		}
-	}
-	return user
+	return kube.PrincipalOf(user, "", extra).Name()
 }
 
-// shortRole keeps only the role of an AWS session's ARN, since the person has already been named.
-func shortRole(user, person string) string {
-	if _, role, assumed := strings.Cut(user, ":assumed-role/"); assumed && strings.HasPrefix(user, "arn:") {
-		return strings.TrimSuffix(role, "/"+person)
+// Name is Person as a colleague would say it, which for a program is its label.
+func Name(user string, extra map[string]string) string { return Label(Person(user, extra)) }
+
+// Qualified adds to a name that it is only likely, if it is. No name is shown without this.
+func Qualified(name string, certainty alert.Certainty) string {
+	if certainty == alert.Likely {
+		return name + " (likely)"
 	}
-	return user
+	return name
 }
 
 // shortKey drops the domain from a key such as "authentication.kubernetes.io/pod-name".

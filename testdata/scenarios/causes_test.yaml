@@ -59,7 +59,7 @@ tests:
       - {user: ann, verb: delete, resource: widgets.example.com, namespace: shop, name: one}
       - {user: bob, verb: delete, resource: gadgets.example.com, namespace: shop, name: two}
       - {at: 1s, repeat: 10, user: &gc "system:serviceaccount:kube-system:generic-garbage-collector", verb: delete, resource: pods, namespace: shop, name: db-$n}
-    alerts: [{rule: collected-without-cause}, {rule: mass-pod-removal, cause: nobody, severity: critical}]
+    alerts: [{rule: mass-pod-removal, cause: nobody, severity: critical}]
 
   - name: a name settles it
     events:

@@ -70,7 +70,9 @@ func (m *Metrics) Record(cluster string, out rules.Output) {
 		}
 	}
 	for i := range out.Deletions {
-		state.series.add(&out.Deletions[i], m.labels, now)
+		if d := &out.Deletions[i]; !d.IsCorrection() {
+			state.series.add(d, m.labels, now)
+		}
 	}
 }
 

@@ -66,9 +66,11 @@ func (b *builder) add(in incident.Incident, objects []incident.Object) {
 		if o.DeletedAt.Before(in.StartsAt) {
 			in.StartsAt = o.DeletedAt
 		}
+		p := in.Responsible
 		b.OnDeletion(rules.Deletion{
-			Time: o.DeletedAt, AuditID: o.AuditID, Actor: alert.Actor{User: o.DeletedBy, UserAgent: in.Responsible.UserAgent}, Verb: "delete",
+			Time: o.DeletedAt, AuditID: o.AuditID, Actor: alert.Actor{User: o.DeletedBy, UserAgent: p.UserAgent}, Verb: "delete",
 			Resource: o.Resource, Namespace: o.Namespace, Outcome: alert.Done, Objects: []rules.Deleted{{Namespace: o.Namespace, Name: o.Name}},
+			Party: &alert.Cause{User: p.User, Impersonated: p.Impersonated, UserAgent: p.UserAgent, SourceIP: p.SourceIP, Certainty: p.Certainty}, PartyExtra: p.Extra,
 		})
 	}
 	in.UpdatedAt = in.StartsAt.Add(30 * time.Minute)

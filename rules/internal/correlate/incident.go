@@ -23,8 +23,8 @@ const (
 // partyTally sums up the parties behind an episode's items.
 type partyTally struct {
 	shares []incidents.Share
-	// party is the chain with the earliest origin. It is nil if every item was its caller's own doing.
-	party *record.Party
+	// chain is the one with the earliest origin. It is nil if every item was its caller's own doing.
+	chain *record.Chain
 	// origins are the IDs of the first requests of the chains, in order.
 	origins []uint64
 }
@@ -46,12 +46,12 @@ func (t *partyTally) addParty(o *facts.Observation, weight int) {
 		// The lowest hashes are a fair sample, and the same one in any order of arrival.
 		share.Objects = keepLowest(share.Objects, o.ObjectKey(), maxShareObjects)
 	}
-	if o.Party.Origin() == nil {
+	if o.Chain.Origin() == nil {
 		return
 	}
 	t.origins = keepLowest(t.origins, origin.ID, maxOrigins)
-	if first := t.party.Origin(); first == nil || cmp.Or(cmp.Compare(origin.Time, first.Time), cmp.Compare(origin.ID, first.ID)) < 0 {
-		t.party = o.Party
+	if first := t.chain.Origin(); first == nil || cmp.Or(cmp.Compare(origin.Time, first.Time), cmp.Compare(origin.ID, first.ID)) < 0 {
+		t.chain = o.Chain
 	}
 }
 

@@ -9,8 +9,9 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // render writes an episode as an alert of an incident, and sets the episode's group. The alert's
@@ -20,7 +21,7 @@ func (c *Correlator) render(e *episode, incidentID string, fail func(rule string
 	a := alert.Alert{
 		Schema: alert.Schema, ID: fmt.Sprintf("%016x", e.id), Cluster: c.cluster, Rule: k.rule.Name, Key: k.name,
 		Status: alert.Firing, StartsAt: e.start.UTC(), Actors: []alert.Actor{}, Cause: e.cause.Public(),
-		Incident: incidentID, Party: facts.PublicParty(e.party),
+		Incident: incidentID, Party: cause.PublicParty(e.chain),
 		Outcome: e.outcome(), AuditIDs: e.auditIDs.texts(), Details: map[string]string{},
 		// What is not routine comes first, so that a busy account's outage is not lost among its daily work.
 		Namespaces: mergeLists(withoutEmpty(e.unusualNamespaces.busiest()), e.namespaces.busiest(), maxNames),
@@ -110,8 +111,11 @@ func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 		Resources: e.resources, MostByOneUser: e.mostByOneUser(), Age: (e.last - e.start).Duration(),
 	}
 	t.Incident, t.Cluster, t.Start = a.Incident, a.Cluster, e.start
-	if e.party != nil {
-		t.Because = e.party.Text
+	if e.chain != nil {
+		t.Because = e.chain.Text
+		if e.chain.Fault == "" {
+			t.Because = wording.Qualified(t.Because, cause.Certainty(e.chain.Certain))
+		}
 	}
 	if more := len(e.origins) - 1; more > 0 {
 		t.Because += fmt.Sprintf(", and %d more", more)
@@ -145,11 +149,12 @@ func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 func (t *tally) mostByOneUser() int {
 	most, byUser := 0, map[string]int{}
 	for _, x := range t.actors {
-		byUser[x.actor.User] += x.count
-		most = max(most, byUser[x.actor.User])
+		key := x.actor.Key()
+		byUser[key] += x.count
+		most = max(most, byUser[key])
 	}
 	// One user who keeps changing user agents is more actors than the tally can hold.
-	if len(byUser) == 1 && len(t.users) == 1 {
+	if len(byUser) == 1 && len(t.shares) <= 1 {
 		return t.count
 	}
 	return most

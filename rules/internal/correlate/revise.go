@@ -19,8 +19,8 @@ import (
 // Had they been 8 of alice's and 9 of bob's, no episode would have started, and the alert would be withdrawn.
 
 const (
-	// maxRevisableItems bounds the items that an episode keeps. A larger one stays as it is.
-	maxRevisableItems = 1000
+	// maxRevisableItems bounds the items that an episode keeps. Package facts corrects no more than this either.
+	maxRevisableItems = 30_000
 	// maxFinalItems bounds those of them that cannot be revised. With more, the alert stands anyway.
 	maxFinalItems = 50
 )

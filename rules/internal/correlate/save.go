@@ -125,7 +125,7 @@ func (w saver) saveTally(t *tally) snapshot.Tally {
 		Evicted: t.evicted, Outcomes: t.outcomes, Namespaces: t.namespaces, Resources: t.resources,
 		Actors:  snapshot.ConvertList(t.actors, w.saveActorCount),
 		Objects: snapshot.ConvertList(t.objects, saveSample), AuditIDs: snapshot.ConvertList(t.auditIDs, saveSample),
-		Cause: w.shared.Cause(t.cause), Latest: w.shared.Observation(t.latest), Party: w.shared.Party(t.party), Origins: t.origins,
+		Cause: w.shared.Cause(t.cause), Latest: w.shared.Observation(t.latest), Chain: w.shared.Chain(t.chain), Origins: t.origins,
 		Shares: snapshot.ConvertList(t.shares, func(s incidents.Share) snapshot.Share { return snapshot.Share(s) }),
 	}
 }
@@ -139,7 +139,7 @@ func (r restorer) restoreTally(s *snapshot.Tally) tally {
 		objects: snapshot.ConvertList(s.Objects, restoreSample), auditIDs: snapshot.ConvertList(s.AuditIDs, restoreSample),
 		cause: r.shared.Cause(s.Cause), latest: r.shared.Observation(s.Latest),
 		partyTally: partyTally{
-			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), party: r.shared.Party(s.Party), origins: s.Origins,
+			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), chain: r.shared.Chain(s.Chain), origins: s.Origins,
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -34,7 +35,7 @@ type tally struct {
 	actors                []actorCount
 	namespaces, resources counts
 	objects, auditIDs     samples
-	cause                 *facts.Cause
+	cause                 *cause.Cause
 	// latest is the observation from which the alert's texts are written.
 	latest *facts.Observation
 }
@@ -90,7 +91,7 @@ func (t *tally) addEviction(it *item) (forgotten int) {
 
 func (t *tally) addCounts(o *facts.Observation, weight int) {
 	r := o.Request
-	outcome := record.Outcome(r.Code)
+	outcome := r.Outcome()
 	if t.outcomes == nil {
 		t.outcomes = map[alert.Outcome]bool{}
 	}
@@ -129,7 +130,7 @@ func (t *tally) addEvidence(o *facts.Observation) {
 }
 
 // isBetterCause prefers the earlier request and, for one request, the link that is certain.
-func isBetterCause(a, b *facts.Cause) bool {
+func isBetterCause(a, b *cause.Cause) bool {
 	if a.Request.ID == b.Request.ID {
 		return a.Certain && !b.Certain
 	}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -28,11 +30,12 @@ type commonParts struct {
 	words      partTable[string, string]
 	actors     partTable[uint64, *record.Actor]
 	operations partTable[record.Operation, *record.Operation]
-	// Deletions come in runs, so the last cause, party and namespace pattern are enough.
-	lastLink    link
-	lastCause   *Cause
-	lastParty   *record.Party
-	lastPattern knownPattern
+	// Deletions come in runs, so the last chain, cause and namespace pattern are enough.
+	lastChain       *record.Chain
+	lastCause       *cause.Cause
+	lastExplained   *record.Chain
+	lastExplanation *incident.Explanation
+	lastPattern     knownPattern
 }
 
 // knownPattern is the question that patternOf was asked, with its answer.
@@ -88,17 +91,6 @@ func isSameActor(a, b *record.Actor) bool {
 		a.Controller == b.Controller && slices.Equal(a.Groups, b.Groups) && maps.Equal(a.Extra, b.Extra)
 }
 
-// cause gives the cause that a link leads to, or nil if there is none.
-func (c *commonParts) cause(l link) *Cause {
-	if l.root == nil {
-		return nil
-	}
-	if l != c.lastLink {
-		c.lastLink, c.lastCause = l, l.cause()
-	}
-	return c.lastCause
-}
-
 // pattern gives what patternOf would.
 func (c *commonParts) pattern(namespace string, isNew bool) string {
 	if last := c.lastPattern; last.namespace != namespace || last.isNew != isNew {
@@ -107,18 +99,32 @@ func (c *commonParts) pattern(namespace string, isNew bool) string {
 	return c.lastPattern.pattern
 }
 
-// party gives a party that equals p, which may be nil.
-func (c *commonParts) party(p *record.Party) *record.Party {
-	if p == nil {
-		return nil
+// chainAndCause gives a chain that equals the one given, which may be nil, and the cause that it shows.
+func (c *commonParts) chainAndCause(chain *record.Chain, r *record.Request, name string) (*record.Chain, *cause.Cause) {
+	if chain == nil {
+		return nil, nil
 	}
-	if last := c.lastParty; last == nil || !isSameParty(p, last) {
-		c.lastParty = p
+	if chain != c.lastChain && chain.Hash() != c.lastChain.Hash() {
+		c.lastChain = chain
 	}
-	return c.lastParty
+	found := cause.Of(c.lastChain, r, name)
+	if found == nil {
+		return c.lastChain, nil
+	}
+	if c.lastCause == nil || *found != *c.lastCause {
+		c.lastCause = found
+	}
+	return c.lastChain, c.lastCause
 }
 
-func isSameParty(a, b *record.Party) bool {
-	return a.Key == b.Key && a.Fault == b.Fault && a.Certain == b.Certain && a.Text == b.Text && a.Revision == b.Revision &&
-		a.Claimed == b.Claimed && slices.Equal(a.Steps, b.Steps)
+// explanation gives what history keeps of why a deletion names its party.
+func (c *commonParts) explanation(o *Observation) *incident.Explanation {
+	if o.Chain == nil {
+		return nil
+	}
+	if c.lastExplained != o.Chain {
+		links, tied := cause.PublicLinks(o.Chain)
+		c.lastExplained, c.lastExplanation = o.Chain, &incident.Explanation{Links: links, Tied: tied}
+	}
+	return c.lastExplanation
 }

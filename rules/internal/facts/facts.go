@@ -2,14 +2,12 @@ package facts
 
 import (
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
-	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
+	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
-
-// causeMemory is how long a request is kept as a possible cause. It covers taint eviction, which
-// waits five minutes.
-const causeMemory = 15 * record.Minute
 
 // Outputs takes what Facts gives. None of them may be nil.
 type Outputs struct {
@@ -19,7 +17,7 @@ type Outputs struct {
 	ObserveOld func(*Observation)
 	// History takes each deletion, as history keeps it.
 	History func(Deletion)
-	// Revise takes deletions whose party has changed: as they were handed on, and as they are now.
+	// Revise takes deletions that later evidence has corrected: as they were handed on, and as they are now.
 	Revise func(before, after []*Observation)
 	// Wrote takes each write of a person or a program, and Created each request that made an object.
 	Wrote   func(Write)
@@ -33,19 +31,26 @@ type Facts struct {
 	out      Outputs
 	learning bool // whether routine is learned; it comes with the rules
 
-	now         record.Time // when the latest entry arrived
-	seen        seenRecords
-	causes      causes
+	now      record.Time // when the latest entry arrived
+	seen     seenRecords
+	resolver *cause.Resolver
+	// failedPods holds the running pods that the pod garbage collector marked as failed. Until logShowsFailedPods
+	// is set, a missing mark proves nothing.
+	failedPods         recent.Map[uint64, bool]
+	logShowsFailedPods bool
+	// sweeps holds the resources that the namespace controller has swept, for each deletion of a namespace.
+	sweeps      recent.Map[uint64, bool]
 	namespaces  map[string]*namespaceHistory
 	probeEvents recent.Map[uint64, probeEvent]
 	routines    routines
 	unlisted    unlistedDeletions
 	waiting     []waitingRecord // in order of arrival
-	operators   operators.Evidence
-	claims      claims
 	held        heldObjects
-	provisional []provisional // in order of arrival
-	common      commonParts
+	provisional provisionals
+	// news is what the current entry has changed for deletions that were handed on before. It is empty between entries.
+	news      topic.News
+	common    commonParts
+	ofRequest []*provisional // spare room for one request's deletions
 
 	// notifyFrom is the time before which an event is too old to notify anyone of.
 	notifyFrom record.Time
@@ -61,16 +66,8 @@ type incoming struct {
 	Request *record.Request
 }
 
-// object gives one of the record's objects for keeping. One of a list is copied, so that it does not keep the whole list.
-func (r incoming) object(i int) *record.Object {
-	if len(r.Objects) == 1 {
-		return &r.Objects[0]
-	}
-	return new(r.Objects[i])
-}
-
 // New starts with nothing known.
-func New(out Outputs) *Facts { return &Facts{out: out} }
+func New(out Outputs) *Facts { return Restore(snapshot.Facts{}, NewRestorer(&snapshot.Shared{}), out) }
 
 // LearnRoutine turns the learning of routine on or off.
 func (f *Facts) LearnRoutine(on bool) { f.learning = on }
@@ -80,6 +77,7 @@ func (f *Facts) LearnRoutine(on bool) { f.learning = on }
 func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	leapt := clock.IsLeap(f.now, e.Arrived)
 	f.now = max(f.now, e.Arrived)
+	f.resolver.Advance(f.now, leapt)
 	if !leapt {
 		f.expire()
 	}
@@ -94,7 +92,6 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]incoming, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
-	var forParties news
 	for i := range e.Records {
 		r := &e.Records[i]
 		if !f.isNew(r) {
@@ -114,9 +111,8 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		if f.remember(in) {
 			withNewCauses[r.Scope()] = true
 		}
-		f.rememberForParties(r, &forParties)
 	}
-	f.revise(forParties)
+	f.correct()
 	f.retryWaiting(withNewCauses)
 	for _, r := range fresh {
 		f.observeMatches(r)
@@ -149,7 +145,12 @@ func (f *Facts) remember(r incoming) bool {
 	if r.State != nil {
 		f.applyNamespaceRequest(r)
 	}
-	return f.rememberCause(r) || f.rememberProbe(r.Record)
+	if r.Kind == record.Marked {
+		f.logShowsFailedPods = true
+		f.out.Evict("causes", f.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxFailedPods))
+	}
+	f.rememberCollection(r)
+	return f.resolver.Remember(r.Record, r.Request) || f.rememberProbe(r.Record)
 }
 
 func (f *Facts) observeMatches(r incoming) {
@@ -167,7 +168,7 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 	if r.Probe != nil {
 		return f.joinProbe(r, lastTry)
 	}
-	if isSweep(r.Record) && !f.joinSweep(r, lastTry) {
+	if r.IsSweep() && r.Kind != record.Plain && !f.joinSweep(r, lastTry) {
 		return false
 	}
 	if r.Kind == record.Deletion {
@@ -195,11 +196,10 @@ func (f *Facts) expire() {
 	now := int64(f.now)
 	f.seen.expire(f.now)
 	f.probeEvents.Age(now, int64(record.Hour))
-	f.causes.expire(now)
-	f.operators.Expire(f.now)
-	f.claims.deleted.Age(now, int64(claimMemory))
+	f.failedPods.Age(now, int64(cause.Memory))
+	f.sweeps.Age(now, int64(cause.Memory))
 	f.held.expire(f.now)
-	f.expireProvisional()
-	f.unlisted.collections.Age(now, int64(causeMemory))
+	f.provisional.expire(f.now)
+	f.unlisted.collections.Age(now, int64(cause.Memory))
 	f.routines.namespacesCreated.Age(now, int64(newNamespaceAge))
 }

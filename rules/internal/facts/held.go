@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
 // An object with a finalizer stays after its deletion, until a write removes that finalizer. The
@@ -44,17 +45,7 @@ type heldObjects struct {
 	sweptAt  record.Time
 }
 
-type heldObject struct {
-	Request    *record.Request
-	Name       string
-	UID        uint64
-	Party      *record.Party
-	Finalizers []string
-	// SeenAt is the time of the request that showed Finalizers.
-	SeenAt, Arrived record.Time
-	// Told is set once the rules have heard of it.
-	Told bool
-}
+type heldObject = snapshot.HeldObject
 
 // removerOf names a kind of write: those to a resource by one of Kubernetes' controllers, or by anyone else.
 // A policy cannot tell custom resources apart without listing them, so they count as one.
@@ -100,7 +91,7 @@ func (f *Facts) hold(o *Observation) {
 	if h.objects == nil {
 		h.objects = map[uint64]*heldObject{}
 	}
-	object := &heldObject{Request: r, Name: o.Object.Name, UID: o.Object.UID, Party: o.Party, Finalizers: finalizers, SeenAt: r.Time, Arrived: f.now}
+	object := &heldObject{Request: r, Name: o.Object.Name, UID: o.Object.UID, Chain: o.Chain, Finalizers: finalizers, SeenAt: r.Time, Arrived: f.now}
 	h.objects[key] = object
 	f.tellIfShown(object)
 }
@@ -116,11 +107,11 @@ func (f *Facts) tellIfShown(o *heldObject) {
 func (f *Facts) noteWriteToHeld(r incoming) {
 	h, w := &f.held, r.Write
 	if showsClaimsReleased(r.Record) {
-		f.noteRemover(removerOf("", claimsResource, kube.ClaimProtector))
+		f.noteRemover(removerOf("", "persistentvolumeclaims", kube.ClaimProtector))
 	}
 	isStatus := r.Subresource == "status"
 	// The apiserver removes a definition's finalizer through its status. Only a body tells that write from the others.
-	mayRemove := r.Subresource == "" || isStatus && r.Actor.Controller != "" && (w.Described || r.Resource != definitionsResource)
+	mayRemove := r.Subresource == "" || isStatus && r.Actor.Controller != "" && (w.Described || r.Resource != "customresourcedefinitions")
 	showsFinalizers := isStatus && w.Described
 	if r.Name == "" || r.Resource == "events" || !mayRemove && !showsFinalizers {
 		return
@@ -192,7 +183,7 @@ func (f *Facts) observeHeld(o *heldObject, step string, by *record.Request) {
 		Details: &Details{Related: o.Request.ID, Held: &Held{Step: step, Since: o.Request.Time, Finalizers: o.Finalizers}},
 	}
 	if step == "held" {
-		observation.Party = o.Party
+		observation.Chain = o.Chain
 	}
 	f.observe(observation)
 }
@@ -214,4 +205,11 @@ func (h *Held) Blocker() string {
 		return "objects of that kind that cannot go"
 	}
 	return "finalizer " + text.List(h.Finalizers, 3)
+}
+
+// correct gives a held object the chain that later evidence has shown.
+func (h *heldObjects) correct(o *Observation) {
+	if held := h.objects[o.ObjectKey()]; held != nil && held.Request.ID == o.Request.ID {
+		held.Chain = o.Chain
+	}
 }

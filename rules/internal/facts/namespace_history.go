@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -25,8 +26,8 @@ const (
 // deletes at 12:00, 12:05 and 12:30 and an end at 12:10, one termination began at 12:00, the delete
 // at 12:05 only repeated it, and another has been under way since 12:30.
 type namespaceHistory struct {
-	deletes     []*candidate  // earliest first
-	ends        []record.Time // when it went, earliest first
+	deletes     []*record.Candidate // earliest first
+	ends        []record.Time       // when it went, earliest first
 	lastArrival record.Time
 	current     termination
 }
@@ -55,9 +56,9 @@ func (h *namespaceHistory) lastEnd() record.Time {
 
 // firstDelete gives the request that began the deletion in which t falls, and the end of that
 // deletion if it came before t.
-func (h *namespaceHistory) firstDelete(t record.Time) (first *candidate, ended record.Time) {
+func (h *namespaceHistory) firstDelete(t record.Time) (first *record.Candidate, ended record.Time) {
 	for _, c := range h.deletes {
-		if c.Request.Start > t+clockSkew {
+		if c.Request.Start > t+record.ClockSkew {
 			break
 		}
 		if first == nil || h.endBetween(first.Request.Start, c.Request.Start) != 0 {
@@ -99,7 +100,7 @@ func (f *Facts) forgetNamespaces() {
 		return
 	}
 	maps.DeleteFunc(f.namespaces, func(_ string, h *namespaceHistory) bool {
-		return h.current.since == 0 && h.lastArrival < f.now-causeMemory
+		return h.current.since == 0 && h.lastArrival < f.now-cause.Memory
 	})
 	if len(f.namespaces) < maxNamespaces {
 		return

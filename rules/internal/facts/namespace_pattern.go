@@ -3,7 +3,9 @@ package facts
 import (
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -31,15 +33,15 @@ func (f *Facts) namespacePattern(namespace string, t record.Time) string {
 
 func patternOf(namespace string, isNew bool) string {
 	firstWord, rest, hasDash := strings.Cut(namespace, "-")
-	if !hasDash && !strings.ContainsAny(namespace, digits) {
+	if !hasDash && !strings.ContainsFunc(namespace, unicode.IsDigit) {
+		return namespace
+	}
+	if kube.SaysProduction(namespace) {
 		return namespace
 	}
 	words := strings.Split(namespace, "-")
-	if slices.ContainsFunc(words, marksUniqueNamespace) {
-		return namespace
-	}
 	for i, word := range words {
-		words[i] = wordPattern(word)
+		words[i] = kube.WordPattern(word)
 	}
 	words = slices.CompactFunc(words, func(a, b string) bool { return a == "*" && b == "*" })
 
@@ -51,30 +53,4 @@ func patternOf(namespace string, isNew bool) string {
 		return namespace // A pattern that matches everything says nothing.
 	}
 	return strings.Join(words, "-")
-}
-
-// marksUniqueNamespace reports whether a word makes a namespace one of a kind, whatever else its name holds.
-func marksUniqueNamespace(word string) bool {
-	switch strings.TrimRight(word, digits) {
-	case "prod", "production", "prd", "live", "kube", "system":
-		return true
-	}
-	return false
-}
-
-// wordPattern turns a number, a hash or a random suffix into "*", and "build12" into "build*".
-func wordPattern(word string) string {
-	stem := strings.TrimRight(word, digits)
-	switch {
-	case word == "":
-		return word
-	case stem == "", // a number
-		len(word) >= 4 && strings.ContainsAny(stem, digits), // letters and digits mixed
-		len(word) >= 5 && onlyOf(word, generatedAlphabet+digits),
-		len(word) >= 6 && onlyOf(word, digits+"abcdef"):
-		return "*"
-	case len(word)-len(stem) >= 2:
-		return stem + "*"
-	}
-	return word
 }

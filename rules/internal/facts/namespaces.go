@@ -8,17 +8,17 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// namespaceCause finds the deletion of the namespace in which a request took place.
-func (f *Facts) namespaceCause(r *record.Request) link {
+// namespaceDeletion finds the deletion of the namespace in which a request took place, and says whether it is still under way.
+func (f *Facts) namespaceDeletion(r *record.Request) (_ *record.Candidate, underWay bool) {
 	h := f.namespaces[r.Namespace]
 	if h == nil {
-		return link{}
+		return nil, false
 	}
 	first, ended := h.firstDelete(r.Time)
-	if first == nil || ended != 0 && r.Time-ended > lateSweeps {
-		return link{}
+	if ended != 0 && r.Time-ended > lateSweeps {
+		return nil, false
 	}
-	return link{root: first, certain: true, final: ended == 0}
+	return first, ended == 0
 }
 
 // applyNamespaceRequest takes in a request on a namespace itself, and hands on the step that it means.
@@ -65,14 +65,14 @@ func (h *namespaceHistory) underWay(r *record.Record) bool {
 
 // noteDelete adds a delete to the history. The step says whether it began the termination.
 func (h *namespaceHistory) noteDelete(r incoming) (step string) {
-	c := &candidate{Request: r.Request, Object: new(r.Objects[0])}
+	c := &record.Candidate{Request: r.Request, Object: new(r.Objects[0])}
 	c.Object.Terminating = c.Object.Terminating || h.underWay(r.Record)
-	at, _ := slices.BinarySearchFunc(h.deletes, r.Start, func(c *candidate, t record.Time) int { return cmp.Compare(c.Request.Start, t) })
+	at, _ := slices.BinarySearchFunc(h.deletes, r.Start, func(c *record.Candidate, t record.Time) int { return cmp.Compare(c.Request.Start, t) })
 	h.deletes = slices.Insert(h.deletes, at, c)
 	if len(h.deletes) > maxDeletes {
 		// The oldest is dropped, unless it began the termination that is under way.
 		current, _ := h.firstDelete(h.deletes[maxDeletes].Request.Time)
-		drop := slices.IndexFunc(h.deletes, func(c *candidate) bool { return c != current })
+		drop := slices.IndexFunc(h.deletes, func(c *record.Candidate) bool { return c != current })
 		h.deletes = slices.Delete(h.deletes, drop, drop+1)
 	}
 	if r.Time > h.lastEnd() {
@@ -159,7 +159,7 @@ func (f *Facts) applyNamespaceList(e *record.Entry) {
 		state := &e.Terminating[i]
 		listed[state.Name] = true
 		h := f.namespaceHistory(state.Name)
-		if e.Arrived <= h.lastEnd()+clockSkew {
+		if e.Arrived <= h.lastEnd()+record.ClockSkew {
 			continue
 		}
 		step := "progress"
@@ -173,7 +173,7 @@ func (f *Facts) applyNamespaceList(e *record.Entry) {
 		f.observeStep(h, state.Name, step, nil, e.Arrived)
 	}
 	for _, t := range f.Terminating() {
-		if h := f.namespaces[t.Name]; !listed[t.Name] && !e.Partial && h.current.since+clockSkew < e.Arrived {
+		if h := f.namespaces[t.Name]; !listed[t.Name] && !e.Partial && h.current.since+record.ClockSkew < e.Arrived {
 			f.endTermination(h, t.Name, nil, min(h.current.lastSeen, e.Arrived), e.Arrived)
 		}
 	}

@@ -1,10 +1,10 @@
 package facts
 
 import (
-	"strings"
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -32,15 +32,15 @@ type Observation struct {
 	Resource string
 	Object   *record.Object // It is never nil.
 
-	// Cause is the request that made a controller do this, if it is known.
-	Cause *Cause
-	// Party is who is responsible, and through what. It is nil if the caller is. See party.go.
-	Party *record.Party
+	// Chain says who is responsible, and through what. It is nil if the caller is. Cause is a view of it:
+	// the request that made a controller do this, if one is known.
+	Chain *record.Chain
+	Cause *cause.Cause
 	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
 	Inferred bool
 	// Cascade is set if a controller did this because of some other request.
 	Cascade bool
-	// Provisional is set if later evidence may change Party. Outputs.Revise then tells of it.
+	// Provisional is set if later evidence may correct it. Outputs.Revise then tells of it.
 	Provisional bool
 	// StillHeld is set if this is about a namespace that has not gone yet. Excepted is set if an exception
 	// covers this deletion. Both are for package incidents, which keeps no observation, and are not stored.
@@ -90,41 +90,6 @@ func (o *Observation) NamespaceName() string {
 
 // Unlisted reports whether this stands for a deletecollection of unknown size.
 func (o *Observation) Unlisted() bool { return o.Source == Deletions && o.Object.Name == "" }
-
-// Cause is the request that made a controller delete something.
-type Cause struct {
-	Request *record.Request
-	Name    string
-	Certain bool
-	// Housekeeping is set if it was a controller's own tidying, such as a Job's TTL.
-	Housekeeping bool
-	Text         string
-	// Key tells it from any other request.
-	Key string
-}
-
-// Public is the cause as alerts and history show it.
-func (c *Cause) Public() *alert.Cause {
-	if c == nil {
-		return nil
-	}
-	r := c.Request
-	public := &alert.Cause{
-		User: r.Actor.User, Impersonated: r.Actor.Impersonated, UserAgent: r.Actor.Agent, SourceIP: r.Actor.IP,
-		Verb: r.Verb, Resource: Plural(r), Namespace: r.Namespace, Name: c.Name,
-		Time: r.Time.UTC(), AuditID: r.AuditID, Certainty: alert.Likely, Text: c.Text,
-	}
-	if c.Certain {
-		public.Certainty = alert.Certain
-	}
-	return public
-}
-
-// Plural is a request's resource without its group.
-func Plural(r *record.Request) string {
-	plural, _, _ := strings.Cut(r.Resource, ".")
-	return plural
-}
 
 // Namespace is the state of a namespace's deletion, after one step of it.
 type Namespace struct {

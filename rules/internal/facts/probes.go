@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
 // A kubelet reports a probe's first timeout by creating an Event, and later ones by patching that
@@ -19,13 +20,7 @@ const (
 	oldestTimeout = 10 * record.Minute
 )
 
-// probeEvent is what earlier writes told of an Event. A patch holds only the count and the message.
-type probeEvent struct {
-	Pod, Container string
-	First          record.Time // when the first timeout happened
-	Count          int
-	Last           record.Time // when Count was written
-}
+type probeEvent = snapshot.ProbeEvent
 
 // rememberProbe notes which pod an Event is about, and reports whether the record said so.
 func (f *Facts) rememberProbe(r *record.Record) bool {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
 const (
@@ -29,13 +30,7 @@ type seenRecords struct {
 	blocks []idBlock
 }
 
-type idBlock struct {
-	// Opened is when its first ID arrived.
-	Opened record.Time
-	// Earliest and Latest bound the times of its records.
-	Earliest, Latest record.Time
-	IDs              []uint64 // sorted
-}
+type idBlock = snapshot.IDBlock
 
 // isNew reports whether this is the first time that a record is seen, and notes it. This is the one
 // place where repeats are dropped, whatever their kind. It must get the record as the journal has it.
@@ -71,7 +66,7 @@ func (s *seenRecords) has(id uint64, t record.Time) bool {
 
 // add notes an ID, and returns how many evictions that caused.
 func (s *seenRecords) add(id uint64, t, now record.Time) (evicted int) {
-	if len(s.blocks) == 0 || s.last().isClosed(now) {
+	if len(s.blocks) == 0 || isClosed(s.last(), now) {
 		if len(s.blocks) >= maxBlocks {
 			if oldest := &s.blocks[0]; now-oldest.Opened < leastRepeatMemory {
 				evicted = len(oldest.IDs)
@@ -92,7 +87,7 @@ func (s *seenRecords) add(id uint64, t, now record.Time) (evicted int) {
 
 func (s *seenRecords) last() *idBlock { return &s.blocks[len(s.blocks)-1] }
 
-func (b *idBlock) isClosed(now record.Time) bool {
+func isClosed(b *idBlock, now record.Time) bool {
 	return len(b.IDs) >= idsPerBlock || now-b.Opened >= blockLifetime
 }
 

@@ -1,14 +1,11 @@
 package facts
 
 import (
-	"strings"
-
 	"github.com/kubewitness/kubewitness/kube"
-	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// This file holds what an observation says about who answers for it. party.go works that out.
+// This file holds what an observation says about who answers for it. Package cause works that out.
 //
 // For example, a pod is deleted in each of three ways:
 //
@@ -22,17 +19,17 @@ import (
 //	Instigator      Argo CD's delete   the controller's delete  the write to the node
 //	RoutineRequest  alice's delete     the controller's delete  the write to the node
 
-// PartyKey tells the responsible parties apart. It is a user's name, or names a fault.
+// PartyKey tells the responsible parties apart. It is a principal's key, or names a fault.
 func (o *Observation) PartyKey() string {
-	if o.Party != nil {
-		return o.Party.Key
+	if o.Chain != nil {
+		return o.Chain.Key
 	}
-	return o.Instigator().Actor.User
+	return o.Instigator().Actor.Key()
 }
 
 // PartyActor is the responsible party. It is record.Nobody after a fault.
 func (o *Observation) PartyActor() *record.Actor {
-	if o.Party != nil && o.Party.Fault != "" {
+	if o.Chain != nil && o.Chain.Fault != "" {
 		return record.Nobody
 	}
 	return o.Origin().Actor
@@ -40,7 +37,7 @@ func (o *Observation) PartyActor() *record.Actor {
 
 // Origin is the first request of the chain, which is the observation's own if there is no chain.
 func (o *Observation) Origin() *record.Request {
-	if origin := o.Party.Origin(); origin != nil {
+	if origin := o.Chain.Origin(); origin != nil {
 		return origin
 	}
 	return o.Instigator()
@@ -48,10 +45,10 @@ func (o *Observation) Origin() *record.Request {
 
 // Indirect reports whether this followed from another request, or from a fault.
 func (o *Observation) Indirect() bool {
-	if o.Party == nil {
+	if o.Chain == nil {
 		return o.Cascade // It was kept from before parties were.
 	}
-	return len(o.Party.Steps) > 0 || o.Party.Fault != ""
+	return len(o.Chain.Steps) > 0 || o.Chain.Fault != ""
 }
 
 // Instigator is a cascade's cause if it is known, and otherwise the observation's own request.
@@ -76,16 +73,7 @@ func (o *Observation) Incidental() bool {
 	if kube.ScalesPods(o.Request.Actor.Controller) {
 		return o.Origin().Resource != "nodes"
 	}
-	return o.Cause != nil && o.Cause.Housekeeping || o.Object.Finished && o.Party != nil && o.Party.Fault != ""
-}
-
-// PublicParty is the first request of a chain as alerts and history show it. It is nil if there is
-// no chain, or if nobody is named.
-func PublicParty(p *record.Party) *alert.Cause {
-	if p.Origin() == nil || p.Fault != "" {
-		return nil
-	}
-	return (&Cause{Request: p.Origin(), Name: p.Steps[0].Name, Certain: p.Certain, Text: p.Text}).Public()
+	return o.Cause != nil && o.Cause.Housekeeping || o.Object.Finished && o.Chain != nil && o.Chain.Fault != ""
 }
 
 // Workload names the Deployment, StatefulSet or DaemonSet of a deleted pod. Without the pod's body it
@@ -105,36 +93,9 @@ func (o *Observation) Workload() string {
 	case owner != nil && (owner.Kind == "StatefulSet" || owner.Kind == "DaemonSet"):
 		return owner.Name
 	case owner != nil && owner.Kind == "ReplicaSet":
-		return withoutEnding(owner.Name, "h")
+		return kube.DeploymentOf(owner.Name)
 	case o.Object.Described:
 		return ""
 	}
-	if workload := withoutEnding(name, "hr"); workload != name && withoutEnding(name, "nr") == name {
-		return workload
-	}
-	if workload := withoutEnding(name, "n"); workload != name && withoutEnding(name, "r") == name {
-		return workload
-	}
-	return ""
-}
-
-// LooksGenerated reports whether a pod's name ends as a controller would have ended it.
-func LooksGenerated(pod string) bool {
-	random := withoutEnding(pod, "r") != pod && onlyOf(pod[len(pod)-5:], generatedAlphabet)
-	return random || withoutEnding(pod, "n") != pod
-}
-
-// withoutEnding cuts off the end of a name if it has one of the forms in madeNames.
-func withoutEnding(name, form string) string {
-	cut := len(name)
-	for range form {
-		cut = strings.LastIndexByte(name[:cut], '-')
-		if cut <= 0 {
-			return name
-		}
-	}
-	if hasForm(name[cut+1:], form) {
-		return name[:cut]
-	}
-	return name
+	return kube.WorkloadOf(name)
 }

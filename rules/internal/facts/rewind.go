@@ -3,6 +3,7 @@ package facts
 import (
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -14,10 +15,11 @@ func (f *Facts) Rewind(now record.Time) {
 		record.Limit(now, &f.waiting[i].arrived)
 	}
 	for i := range f.unlisted.stopped {
-		record.Limit(now, &f.unlisted.stopped[i].arrived)
+		record.Limit(now, &f.unlisted.stopped[i].Arrived)
 	}
-	for i := range f.provisional {
-		record.Limit(now, &f.provisional[i].arrived)
+	record.Limit(now, &f.provisional.expiredAt)
+	for _, p := range f.provisional.list {
+		record.Limit(now+cause.Memory, &p.until)
 	}
 	record.Limit(now, &f.held.sweptAt)
 	for _, o := range f.held.objects {

@@ -59,8 +59,8 @@ type dailyPeak struct {
 // That takes a known user whose request was allowed.
 func (o *Observation) Excusable() bool {
 	r := o.RoutineRequest()
-	unexplained := o.Cascade && o.Cause == nil && o.Party.Origin() == nil || o.Party != nil && o.Party.Fault == record.CollectedWithoutCause
-	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && record.Outcome(r.Code) != alert.Denied && !unexplained
+	unexplained := o.Cascade && o.Cause == nil && o.Chain.Origin() == nil || o.Chain != nil && o.Chain.Fault == record.CollectedWithoutCause
+	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && r.Outcome() != alert.Denied && !unexplained
 }
 
 // learnRoutine learns from a request that deleted n objects, and says how usual that is.
@@ -71,7 +71,8 @@ func (f *Facts) learnRoutine(o *Observation, n int) Routine {
 		return Routine{NamespacePattern: pattern}
 	}
 	keyOf := func(r *record.Request) uint64 {
-		return record.Hash(0, r.Actor.User, r.Actor.Impersonated, o.Resource, pattern)
+		principal := r.Actor.Principal()
+		return record.Hash(0, principal.Person+principal.User, principal.Impersonated, o.Resource, pattern)
 	}
 	a := f.activity(keyOf(r))
 	today := a.add(o.Time, n)
@@ -181,3 +182,17 @@ func (f *Facts) evictActivities() {
 
 // NoteUpgrade says that what has been learned so far comes from a release that knew no parties.
 func (f *Facts) NoteUpgrade() { f.routines.byPartyFrom = int(f.now/record.Day) + 1 }
+
+// learnFromDeletions learns from one request's deletions, and tells each how usual it is.
+func (f *Facts) learnFromDeletions(all []*provisional) {
+	running := 0
+	for _, p := range all {
+		if !p.observation.Object.Finished {
+			running++
+		}
+	}
+	routine := f.learnRoutine(all[0].observation, running)
+	for _, p := range all {
+		p.observation.Routine = routine
+	}
+}

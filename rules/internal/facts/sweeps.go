@@ -1,15 +1,10 @@
 package facts
 
 import (
-	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// isSweep reports whether a record is part of a sweep: one of the namespace controller's passes over
-// a terminating namespace, in which it sends a deletecollection for each resource.
-func isSweep(r *record.Record) bool {
-	return r.Actor.Controller == kube.NamespaceController && r.Verb == "deletecollection" && r.Kind != record.Plain
-}
+const maxSweeps = 65_536
 
 // joinSweep takes a sweep as evidence that the namespace is terminating. If no termination is known
 // it waits, because this may be a late sweep of one that has just ended.
@@ -45,7 +40,7 @@ func (f *Facts) sweptBefore(r *record.Record) bool {
 		}
 	}
 	key := record.Hash(uint64(deletedAt), r.Namespace, r.Resource)
-	_, seen := f.causes.sweeps.Get(key)
-	f.out.Evict("causes", f.causes.sweeps.Put(key, true, 8*maxCauseNames))
+	_, seen := f.sweeps.Get(key)
+	f.out.Evict("causes", f.sweeps.Put(key, true, maxSweeps))
 	return seen
 }

@@ -30,14 +30,14 @@ func (f *Facts) joinWrite(r incoming) {
 			f.out.Created(r.Record)
 		}
 	}
-	changed := r.Write != nil || r.Kind == record.Deletion && r.Part == 0 && record.Outcome(r.Code) != alert.Denied
+	changed := r.Write != nil || r.Kind == record.Deletion && r.Part == 0 && r.Outcome() != alert.Denied
 	byClient := r.Actor.Controller == "" && !kube.IsNode(r.Actor.User)
 	if !changed || !byClient || r.Subresource == "status" || r.Resource == "events" || r.Resource == "leases" {
 		return
 	}
 	w := Write{
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
-		Resource: Plural(r.Request), Subresource: r.Subresource, Namespace: r.Scope(), Name: r.Name,
+		Resource: r.Request.Plural(), Subresource: r.Subresource, Namespace: r.Scope(), Name: r.Name,
 	}
 	if r.Subresource == "eviction" {
 		w.Verb, w.Subresource = "evict", ""

@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
-	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // addChain names the responsible party, and the requests that lead from it to the worst loss.
@@ -17,26 +16,17 @@ func (r *rendering) addChain(t *tracked) {
 		r.Responsible = r.soleActor()
 		return
 	}
-	worst := r.objects[0]
+	worst := worstEffect(r.objects)
 	if t.owner.isParty() || !slices.ContainsFunc(r.objects, func(o object) bool { return o.partyKey() != worst.partyKey() }) {
 		r.Responsible = worst.responsible()
 	}
-	if worst.party != nil {
-		for _, step := range worst.party.Steps {
-			request := step.Request
-			r.Chain = append(r.Chain, link(request.Actor, verbOf(request), incident.Ref{Resource: request.Resource, Namespace: request.Scope(), Name: step.Name}, request.Time, request.AuditID))
-		}
-	}
-	verb := "delete"
-	if worst.isEviction() {
-		verb = "evict"
-	}
-	r.Chain = append(r.Chain, link(worst.request.Actor, verb, worst.ref(), worst.time, worst.request.AuditID))
+	links, tied := cause.PublicLinks(worst.chain)
+	r.Chain, r.Tied = append(links, cause.PublicLink(worst.request, worst.name)), tied
 
 	revisions, claimed := map[string]bool{}, map[string]bool{}
 	for _, o := range r.objects {
-		if o.party != nil {
-			revisions[o.party.Revision], claimed[o.party.Claimed] = true, true
+		if o.chain != nil {
+			revisions[o.chain.Revision], claimed[o.chain.Claimed] = true, true
 		}
 	}
 	for key, values := range map[string]map[string]bool{incident.DetailRevision: revisions, incident.DetailClaimedUser: claimed} {
@@ -47,29 +37,23 @@ func (r *rendering) addChain(t *tracked) {
 	}
 }
 
-func link(actor *record.Actor, verb string, object incident.Ref, at record.Time, auditID string) incident.Link {
-	return incident.Link{
-		User: actor.User, Label: wording.Label(actor.User), Verb: verb,
-		Resource: object.Resource, Namespace: object.Namespace, Name: object.Name, Time: at.UTC(), AuditID: auditID,
+// worstEffect gives the worst loss. If that led to others, it gives the worst of those, whose chain then shows both.
+func worstEffect(objects []object) object {
+	worst := objects[0]
+	for _, o := range objects {
+		if origin := o.chain.Origin(); origin != nil && origin.ID == worst.request.ID {
+			return o
+		}
 	}
-}
-
-func verbOf(r *record.Request) string {
-	switch r.Subresource {
-	case "eviction":
-		return "evict"
-	case "scale":
-		return "scale"
-	}
-	return r.Verb
+	return worst
 }
 
 func (l *loss) responsible() *incident.Party {
-	switch origin := l.party.Origin(); {
-	case l.party != nil && l.party.Fault != "":
+	switch origin := l.chain.Origin(); {
+	case l.chain != nil && l.chain.Fault != "":
 		return nil
 	case origin != nil:
-		return publicParty(origin.Actor, l.party.Certain)
+		return publicParty(origin.Actor, l.chain.Certain)
 	}
 	return publicParty(l.request.Actor, true)
 }
@@ -78,7 +62,7 @@ func (l *loss) responsible() *incident.Party {
 func (r *rendering) soleActor() *incident.Party {
 	var actor *record.Actor
 	for _, m := range slices.Backward(r.members) {
-		if m.Share.Actor == nil || actor != nil && actor.User != m.Share.Actor.User {
+		if m.Share.Actor == nil || actor != nil && !actor.Is(m.Share.Actor) {
 			return nil
 		}
 		actor = m.Share.Actor
@@ -90,9 +74,7 @@ func publicParty(a *record.Actor, certain bool) *incident.Party {
 	if a == nil || a.User == "" {
 		return nil
 	}
-	p := &incident.Party{User: a.User, Impersonated: a.Impersonated, UserAgent: a.Agent, SourceIP: a.IP, Extra: a.Extra, Groups: a.Groups, Certainty: alert.Likely}
-	if certain {
-		p.Certainty = alert.Certain
+	return &incident.Party{
+		User: a.User, Impersonated: a.Impersonated, UserAgent: a.Agent, SourceIP: a.IP, Extra: a.Extra, Groups: a.Groups, Certainty: cause.Certainty(certain),
 	}
-	return p
 }

@@ -72,10 +72,11 @@ func (k *Keeper) dropLoose(key string, drop func(*loss) bool) {
 // has, so that a busy account cannot push out the few of someone else's. This is not reported as an
 // eviction: on a busy cluster it is the usual way in which loose losses end.
 func (k *Keeper) evictLoose() {
+	const share = 4
+	isCrowd := len(k.parties) > maxLoose/(2*share) // Parties leave below, in no fixed order.
 	for key, p := range k.parties {
-		const share = 4
 		surplus := len(p.loose) / share
-		if len(k.parties) > maxLoose/(2*share) && p.loose[0].arrived < k.now {
+		if isCrowd && p.loose[0].arrived < k.now {
 			surplus = max(surplus, 1) // A crowd of parties with a loss or two each must shrink too.
 		}
 		k.dropLoose(key, func(*loss) bool { surplus--; return surplus >= 0 })

@@ -163,7 +163,7 @@ func (l *loss) fateAfter(c create) incident.Fate {
 			return incident.Emptied
 		}
 	case "persistentvolumes":
-		if l.party != nil {
+		if l.chain != nil {
 			return incident.Emptied // Its provisioner has deleted the disk.
 		}
 	}

@@ -66,10 +66,10 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 			return m
 		}
 	}
-	if l.party == nil {
+	if l.chain == nil {
 		return nil
 	}
-	for _, step := range slices.Backward(l.party.Steps) {
+	for _, step := range slices.Backward(l.chain.Steps) {
 		if m := k.stuck[stuckKey(step.Request.ID, step.Name)]; m != nil {
 			return m
 		}

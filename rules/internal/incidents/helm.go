@@ -16,7 +16,7 @@ const helmPrefix = "sh.helm.release.v1."
 func helmUninstall(objects []object) (release incident.Ref) {
 	var secretDeleted, lastDeleted record.Time
 	for _, o := range objects {
-		if o.party.Origin() != nil {
+		if o.chain.Origin() != nil {
 			continue
 		}
 		name, isHistory := strings.CutPrefix(o.name, helmPrefix)

@@ -19,7 +19,7 @@ type loss struct {
 	request       *record.Request
 	name          string // of the object; empty for a collection that the log does not list
 	time, arrived record.Time
-	party         *record.Party // nil if the request's actor is responsible
+	chain         *record.Chain // nil if the request's actor is responsible
 	volume        record.Mark   // of a claim
 	// routine is set for expected work: it has been learned as routine, or an exception covers it.
 	routine bool
@@ -83,15 +83,15 @@ func (l *loss) isEviction() bool { return l.request.Subresource == "eviction" }
 func (l *loss) key() uint64 { return record.ObjectKey(l.request.Resource, l.namespace(), l.name) }
 
 func (l *loss) partyKey() string {
-	if l.party != nil {
-		return l.party.Key
+	if l.chain != nil {
+		return l.chain.Key
 	}
-	return l.request.Actor.User
+	return l.request.Actor.Key()
 }
 
 // originTime is when the first request of the loss's chain was answered.
 func (l *loss) originTime() record.Time {
-	if origin := l.party.Origin(); origin != nil {
+	if origin := l.chain.Origin(); origin != nil {
 		return origin.Time
 	}
 	return l.time
@@ -100,7 +100,7 @@ func (l *loss) originTime() record.Time {
 // isLoss reports whether a deletion removed something that people would miss.
 func isLoss(o *facts.Observation) bool {
 	switch {
-	case record.Outcome(o.Request.Code) == alert.Denied, o.Object.Terminating, kube.IsBookkeeping(o.Request.Group, facts.Plural(o.Request)):
+	case o.Request.Outcome() == alert.Denied, o.Object.Terminating, kube.IsBookkeeping(o.Request.Group, o.Request.Plural()):
 		return false
 	case o.Unlisted():
 		return !o.Cascade // The namespace controller sweeps every kind, whether or not there is one.
@@ -123,8 +123,8 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	k.byObject.add(l)
 	k.remade.lookBack(l)
 	k.putLoss(l, k.homeOfLoss(l))
-	if l.request.Resource == "namespaces" && l.party != nil {
-		k.reconsiderAlerts(l.request.Actor.User) // The alert about it may have come while this waited for its cause.
+	if l.request.Resource == "namespaces" && l.chain != nil {
+		k.reconsiderAlerts(l.request.Actor.Key()) // The alert about it may have come while this waited for its cause.
 	}
 }
 
@@ -146,7 +146,7 @@ func (l *loss) isRepeatedBy(later *loss) bool {
 }
 
 func (l *loss) setParty(o *facts.Observation) {
-	l.party, l.routine, l.incidental = o.Party, o.Routine.Days >= facts.RoutineDays || o.Excepted, o.Incidental()
+	l.chain, l.routine, l.incidental = o.Chain, o.Routine.Days >= facts.RoutineDays || o.Excepted, o.Incidental()
 }
 
 func wayBackOf(o *facts.Observation) wayBack {
@@ -161,7 +161,7 @@ func wayBackOf(o *facts.Observation) wayBack {
 	case "pods":
 		return wayBackOfPod(o)
 	}
-	ownerWasDeleted := controller == kube.GarbageCollector && o.Party != nil && o.Party.Fault == ""
+	ownerWasDeleted := controller == kube.GarbageCollector && o.Chain != nil && o.Chain.Fault == ""
 	if ownerWasDeleted || object.Owner != nil && o.Cascade && o.Cause != nil || isMadeByTooling(o.Resource, object.Name) {
 		return withOwner
 	}
@@ -170,7 +170,7 @@ func wayBackOf(o *facts.Observation) wayBack {
 
 func wayBackOfPod(o *facts.Observation) wayBack {
 	controller := o.Request.Actor.Controller
-	hasOwner := o.Object.Owner != nil || !o.Object.Described && facts.LooksGenerated(o.Object.Name)
+	hasOwner := o.Object.Owner != nil || !o.Object.Described && kube.LooksGenerated(o.Object.Name)
 	switch {
 	case o.Object.Finished, controller == kube.GarbageCollector, controller == kube.NamespaceController && hasOwner:
 		return withOwner

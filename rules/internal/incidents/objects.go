@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -77,8 +78,8 @@ func (k *Keeper) replacedNamespaces(objects []object) map[string]bool {
 
 func (o object) public() incident.Object {
 	public := incident.Object{Ref: o.ref(), Fate: o.fate, DeletedAt: o.time.UTC(), DeletedBy: o.request.Actor.User, AuditID: o.request.AuditID}
-	if o.party != nil && len(o.party.Steps) > 0 {
-		nearest := o.party.Steps[len(o.party.Steps)-1]
+	if o.chain != nil && len(o.chain.Steps) > 0 {
+		nearest := cause.Nearest(o.chain)
 		public.Cause = &incident.Ref{Resource: nearest.Request.Resource, Namespace: nearest.Request.Scope(), Name: nearest.Name}
 	}
 	if o.latest.aftermath().backAt != 0 {

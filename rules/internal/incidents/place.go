@@ -1,7 +1,6 @@
 package incidents
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -224,7 +223,10 @@ func (k *Keeper) open(o owner, first *member, formerID string) *tracked {
 				earliest = record.Earliest(earliest, at)
 			}
 		}
-		seed = cmp.Or(uint64(earliest), seed)
+		// What follows long after a request may find that request's first incident forgotten, and must not take its ID.
+		if first.Start-earliest < followInfoFor {
+			seed = uint64(earliest)
+		}
 	}
 	id := formerID
 	for n := uint64(0); id == "" || k.isTaken(id); n++ {

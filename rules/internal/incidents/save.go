@@ -96,7 +96,7 @@ func restoreMembership(m snapshot.Member) membership {
 func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
 	after := l.aftermath()
 	return snapshot.Loss{
-		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Party: shared.Party(l.party),
+		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Chain: shared.Chain(l.chain),
 		Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume, Told: l.told, Stale: l.stale,
 		Held: after.held, Finalizers: after.finalizers, BackAt: after.backAt, BackAs: after.backAs,
 	}
@@ -104,7 +104,7 @@ func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
 
 func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss {
 	l := &loss{
-		request: shared.Request(saved.Request), name: saved.Name, time: saved.Time, arrived: saved.Arrived, party: shared.Party(saved.Party),
+		request: shared.Request(saved.Request), name: saved.Name, time: saved.Time, arrived: saved.Arrived, chain: shared.Chain(saved.Chain),
 		routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume, told: saved.Told, stale: saved.Stale,
 	}
 	if saved.Held || len(saved.Finalizers) > 0 || saved.BackAt != 0 {

@@ -60,7 +60,7 @@ func (r *rendering) stuckTitle() string {
 func (r *rendering) lossTitle() string {
 	var own, followed []object // what the party deleted itself, and what followed from that
 	for _, o := range r.objects {
-		if o.party.Origin() == nil && (o.party == nil || o.party.Fault == "") {
+		if o.chain.Origin() == nil && (o.chain == nil || o.chain.Fault == "") {
 			own = append(own, o)
 		} else {
 			followed = append(followed, o)
@@ -70,17 +70,14 @@ func (r *rendering) lossTitle() string {
 	if r.Responsible == nil {
 		return faultTitle(r.objects, place)
 	}
-	who := wording.Person(r.Responsible.User, r.Responsible.Extra)
-	if who == r.Responsible.User {
-		who = wording.Label(who)
-	}
+	who := wording.Name(r.Responsible.User, r.Responsible.Extra)
 	if rest, ok := strings.CutPrefix(who, "the "); ok {
 		who = "The " + rest
 	}
 	if claimed := r.Details[incident.DetailClaimedUser]; claimed != "" {
 		who += " (for " + claimed + ", it says)"
 	}
-	if revision := r.Details[incident.DetailRevision]; revision != "" && !slices.ContainsFunc(own, func(o object) bool { return o.party == nil }) && len(own) > 0 {
+	if revision := r.Details[incident.DetailRevision]; revision != "" && !slices.ContainsFunc(own, func(o object) bool { return o.chain == nil }) && len(own) > 0 {
 		who += ", applying revision " + shortRevision(revision) + ","
 	}
 	_, release, uninstalled := strings.Cut(r.Details[incident.DetailHelmRelease], "/")
@@ -90,16 +87,16 @@ func (r *rendering) lossTitle() string {
 	case len(followed) == 0:
 		return fmt.Sprintf("%s %s%s", who, ownDeed(own), place)
 	case len(own) == 0:
-		return fmt.Sprintf("%s %s, %s removed %s%s", who, changeBehind(followed), agentOf(followed), describeLosses(followed), place)
+		return fmt.Sprintf("%s %s, %s %s%s", who, changeBehind(followed), agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
 	case len(own) > 1 && followed[0].rank < own[0].rank:
 		// The worst loss must come first, and here it is among the effects.
-		return fmt.Sprintf("%s removed %s%s", who, describeLosses(r.objects), place)
+		return fmt.Sprintf("%s removed %s%s", wording.Qualified(who, r.Responsible.Certainty), describeLosses(r.objects), place)
 	}
 	deed := ownDeed(own)
 	if others := withOtherOrigins(followed, own); len(others) > 0 {
 		deed += " and " + changeBehind(others)
 	}
-	return fmt.Sprintf("%s %s, %s removed %s%s", who, deed, agentOf(followed), describeLosses(followed), place)
+	return fmt.Sprintf("%s %s, %s %s%s", who, deed, agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
 }
 
 // withOtherOrigins picks the objects that went because of a change, and not because of one of the party's own deletions.
@@ -109,7 +106,7 @@ func withOtherOrigins(followed, own []object) []object {
 		deletions[o.request.ID] = true
 	}
 	return slices.DeleteFunc(slices.Clone(followed), func(o object) bool {
-		origin := o.party.Origin()
+		origin := o.chain.Origin()
 		return origin == nil || deletions[origin.ID] || strings.HasPrefix(origin.Verb, "delete")
 	})
 }
@@ -154,8 +151,8 @@ func origins(objects []object) []incident.Ref {
 	var refs []incident.Ref
 	seen := map[incident.Ref]bool{}
 	for _, o := range objects {
-		if origin := o.party.Origin(); origin != nil {
-			ref := incident.Ref{Resource: origin.Resource, Namespace: origin.Scope(), Name: o.party.Steps[0].Name}
+		if origin := o.chain.Origin(); origin != nil {
+			ref := incident.Ref{Resource: origin.Resource, Namespace: origin.Scope(), Name: o.chain.Steps[0].Name}
 			if !seen[ref] {
 				seen[ref], refs = true, append(refs, ref)
 			}
@@ -167,11 +164,11 @@ func origins(objects []object) []incident.Ref {
 // changeBehind says what a party did that deleted nothing in the incident by itself: "changed 12 nodes".
 func changeBehind(followed []object) string {
 	verb := "changed"
-	switch origin := followed[0].party.Origin(); {
+	switch origin := followed[0].chain.Origin(); {
 	case origin == nil:
 	case origin.Subresource == "scale":
 		verb = "scaled"
-	case origin.Resource == "nodes" && strings.Contains(followed[0].party.Text, " tainted node "):
+	case followed[0].chain.Steps[0].Deed == record.Tainted:
 		verb = "tainted"
 	case strings.HasPrefix(origin.Verb, "delete"):
 		verb = "deleted"
@@ -179,32 +176,47 @@ func changeBehind(followed []object) string {
 	return verb + " " + describe(origins(followed))
 }
 
-// agentOf names the program that carried the deletions out. Kubernetes' own controllers go without saying.
-func agentOf(followed []object) string {
+// agentOf joins a party's deed to what followed from it, with the program that carried that out. Kubernetes'
+// own controllers go without saying. The deed itself is never in doubt, so it is the link that is called likely.
+func agentOf(followed []object, certainty alert.Certainty) string {
+	program := programBehind(followed)
+	switch {
+	case program == "" && certainty == alert.Likely:
+		return "which likely removed"
+	case program == "":
+		return "which removed"
+	case certainty == alert.Likely:
+		return "which likely made " + wording.Label(program) + " remove"
+	}
+	return "and " + wording.Label(program) + " removed"
+}
+
+// programBehind gives the user of the first program, other than the party and a provisioner, that took part in some chains.
+func programBehind(followed []object) string {
 	for _, o := range followed {
-		if o.party.Origin() == nil {
+		if o.chain.Origin() == nil {
 			continue
 		}
-		for _, step := range o.party.Steps[1:] {
-			if actor := step.Request.Actor; actor.Controller == "" && actor.User != o.party.Key {
-				return "and " + wording.Label(actor.User)
+		for _, step := range o.chain.Steps[1:] {
+			if actor := step.Request.Actor; actor.Controller == "" && actor.Key() != o.chain.Key {
+				return actor.User
 			}
 		}
-		if o.request.Actor.Controller == "" && o.request.Actor.User != o.party.Key && o.request.Resource != "persistentvolumes" {
-			return "and " + wording.Label(o.request.Actor.User)
+		if actor := o.request.Actor; actor.Controller == "" && actor.Key() != o.chain.Key && o.request.Resource != "persistentvolumes" {
+			return actor.User
 		}
 	}
-	return "which"
+	return ""
 }
 
 func faultTitle(objects []object, place string) string {
 	worst := objects[0]
-	if worst.party == nil || worst.party.Fault != record.NodesFailed {
+	if worst.chain == nil || worst.chain.Fault != record.NodesFailed {
 		return fmt.Sprintf("%s removed %s%s, with no cause in sight", wording.Capital(wording.Label(worst.request.Actor.User)), describeLosses(objects), place)
 	}
 	// Without bodies, the log shows neither what was wrong nor which pod was on which node.
 	what := "Nodes stopped answering"
-	if _, condition, known := strings.Cut(worst.party.Text, " became "); known {
+	if condition := worst.chain.Steps[0].Detail; condition != "" {
 		what = wording.Capital(describe(origins(objects))) + " became " + condition
 	}
 	return fmt.Sprintf("%s, and Kubernetes removed %s%s", what, describeLosses(objects), place)

@@ -10,14 +10,14 @@ import (
 
 // This file holds the variables about parties and listed objects that take more than a line.
 
-var noParty = &record.Party{}
+var noParty = &record.Chain{}
 
 // party is the observation's chain, or an empty one.
-func party(s *Scope) *record.Party {
-	if s.Party == nil {
+func party(s *Scope) *record.Chain {
+	if s.Chain == nil {
 		return noParty
 	}
-	return s.Party
+	return s.Chain
 }
 
 // partyWho is the party in a sentence. After a fault it is the controller that acted.

@@ -8,7 +8,7 @@ import (
 	"github.com/google/cel-go/cel"
 
 	"github.com/kubewitness/kubewitness/kube"
-	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -37,7 +37,7 @@ var variables = map[string]*variable{
 	"event.name":         stringVar(everywhere, func(s *Scope) string { return s.Request.Name }),
 	"event.selector":     stringVar(everywhere, func(s *Scope) string { return s.Request.Selector }),
 	"event.code":         intVar(everywhere, func(s *Scope) int { return s.Request.Code }),
-	"event.outcome":      stringVar(everywhere, func(s *Scope) string { return string(record.Outcome(s.Request.Code)) }),
+	"event.outcome":      stringVar(everywhere, func(s *Scope) string { return string(s.Request.Outcome()) }),
 	"event.time":         timeVar(everywhere, func(s *Scope) record.Time { return s.Time }),
 
 	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Labels }),
@@ -66,17 +66,17 @@ var variables = map[string]*variable{
 	"object.workload":    stringVar(onDeletions, func(s *Scope) string { return s.Workload() }),
 	"object.serviceType": stringVar(onDeletions, func(s *Scope) string { return s.Object.Extra().ServiceType }),
 	"object.listed":      boolVar(onDeletions, isListed),
-	"object.bookkeeping": boolVar(onDeletions, func(s *Scope) bool { return kube.IsBookkeeping(s.Request.Group, facts.Plural(s.Request)) }),
+	"object.bookkeeping": boolVar(onDeletions, func(s *Scope) bool { return kube.IsBookkeeping(s.Request.Group, s.Request.Plural()) }),
 	"event.wholesale":    boolVar(onDeletions, func(s *Scope) bool { return s.Request.Wholesale() }),
 	"event.cascade":      boolVar(onDeletions, func(s *Scope) bool { return s.Cascade }),
 	"cause.known":        boolVar(onDeletions, func(s *Scope) bool { return s.Cause != nil }),
 	"cause.key":          stringVar(onDeletions, causeKey),
-	"cause.user":         stringVar(onDeletions, func(s *Scope) string { return cause(s).Request.Actor.User }),
-	"cause.resource":     stringVar(onDeletions, func(s *Scope) string { return cause(s).Request.Resource }),
-	"cause.name":         stringVar(onDeletions, func(s *Scope) string { return cause(s).Name }),
-	"cause.text":         stringVar(onDeletions, func(s *Scope) string { return cause(s).Text }),
-	"cause.certain":      boolVar(onDeletions, func(s *Scope) bool { return cause(s).Certain }),
-	"cause.housekeeping": boolVar(onDeletions, func(s *Scope) bool { return cause(s).Housekeeping }),
+	"cause.user":         stringVar(onDeletions, func(s *Scope) string { return causeOf(s).Request.Actor.User }),
+	"cause.resource":     stringVar(onDeletions, func(s *Scope) string { return causeOf(s).Request.Resource }),
+	"cause.name":         stringVar(onDeletions, func(s *Scope) string { return causeOf(s).Name }),
+	"cause.text":         stringVar(onDeletions, func(s *Scope) string { return causeOf(s).Text }),
+	"cause.certain":      boolVar(onDeletions, func(s *Scope) bool { return causeOf(s).Certain }),
+	"cause.housekeeping": boolVar(onDeletions, func(s *Scope) bool { return causeOf(s).Housekeeping }),
 	"routine.days":       intVar(onDeletions, func(s *Scope) int { return int(s.Routine.Days) }),
 
 	"party.key":        stringVar(everywhere, func(s *Scope) string { return s.PartyKey() }),
@@ -85,7 +85,7 @@ var variables = map[string]*variable{
 	"party.userAgent":  stringVar(everywhere, func(s *Scope) string { return s.PartyActor().Agent }),
 	"party.controller": stringVar(everywhere, func(s *Scope) string { return s.PartyActor().Controller }),
 	"party.indirect":   boolVar(everywhere, func(s *Scope) bool { return s.Indirect() }),
-	"party.certain":    boolVar(everywhere, func(s *Scope) bool { return s.Party == nil || s.Party.Certain }),
+	"party.certain":    boolVar(everywhere, func(s *Scope) bool { return s.Chain == nil || s.Chain.Certain }),
 	"party.fault":      stringVar(everywhere, func(s *Scope) string { return string(party(s).Fault) }),
 	"party.resource":   stringVar(everywhere, func(s *Scope) string { return s.Origin().Resource }),
 	"party.name":       stringVar(everywhere, partyObject),
@@ -150,10 +150,10 @@ func owner(s *Scope) record.Owner {
 	return *s.Object.Owner
 }
 
-var noCause = &facts.Cause{Request: record.NoRequest}
+var noCause = &cause.Cause{Request: record.NoRequest}
 
-// cause is the deletion's cause, or an empty one.
-func cause(s *Scope) *facts.Cause {
+// causeOf is the deletion's cause, or an empty one.
+func causeOf(s *Scope) *cause.Cause {
 	if s.Cause == nil {
 		return noCause
 	}

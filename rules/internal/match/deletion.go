@@ -9,7 +9,6 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/internal/operators"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -49,7 +48,7 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 // deletedBy decodes a deletion's response as far as describe will read it. Only a program's deletions
 // need labels and annotations, and only the pod garbage collector's need conditions.
 func deletedBy(actor *record.Actor, response audit.Body) (object audit.Object) {
-	if operators.IsProgram(actor) || actor.Controller == kube.PodGarbageCollector {
+	if actor.IsProgram() || actor.Controller == kube.PodGarbageCollector {
 		object, _ = response.Object()
 	} else {
 		object, _ = audit.Outline(response)
@@ -151,7 +150,7 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 		Owner:       mainOwner(o.Metadata.OwnerReferences),
 	}
 	extra := record.Extras{Finalizers: holdingFinalizers(&o.Metadata)}
-	if operators.IsProgram(r.Actor) {
+	if r.Actor.IsProgram() {
 		extra.Marks = marksOf(&o.Metadata)
 	}
 	switch r.Resource {

@@ -4,137 +4,6 @@
 // The numbers in the tags are a stored format. Add new ones, and never reuse one.
 package record
 
-import (
-	"time"
-
-	"github.com/kubewitness/kubewitness/rules/alert"
-)
-
-// Time is microseconds since 1970, the precision of audit events. Zero means unknown.
-type Time int64
-
-// Spans of Time.
-const (
-	Second Time = 1e6
-	Minute      = 60 * Second
-	Hour        = 60 * Minute
-	Day         = 24 * Hour
-)
-
-// At converts a time. One outside the years 1970 to 9000 is unknown.
-func At(t time.Time) Time {
-	if s := t.Unix(); s <= 0 || s > 7000*365*86400 {
-		return 0
-	}
-	return Time(t.UnixMicro())
-}
-
-// Span converts a duration.
-func Span(d time.Duration) Time { return Time(d.Microseconds()) }
-
-// UTC converts back to a time.
-func (t Time) UTC() time.Time { return time.UnixMicro(int64(t)).UTC() }
-
-// Duration converts a span back.
-func (t Time) Duration() time.Duration { return time.Duration(t) * time.Microsecond }
-
-// Limit lowers each of the times that is later than latest.
-func Limit(latest Time, times ...*Time) {
-	for _, t := range times {
-		*t = min(*t, latest)
-	}
-}
-
-// Actor is the client behind a request.
-type Actor struct {
-	ID           uint64            `cbor:"1,keyasint,omitempty"` // a hash of who it is, which leaves out IP
-	User         string            `cbor:"2,keyasint,omitempty"`
-	Impersonated string            `cbor:"3,keyasint,omitempty"`
-	Agent        string            `cbor:"4,keyasint,omitempty"`
-	IP           string            `cbor:"5,keyasint,omitempty"`
-	Extra        map[string]string `cbor:"6,keyasint,omitempty"`
-	Controller   string            `cbor:"7,keyasint,omitempty"`
-	// Groups are the caller's, which decide much of what it may do.
-	Groups []string `cbor:"8,keyasint,omitempty"`
-}
-
-// Public is the actor as alerts and history show it.
-func (a *Actor) Public() alert.Actor {
-	return alert.Actor{User: a.User, Impersonated: a.Impersonated, UserAgent: a.Agent, SourceIP: a.IP, Extra: a.Extra}
-}
-
-// Name is the actor in a sentence.
-func (a *Actor) Name() string {
-	switch {
-	case a.Controller != "":
-		return "Kubernetes' " + a.Controller
-	case a.User == "":
-		return "an unnamed user"
-	case a.Impersonated != "":
-		return a.User + " (as " + a.Impersonated + ")"
-	}
-	return a.User
-}
-
-// Request is who did what, where and when.
-type Request struct {
-	// ID tells a retried batch from a new request. Clients can choose AuditID, so it is only a part.
-	ID      uint64 `cbor:"1,keyasint,omitempty"`
-	AuditID string `cbor:"2,keyasint,omitempty"`
-	// Start is when the apiserver received the request, and Time when it answered.
-	Start Time   `cbor:"3,keyasint,omitempty"`
-	Time  Time   `cbor:"4,keyasint,omitempty"`
-	Actor *Actor `cbor:"5,keyasint,omitempty"`
-	*Operation
-	// Namespace is, for a namespace, its own name.
-	Namespace string `cbor:"10,keyasint,omitempty"`
-	Name      string `cbor:"11,keyasint,omitempty"`
-	Code      int    `cbor:"13,keyasint,omitempty"`
-}
-
-// Operation is what a request asked for, and of which kind of object. Many requests point to the same
-// one, so it never changes once it is kept. Its fields are stored as if they were the request's own.
-type Operation struct {
-	Verb  string `cbor:"6,keyasint,omitempty"`
-	Group string `cbor:"7,keyasint,omitempty"`
-	// Resource carries its group if it is a custom one, as in "widgets.example.com".
-	Resource    string `cbor:"8,keyasint,omitempty"`
-	Subresource string `cbor:"9,keyasint,omitempty"`
-	Selector    string `cbor:"12,keyasint,omitempty"`
-}
-
-// NoOperation stands in where there is none, so that a request's Operation is never nil.
-var NoOperation = &Operation{}
-
-// NoRequest stands in where no request is behind something.
-var NoRequest = &Request{Actor: Nobody, Operation: NoOperation}
-
-// Outcome classifies an HTTP status. A log that gives none is taken to mean success.
-func Outcome(code int) alert.Outcome {
-	switch {
-	case code < 300:
-		return alert.Done
-	case code == 504:
-		return alert.Timeout
-	case code == 401 || code == 403:
-		return alert.Denied
-	}
-	return alert.Failed
-}
-
-// Wholesale reports whether the request asked to delete every object of a kind.
-func (r *Request) Wholesale() bool {
-	return r.Verb == "deletecollection" && r.Selector == ""
-}
-
-// Scope is the namespace that holds the request's objects: none for a namespace itself.
-func (r *Request) Scope() string {
-	if r.Resource == "namespaces" {
-		return ""
-	}
-	return r.Namespace
-}
-
 // Kind says what a record means to facts.
 type Kind uint8
 
@@ -175,6 +44,14 @@ type Record struct {
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
 	Labels *Labels `cbor:"60,keyasint,omitempty"`
+}
+
+// KeepObject gives one of the record's objects for keeping. One of a list is copied, so that it does not keep the whole list.
+func (r *Record) KeepObject(i int) *Object {
+	if len(r.Objects) == 1 {
+		return &r.Objects[0]
+	}
+	return new(r.Objects[i])
 }
 
 // Object is one deleted object. UIDs are hashed: they are only ever compared.
@@ -277,12 +154,4 @@ type Value struct {
 	Text   string `cbor:"1,keyasint,omitempty"`
 	Number *int64 `cbor:"2,keyasint,omitempty"`
 	Bool   *bool  `cbor:"3,keyasint,omitempty"`
-}
-
-// Earliest gives the earlier of two times, of which either may be zero for none.
-func Earliest(a, b Time) Time {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
 }

@@ -89,7 +89,7 @@ type Tally struct {
 	Cause       Ref[Cause]             `cbor:"33,keyasint,omitempty"`
 	Latest      Ref[Observation]       `cbor:"34,keyasint,omitempty"`
 	Shares      []Share                `cbor:"35,keyasint,omitempty"`
-	Party       Ref[record.Party]      `cbor:"36,keyasint,omitempty"`
+	Chain       Ref[record.Chain]      `cbor:"36,keyasint,omitempty"`
 	Origins     []uint64               `cbor:"37,keyasint,omitempty"`
 }
 

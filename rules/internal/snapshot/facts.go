@@ -6,23 +6,25 @@ import "github.com/kubewitness/kubewitness/rules/internal/record"
 type Facts struct {
 	Now record.Time `cbor:"1,keyasint,omitempty"`
 	// Format1Seen is read but no longer written. Seen has replaced it.
-	Format1Seen        Recent[uint64, bool]        `cbor:"2,keyasint,omitempty"`
-	Causes             Causes                      `cbor:"3,keyasint,omitempty"`
-	Namespaces         map[string]NamespaceHistory `cbor:"4,keyasint,omitempty"`
-	ProbeEvents        Recent[uint64, ProbeEvent]  `cbor:"5,keyasint,omitempty"`
-	Routines           Routines                    `cbor:"6,keyasint,omitempty"`
-	Unlisted           UnlistedDeletions           `cbor:"7,keyasint,omitempty"`
-	Waiting            []WaitingRecord             `cbor:"8,keyasint,omitempty"`
-	Seen               []IDBlock                   `cbor:"30,keyasint,omitempty"`
-	NotifyFrom         record.Time                 `cbor:"31,keyasint,omitempty"`
-	UntoldTerminations Recent[string, bool]        `cbor:"32,keyasint,omitempty"`
-	Operators          Operators                   `cbor:"40,keyasint,omitempty"`
-	Claims             Claims                      `cbor:"41,keyasint,omitempty"`
-	Held               HeldObjects                 `cbor:"42,keyasint,omitempty"`
-	Provisional        []Provisional               `cbor:"43,keyasint,omitempty"`
+	Format1Seen          Recent[uint64, bool]        `cbor:"2,keyasint,omitempty"`
+	Causes               Causes                      `cbor:"3,keyasint,omitempty"`
+	Namespaces           map[string]NamespaceHistory `cbor:"4,keyasint,omitempty"`
+	ProbeEvents          Recent[uint64, ProbeEvent]  `cbor:"5,keyasint,omitempty"`
+	Routines             Routines                    `cbor:"6,keyasint,omitempty"`
+	Unlisted             UnlistedDeletions           `cbor:"7,keyasint,omitempty"`
+	Waiting              []WaitingRecord             `cbor:"8,keyasint,omitempty"`
+	Seen                 []IDBlock                   `cbor:"30,keyasint,omitempty"`
+	NotifyFrom           record.Time                 `cbor:"31,keyasint,omitempty"`
+	UntoldTerminations   Recent[string, bool]        `cbor:"32,keyasint,omitempty"`
+	Operators            Operators                   `cbor:"40,keyasint,omitempty"`
+	Claims               Claims                      `cbor:"41,keyasint,omitempty"`
+	Held                 HeldObjects                 `cbor:"42,keyasint,omitempty"`
+	Provisional          []Provisional               `cbor:"43,keyasint,omitempty"`
+	ProvisionalExpiredAt record.Time                 `cbor:"44,keyasint,omitempty"`
 }
 
-// IDBlock holds the IDs of records that have been seen.
+// IDBlock holds the sorted IDs of records that have been seen. Opened is when the first arrived, and Earliest
+// and Latest bound the records' own times.
 type IDBlock struct {
 	Opened   record.Time `cbor:"1,keyasint,omitempty"`
 	Earliest record.Time `cbor:"2,keyasint,omitempty"`
@@ -50,6 +52,7 @@ type Causes struct {
 	Collected          Recent[uint64, []Moment]    `cbor:"31,keyasint,omitempty"`
 	Deleted            Recent[uint64, []Moment]    `cbor:"32,keyasint,omitempty"`
 	DefinitionsSeen    Recent[string, record.Time] `cbor:"33,keyasint,omitempty"`
+	OverflowedAt       record.Time                 `cbor:"34,keyasint,omitempty"`
 }
 
 // Candidate is a request that may make a controller delete something.
@@ -91,7 +94,8 @@ type BlockerEvidence struct {
 	ClearedAt    record.Time       `cbor:"8,keyasint,omitempty"`
 }
 
-// ProbeEvent is what earlier writes told of an Event about a probe.
+// ProbeEvent is what earlier writes told of an Event about a probe, since a patch holds only the count and the
+// message. First is when the first timeout happened, and Last is when Count was written.
 type ProbeEvent struct {
 	Pod       string      `cbor:"1,keyasint,omitempty"`
 	Container string      `cbor:"2,keyasint,omitempty"`

@@ -90,7 +90,7 @@ type Loss struct {
 	Name       string            `cbor:"3,keyasint,omitempty"`
 	Time       record.Time       `cbor:"4,keyasint,omitempty"`
 	Arrived    record.Time       `cbor:"5,keyasint,omitempty"`
-	Party      Ref[record.Party] `cbor:"9,keyasint,omitempty"`
+	Chain      Ref[record.Chain] `cbor:"9,keyasint,omitempty"`
 	Routine    bool              `cbor:"11,keyasint,omitempty"`
 	Incidental bool              `cbor:"12,keyasint,omitempty"`
 	Returns    uint8             `cbor:"13,keyasint,omitempty"`

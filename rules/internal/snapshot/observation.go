@@ -23,7 +23,7 @@ type Observation struct {
 	Probe       *Probe                  `cbor:"13,keyasint,omitempty"`
 	Rule        uint64                  `cbor:"14,keyasint,omitempty"`
 	Fields      map[string]record.Value `cbor:"15,keyasint,omitempty"`
-	Party       Ref[record.Party]       `cbor:"30,keyasint,omitempty"`
+	Chain       Ref[record.Chain]       `cbor:"30,keyasint,omitempty"`
 	Provisional bool                    `cbor:"31,keyasint,omitempty"`
 	Held        *Held                   `cbor:"32,keyasint,omitempty"`
 

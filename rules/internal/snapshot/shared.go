@@ -10,7 +10,7 @@ type Shared struct {
 	Requests     []*Request       `cbor:"2,keyasint,omitempty"`
 	Objects      []*record.Object `cbor:"3,keyasint,omitempty"`
 	Causes       []*Cause         `cbor:"4,keyasint,omitempty"`
-	Parties      []*record.Party  `cbor:"5,keyasint,omitempty"`
+	Chains       []*record.Chain  `cbor:"5,keyasint,omitempty"`
 	Observations []*Observation   `cbor:"6,keyasint,omitempty"`
 	// NamespaceMetadata is what provisional deletions were told of their namespaces.
 	NamespaceMetadata []*NamespaceMetadata `cbor:"7,keyasint,omitempty"`

@@ -21,7 +21,7 @@ import (
 )
 
 // Version is the format that Write writes. It is the first byte of a snapshot.
-const Version = 2
+const Version = 3
 
 // Engine is the whole state of one cluster's engine. It shares memory with the engine that saved
 // it, so it must be encoded before that engine takes its next entry.
@@ -46,13 +46,8 @@ func (e *Engine) Encode(sizeHint int) ([]byte, error) {
 // Decode is Read for a snapshot in one piece.
 func Decode(data []byte) (*Engine, error) { return Read(bytes.NewReader(data)) }
 
-// Recent is a stored recent.Map. Where the values need no converting, a plain Go conversion turns
-// either into the other. Otherwise, use SaveRecent and RestoreRecent.
-type Recent[K comparable, V any] struct {
-	New   map[K]V `cbor:"1,keyasint,omitempty"`
-	Old   map[K]V `cbor:"2,keyasint,omitempty"`
-	Since int64   `cbor:"3,keyasint,omitempty"`
-}
+// Recent is a stored recent.Map. Where its values need converting, use SaveRecent and RestoreRecent.
+type Recent[K comparable, V any] = recent.Map[K, V]
 
 // SaveRecent gives the stored form of a recent.Map.
 func SaveRecent[K comparable, V, S any](m recent.Map[K, V], save func(V) S) Recent[K, S] {
