@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -57,6 +58,9 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 		return fmt.Errorf("no answer from the daemon at %s: %w\nIs kubewitness serve running? --server gives its admin address", req.URL.Host, err)
 	}
 	defer resp.Body.Close()
+	if file := resp.Header.Get(api.LocalTokenHeader); c.mayUseLocalToken(req, file) {
+		return (&adminClient{server: c.server, tokenFile: file}).do(ctx, method, path, in, out)
+	}
 	if resp.StatusCode/100 != 2 {
 		return refusal(resp)
 	}
@@ -67,6 +71,16 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 		return fmt.Errorf("%s does not answer as kubewitness's admin port does: %w", req.URL.Host, err)
 	}
 	return nil
+}
+
+// mayUseLocalToken reports whether to try again with the token file that a daemon has named. Only a
+// daemon on this machine is believed, and only about a file of that one name.
+func (c *adminClient) mayUseLocalToken(refused *http.Request, file string) bool {
+	if filepath.Base(file) != api.LocalTokenFile || !config.Loopback(refused.URL.Host) || refused.Header.Get("Authorization") != "" {
+		return false
+	}
+	_, err := config.Secret{File: file}.Read()
+	return err == nil
 }
 
 func (c *adminClient) request(ctx context.Context, method, path string, in any) (*http.Request, error) {

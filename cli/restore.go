@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -12,60 +14,92 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restore [RESOURCE[/NAME]] --file LOG...",
-		Short: "Print manifests for what was deleted, from the bodies in audit logs",
+		Use:   "restore [RESOURCE[/NAME]]",
+		Short: "Print manifests for what was deleted, or for objects as they were",
 		Long: `Prints each lost object as it was just before its deletion, ready for kubectl apply.
-Standard error says what cannot be restored, and why. No cluster is read or changed.`,
-		Example: "  kubewitness restore -n shop --file audit.log > shop.yaml\n  kubewitness restore deployment/web -n shop --file logs/\n" +
-			"  kubewitness restore --incident 3f9a1c --file logs/ | kubectl apply -f -",
+The bodies come from the daemon's vault, or from audit logs with --file.
+Standard error says what cannot be restored, and why. No cluster is changed.`,
+		Example: "  kubewitness restore --incident 3f9a1c | kubectl apply -f -\n  kubewitness restore -n shop --since 2h > shop.yaml\n" +
+			"  kubewitness restore deployment/web -n shop --at 30m | kubectl replace -f -\n  kubewitness restore -n shop --file logs/",
 		Args: cobra.MaximumNArgs(2),
 	}
-	var q restore.Query
+	var q lookup.RestoreQuery
 	configFile, admin, flags := addConfigFlag(cmd), addAdminFlags(cmd), cmd.Flags()
 	flags.StringVarP(&q.Namespace, "namespace", "n", "", "only what this `namespace` lost")
-	id := flags.String("incident", "", "only what the incident with this `ID` removed or scaled down")
-	cluster := flags.String("cluster", "", "the `cluster` to restore, if the logs hold several; or the daemon's name for it, with --incident")
-	paths := flags.StringArray("file", nil, "read this audit `log` or folder, - for standard input; may be repeated")
+	flags.StringVar(&q.Incident, "incident", "", "only what the incident with this `ID` removed or scaled down")
+	flags.StringVar(&q.Cluster, "cluster", "", "the `cluster` to restore, if there are several")
+	at := flags.String("at", "", "print objects as they were at this `time`, deleted or not: a duration such as 30m, or a date and time in UTC")
+	paths := flags.StringArray("file", nil, "read this audit `log` or folder in place of the vault, - for standard input; may be repeated")
+	flags.Bool("definitions", false, "print only the lost definitions of custom resources, which kubectl must make before their objects")
 	period := addPeriodFlags(cmd, "")
 	flags.Lookup("since").Usage = "only what was deleted from this `time` on: a duration such as 2h or 7d, a date, or a date and time in UTC"
+	cmd.MarkFlagsMutuallyExclusive("at", "since")
+	cmd.MarkFlagsMutuallyExclusive("at", "until")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if len(*paths) == 0 {
-			return errors.New("give the audit logs with --file: the daemon stores no bodies, so only they have the objects\n" +
-				"An apiserver writes them at its --audit-log-path. For EKS, GKE or AKS, export them from the cloud's log")
-		}
 		q.Resource, q.Name, _ = strings.Cut(strings.Join(args, "/"), "/")
 		if q.Since, q.Until, err = period.parse(true); err != nil {
 			return err
 		}
-		scope := restore.NewScope(q)
-		if *id != "" {
-			story, err := findIncident(cmd, *configFile, admin, *paths, *cluster, *id)
+		if q.At, err = text.ParseSince(*at); err != nil {
+			return fmt.Errorf("--at: %w", err)
+		}
+		again := rerunOf(cmd)
+		if len(*paths) == 0 {
+			// The vault has every deletion of the last month, and most of those were meant.
+			if q.Resource+q.Namespace+q.Incident == "" && q.Since.IsZero() {
+				return errors.New("say what to restore: --incident ID, -n NAMESPACE, RESOURCE/NAME or --since TIME")
+			}
+			answer, err := admin.reader().Restore(cmd.Context(), q)
+			if err != nil {
+				return err
+			}
+			return printPlan(cmd, &answer.Advice, slices.Values(answer.Manifests), len(answer.Manifests), again)
+		}
+		scope := restore.NewScope(q.Query)
+		if q.Incident != "" {
+			story, err := findIncident(cmd, *configFile, admin, *paths, q.Cluster, q.Incident)
 			if err != nil {
 				return err
 			}
 			scope.LimitToIncident(&story.Incident, story.Timeline.Objects)
-			*cluster = story.Cluster
+			q.Cluster = story.Cluster
 		}
-		plan, err := planRestore(cmd, scope, *paths, *cluster, *id != "")
+		plan, err := planRestore(cmd, scope, *paths, q.Cluster, q.Incident != "")
 		if err != nil {
 			return err
 		}
-		printAdvice(cmd.ErrOrStderr(), plan)
-		printManifests(cmd.OutOrStdout(), plan.Manifests)
-		return nil
+		return printPlan(cmd, &plan.Advice, plan.Printed(), len(plan.Manifests), again)
 	}
 	return cmd
+}
+
+// rerunOf writes the command as it was given, for a shell.
+func rerunOf(cmd *cobra.Command) string {
+	args := append([]string{cmd.Name()}, cmd.Flags().Args()...)
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			args = append(args, "--"+flag.Name, value)
+		}
+	})
+	return text.Command(cmd.Root().Name(), args)
 }
 
 // findIncident looks for an incident in the logs, and then asks the daemon, whose rules or longer
@@ -121,15 +155,25 @@ func keepInput(cmd *cobra.Command) (rewind func() error) {
 func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wanted string, afterReplay bool) (*restore.Plan, error) {
 	names := clusterNames{unnamed: wanted}
 	clusters := map[string]*restore.Cluster{}
-	summary, err := readLogs(cmd, paths, files.Options{MaxBody: restore.MaxBody}, scope.Wants, scope.Change, func(change *restore.Change) error {
-		name, err := names.of(change.ManagedCluster)
+	type changesOf struct {
+		cluster audit.ManagedCluster
+		changes []*restore.Change
+	}
+	convert := func(e *audit.Event) (changesOf, bool) {
+		changes := scope.Changes(e)
+		return changesOf{e.ManagedCluster, changes}, len(changes) > 0
+	}
+	summary, err := readLogs(cmd, paths, files.Options{MaxBody: restore.MaxBody}, scope.Wants, convert, func(told changesOf) error {
+		name, err := names.of(told.cluster)
 		if err != nil {
 			return err
 		}
 		if clusters[name] == nil {
 			clusters[name] = restore.NewCluster(scope)
 		}
-		clusters[name].Add(change)
+		for _, change := range told.changes {
+			clusters[name].Add(change)
+		}
 		return nil
 	})
 	if err != nil {
@@ -146,6 +190,8 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 	}
 	found := slices.Sorted(maps.Keys(plans))
 	switch {
+	case len(found) == 0 && !scope.At.IsZero():
+		return nil, errors.New("the logs show no such object at that time")
 	case len(found) == 0:
 		return nil, errors.New("the logs show no such deletion or scale-down; they must cover the time of the loss")
 	case plans[wanted] != nil:
@@ -156,28 +202,45 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 	return nil, fmt.Errorf("the logs show such losses in %s; choose one with --cluster", text.List(found, 10))
 }
 
-// printAdvice writes all that a person should read before applying the manifests.
-func printAdvice(w io.Writer, plan *restore.Plan) {
+// printPlan writes the advice, and then the manifests. again is the command that gives them once more.
+// It is an error if things are lost and none can be printed, so that a pipeline does not seem to have worked.
+func printPlan(cmd *cobra.Command, advice *restore.Advice, manifests iter.Seq[restore.Printed], count int, again string) error {
+	if only, _ := cmd.Flags().GetBool("definitions"); only {
+		// The advice comes with the run that prints the rest.
+		restore.WriteManifests(cmd.OutOrStdout(), func(yield func(restore.Printed) bool) {
+			for m := range manifests {
+				if m.Resource != kube.Definitions.Name || !yield(m) { // They come first.
+					return
+				}
+			}
+		})
+		return nil
+	}
 	say := func(label string, lines ...string) {
 		for _, line := range lines {
-			fmt.Fprintf(w, "%s: %s\n", label, text.Plain(line))
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", label, text.Plain(line))
 		}
 	}
-	say("first", plan.Tools...)
-	if len(plan.Tools) > 0 && slices.ContainsFunc(plan.Manifests, restore.Manifest.IsClaim) {
-		say("first", "Apply the volumes and claims below before you use that tool, or it will make empty ones.")
+	say("now", advice.Urgent...)
+	say("first", advice.Tools...)
+	for _, missing := range advice.Missing {
+		say("cannot restore", missing.String())
 	}
-	say("cannot restore", plan.Missing...)
-	say("warning", plan.Warnings...)
-	say("note", plan.Notes...)
-	if len(plan.Manifests) > 0 {
+	say("warning", advice.Gaps...)
+	say("warning", advice.Warnings...)
+	if advice.DefinitionsFirst {
+		say("warning", "kubectl cannot make a definition and its objects in one run, and says \"no matches for kind\". This does both: "+restore.InTwoRuns(again))
+	}
+	say("note", advice.Notes...)
+	if count > 0 {
 		say("warning", "the manifests hold no Secret, but other objects may hold passwords, as in environment variables. Read them before you apply or share them.")
 	}
-	fmt.Fprintf(w, "%s printed; %s cannot be restored.\n", text.Count(len(plan.Manifests), "manifests"), text.Count(len(plan.Missing), "objects"))
-}
-
-func printManifests(w io.Writer, manifests []restore.Manifest) {
-	for _, m := range manifests {
-		fmt.Fprintf(w, "---\n# %s\n%s", text.Plain(m.Comment), m.YAML)
+	summary := fmt.Sprintf("%s printed; %s cannot be restored", text.Count(count, "manifests"), text.Count(len(advice.Missing), "objects"))
+	if count == 0 && len(advice.Missing) > 0 {
+		return errors.New(summary)
 	}
+	fmt.Fprintln(cmd.ErrOrStderr(), summary+".")
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	restore.WriteManifests(out, manifests)
+	return out.Flush()
 }

@@ -47,7 +47,7 @@ func (s *sourceFlags) open(cmd *cobra.Command, only history.Query) (lookup.Reade
 }
 
 // reader asks the daemon.
-func (c *adminClient) reader() lookup.Reader {
+func (c *adminClient) reader() lookup.Remote {
 	return lookup.Remote(func(ctx context.Context, path string, answer any) error {
 		return c.do(ctx, http.MethodGet, path, nil, answer)
 	})

@@ -11,6 +11,7 @@ type Server struct {
 	Admin   Admin   `yaml:"admin"`
 	NATS    NATS    `yaml:"nats"`
 	Storage Storage `yaml:"storage"`
+	Vault   Vault   `yaml:"vault"`
 	// StartHold is how long deadlines wait for the apiserver's retries after an outage.
 	StartHold time.Duration `yaml:"startHold"`
 	// Clusters need an entry only for a token or for read access.
@@ -98,13 +99,26 @@ type Storage struct {
 	// ActionsSize and ActionsAge are for the action log, which refuses new entries when it is full.
 	ActionsSize Size          `yaml:"actionsSize"`
 	ActionsAge  time.Duration `yaml:"actionsAge"`
+	// VaultAge is for older versions and deleted objects. The last version of a live object has no limit of age.
+	VaultSize Size          `yaml:"vaultSize"`
+	VaultAge  time.Duration `yaml:"vaultAge"`
 }
+
+// Vault keeps objects' bodies, for restoring.
+type Vault struct {
+	Enabled bool `yaml:"enabled"`
+	// Key seals the bodies. Without it, a daemon with the embedded NATS makes one in its data directory.
+	Key Secret `yaml:"key"`
+}
+
+// VaultKeyVariable holds the vault's key, unless the config says otherwise.
+const VaultKeyVariable = "KUBEWITNESS_VAULT_KEY"
 
 // Cluster is what is particular to one Kubernetes cluster.
 type Cluster struct {
 	// Token lets a forwarder post this cluster's events with no client certificate.
 	Token Secret `yaml:"token"`
-	// Kubeconfig or InCluster gives read access to the cluster's namespaces.
+	// Kubeconfig or InCluster gives read access to the cluster.
 	Kubeconfig string `yaml:"kubeconfig"`
 	InCluster  bool   `yaml:"inCluster"`
 }
@@ -126,7 +140,9 @@ func defaultServer() Server {
 			IncidentsSize: 128 << 20, ObjectsSize: 64 << 20, IncidentsAge: 3 * month,
 			ActivitySize: 128 << 20, ActivityAge: month,
 			ActionsSize: 32 << 20, ActionsAge: 400 * 24 * time.Hour,
+			VaultSize: 512 << 20, VaultAge: month,
 		},
+		Vault:     Vault{Enabled: true},
 		StartHold: time.Minute,
 	}
 }

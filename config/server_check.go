@@ -53,7 +53,11 @@ func (c *Config) checkServer() error {
 	if !c.Admin.Token.IsSet() && os.Getenv(AdminTokenVariable) != "" {
 		c.Admin.Token.Env = AdminTokenVariable
 	}
+	if !c.Vault.Key.IsSet() && os.Getenv(VaultKeyVariable) != "" {
+		c.Vault.Key.Env = VaultKeyVariable
+	}
 	errs := []error{
+		c.checkSecret("vault.key", &c.Vault.Key),
 		c.checkSecret("admin.token", &c.Admin.Token),
 		c.checkTokens(),
 		c.checkSecret("nats.readerPassword", &c.NATS.ReaderPassword),
@@ -131,6 +135,8 @@ func (s *Server) problems(report func(path, message string)) {
 	need(s.Storage.ObjectsSize >= 4<<20, "storage.objectsSize", "want at least 4MiB")
 	need(s.Storage.ActivitySize >= 4<<20, "storage.activitySize", "want at least 4MiB")
 	need(s.Storage.ActionsSize >= 4<<20, "storage.actionsSize", "want at least 4MiB")
+	need(s.Storage.VaultSize >= 16<<20, "storage.vaultSize", "want at least 16MiB")
+	need(s.Storage.VaultAge >= time.Hour, "storage.vaultAge", "want at least 1h")
 	need(s.Storage.IncidentsAge >= time.Hour, "storage.incidentsAge", "want at least 1h")
 	need(s.Storage.ActivityAge >= time.Hour, "storage.activityAge", "want at least 1h")
 	need(s.Storage.ActionsAge >= 24*time.Hour, "storage.actionsAge", "want at least 1d")

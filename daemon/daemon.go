@@ -22,12 +22,15 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
+	"github.com/kubewitness/kubewitness/daemon/internal/live"
 	"github.com/kubewitness/kubewitness/daemon/internal/pki"
 	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/undo"
+	"github.com/kubewitness/kubewitness/daemon/internal/vault"
 	"github.com/kubewitness/kubewitness/daemon/internal/watchdog"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -42,8 +45,8 @@ type Daemon struct {
 	damage   *damage.Reporter
 	watchdog watchdog.Watchdog
 	rules    *ruleset.Active
-	listers  map[string]runner.Lister // for the clusters to which there is read access
-	pki      *pki.Server              // nil with --insecure
+	clients  map[string]*live.Client // for the clusters to which there is read access
+	pki      *pki.Server             // nil with --insecure
 
 	webhookPort, adminPort net.Listener
 
@@ -56,6 +59,10 @@ type Daemon struct {
 	ingester *ingest.Ingester
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
+
+	vault      *vault.Vault // nil if it is off
+	collectors map[string]*live.Collector
+	planner    *undo.Planner
 
 	sourceMetrics *source.Metrics
 
@@ -74,7 +81,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
 		d.openStore, d.openJournal, d.openAnswers,
-		d.joinFleet, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
+		d.joinFleet, d.openVault, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
 		d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {

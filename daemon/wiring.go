@@ -15,8 +15,8 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
+	"github.com/kubewitness/kubewitness/daemon/internal/live"
 	"github.com/kubewitness/kubewitness/daemon/internal/metrics"
-	"github.com/kubewitness/kubewitness/daemon/internal/namespaces"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
@@ -25,7 +25,7 @@ import (
 )
 
 // Start, in daemon.go, lists its steps in order. This file holds most of them. The others are in
-// files.go, ports.go, answers.go, delivery.go and sources.go.
+// files.go, ports.go, answers.go, delivery.go, sources.go and vault.go.
 
 // readConfig finds what is wrong in the config, the rules and the secrets that they name.
 func (d *Daemon) readConfig(context.Context) (err error) {
@@ -38,14 +38,14 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 	if err := access.Check(&d.cfg.Admin, d.log); err != nil {
 		return err
 	}
-	d.listers = map[string]runner.Lister{}
+	d.clients = map[string]*live.Client{}
 	for _, name := range slices.Sorted(maps.Keys(d.cfg.Clusters)) {
 		cluster := d.cfg.Clusters[name]
 		if _, err := cluster.Token.Read(); err != nil {
 			return fmt.Errorf("clusters.%s.token: %w", name, err)
 		}
 		if cluster.InCluster || cluster.Kubeconfig != "" {
-			if d.listers[name], err = namespaces.New(cluster.Kubeconfig); err != nil {
+			if d.clients[name], err = live.New(cluster.Kubeconfig); err != nil {
 				return fmt.Errorf("clusters.%s: %w", name, err)
 			}
 		}
@@ -84,20 +84,24 @@ func (d *Daemon) joinFleet(context.Context) error {
 
 // openIngest opens the way in for events, which all sources share.
 func (d *Daemon) openIngest(context.Context) error {
-	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log, ClockOffset: d.fleet.ClockOffset})
+	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log, Vault: d.vault, ClockOffset: d.fleet.ClockOffset})
 	d.undo = append(d.undo, d.ingester.Wait)
 	return nil
 }
 
 // addCorrelation adds a job for each cluster that is known now, and for each that appears later.
 func (d *Daemon) addCorrelation(ctx context.Context) error {
+	listers := map[string]runner.Lister{}
+	for cluster, client := range d.clients {
+		listers[cluster] = client
+	}
 	d.runner = runner.New(runner.Options{
-		Journal: d.journal, Rules: d.rules, Listers: d.listers,
+		Journal: d.journal, Rules: d.rules, Listers: listers,
 		IsFailing: d.fleet.IsFailing, ClockOffset: d.fleet.ClockOffset,
 		Hold: d.cfg.StartHold, LastOutage: d.fleet.LastOutage, MarkSilenced: d.silences.Mark, MarkIncident: d.silences.MarkIncident,
 		Metrics: metrics.New(d.registry), Health: d.health, Damage: d.damage, Watchdog: &d.watchdog, Log: d.log,
 	})
-	d.addClusters(slices.Collect(maps.Keys(d.listers)))
+	d.addClusters(slices.Collect(maps.Keys(d.clients)))
 	d.addClusters(d.journal.NewClusters())
 	d.background(func(ctx context.Context) {
 		for {
@@ -143,6 +147,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Spool(admin.Handler(admin.Options{
 		Gate: gate, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
+		Restore: d.planner.Plan, LocalToken: d.LocalToken(),
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),
 		Metrics: metrics.Handler(d.registry), NamelessMetrics: metrics.Handler(metrics.Nameless(d.registry)),

@@ -3,8 +3,7 @@ package restore
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,56 +11,127 @@ import (
 	"github.com/kubewitness/kubewitness/kube"
 )
 
-// Change is what one request tells about an object, or about several if it is a deletecollection.
-// It shares no memory with the event.
+// Change is what one request tells about one object. If the key has no name, it is a deletecollection
+// whose objects the log does not list.
 type Change struct {
-	// ManagedCluster is the cluster that the provider's envelope names.
-	ManagedCluster audit.ManagedCluster
+	Key     Key
+	Action  Action
+	Time    time.Time
+	AuditID string
+	User    string
+	// Controller is the last word of the user, or of the user agent where controllers share a user.
+	Controller string
 
-	key    Key
-	action action
-	time   time.Time
-	user   string
-	// controller is the last word of the user, or of the user agent where controllers share a user.
-	controller string
-	// seen is the object as the request left it, or nil if the log has no body.
-	seen *snapshot
-	// uid is that of a deleted object, where the reply was only a Status.
-	uid string
+	// Body is the object as the request left it, in as much detail as Detail says.
+	Body   []byte
+	Detail Detail
+	// These are read from the body. A deleted object's UID can be known without one.
+	APIVersion, Kind, UID       string
+	ResourceVersion, Generation int64
+	Terminating                 bool
+	// Replicas is a workload's count after the request, and Running is the count of its pods then.
+	Replicas *int64
+	Running  int64
+	// ChosenPorts are the node ports that a new Service asked for. ChoseAddress says that it asked for its cluster IP.
+	ChosenPorts  []int64
+	ChoseAddress bool
 
-	// replicas is the count that a write to the scale subresource set. running is the count of pods then.
-	replicas *int64
-	running  int64
-	// pinnedPorts are the node ports that a new Service asked for.
-	pinnedPorts []int64
+	// The selectors of a deletecollection.
+	LabelSelector, FieldSelector string
 
-	// Of a deletecollection: its selectors, and the objects that its reply lists, if it lists them.
-	labelSelector, fieldSelector string
-	listed                       []*snapshot
-	hasList                      bool
+	// ReplacedAt is when the object next changed, if Sift has seen that. It shows where a version is missing.
+	ReplacedAt time.Time
+
+	parsed *snapshot
 }
 
-// action is what a request did to its object.
-type action int
+// Action is what a request did to its object. The vault stores the numbers.
+type Action int
 
+// The actions.
 const (
-	read action = iota // The object did not change, or only its status did.
-	created
-	written
-	scaled
-	deleted
-	swept        // by a deletecollection
-	perhapsSwept // by a deletecollection that timed out
+	Read         Action = 0 // The object did not change, or only its status did.
+	Created      Action = 1
+	Written      Action = 2
+	Scaled       Action = 3
+	Deleted      Action = 4
+	Swept        Action = 5 // by a deletecollection
+	PerhapsSwept Action = 6 // by a deletecollection that failed part of the way
+	Found        Action = 7 // in the live cluster
 )
+
+// Detail is how much of an object a change holds. The vault stores the numbers.
+type Detail int
+
+// The levels of detail.
+const (
+	NoBody Detail = 0
+	Partly Detail = 1 // Its metadata can be trusted, and nothing else.
+	Whole  Detail = 2
+)
+
+// Clone returns a copy that shares no memory with c.
+func (c *Change) Clone() *Change {
+	clone := *c
+	clone.Key, clone.Body, clone.ChosenPorts = c.Key.Clone(), bytes.Clone(c.Body), slices.Clone(c.ChosenPorts)
+	for _, text := range []*string{
+		&clone.AuditID, &clone.User, &clone.Controller, &clone.APIVersion, &clone.Kind, &clone.UID, &clone.LabelSelector, &clone.FieldSelector,
+	} {
+		*text = strings.Clone(*text)
+	}
+	return &clone
+}
+
+// LacksBody reports whether the change wrote an object that can be restored, and does not say what it wrote.
+func (c *Change) LacksBody() bool {
+	isWrite := c.Action == Created || c.Action == Written || c.Action == Scaled && (c.Replicas == nil || !c.Key.Is(kube.Scalable))
+	return isWrite && c.Detail != Whole && c.Key.Resource != kube.Secrets
+}
+
+// IsDeletion reports whether the change deleted its object, or shows that someone has.
+func (c *Change) IsDeletion() bool { return c.Action == Deleted || c.Action == Swept || c.Terminating }
+
+// CompareChanges puts changes in the order in which a Cluster takes them.
+func CompareChanges(a, b *Change) int {
+	if order := a.Time.Compare(b.Time); order != 0 || a.Key != b.Key {
+		return cmp.Or(order, compareKeys(a.Key, b.Key))
+	}
+	// A deletion is often logged with no version.
+	return cmp.Or(compareBools(a.IsDeletion(), b.IsDeletion()), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
 
 // snapshot is an object at one time.
 type snapshot struct {
 	audit.Object
-	time time.Time
-	// body is the whole object. It is nil if the log has only its metadata or a part of it, and for a Secret.
+	time            time.Time
+	apiVersion      string
+	resourceVersion int64
+	// body is the whole object. It is nil if only its metadata or a part of it is known.
 	body []byte
-	// apiVersion is that of the list that the object was in. Items do not repeat it.
-	apiVersion string
+}
+
+// snapshot returns the object as the change left it, or nil if it has no body.
+func (c *Change) snapshot() *snapshot {
+	if c.parsed != nil || c.Body == nil {
+		return c.parsed
+	}
+	object, _ := audit.Body(c.Body).Object() // It was valid when the change was made.
+	object.Kind = c.Kind                     // The items of a list do not repeat it.
+	c.parsed = &snapshot{Object: object, time: c.Time, apiVersion: c.APIVersion, resourceVersion: c.ResourceVersion}
+	if c.Detail == Whole {
+		c.parsed.body = c.Body
+	}
+	return c.parsed
 }
 
 // controllerOwner returns the owner whose controller made the object, or nil.
@@ -72,154 +142,4 @@ func (s *snapshot) controllerOwner() *audit.Reference {
 		}
 	}
 	return nil
-}
-
-// Change turns an event that Wants has passed into a change. It returns false if the event is out of scope.
-func (s *Scope) Change(e *audit.Event) (*Change, bool) {
-	key := Key{kube.Resource{Group: e.Group, Name: e.Resource}, e.Namespace, e.Name}
-	if key.Resource == kube.Namespaces {
-		key.Namespace = ""
-	}
-	if !s.mayFollow(key) || audit.IsDryRun(e) || e.Verb == "get" && (e.Subresource != "" || !s.selects(key)) {
-		return nil, false
-	}
-	c := &Change{
-		ManagedCluster: e.ManagedCluster, action: actionOf(e), time: e.Time, user: strings.Clone(e.Username), controller: controllerOf(e), uid: strings.Clone(e.StatusUID),
-		key: Key{kube.Resource{Group: strings.Clone(key.Group), Name: strings.Clone(key.Resource.Name)}, strings.Clone(key.Namespace), strings.Clone(key.Name)},
-	}
-	switch c.action {
-	case swept, perhapsSwept:
-		c.readSweep(e)
-		return c, true
-	case scaled:
-		c.readScale(e)
-		return c, true
-	}
-	c.readObject(e)
-	return c, c.key.Name != ""
-}
-
-func actionOf(e *audit.Event) action {
-	switch {
-	case timedOutSweep(&e.Head):
-		return perhapsSwept
-	case e.Verb == "deletecollection":
-		return swept
-	case e.Verb == "delete", e.Subresource == "eviction":
-		return deleted
-	case e.Subresource == "scale":
-		return scaled
-	case e.Verb == "get", e.Subresource != "":
-		return read
-	case e.Verb == "create", e.Code == http.StatusCreated: // A server-side apply creates with a patch.
-		return created
-	}
-	return written
-}
-
-func controllerOf(e *audit.Event) string {
-	name := e.Username
-	if name == "system:kube-controller-manager" || name == "aksService" {
-		name = e.UserAgent
-	} else if !strings.HasPrefix(name, "system:") {
-		return ""
-	}
-	return strings.Clone(name[strings.LastIndexAny(name, "/:")+1:])
-}
-
-// readObject takes the object from the reply. Failing that, the request of a create or an update is
-// the whole object too, though without the defaults that the apiserver adds.
-func (c *Change) readObject(e *audit.Event) {
-	c.seen = c.snapshotOf(e.Response, e.Shrunk)
-	if c.seen == nil && e.Subresource == "" && (e.Verb == "create" || e.Verb == "update") {
-		c.seen = c.snapshotOf(e.Request, e.Shrunk)
-	}
-	if c.seen == nil {
-		return
-	}
-	c.key.Name = cmp.Or(c.key.Name, c.seen.Metadata.Name) // A create with generateName has no name in its URL.
-	if c.key.Is(kube.Scalable) && c.action == written {
-		c.running = runningReplicas(e.Response)
-	}
-	if c.key.Resource == kube.Services && c.action == created {
-		c.pinnedPorts = nodePorts(e.Request)
-	}
-}
-
-// snapshotOf returns nil for a body that is no object of the resource, such as a Status or a Table.
-func (c *Change) snapshotOf(body audit.Body, shrunk bool) *snapshot {
-	object, ok := body.Object()
-	if !ok || object.Metadata.Name == "" {
-		return nil
-	}
-	s := &snapshot{Object: object, time: c.time}
-	isManaged := c.key.Is(kube.Managed) && s.controllerOwner() != nil
-	if !shrunk && !isManaged && c.key.Resource != kube.Secrets && object.Kind != "PartialObjectMetadata" {
-		s.body = bytes.Clone(body)
-	}
-	return s
-}
-
-func (c *Change) readScale(e *audit.Event) {
-	if reply, _ := e.Response.Object(); reply.Kind == "Scale" {
-		c.replicas = cmp.Or(reply.Spec.Replicas, new(int64)) // A Scale leaves out a count of zero.
-		c.running = runningReplicas(e.Response)
-		return
-	}
-	request, _ := e.Request.Object()
-	c.replicas = request.Spec.Replicas
-}
-
-func (c *Change) readSweep(e *audit.Event) {
-	query := e.Query()
-	c.labelSelector, c.fieldSelector = strings.Clone(query.Get("labelSelector")), strings.Clone(query.Get("fieldSelector"))
-	if e.QueryUnknown && kube.Controller(e.Username, e.UserAgent) != kube.NamespaceController {
-		c.fieldSelector = audit.UnknownSelector
-	}
-	var list struct {
-		APIVersion string            `json:"apiVersion"`
-		Kind       string            `json:"kind"`
-		Items      []json.RawMessage `json:"items"`
-	}
-	if e.Response.Decode(&list) != nil {
-		return
-	}
-	kind, isList := strings.CutSuffix(list.Kind, "List")
-	c.hasList = isList
-	for _, item := range list.Items {
-		if s := c.snapshotOf(audit.Body(item), e.Shrunk || kind == "PartialObjectMetadata"); s != nil {
-			s.Kind, s.apiVersion = cmp.Or(s.Kind, kind), list.APIVersion
-			c.listed = append(c.listed, s)
-		}
-	}
-}
-
-// runningReplicas returns status.replicas, or 0 if the body has none.
-func runningReplicas(body audit.Body) int64 {
-	var object struct {
-		Status struct {
-			Replicas int64 `json:"replicas"`
-		} `json:"status"`
-	}
-	_ = body.Decode(&object) // Without it the count is just unknown.
-	return object.Status.Replicas
-}
-
-// nodePorts returns the node ports that a Service's body sets.
-func nodePorts(body audit.Body) []int64 {
-	var service struct {
-		Spec struct {
-			Ports []struct {
-				NodePort int64 `json:"nodePort"`
-			} `json:"ports"`
-		} `json:"spec"`
-	}
-	_ = body.Decode(&service) // Without it no port counts as pinned.
-	var ports []int64
-	for _, port := range service.Spec.Ports {
-		if port.NodePort != 0 {
-			ports = append(ports, port.NodePort)
-		}
-	}
-	return ports
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/kubewitness/kubewitness/kube"
 )
 
-// Cluster follows the objects of one cluster through a log. Its memory grows with the objects that
-// the scope selects, and not with the log: it holds one body of each, and nothing of the pods that
+// Cluster follows the objects of one cluster through their changes. Its memory grows with the objects
+// that the scope selects, and not with the changes: it holds one body of each, and nothing of the pods that
 // controllers make.
 type Cluster struct {
 	scope *Scope
@@ -20,7 +20,14 @@ type Cluster struct {
 	unlisted map[sweep]time.Time
 	// managedDeletions counts the deletions of selected objects that a controller had made.
 	managedDeletions int
+	// source is what the changes came from, as a plan calls it.
+	source string
+	// later has what happened after the scope's At, if it has one.
+	later afterwards
 }
+
+// The sources of changes.
+const theLog, theVault = "the log", "the vault"
 
 // sweep is where a deletecollection was aimed. The resource is empty for a whole namespace.
 type sweep struct {
@@ -31,7 +38,7 @@ type sweep struct {
 
 // NewCluster starts to follow a cluster.
 func NewCluster(scope *Scope) *Cluster {
-	return &Cluster{scope: scope, objects: map[string]map[Key]*object{}, unlisted: map[sweep]time.Time{}}
+	return &Cluster{scope: scope, objects: map[string]map[Key]*object{}, unlisted: map[sweep]time.Time{}, source: theLog}
 }
 
 func (c *Cluster) find(k Key) *object { return c.objects[k.Namespace][k] }
@@ -39,18 +46,14 @@ func (c *Cluster) find(k Key) *object { return c.objects[k.Namespace][k] }
 // Add takes in a change. Changes must come in order of time.
 func (c *Cluster) Add(change *Change) {
 	switch {
-	case change.action == perhapsSwept:
+	case !c.scope.At.IsZero() && change.Time.After(c.scope.At):
+		c.addLater(change)
+	case change.Action == PerhapsSwept:
 		c.noteUnlisted(change)
-	case change.action == swept && change.hasList:
-		for _, seen := range change.listed {
-			key := change.key
-			key.Name = seen.Metadata.Name
-			c.addTo(key, change, seen)
-		}
-	case change.action == swept:
+	case change.Key.Name == "":
 		c.sweepKnown(change)
 	default:
-		c.addTo(change.key, change, change.seen)
+		c.addTo(change.Key, change, change.snapshot())
 	}
 }
 
@@ -67,12 +70,15 @@ func (c *Cluster) addTo(key Key, change *Change, seen *snapshot) {
 		o = c.follow(key)
 	}
 	wasDeleted := o.deletion != nil
+	if !c.scope.At.IsZero() {
+		o.noteMissingVersion(change.Time.Add(-time.Nanosecond))
+	}
 	o.apply(change, seen)
 	switch {
 	case o.deletion != nil && !wasDeleted:
 		c.markContents(o)
-	case change.action == created:
-		c.reviveContainers(o, change.time)
+	case change.Action == Created:
+		c.reviveContainers(o, change.Time)
 	}
 	if key.Resource == kube.Volumes && seen != nil && seen.Spec.ClaimRef != nil && seen.Status.Phase == "Bound" {
 		c.follow(Key{kube.Claims, seen.Spec.ClaimRef.Namespace, seen.Spec.ClaimRef.Name})
@@ -103,14 +109,15 @@ var workloadsByKind = map[string]kube.Resource{"Deployment": kube.Deployments, "
 func (c *Cluster) isWorthFollowing(key Key, change *Change, seen *snapshot) bool {
 	if seen == nil {
 		// Nothing says who made it. It counts as lost only if it is asked for by name, or a person deleted it.
-		return c.find(key) != nil || c.scope.Name != "" || change.action == deleted && !strings.HasPrefix(change.user, "system:")
+		// The vault would have the body of one that no controller made.
+		return c.find(key) != nil || c.scope.Name != "" || change.Action == Deleted && c.source == theLog && !strings.HasPrefix(change.User, "system:")
 	}
 	owner := seen.controllerOwner()
 	if owner == nil || c.scope.Name != "" {
 		return true
 	}
 	delete(c.objects[key.Namespace], key)
-	if change.action == deleted || change.action == swept {
+	if change.Action == Deleted || change.Action == Swept {
 		c.managedDeletions++
 	}
 	ownerKey := Key{workloadsByKind[owner.Kind], key.Namespace, owner.Name}
@@ -169,13 +176,13 @@ func (c *Cluster) reviveContainers(o *object, at time.Time) {
 // sweepKnown applies a deletecollection whose reply is not in the log to the known objects that it selects.
 func (c *Cluster) sweepKnown(change *Change) {
 	c.noteUnlisted(change)
-	selector, err := labels.Parse(change.labelSelector)
-	if err != nil || change.fieldSelector != "" {
+	selector, err := labels.Parse(change.LabelSelector)
+	if err != nil || change.FieldSelector != "" {
 		return
 	}
-	for _, o := range c.objects[change.key.Namespace] {
+	for _, o := range c.objects[change.Key.Namespace] {
 		selected := selector.Empty() || o.last != nil && selector.Matches(labels.Set(o.last.Metadata.Labels))
-		if o.Resource == change.key.Resource && selected && o.deletion == nil {
+		if o.Resource == change.Key.Resource && selected && o.deletion == nil {
 			o.markDeleted(change.deletion())
 			c.markContents(o)
 		}
@@ -183,12 +190,12 @@ func (c *Cluster) sweepKnown(change *Change) {
 }
 
 func (c *Cluster) noteUnlisted(change *Change) {
-	if !c.scope.selects(change.key) || c.scope.Name != "" && change.action != perhapsSwept {
+	if !c.scope.selects(change.Key) || c.scope.Name != "" && change.Action != PerhapsSwept {
 		return
 	}
-	where := sweep{change.key.Resource, change.key.Namespace, change.action == perhapsSwept}
-	if change.controller == "namespace-controller" {
-		where = sweep{namespace: change.key.Namespace} // It sweeps every resource, whether it has objects or not.
+	where := sweep{change.Key.Resource, change.Key.Namespace, change.Action == PerhapsSwept}
+	if change.Controller == kube.NamespaceController {
+		where = sweep{namespace: change.Key.Namespace} // It sweeps every resource, whether it has objects or not.
 	}
-	c.unlisted[where] = change.time
+	c.unlisted[where] = change.Time
 }

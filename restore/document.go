@@ -1,24 +1,24 @@
 package restore
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
 )
 
 // document is a JSON object of any kind. It has no Go type, because a manifest must keep the fields
 // that this program has never heard of. Its methods treat a missing or mistyped member as empty.
 type document map[string]any
 
-// parseDocument keeps whole numbers exact.
-func parseDocument(body []byte) (document, error) {
-	var members map[string]any
-	err := json.Unmarshal(body, &members)
-	return members, err
+// parseDocument keeps numbers as they were written. It gives an empty document for a body that is no
+// JSON object, which no Change has.
+func parseDocument(body []byte) document {
+	members := document{}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	_ = decoder.Decode(&members)
+	return members
 }
-
-func (d document) yaml() ([]byte, error) { return yaml.Marshal(d) }
 
 // child returns a member that is an object. If there is none, changes to the result are lost.
 func (d document) child(name string) document {

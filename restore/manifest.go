@@ -1,9 +1,9 @@
 package restore
 
 import (
-	"cmp"
-	"errors"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -24,18 +24,15 @@ var serverFinalizers = []string{
 }
 
 // manifestOf returns an object's last body without what the apiserver and controllers had set.
-func manifestOf(o *object) (document, error) {
-	doc, err := parseDocument(o.whole.body)
-	if err != nil {
-		return nil, err
-	}
-	doc["apiVersion"], doc["kind"] = cmp.Or(doc.text("apiVersion"), o.whole.apiVersion), o.whole.Kind
-	if doc["apiVersion"] == "" || doc["kind"] == "" {
-		return nil, errors.New("it has no kind or apiVersion")
-	}
+func manifestOf(o *object) document {
+	doc := parseDocument(o.whole.body)
+	doc["apiVersion"], doc["kind"] = o.whole.apiVersion, o.whole.Kind
 	doc.remove("status", "@type") // GKE adds the second.
 	old := doc.child("metadata")
-	lastApplied := old.child("annotations").text(audit.LastApplied)
+	if o.Resource == kube.Services {
+		ports, address := choicesOf(o, doc)
+		cleanService(doc.child("spec"), ports, address)
+	}
 
 	// Owner references go too. They name UIDs that no longer exist, so the garbage collector would delete the object again.
 	metadata := document{"name": o.Name, "labels": old["labels"], "annotations": old["annotations"], "finalizers": old["finalizers"]}
@@ -50,8 +47,6 @@ func manifestOf(o *object) (document, error) {
 	switch spec := doc.child("spec"); o.Resource {
 	case kube.Namespaces:
 		doc.remove("spec")
-	case kube.Services:
-		cleanService(spec, slices.Concat(o.pinnedPorts, nodePorts(audit.Body(lastApplied))))
 	case kube.Pods:
 		cleanPod(spec)
 	case kube.Jobs:
@@ -63,21 +58,29 @@ func manifestOf(o *object) (document, error) {
 			doc.remove("rules")
 		}
 	}
-	return doc, nil
+	return doc
 }
 
 // cleanService removes the addresses and ports that were allocated, which others may have by now.
-// A node port that the Service's author chose stays.
-func cleanService(spec document, pinnedPorts []int64) {
-	if spec.text("clusterIP") != "None" {
+// What the Service's author chose stays.
+func cleanService(spec document, chosenPorts []int64, keepsAddress bool) {
+	if !keepsAddress && spec.text("clusterIP") != "None" {
 		spec.remove("clusterIP", "clusterIPs")
 	}
 	spec.remove("healthCheckNodePort")
 	for _, port := range spec.list("ports") {
-		if number, _ := port["nodePort"].(int64); !slices.Contains(pinnedPorts, number) {
+		if !slices.ContainsFunc(chosenPorts, func(chosen int64) bool { return port["nodePort"] == json.Number(strconv.FormatInt(chosen, 10)) }) {
 			port.remove("nodePort")
 		}
 	}
+}
+
+// choicesOf returns the node ports that a Service's author chose, and whether they chose its address.
+// The cluster's DNS must have its old one in any case, since every pod looks for it there.
+func choicesOf(service *object, body document) (ports []int64, address bool) {
+	ports, address = choicesIn(audit.Body(body.child("metadata").child("annotations").text(audit.LastApplied)))
+	isDNS := service.whole.Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
+	return append(ports, service.chosenPorts...), address || service.choseAddress || isDNS
 }
 
 // cleanPod removes what the scheduler and admission added.
@@ -131,11 +134,11 @@ func hasFinished(o *object) bool {
 
 // isCustomisedAccount reports whether a ServiceAccount has more than Kubernetes gives the default one.
 func isCustomisedAccount(s *snapshot) bool {
-	doc, _ := parseDocument(s.body)
+	doc := parseDocument(s.body)
 	return len(s.Metadata.Labels)+len(s.Metadata.Annotations) > 0 || doc["imagePullSecrets"] != nil || doc["automountServiceAccountToken"] != nil
 }
 
 func hasSelector(service *snapshot) bool {
-	doc, _ := parseDocument(service.body)
+	doc := parseDocument(service.body)
 	return len(doc.child("spec").child("selector")) > 0
 }

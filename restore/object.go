@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/kubewitness/kubewitness/kube"
@@ -24,9 +23,13 @@ type object struct {
 	// former is the earlier object of the same name that this one took the place of, or nil.
 	former *formerObject
 
-	replicas    *int64
-	scaleDown   *scaleDown
-	pinnedPorts []int64
+	replicas  *int64
+	scaleDown *scaleDown
+	// These are as in the Change that made the object, and wasMade says that there was one.
+	chosenPorts           []int64
+	choseAddress, wasMade bool
+	// replacedAt is when the latest version is known to have been replaced.
+	replacedAt time.Time
 }
 
 // deletion says when an object was deleted, and by whom. What goes with a namespace or a definition
@@ -70,36 +73,66 @@ func (o *object) isScratchClaim() bool {
 
 // apply takes in a change to this object. seen is the object as the change left it, or nil.
 func (o *object) apply(c *Change, seen *snapshot) {
-	uid := c.uid
-	if seen != nil {
-		uid = cmp.Or(seen.Metadata.UID, uid)
-	}
-	if uid != "" && o.former != nil && uid == o.former.uid {
+	if c.UID != "" && o.former != nil && c.UID == o.former.uid {
 		return // A late word about the object that this one replaced.
 	}
-	if c.action == created || uid != "" && o.uid() != "" && uid != o.uid() {
+	var deletedAt time.Time
+	if o.deletion != nil {
+		deletedAt = o.deletion.time
+	}
+	if c.startsAnother(o.uid(), deletedAt) {
 		o.startAgain()
-		o.pinnedPorts = c.pinnedPorts
+		o.chosenPorts, o.choseAddress, o.wasMade = c.ChosenPorts, c.ChoseAddress, c.Action == Created
+	}
+	if !c.ReplacedAt.IsZero() || c.Action != Read && c.Action != Found || c.Detail == Whole && !o.replacedAt.After(c.Time) {
+		o.replacedAt = c.ReplacedAt
 	}
 	if seen != nil {
 		o.see(c, seen)
 	}
 	switch {
-	case c.action == deleted, c.action == swept, seen != nil && !seen.Metadata.DeletionTimestamp.IsZero():
+	case c.IsDeletion():
 		o.markDeleted(c.deletion())
 	case o.deletion != nil:
-	case c.action == scaled && c.replicas != nil && o.Is(kube.Scalable):
-		o.setReplicas(*c.replicas, c)
-	case c.action == scaled, c.action == written && (seen == nil || seen.body == nil):
-		o.changedAt = c.time
+	case c.Action == Scaled && c.Replicas != nil && o.Is(kube.Scalable):
+		o.setReplicas(*c.Replicas, c)
+	case c.Action == Scaled, c.Action == Written && (seen == nil || seen.body == nil):
+		o.changedAt = c.Time
+	}
+}
+
+// startsAnother reports whether a change is about a new object, and not about the one of that name that is
+// known. The UID and the time of deletion are that one's, and either may be unknown.
+func (c *Change) startsAnother(uid string, deletedAt time.Time) bool {
+	if c.Action == Created || uid != "" && c.UID != "" {
+		return c.Action == Created || uid != c.UID
+	}
+	// An object that was deleted a while ago cannot be found alive.
+	return c.Action == Found && !c.Terminating && !deletedAt.IsZero() && c.Time.Sub(deletedAt) > overtaking
+}
+
+// overtaking is how much later than another a request can end, and still have taken effect first. It is
+// an apiserver's own limit for a request. Versions are not compared beyond it, since they go back when etcd is restored.
+const overtaking = time.Minute
+
+// wasOvertakenBy reports whether a version that was seen earlier is the newer one.
+func (c *Change) wasOvertakenBy(resourceVersion, generation int64, seenAt time.Time) bool {
+	return c.Time.Sub(seenAt) <= overtaking &&
+		(c.ResourceVersion != 0 && c.ResourceVersion < resourceVersion || c.Generation != 0 && c.Generation < generation)
+}
+
+// noteMissingVersion notes it if the object was changed by a time, and that change is no longer kept.
+func (o *object) noteMissingVersion(by time.Time) {
+	if !o.replacedAt.IsZero() && !o.replacedAt.After(by) {
+		o.changedAt = o.replacedAt
 	}
 }
 
 // deletion is the deletion that a change shows.
 func (c *Change) deletion() *deletion {
-	d := &deletion{time: c.time, byCollector: c.controller == "generic-garbage-collector"}
-	if c.action == deleted || c.action == swept {
-		d.user = c.user // Any other request only shows that someone has deleted the object.
+	d := &deletion{time: c.Time, byCollector: c.Controller == "generic-garbage-collector"}
+	if c.Action == Deleted || c.Action == Swept {
+		d.user = c.User // Any other request only shows that someone has deleted the object.
 	}
 	return d
 }
@@ -125,8 +158,7 @@ func (o *object) startAgain() {
 
 // see takes in a sighting.
 func (o *object) see(c *Change, seen *snapshot) {
-	// Requests can end in another order than they took effect.
-	if o.last != nil && seen.Metadata.Generation != 0 && seen.Metadata.Generation < o.last.Metadata.Generation {
+	if o.last != nil && c.wasOvertakenBy(o.last.resourceVersion, o.last.Metadata.Generation, o.last.time) {
 		return
 	}
 	o.last = seen
@@ -136,13 +168,13 @@ func (o *object) see(c *Change, seen *snapshot) {
 	}
 	// Controllers take an object apart while it terminates, so a body from then is only a last resort.
 	// Claims and volumes are the exception, since what matters is where their data is now.
-	isLastResort := isTerminating && c.action != deleted && o.Resource != kube.Claims && o.Resource != kube.Volumes
+	isLastResort := isTerminating && c.Action != Deleted && o.Resource != kube.Claims && o.Resource != kube.Volumes
 	if seen.body == nil || isLastResort && o.whole != nil && o.changedAt.IsZero() {
 		return
 	}
 	o.whole, o.changedAt = seen, time.Time{}
-	if o.Is(kube.Scalable) && seen.Spec.Replicas != nil && !isLastResort {
-		o.setReplicas(*seen.Spec.Replicas, c)
+	if c.Replicas != nil && !isLastResort {
+		o.setReplicas(*c.Replicas, c)
 	}
 }
 
@@ -164,23 +196,23 @@ func (o *object) setReplicas(count int64, c *Change) {
 	switch {
 	case o.replicas != nil:
 		before = *o.replicas
-	case c.action == scaled || c.running > 2*count:
+	case c.Action == Scaled || c.Running > 2*count:
 		// The log has no earlier count, so that of the running pods stands in. A rollout can run up to
 		// twice as many as were asked for, which must not pass for a scale-down.
-		before = c.running
+		before = c.Running
 	}
 	o.replicas = &count
-	isAutoscaler := c.controller == "horizontal-pod-autoscaler" || c.controller == "keda-operator"
+	isAutoscaler := c.Controller == "horizontal-pod-autoscaler" || c.Controller == "keda-operator"
 	switch {
 	case count == before:
 	case count > before || isAutoscaler:
 		o.scaleDown = nil
-	case o.scaleDown != nil && c.time.Sub(o.scaleDown.time) <= oneAct:
-		o.scaleDown.time = c.time
+	case o.scaleDown != nil && c.Time.Sub(o.scaleDown.time) <= oneAct:
+		o.scaleDown.time = c.Time
 	default:
-		o.scaleDown = &scaleDown{from: before, time: c.time}
-		if c.action != read {
-			o.scaleDown.user = c.user
+		o.scaleDown = &scaleDown{from: before, time: c.Time}
+		if c.Action != Read && c.Action != Found {
+			o.scaleDown.user = c.User
 		}
 	}
 }

@@ -11,24 +11,45 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
-// Plan is the way back. Its texts are for people, and hold names from the log as they were written there.
+// Plan is the way back. Its texts are for people, and hold names from events as they were written there.
 type Plan struct {
 	// Manifests are in the order in which they must be applied.
 	Manifests []Manifest
-	// Tools says how to get objects back through Helm, Argo CD or Flux, which is the better way.
-	Tools []string
-	// Missing has a line for each lost object that has no manifest, with the reason.
-	Missing []string
-	// Warnings say where a manifest may not be all that it seems.
-	Warnings []string
-	// Notes say what was left out because it needs no restoring.
-	Notes []string
+	Advice
 }
 
-// IsEmpty reports whether the log showed no loss at all.
+// Advice is all that a person should read before applying a plan's manifests.
+type Advice struct {
+	// Urgent says what must be done at once, while there is still data to save.
+	Urgent []string `json:"urgent,omitempty"`
+	// Tools says how to get objects back through Helm, Argo CD or Flux, which is the better way.
+	Tools []string `json:"tools,omitempty"`
+	// Missing has each lost object that has no manifest.
+	Missing []Missing `json:"missing,omitempty"`
+	// Warnings say where a manifest may not be all that it seems.
+	Warnings []string `json:"warnings,omitempty"`
+	// Notes say what was left out because it needs no restoring.
+	Notes []string `json:"notes,omitempty"`
+	// Gaps say why the vault may lack changes that it was given.
+	Gaps []string `json:"gaps,omitempty"`
+	// DefinitionsFirst is set if the manifests hold a definition and objects of it. kubectl looks up every
+	// kind before it makes anything, so it cannot make both in one run.
+	DefinitionsFirst bool `json:"definitionsFirst,omitempty"`
+}
+
+// Missing is a lost object that has no manifest.
+type Missing struct {
+	incident.Ref
+	Reason string `json:"reason"`
+}
+
+func (m Missing) String() string { return keyOf(m.Ref).String() + ": " + m.Reason }
+
+// IsEmpty reports whether no loss was found at all.
 func (p *Plan) IsEmpty() bool {
 	return len(p.Manifests)+len(p.Missing)+len(p.Warnings)+len(p.Notes) == 0
 }
@@ -38,11 +59,9 @@ type Manifest struct {
 	Key
 	// Comment says in one line where it came from.
 	Comment string
-	YAML    []byte
+	// build is called only when the manifest is written, because a document takes many times its body's memory.
+	build func() document
 }
-
-// IsClaim reports whether the manifest is a PersistentVolumeClaim's.
-func (m Manifest) IsClaim() bool { return m.Resource == kube.Claims }
 
 // oldBody is the age past which a body is warned of. A policy may leave out later changes without a trace.
 const oldBody = time.Hour
@@ -56,40 +75,57 @@ type planner struct {
 	withNamespace *deletion
 	// decided says of each object that has been dealt with whether it got a manifest.
 	decided map[Key]bool
-	// These are summed up in notes.
-	cameBack, earlier, remade []string
+	// These are summed up at the end.
+	cameBack, earlier, remade, cleanedUp, newAddresses []string
+	storage                                            storageIndex
+	// saved has the volumes that Urgent names.
+	saved map[string]bool
 }
 
-// Plan decides what to restore, once the log has ended.
+// Plan decides what to restore, once all changes are in.
 func (c *Cluster) Plan() *Plan {
-	p := &planner{Cluster: c, since: c.scope.Since, decided: map[Key]bool{}}
+	all := c.inOrder()
+	p := &planner{Cluster: c, since: c.scope.Since, decided: map[Key]bool{}, storage: indexStorage(all)}
+	if !c.scope.At.IsZero() {
+		p.planPast(all)
+		return &p.Plan
+	}
 	if namespace := c.find(namespaceKey(c.scope.Namespace)); namespace != nil && c.scope.isWholeNamespace() && p.since.IsZero() {
 		p.withNamespace = namespace.deletion
 		if p.withNamespace == nil && namespace.former != nil {
 			p.withNamespace = namespace.former.deletion
 		}
 	}
-	var tools toolSet
-	for _, o := range c.inOrder() {
+	tools := map[tool]bool{}
+	noteTool := func(o *object) {
+		if t, ok := toolOf(o); ok {
+			tools[t] = true
+		}
+	}
+	for _, o := range all {
 		if !c.scope.selects(o.Key) && !c.scope.selectsByRelease(o.last) || c.isAutomatic(o) {
 			continue
 		}
 		switch {
 		case o.deletion != nil && p.isAskedFor(o.deletion):
-			tools.add(o)
+			noteTool(o)
 			p.restore(o)
 		case o.deletion != nil:
 			if !c.isRemade(o) && (c.scope.Until.IsZero() || o.deletion.time.Before(c.scope.Until)) {
 				p.earlier = append(p.earlier, o.String())
 			}
 		case o.scaleDown != nil && p.isInPeriod(o.scaleDown.time):
-			tools.add(o)
+			noteTool(o)
 			p.scaleUp(o)
 		case o.former != nil && p.isAskedFor(o.former.deletion):
 			p.noteCameBack(o)
 		}
 	}
-	p.Tools = tools.advice()
+	p.Tools = adviseOnTools(tools, all)
+	if len(tools) > 0 && slices.ContainsFunc(p.Manifests, func(m Manifest) bool { return m.Resource == kube.Claims }) {
+		p.Tools = append(p.Tools, "Apply the volumes and claims below before you use that tool, or it will make empty ones.")
+	}
+	p.warnOfNeededSecrets()
 	slices.SortStableFunc(p.Manifests, func(a, b Manifest) int { return compareKeys(a.Key, b.Key) })
 	p.warnOfUnlisted()
 	p.sumUp()
@@ -106,18 +142,6 @@ func (c *Cluster) inOrder() []*object {
 	return all
 }
 
-// inNamespace returns a namespace's objects of one resource, in order of name.
-func (c *Cluster) inNamespace(namespace string, resource kube.Resource) []*object {
-	var found []*object
-	for _, o := range c.objects[namespace] {
-		if o.Resource == resource {
-			found = append(found, o)
-		}
-	}
-	slices.SortFunc(found, func(a, b *object) int { return cmp.Compare(a.Name, b.Name) })
-	return found
-}
-
 func (p *planner) isInPeriod(t time.Time) bool {
 	return !t.Before(p.since) && (p.scope.Until.IsZero() || !t.After(p.scope.Until))
 }
@@ -132,13 +156,16 @@ func (p *planner) isAskedFor(d *deletion) bool {
 	return p.isInPeriod(d.time)
 }
 
-// isAutomatic reports whether Kubernetes makes the object by itself, though it has no owner.
+// isAutomatic reports whether Kubernetes or Helm makes the object by itself, though it has no owner.
 func (c *Cluster) isAutomatic(o *object) bool {
 	switch o.Resource {
 	case kube.ConfigMaps:
 		return o.Name == "kube-root-ca.crt" || o.Name == "openshift-service-ca.crt"
 	case kube.ServiceAccounts:
 		return o.Name == "default" && (o.whole == nil || !isCustomisedAccount(o.whole))
+	case kube.Secrets:
+		_, isRecord := helmRecordOf(o.Key)
+		return isRecord
 	case kube.APIServices:
 		return o.deletion != nil && o.deletion.user == "system:apiserver" // It keeps one for each definition.
 	case kube.Endpoints:
@@ -196,16 +223,16 @@ func (p *planner) restore(o *object) bool {
 	case p.isRemade(o):
 		p.remade = append(p.remade, o.String())
 	case o.Resource == kube.Secrets:
-		p.cannot(o, "the data of a Secret is never restored from a log; make it again from where it came from")
+		p.cannot(o, "the data of a Secret is never kept; make it again from where it came from")
 	case o.Resource == kube.Claims:
 		p.restoreClaim(o)
 	case o.Resource == kube.Volumes:
 		p.restoreVolume(o)
 	case o.whole == nil && o.Resource == kube.Namespaces:
-		p.warn(o, "the log has no body of it, so it comes back without its labels and annotations")
-		p.print(o, bareNamespace(o.Name), "made from its name alone")
+		p.warn(o, "%s has no body of it, so it comes back without its labels and annotations", p.source)
+		p.print(o, "made from its name alone", func() document { return bareNamespace(o.Name) })
 	case o.whole == nil:
-		p.cannot(o, "the log has no body of it")
+		p.cannot(o, "%s has no body of it", p.source)
 	case hasFinished(o):
 		p.Notes = append(p.Notes, fmt.Sprintf("%s is left out: it had finished, and would run again", o))
 	default:
@@ -229,22 +256,27 @@ func (c *Cluster) isTerminating(o *object) bool {
 
 // printLost prints a lost object's last body.
 func (p *planner) printLost(o *object) {
-	doc, ok := p.documentOf(o)
-	if !ok {
+	if !p.isUsable(o) {
 		return
 	}
-	if o.replicas != nil {
-		count := *o.replicas
-		if down := o.scaleDown; down != nil && (count == 0 || o.deletion.time.Sub(down.time) <= oneAct) {
-			p.warn(o, "it was scaled from %d to %d before its deletion, and comes back with %[1]d", down.from, count)
-			count = down.from
-		}
-		doc.child("spec")["replicas"] = count
+	count := o.replicas
+	if down := o.scaleDown; count != nil && down != nil && (*count == 0 || o.deletion.time.Sub(down.time) <= oneAct) {
+		p.warn(o, "it was scaled from %d to %d before its deletion, and comes back with %[1]d", down.from, *count)
+		count = &down.from
 	}
-	p.print(o, doc, p.describeBody(o))
+	p.print(o, p.describeBody(o), func() document { return withReplicas(manifestOf(o), count) })
+	p.warnOfWhatIsNotInTheBody(o)
 	if o.Resource == kube.StatefulSets {
-		p.restoreClaimsOf(o, doc)
+		p.restoreClaimsOf(o)
 	}
+}
+
+// withReplicas sets a workload's count, unless that is nil.
+func withReplicas(doc document, count *int64) document {
+	if count != nil {
+		doc.child("spec")["replicas"] = *count
+	}
+	return doc
 }
 
 // describeBody says how old a lost object's body is, and warns if it may be out of date.
@@ -252,8 +284,8 @@ func (p *planner) describeBody(o *object) string {
 	age := o.deletion.time.Sub(o.whole.time)
 	switch {
 	case !o.changedAt.IsZero():
-		p.warn(o, "its last body is old: it is from %s before the deletion, and the log has no body of the change at %s", text.Duration(age), when(o.changedAt))
-	case age > oldBody:
+		p.warn(o, "its last body is old: it is from %s before the deletion, and %s has no body of the change at %s", text.Duration(age), p.source, when(o.changedAt))
+	case age > oldBody && p.source == theLog:
 		p.warn(o, "its last body is old: it is from %s before the deletion, though the log shows no later change", text.Duration(age))
 	}
 	return "deleted " + byWhom(o.deletion.time, o.deletion.user) + "; as it was at " + when(o.whole.time)
@@ -266,12 +298,11 @@ func (p *planner) scaleUp(o *object) {
 	command := fmt.Sprintf("kubectl scale %s %s -n %s --replicas=%d", text.Shell(o.Resource.Name), text.Shell(o.Name), text.Shell(o.Namespace), down.from)
 	// Only a whole and current manifest is safe. kubectl apply would remove what a partial one leaves out.
 	if o.whole == nil || !o.changedAt.IsZero() {
-		p.cannot(o, "it was %s, and the log has no current body of it. Run: %s", change, command)
+		p.cannot(o, "it was %s, and %s has no current body of it. Run: %s", change, p.source, command)
 		return
 	}
-	if doc, ok := p.documentOf(o); ok {
-		doc.child("spec")["replicas"] = down.from
-		p.print(o, doc, change)
+	if p.isUsable(o) {
+		p.print(o, change, func() document { return withReplicas(manifestOf(o), &down.from) })
 		p.Notes = append(p.Notes, fmt.Sprintf("%s was %s. To change only the count, run: %s", o, change, command))
 	}
 }
@@ -283,27 +314,22 @@ func (p *planner) noteCameBack(o *object) {
 	p.cameBack = append(p.cameBack, o.String())
 }
 
-// documentOf returns an object's last body as a manifest, or says why it cannot.
-func (p *planner) documentOf(o *object) (document, bool) {
-	doc, err := manifestOf(o)
-	if err != nil {
-		p.cannot(o, "its body in the log cannot be used: %v", err)
+// isUsable reports whether an object's last body can be made into a manifest, and says so if not.
+func (p *planner) isUsable(o *object) bool {
+	if o.whole.apiVersion == "" || o.whole.Kind == "" {
+		p.cannot(o, "its body in %s has no kind or apiVersion", p.source)
+		return false
 	}
-	return doc, err == nil
+	return true
 }
 
 // maxApplied is the size of the annotation in which kubectl apply keeps its copy of an object.
 const maxApplied = 256 << 10
 
 // print adds a manifest, and those of the lost namespace and definition that it needs.
-func (p *planner) print(o *object, doc document, comment string) {
-	data, err := doc.yaml()
-	if err != nil {
-		p.cannot(o, "its body in the log cannot be written as YAML: %v", err)
-		return
-	}
+func (p *planner) print(o *object, comment string, build func() document) {
 	p.decided[o.Key] = true
-	p.Manifests = append(p.Manifests, Manifest{o.Key, o.String() + ": " + comment, data})
+	p.Manifests = append(p.Manifests, Manifest{o.Key, o.String() + ": " + comment, build})
 	if o.whole != nil && len(o.whole.body) > maxApplied {
 		p.warn(o, "it may be too large for a plain kubectl apply; add --server-side")
 	}
@@ -311,25 +337,18 @@ func (p *planner) print(o *object, doc document, comment string) {
 		if container.deletion == nil {
 			continue
 		}
-		restored := p.restore(container)
-		if restored && container.Resource == kube.Definitions {
-			p.warnOnce("kubectl cannot make a custom resource in the same run as its definition, and says \"no matches for kind\". Apply the output twice.")
+		if p.restore(container) && container.Resource == kube.Definitions {
+			p.DefinitionsFirst = true
 		}
 	}
 }
 
 func (p *planner) cannot(o *object, format string, args ...any) {
-	p.Missing = append(p.Missing, o.String()+": "+fmt.Sprintf(format, args...))
+	p.Missing = append(p.Missing, Missing{o.Ref(), fmt.Sprintf(format, args...)})
 }
 
 func (p *planner) warn(o *object, format string, args ...any) {
 	p.Warnings = append(p.Warnings, o.String()+": "+fmt.Sprintf(format, args...))
-}
-
-func (p *planner) warnOnce(warning string) {
-	if !slices.Contains(p.Warnings, warning) {
-		p.Warnings = append(p.Warnings, warning)
-	}
 }
 
 // warnOfUnlisted says where more may have been lost than the log can tell.
@@ -346,7 +365,7 @@ func (p *planner) warnOfUnlisted() {
 		if where.timedOut {
 			warnings = append(warnings, fmt.Sprintf("a request to delete %s timed out at %s, and the log does not say which it removed", what, when(at)))
 		} else {
-			warnings = append(warnings, fmt.Sprintf("the log does not list the %s that were deleted in bulk, so any that it shows nowhere else are missing here", what))
+			warnings = append(warnings, fmt.Sprintf("the log does not list the %s that were deleted in bulk, so any that %s has never seen are missing here", what, p.source))
 		}
 	}
 	slices.Sort(warnings)
@@ -355,6 +374,12 @@ func (p *planner) warnOfUnlisted() {
 
 func (p *planner) sumUp() {
 	const most = 5
+	if len(p.cleanedUp) > 0 {
+		p.Warnings = append(p.Warnings, "the controllers of these clean up after a deletion, and no manifest brings back data that they removed, such as a database's: "+text.List(p.cleanedUp, most))
+	}
+	if len(p.newAddresses) > 0 {
+		p.Warnings = append(p.Warnings, "Services get new cluster IPs. If something names an old one, set spec.clusterIP: "+text.List(p.newAddresses, 20))
+	}
 	if len(p.cameBack) > 0 {
 		p.Notes = append(p.Notes, "already back, and left out: "+text.List(p.cameBack, most))
 	}

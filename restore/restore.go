@@ -1,12 +1,12 @@
-// Package restore makes manifests for deleted objects out of the bodies in an audit log.
+// Package restore makes manifests for deleted objects out of the bodies in audit events.
 //
 // The work has three steps:
 //
-//  1. A Scope picks the events that concern what was asked for, and turns each into a Change. This
-//     runs on every core, and is all that most events cost.
+//  1. A Scope picks the events that concern what was asked for, and turns each into a Change. The
+//     daemon's vault stores the changes of all objects, and Recall fetches those of a scope (archive.go).
 //  2. A Cluster takes the changes in order of time. For each object it keeps the last whole body, and
 //     whether the object was deleted, scaled down or made again.
-//  3. When the log has ended, Cluster.Plan decides for each lost object between a manifest and a note
+//  3. When all are in, Cluster.Plan decides for each lost object between a manifest and a note
 //     that says why there is none.
 //
 // For example, a log shows a Deployment created with 3 replicas, patched to a new image, and then its
@@ -19,8 +19,11 @@
 package restore
 
 import (
+	"strings"
+
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // MaxBody is the largest body that a log must be read with. It is far above the 1.5 MiB that etcd
@@ -40,6 +43,32 @@ func (k Key) String() string {
 		return text.Singular(k.Resource.Name) + " " + k.Name
 	}
 	return text.Singular(k.Resource.Name) + " " + k.Namespace + "/" + k.Name
+}
+
+// Ref names the object as an incident does.
+func (k Key) Ref() incident.Ref {
+	return incident.Ref{Resource: kube.Qualified(k.Group, k.Resource.Name), Namespace: k.Namespace, Name: k.Name}
+}
+
+func keyOf(ref incident.Ref) Key {
+	key := Key{kube.ParseQualified(ref.Resource), ref.Namespace, ref.Name}
+	if key.Resource == kube.Namespaces {
+		key.Namespace = ""
+	}
+	return key
+}
+
+// Home is the namespace that an object is in, or that it is. It is empty for any other.
+func (k Key) Home() string {
+	if k.Resource == kube.Namespaces {
+		return k.Name
+	}
+	return k.Namespace
+}
+
+// Clone returns a copy that shares no memory with k.
+func (k Key) Clone() Key {
+	return Key{kube.Resource{Group: strings.Clone(k.Group), Name: strings.Clone(k.Resource.Name)}, strings.Clone(k.Namespace), strings.Clone(k.Name)}
 }
 
 func namespaceKey(name string) Key { return Key{Resource: kube.Namespaces, Name: name} }

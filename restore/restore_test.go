@@ -63,7 +63,7 @@ func (l *auditLog) plan(t *testing.T, scope *restore.Scope) *restore.Plan {
 	summary, err := unwrap.Read(strings.NewReader(strings.Join(l.lines, "\n")), decode.Options{
 		Want: scope.Wants, MaxBody: restore.MaxBody,
 		Emit: func(e *audit.Event) {
-			if change, ok := scope.Change(e); ok {
+			for _, change := range scope.Changes(e) {
 				cluster.Add(change)
 			}
 		},
@@ -88,7 +88,7 @@ func body(kind, name, metadata, rest string) string {
 }
 
 func deployment(replicas int, image string) string {
-	return body("apps/Deployment", "web", "uid: 1", fmt.Sprintf("spec: {replicas: %d, image: %s}", replicas, image))
+	return body("apps/Deployment", "web", "uid: d1", fmt.Sprintf("spec: {replicas: %d, image: %s}", replicas, image))
 }
 
 func scale(to, running int) string {
@@ -113,9 +113,9 @@ const terminating = "deletionTimestamp: '2026-03-01T12:00:00Z'"
 
 var statefulSet = body("apps/StatefulSet", "db", "", "spec: {replicas: 1, volumeClaimTemplates: [{metadata: {name: data}}]}")
 
-func asJSON(t *testing.T, manifest []byte) string {
+func asJSON(t *testing.T, manifest string) string {
 	t.Helper()
-	data, err := yaml.YAMLToJSON(manifest)
+	data, err := yaml.YAMLToJSON([]byte(manifest))
 	must.OK(t, err)
 	return string(data)
 }
@@ -181,7 +181,7 @@ func TestPlans(t *testing.T) {
 			log: log().do("create", widget, body("example.com/Widget", "w", "", "")).do("create", web, operated).
 				do("delete", definition, body("apiextensions.k8s.io/CustomResourceDefinition", "widgets.example.com", "", "")).by(collector, "delete", web, ""),
 			query:   restore.Query{Namespace: "shop"},
-			printed: "customresourcedefinition widgets.example.com, widget shop/w", says: []string{"Apply the output twice", "make again: deployment shop/web"},
+			printed: "customresourcedefinition widgets.example.com, widget shop/w", says: []string{"definitions first: true", "make again: deployment shop/web"},
 		},
 		"what an owner without a body had made is printed": {
 			log:     log().do("create", web, operated).do("delete", widget, "").by(collector, "delete", web, ""),
@@ -271,9 +271,9 @@ func TestPlans(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := c.log.plan(t, restore.NewScope(c.query))
-			all := strings.Join(slices.Concat(plan.Tools, plan.Missing, plan.Warnings, plan.Notes), "\n")
+			all := strings.Join(slices.Concat(plan.Urgent, plan.Tools, plan.Warnings, plan.Notes), "\n") + fmt.Sprint(plan.Missing, "definitions first: ", plan.DefinitionsFirst)
 			for _, m := range plan.Manifests {
-				all += "\n" + asJSON(t, m.YAML)
+				all += "\n" + asJSON(t, m.Printed().YAML)
 			}
 			if got := printed(plan); got != c.printed || len(plan.Missing) != c.missing {
 				t.Errorf("printed %q with %d missing, want %q with %d", got, len(plan.Missing), c.printed, c.missing)
@@ -328,7 +328,7 @@ func TestWhatTheServerSetIsRemoved(t *testing.T) {
 		if len(plan.Manifests) != 1 {
 			t.Fatalf("%s: %+v", uri, plan)
 		}
-		if got := asJSON(t, plan.Manifests[0].YAML); got != c.want || strings.Contains(string(plan.Manifests[0].YAML), "\x1b") {
+		if got := asJSON(t, plan.Manifests[0].Printed().YAML); got != c.want || strings.Contains(plan.Manifests[0].Printed().YAML, "\x1b") {
 			t.Errorf("%s:\n got %s\nwant %s", uri, got, c.want)
 		}
 	}
@@ -337,7 +337,7 @@ func TestWhatTheServerSetIsRemoved(t *testing.T) {
 func TestALargeObjectComesBackWhole(t *testing.T) {
 	data := strings.Repeat("x", 900<<10)
 	plan := new(auditLog).do("delete", shop+"/configmaps/x", body("ConfigMap", "x", "", "data: {a: "+data+"}")).plan(t, restore.NewScope(restore.Query{}))
-	if len(plan.Manifests) != 1 || !strings.Contains(string(plan.Manifests[0].YAML), data) || !strings.Contains(fmt.Sprint(plan.Warnings), "--server-side") {
+	if len(plan.Manifests) != 1 || !strings.Contains(plan.Manifests[0].Printed().YAML, data) || !strings.Contains(fmt.Sprint(plan.Warnings), "--server-side") {
 		t.Errorf("%d manifests; missing %v; warnings %v", len(plan.Manifests), plan.Missing, plan.Warnings)
 	}
 }

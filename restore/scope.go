@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type Query struct {
 	Resource, Name, Namespace string
 	// Since and Until bound the time of the deletion.
 	Since, Until time.Time
+	// At asks for the objects as they were then, whether or not they have been deleted.
+	At time.Time
 }
 
 // Scope picks out the events that a query needs. Goroutines may share one.
@@ -24,6 +27,17 @@ type Scope struct {
 	// incident holds the objects that an incident lost or changed. It is nil if none was asked for.
 	incident           map[incident.Ref]bool
 	incidentNamespaces map[string]bool
+	// inAnyNamespace is set if the incident took a definition, whose objects it may not list.
+	inAnyNamespace bool
+	// stillGone are the incident's objects that it does not know to be back.
+	stillGone  []incident.Object
+	forKeeping bool
+}
+
+// NewScopeForKeeping returns the scope of all that a later query could need. It leaves out reads, and what
+// controllers make and remove all day.
+func NewScopeForKeeping() *Scope {
+	return &Scope{matchesResource: func(string, string) bool { return true }, forKeeping: true}
 }
 
 // NewScope returns the scope of a query.
@@ -31,7 +45,7 @@ func NewScope(q Query) *Scope {
 	s := &Scope{Query: q, matchesResource: kube.ParseName(q.Resource).Matches}
 	if q.Resource != "" && q.Name != "" && s.matchesResource(kube.Namespaces.Group, kube.Namespaces.Name) {
 		// To restore a namespace is to restore what was in it.
-		return NewScope(Query{Namespace: q.Name, Since: q.Since, Until: q.Until})
+		return NewScope(Query{Namespace: q.Name, Since: q.Since, Until: q.Until, At: q.At})
 	}
 	return s
 }
@@ -46,12 +60,16 @@ func (s *Scope) LimitToIncident(in *incident.Incident, removed []incident.Object
 			s.incidentNamespaces[ref.Name] = true
 		}
 		s.incident[ref], s.incidentNamespaces[ref.Namespace] = true, true
+		s.inAnyNamespace = s.inAnyNamespace || ref.Resource == kube.Definitions.Name
 		if !at.IsZero() && at.Before(first) {
 			first = at
 		}
 	}
 	for _, o := range removed {
 		add(o.Ref, o.DeletedAt)
+		if o.Name != "" && (o.Fate == incident.Gone || o.Fate == incident.Unknown) {
+			s.stillGone = append(s.stillGone, o)
+		}
 		if o.Cause != nil {
 			add(*o.Cause, time.Time{}) // A workload that was scaled down is only the cause of its pods' deletion.
 		}
@@ -73,7 +91,11 @@ func (s *Scope) Wants(h *audit.Head) bool {
 		return false
 	}
 	switch h.Verb {
-	case "get", "create", "update", "patch", "delete", "deletecollection":
+	case "get":
+		if s.forKeeping {
+			return false
+		}
+	case "create", "update", "patch", "delete", "deletecollection":
 	default:
 		return false
 	}
@@ -92,19 +114,26 @@ func (s *Scope) isWholeNamespace() bool {
 	return s.Namespace != "" && s.Resource == "" && s.incident == nil
 }
 
+// homes returns the namespaces whose objects can be in the scope, or nil for all.
+func (s *Scope) homes() []string {
+	switch {
+	case s.Namespace != "":
+		return []string{s.Namespace}
+	case s.incident == nil || s.inAnyNamespace:
+		return nil
+	}
+	return slices.AppendSeq([]string{}, maps.Keys(s.incidentNamespaces))
+}
+
 // hasNamespace reports whether objects in a namespace can be in the scope.
 func (s *Scope) hasNamespace(name string) bool {
-	return (s.Namespace == "" || s.Namespace == name) && (s.incident == nil || s.incidentNamespaces[name])
+	return (s.Namespace == "" || s.Namespace == name) && (s.incident == nil || s.inAnyNamespace || s.incidentNamespaces[name])
 }
 
 // selects reports whether the query asks for an object. With an empty name, it reports whether it
 // may ask for some object of that resource and namespace.
 func (s *Scope) selects(k Key) bool {
-	namespace := k.Namespace
-	if k.Resource == kube.Namespaces {
-		namespace = k.Name
-	}
-	return (s.Namespace == "" || s.Namespace == namespace) &&
+	return (s.Namespace == "" || s.Namespace == k.Home()) &&
 		(s.Name == "" || k.Name == "" || s.Name == k.Name) &&
 		s.matchesResource(k.Group, k.Resource.Name) &&
 		(s.incident == nil || s.inIncident(k))
@@ -138,6 +167,9 @@ func (s *Scope) mayFollow(k Key) bool {
 	case k.Resource == kube.Namespaces:
 		return s.hasNamespace(k.Name)
 	case k.Resource == kube.Claims:
+		return s.hasNamespace(k.Namespace)
+	}
+	if _, isRecord := helmRecordOf(k); isRecord {
 		return s.hasNamespace(k.Namespace)
 	}
 	return k.Namespace == "" && s.isWholeNamespace()

@@ -3,10 +3,12 @@ package restore
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // The annotations by which Helm marks what it installs.
@@ -15,42 +17,85 @@ const (
 	helmNamespace = "meta.helm.sh/release-namespace"
 )
 
-// toolSet gathers advice on the deployment tools that owned lost objects. They hold the source of
-// truth and can make Secrets too, so they are a better way back than a log.
-type toolSet struct{ lines []string }
+// tool is the Helm release, Argo CD Application or Flux object that owned an object. Such a tool holds the
+// source of truth and can make Secrets too, so it is the better way back.
+//
+// But to go back to an earlier revision also deletes what the later one added. If that is a claim, its
+// volume goes too. So the advice is always to go forward.
+type tool struct{ kind, namespace, name string }
 
-func (t *toolSet) add(o *object) {
-	if line := adviceFor(o); line != "" && !slices.Contains(t.lines, line) {
-		t.lines = append(t.lines, line)
-	}
-}
+// The kinds of tool. Flux has two.
+const helm, argo, fluxRelease, fluxKustomization = "release", "Application", "HelmRelease", "Kustomization"
 
-func (t *toolSet) advice() []string { return slices.Sorted(slices.Values(t.lines)) }
-
-// adviceFor names the outermost tool that owned an object, since Flux installs through Helm.
-func adviceFor(o *object) string {
+// toolOf names the outermost tool that owned an object, since Flux installs through Helm.
+func toolOf(o *object) (tool, bool) {
 	if o.last == nil {
-		return ""
+		return tool{}, false
 	}
 	labels, annotations := o.last.Metadata.Labels, o.last.Metadata.Annotations
-	for _, flux := range []struct{ prefix, kind string }{{"helm", "HelmRelease"}, {"kustomize", "Kustomization"}} {
-		name, namespace := labels[flux.prefix+".toolkit.fluxcd.io/name"], labels[flux.prefix+".toolkit.fluxcd.io/namespace"]
-		if name != "" {
-			return fmt.Sprintf("Flux owned these objects, through %s %s/%s. If a commit removed them, revert it, and if the %[1]s is gone, make it again. Then run: flux reconcile %[4]s %[5]s -n %[6]s --with-source",
-				flux.kind, namespace, name, strings.ToLower(flux.kind), text.Shell(name), text.Shell(namespace))
+	for _, flux := range []struct{ prefix, kind string }{{"helm", fluxRelease}, {"kustomize", fluxKustomization}} {
+		if name := labels[flux.prefix+".toolkit.fluxcd.io/name"]; name != "" {
+			return tool{flux.kind, labels[flux.prefix+".toolkit.fluxcd.io/namespace"], name}, true
 		}
 	}
 	// A tracking ID is APPLICATION:GROUP/KIND:NAMESPACE/NAME, with NAMESPACE_ before an application outside Argo CD's namespace.
 	tracked, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":")
 	if application := cmp.Or(tracked, labels["argocd.argoproj.io/instance"]); application != "" {
-		application = strings.Replace(application, "_", "/", 1)
-		return fmt.Sprintf("Argo CD owned these objects, through Application %s. If a commit removed them, revert it, and if the Application is gone, make it again. Then run: argocd app sync %s",
-			application, text.Shell(application))
+		return tool{argo, "", strings.Replace(application, "_", "/", 1)}, true
 	}
-	if release := annotations[helmName]; release != "" {
-		name, namespace := text.Shell(release), text.Shell(annotations[helmNamespace])
-		return fmt.Sprintf("Helm owned these objects, as release %s. If `helm history %s -n %s` still shows it, use helm rollback. Otherwise run, with your chart and values: helm upgrade --install %[2]s CHART -n %[3]s --create-namespace",
-			release, name, namespace)
+	return tool{helm, annotations[helmNamespace], annotations[helmName]}, annotations[helmName] != ""
+}
+
+// helmRecordOf gives the release whose record a Secret is.
+func helmRecordOf(k Key) (tool, bool) {
+	revision, isRecord := strings.CutPrefix(k.Name, "sh.helm.release.v1.")
+	end := strings.LastIndex(revision, ".v")
+	if k.Resource != kube.Secrets || !isRecord || end < 0 {
+		return tool{}, false
 	}
-	return ""
+	return tool{helm, k.Namespace, revision[:end]}, true
+}
+
+// adviseOnTools says how to go back through each of the tools. all are the cluster's objects.
+func adviseOnTools(tools map[tool]bool, all []*object) []string {
+	liveClaims, installed, uninstalled := map[tool][]string{}, map[tool]bool{}, map[tool]bool{}
+	for _, o := range all {
+		if t, ok := helmRecordOf(o.Key); ok {
+			installed[t], uninstalled[t] = installed[t] || o.deletion == nil, true
+		}
+		if o.Resource != kube.Claims || o.deletion != nil {
+			continue
+		}
+		if t, ok := toolOf(o); ok {
+			liveClaims[t] = append(liveClaims[t], o.Name)
+		}
+	}
+	advice := map[string]bool{}
+	for t := range tools {
+		advice[t.advice(liveClaims[t], uninstalled[t] && !installed[t])] = true
+	}
+	return slices.Sorted(maps.Keys(advice))
+}
+
+func (t tool) advice(liveClaims []string, isUninstalled bool) string {
+	name, namespace := text.Shell(t.name), text.Shell(t.namespace)
+	risk := "would delete any claim that was added in their place, and its data"
+	if len(liveClaims) > 0 {
+		risk += " (it now has " + text.List(liveClaims, 3) + ")"
+	}
+	undoCommit := "If a commit removed them, add them in git again. To revert the commit " + risk + "."
+	switch {
+	case t.kind == helm && isUninstalled:
+		return fmt.Sprintf("Helm owned these objects, as release %s, which is gone too. With the same chart and values, run: helm upgrade --install %s CHART -n %s --create-namespace",
+			t.name, name, namespace)
+	case t.kind == helm:
+		return fmt.Sprintf("Helm owned these objects, as release %s. Do not roll it back: that %s. "+
+			"Make sure that your chart and values give both these objects and all that is there now, and run: helm upgrade --install %s CHART -n %s --create-namespace",
+			t.name, risk, name, namespace)
+	case t.kind == argo:
+		return fmt.Sprintf("Argo CD owned these objects, through Application %s. %s If the Application is gone, make it again. Then run: argocd app sync %s",
+			t.name, undoCommit, name)
+	}
+	return fmt.Sprintf("Flux owned these objects, through %s %s/%s. %s If the %[1]s is gone, make it again. Then run: flux reconcile %[5]s %[6]s -n %[7]s --with-source",
+		t.kind, t.namespace, t.name, undoCommit, strings.ToLower(t.kind), name, namespace)
 }

@@ -2,6 +2,7 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
@@ -11,6 +12,7 @@ import (
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/report/web"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
@@ -26,6 +28,9 @@ type Options struct {
 	// Metrics are all of them, and NamelessMetrics those that name nobody.
 	Metrics, NamelessMetrics http.Handler
 	Silences                 http.Handler
+	// Restore makes a plan from the vault. LocalToken is the path of the file with the daemon's own token.
+	Restore    func(context.Context, lookup.RestoreQuery) (*restore.Plan, error)
+	LocalToken string
 }
 
 // Handler serves all of the port's routes.
@@ -49,6 +54,7 @@ func Handler(o Options) http.Handler {
 
 	public := http.NewServeMux()
 	public.Handle("/", o.authorize(private))
+	public.Handle("GET /api/v1/restore", o.authorizeBodies(http.HandlerFunc(o.restore)))
 	public.HandleFunc("GET /metrics", o.metrics)
 	public.Handle("GET /healthz", probe(o.Live))
 	public.Handle("GET /readyz", probe(o.Ready))

@@ -91,6 +91,7 @@ func (in *Ingester) countReceived(c *cluster, events int, arrival rules.Arrival)
 		return
 	}
 	in.lastEvents.Store(new(time.Now()))
+	in.Vault.Heard(c.name)
 	latest := arrival.Latest
 	if latest.IsZero() || latest.After(arrival.Arrived) {
 		latest = arrival.Arrived

@@ -1,6 +1,6 @@
 // Package ingest is the one way in for audit events. The webhook and every other source hand it
 // bytes and a cluster's name. It decodes the events, keeps what the rules need of them, and
-// returns when the journal has that on disk.
+// returns when the journal has that on disk, and the vault has their bodies.
 //
 // A source may therefore acknowledge a batch, or move its position past it, as soon as Ingest
 // returns nil. After an error, part of the batch may be in the journal. Sending the whole batch
@@ -23,6 +23,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
+	"github.com/kubewitness/kubewitness/daemon/internal/vault"
 )
 
 // maxClusters is how many clusters may send events to one replica.
@@ -77,6 +78,8 @@ type Options struct {
 	Rules   *ruleset.Active
 	Health  *health.Metrics
 	Log     *slog.Logger
+	// Vault is given the bodies. It may be nil.
+	Vault *vault.Vault
 	// ClockOffset corrects this replica's clock. It may be nil.
 	ClockOffset func() time.Duration
 }
@@ -114,7 +117,7 @@ func (in *Ingester) Wait() { in.heartbeats.Wait() }
 // Ingest returns once the journal has what the rules need of the batch. An event that cannot be
 // read is skipped and counted, and costs the others nothing.
 func (in *Ingester) Ingest(ctx context.Context, batch Batch) (audit.Stats, error) {
-	r := &reading{Ingester: in, ctx: ctx, batch: batch, rules: in.Rules.Current()}
+	r := &reading{Ingester: in, ctx: ctx, batch: batch, rules: in.Rules.Current(), bodies: in.Vault.NewBatch()}
 	return r.run()
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
+	"github.com/kubewitness/kubewitness/daemon/internal/vault"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -22,9 +23,10 @@ const maxHeld = 2000
 // reading is one call of Ingest.
 type reading struct {
 	*Ingester
-	ctx   context.Context
-	batch Batch
-	rules *ruleset.Rules
+	ctx    context.Context
+	batch  Batch
+	rules  *ruleset.Rules
+	bodies vault.Batch
 
 	parts     []*part // in the order in which their clusters were met
 	own       *part   // for batch.Cluster
@@ -65,7 +67,7 @@ func (r *reading) run() (audit.Stats, error) {
 
 // decode reads one body or message into the parts.
 func (r *reading) decode(body io.Reader) (audit.Stats, error) {
-	summary, err := unwrap.Read(body, decode.Options{Want: r.rules.Wants, Emit: r.add, DefaultTime: r.now()})
+	summary, err := unwrap.Read(body, decode.Options{Want: r.wants, Emit: r.add, DefaultTime: r.now()})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
 	for managed, activity := range summary.ManagedClusters {
@@ -147,10 +149,19 @@ func (r *reading) partOf(managed audit.ManagedCluster) *part {
 	return p
 }
 
+func (r *reading) wants(h *audit.Head) bool {
+	return r.rules.Wants(h) || r.Vault != nil && vault.Wants(h)
+}
+
 func (r *reading) add(e *audit.Event) {
 	p := r.partOf(e.ManagedCluster)
 	if p == nil || r.failure != nil {
 		return
+	}
+	if r.Vault != nil && vault.Wants(&e.Head) {
+		if r.bodies.AddEvent(p.cluster.name, e); !r.rules.Wants(&e.Head) {
+			return
+		}
 	}
 	if p.matcher == nil {
 		p.matcher = r.rules.NewMatcher()
@@ -172,7 +183,16 @@ func (r *reading) finish(decodeErr error) error {
 	case decodeErr != nil:
 		return badBatch{ErrUnreadable, decodeErr}
 	}
-	return r.journalParts()
+	// The two writes go side by side. The engine hears from the journal at once, so the vault delays only
+	// the acknowledgement, and its failure is not the batch's.
+	r.bodies.Send()
+	if err := r.journalParts(); err != nil {
+		return err
+	}
+	if r.bodies.Wait(r.ctx) != nil {
+		return r.ctx.Err() // A caller that gave up has no promise of the bodies.
+	}
+	return nil
 }
 
 func (r *reading) journalParts() error {

@@ -1,4 +1,4 @@
-package namespaces
+package live
 
 import (
 	"fmt"

@@ -1,0 +1,119 @@
+// Package undo answers questions about the way back, from the vault and the stored incidents.
+package undo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubewitness/kubewitness/daemon/internal/vault"
+	"github.com/kubewitness/kubewitness/history/lookup"
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/restore"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
+
+const (
+	// planBudget is the most memory that one plan's changes may take. One plan is made at a time.
+	planBudget = 512 << 20
+	// planTime bounds a plan, including its wait for a turn.
+	planTime = 50 * time.Second
+)
+
+// Options are a Planner's parts.
+type Options struct {
+	// Vault is nil if it is off, and Off then says why.
+	Vault    *vault.Vault
+	Off      string
+	Source   lookup.Source
+	Clusters func(context.Context) ([]string, error)
+}
+
+// Planner is safe for concurrent use.
+type Planner struct {
+	Options
+	turn chan struct{}
+}
+
+// New makes a Planner.
+func New(o Options) *Planner { return &Planner{Options: o, turn: make(chan struct{}, 1)} }
+
+// Plan gives the way back. It is an error if there is nothing to say.
+func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Plan, error) {
+	if p.Vault == nil {
+		return nil, fmt.Errorf("the daemon keeps no bodies: %s. Give audit logs that have them with --file", p.Off)
+	}
+	ctx, cancel := context.WithTimeout(ctx, planTime)
+	defer cancel()
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return nil, errors.New("the daemon is busy with another restore")
+	}
+	scope, cluster, err := p.scopeOf(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := restore.Recall(ctx, p.Vault.Of(cluster), scope, planBudget)
+	switch {
+	case errors.Is(err, restore.ErrTooMuch):
+		return nil, lookup.BadQuery("%v", err)
+	case err != nil:
+		return nil, fmt.Errorf("the vault cannot be read: %w", err)
+	case plan.IsEmpty() && len(plan.Gaps) > 0:
+		return nil, fmt.Errorf("found nothing, but %s", strings.Join(plan.Gaps, "; and "))
+	case plan.IsEmpty() && !q.At.IsZero():
+		return nil, lookup.NotFound("the vault has no such object in cluster %s at that time", cluster)
+	case plan.IsEmpty() && q.Incident != "":
+		return nil, lookup.NotFound("the incident removed nothing of that sort that needs restoring: controllers make their own pods again")
+	case plan.IsEmpty():
+		return nil, lookup.NotFound("the vault shows no such deletion or scale-down in cluster %s; for an earlier version of a live object, give --at", cluster)
+	}
+	return plan, nil
+}
+
+func (p *Planner) scopeOf(ctx context.Context, q lookup.RestoreQuery) (scope *restore.Scope, cluster string, err error) {
+	scope = restore.NewScope(q.Query)
+	if q.Incident != "" {
+		story, err := lookup.Follow(ctx, lookup.New(p.Source), q.Incident)
+		if err != nil {
+			return nil, "", err
+		}
+		if q.Cluster != "" && q.Cluster != story.Cluster {
+			return nil, "", lookup.BadQuery("that incident is in cluster %s, not in %s", story.Cluster, q.Cluster)
+		}
+		scope.LimitToIncident(&story.Incident, story.Timeline.Objects)
+		return scope, story.Cluster, nil
+	}
+	if q.Cluster != "" {
+		return scope, q.Cluster, nil
+	}
+	clusters, err := p.Clusters(ctx)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case len(clusters) == 0:
+		return nil, "", lookup.NotFound("no cluster has sent any events yet")
+	case len(clusters) > 1:
+		return nil, "", lookup.BadQuery("the daemon has the clusters %s; choose one with --cluster", text.List(slices.Sorted(slices.Values(clusters)), 10))
+	}
+	return scope, clusters[0], nil
+}
+
+// OpenLosses says what the incidents have lost that are neither over nor merely informing.
+func OpenLosses(ctx context.Context, source lookup.Source) ([]vault.Loss, error) {
+	open, err := source.FindIncidents(ctx, func(s *lookup.Summary) bool {
+		return s.MergedInto == "" && s.Severity != alert.Info && (s.State == incident.Ongoing || s.State == incident.Stopped)
+	})
+	losses := make([]vault.Loss, len(open))
+	for i, s := range open {
+		// An incident starts when a rule is met, which can be a while after its first deletion.
+		losses[i] = vault.Loss{Cluster: s.Cluster, Namespaces: s.Namespaces, Since: s.StartsAt.Add(-time.Hour), Until: s.UpdatedAt.Add(time.Hour)}
+	}
+	return losses, err
+}

@@ -1,0 +1,150 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubewitness/kubewitness/kube"
+)
+
+// Archive holds one cluster's changes. The daemon's vault is one.
+type Archive interface {
+	// Search visits the changes that s asks for, in no order, and some perhaps twice. The visitor may keep
+	// them. gaps say, for people, why some may be missing.
+	Search(ctx context.Context, s Search, visit func(*Change) error) (gaps []string, err error)
+}
+
+// Search says which changes are wanted. With a Name and Older it gives all the versions of one object.
+type Search struct {
+	// Homes and Name only narrow the search: other changes may be offered to Wants too. Homes are
+	// values of Key.Home, or nil for all. Name is an object's name, or empty for all.
+	Homes []string
+	Name  string
+	// Older also reads the changes that Sift has found superseded.
+	Older         bool
+	WithoutBodies bool
+	// Wants is shown each change without its body, and must keep nothing of it.
+	Wants func(*Change) bool
+}
+
+// ErrTooMuch means that a scope's objects do not fit in the memory that was allowed.
+var ErrTooMuch = errors.New("that is too much to restore at once; choose a part of it by its namespace or its resource")
+
+// Recall makes a plan from an archive. It holds at most about budget bytes of changes in memory.
+func Recall(ctx context.Context, archive Archive, scope *Scope, budget int) (*Plan, error) {
+	r := recall{ctx: ctx, archive: archive, scope: scope, budget: budget}
+	homes, name := scope.homes(), ""
+	if !scope.At.IsZero() {
+		name = scope.Name // Nothing but the object and its namespace is needed then.
+	}
+	inNamespaces := Search{Homes: homes, Name: name, Wants: func(c *Change) bool { return c.Key.Home() != "" && scope.mayFollow(c.Key) }}
+
+	// Of what is in no namespace, the definitions are large, and most matter only if they were deleted.
+	deleted := map[Key]bool{}
+	_, err := archive.Search(ctx, Search{Homes: []string{""}, WithoutBodies: true, Wants: func(c *Change) bool {
+		if c.Key.Home() == "" && c.IsDeletion() && !deleted[c.Key] {
+			deleted[c.Key.Clone()] = true
+		}
+		return false
+	}}, nil)
+	outside := Search{Homes: []string{""}, Wants: func(c *Change) bool {
+		return c.Key.Home() == "" && scope.mayFollow(c.Key) && (deleted[c.Key] || c.Key.Resource == kube.Volumes || scope.selects(c.Key))
+	}}
+	if err := errors.Join(err, r.gather(inNamespaces), r.gather(outside)); err != nil {
+		return nil, err
+	}
+
+	slices.SortStableFunc(r.changes, CompareChanges)
+	cluster := NewCluster(scope)
+	cluster.source = theVault
+	for i, repeat := range repeatsIn(r.changes) {
+		if !repeat {
+			cluster.Add(r.changes[i])
+		}
+		r.changes[i] = nil
+	}
+	cluster.addUnseenLosses()
+	plan := cluster.Plan()
+	slices.Sort(r.gaps)
+	plan.Gaps = slices.Compact(r.gaps)
+	return plan, nil
+}
+
+// addUnseenLosses adds the deletions that the incident knows of and the archive has missed, so that
+// no loss is passed over in silence.
+func (c *Cluster) addUnseenLosses() {
+	for _, lost := range c.scope.stillGone {
+		key := keyOf(lost.Ref)
+		if !c.scope.At.IsZero() || !c.scope.selects(key) || c.find(key) == nil && key.Is(kube.Managed|kube.Mirror|kube.SystemMade) {
+			continue
+		}
+		if o := c.follow(key); o.deletion == nil && o.former == nil && (o.last == nil || o.last.time.Before(lost.DeletedAt)) {
+			o.markDeleted(&deletion{time: lost.DeletedAt, user: lost.DeletedBy})
+			c.markContents(o)
+		}
+	}
+}
+
+// recall is one call of Recall.
+type recall struct {
+	ctx     context.Context
+	archive Archive
+	scope   *Scope
+	budget  int
+
+	changes []*Change
+	// size is that of changes, and sifted is what it was when they were last sifted.
+	size, sifted int
+	gaps         []string
+}
+
+func (r *recall) gather(s Search) error {
+	at, wants := r.scope.At, s.Wants
+	searches := []Search{s}
+	if !at.IsZero() {
+		// What came later only says whether an object is still the same one.
+		s.Older, s.Wants = true, func(c *Change) bool { return !c.Time.After(at) && wants(c) }
+		searches = []Search{s, {Homes: s.Homes, Name: s.Name, WithoutBodies: true, Wants: func(c *Change) bool { return c.Time.After(at) && wants(c) }}}
+	}
+	for _, s := range searches {
+		gaps, err := r.archive.Search(r.ctx, s, r.add)
+		if err != nil {
+			return err
+		}
+		r.gaps = append(r.gaps, gaps...)
+	}
+	return nil
+}
+
+func sizeOf(c *Change) int {
+	const overhead = 1500 // the change, and what a Cluster makes of it
+	return len(c.Body) + overhead
+}
+
+func (r *recall) add(c *Change) error {
+	r.changes, r.size = append(r.changes, c), r.size+sizeOf(c)
+	if r.size < max(2*r.sifted, r.budget/8) && r.size < r.budget+r.budget/4 {
+		return nil
+	}
+	// One busy object can have any number of versions.
+	slices.SortStableFunc(r.changes, CompareChanges)
+	past := len(r.changes)
+	if at := r.scope.At; !at.IsZero() {
+		for past > 0 && r.changes[past-1].Time.After(at) {
+			past--
+		}
+	}
+	worth, kept := Sift(r.changes[:past]), r.changes[:0]
+	r.size = 0
+	for i, c := range r.changes {
+		if i >= past || worth[i].Use == Needed {
+			kept, r.size = append(kept, c), r.size+sizeOf(c)
+		}
+	}
+	clear(r.changes[len(kept):])
+	if r.changes, r.sifted = kept, r.size; r.size > r.budget {
+		return ErrTooMuch
+	}
+	return nil
+}
