@@ -98,8 +98,8 @@ func printRestorable(w io.Writer, r evaluate.Restorable) {
 	say("has no writes to go by for", r.Not)
 	switch lacking := slices.Concat(r.Partly, r.Not); {
 	case slices.Equal(lacking, []string{"configmaps"}):
-		fmt.Fprintln(w, "restore: `kubewitness policy --restore=configmaps` logs those too")
+		fmt.Fprintln(w, "restore: cluster access gives the vault those, and `kubewitness policy --restore=configmaps` logs those too")
 	case len(lacking) > 0:
-		fmt.Fprintln(w, "restore: `kubewitness policy --restore` logs what it needs, and --restore=configmaps adds ConfigMaps")
+		fmt.Fprintln(w, "restore: `kubewitness policy` logs what it needs, but for ConfigMaps; cluster access gives the vault what a policy leaves out")
 	}
 }

@@ -9,12 +9,12 @@ import (
 func policyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "policy",
-		Short:   "Print the smallest audit policy that the rules need",
+		Short:   "Print the smallest audit policy that the rules and restoring need",
 		Example: "  kubewitness policy --config kubewitness.yaml > audit-policy.yaml",
 		Args:    cobra.NoArgs,
 	}
 	configFile := addConfigFlag(cmd)
-	restore := cmd.Flags().String("restore", "", "also log the bodies that restore needs; --restore=configmaps adds those of ConfigMaps")
+	restore := cmd.Flags().String("restore", "", "with --restore=configmaps, also log the bodies of ConfigMaps, so that they can be restored without cluster access")
 	cmd.Flags().Lookup("restore").NoOptDefVal = "objects"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, set, err := loadRules(*configFile)
@@ -23,12 +23,12 @@ func policyCommand() *cobra.Command {
 		}
 		var policy []byte
 		switch *restore {
-		case "":
+		case "", "objects":
 			policy = set.Policy()
-		case "objects", "configmaps":
-			policy = set.PolicyForRestoring(*restore == "configmaps")
+		case "configmaps":
+			policy = set.PolicyWithConfigMaps()
 		default:
-			return errors.New("--restore: give it alone, or as --restore=configmaps; the bodies of Secrets are never logged")
+			return errors.New("want --restore=configmaps; the bodies of Secrets are never logged")
 		}
 		_, err = cmd.OutOrStdout().Write(policy)
 		return err

@@ -65,18 +65,32 @@ rules:
     resources:
       - {group: "", resources: [namespaces, namespaces/finalize, replicationcontrollers, replicationcontrollers/scale]}
       - {group: "apps", resources: [deployments, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale]}
-  # probe-overruns-period
-  - level: RequestResponse
-    verbs: [patch]
-    resources:
-      - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
-      - {group: "batch", resources: [cronjobs, jobs]}
   # incidents
   - level: RequestResponse
     verbs: [update]
     users: ["system:apiserver"]
     resources:
       - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions/status]}
+  # restore
+  - level: RequestResponse
+    verbs: [create, update, patch, delete, deletecollection]
+    resources:
+      - {group: "", resources: [limitranges, namespaces, persistentvolumeclaims, persistentvolumes, persistentvolumes/status, podtemplates, replicationcontrollers, resourcequotas, serviceaccounts, services, services/status]}
+      - {group: "admissionregistration.k8s.io", resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings, validatingwebhookconfigurations]}
+      - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions]}
+      - {group: "apiregistration.k8s.io", resources: [apiservices]}
+      - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
+      - {group: "autoscaling", resources: [horizontalpodautoscalers]}
+      - {group: "batch", resources: [cronjobs, jobs]}
+      - {group: "certificates.k8s.io", resources: [clustertrustbundles]}
+      - {group: "flowcontrol.apiserver.k8s.io", resources: [flowschemas, prioritylevelconfigurations]}
+      - {group: "networking.k8s.io", resources: [ingressclasses, ingresses, networkpolicies, servicecidrs]}
+      - {group: "node.k8s.io", resources: [runtimeclasses]}
+      - {group: "policy", resources: [poddisruptionbudgets]}
+      - {group: "rbac.authorization.k8s.io", resources: [clusterrolebindings, clusterroles, rolebindings, roles]}
+      - {group: "resource.k8s.io", resources: [deviceclasses, resourceclaims, resourceclaimtemplates]}
+      - {group: "scheduling.k8s.io", resources: [priorityclasses]}
+      - {group: "storage.k8s.io", resources: [csidrivers, storageclasses, volumeattributesclasses]}
   # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied, probe-overruns-period, incidents, namespace-labels
   - level: Request
     verbs: [create]
@@ -99,12 +113,6 @@ rules:
     userGroups: ["system:nodes"]
     resources:
       - {group: "", resources: [events]}
-  # probe-overruns-period
-  - level: Request
-    verbs: [create, update, patch]
-    resources:
-      - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
-      - {group: "batch", resources: [cronjobs, jobs]}
   # audit-silent
   - level: Metadata
     verbs: [update]
@@ -128,12 +136,6 @@ rules:
     users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:job-controller"]
     resources:
       - {group: "", resources: [pods]}
-  # incidents
-  - level: Metadata
-    verbs: [update, patch]
-    users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:pvc-protection-controller", "system:serviceaccount:kube-system:pv-protection-controller", "system:serviceaccount:kube-system:service-controller"]
-    resources:
-      - {group: "", resources: [persistentvolumeclaims, persistentvolumes, services, services/status]}
   # Not Events, Leases, reviews, or the status of Kubernetes' own resources
   - level: None
     verbs: [create, update, patch]
@@ -189,11 +191,7 @@ rules:
       - {group: "resource.k8s.io", resources: ["*"]}
       - {group: "scheduling.k8s.io", resources: ["*"]}
       - {group: "storage.k8s.io", resources: ["*"]}
-  # incidents, activity: programs' writes to custom resources; rules.controllerBodies adds their bodies
-  - level: Metadata
-    verbs: [create, update, patch]
-    userGroups: ["system:serviceaccounts"]
-  # incidents, activity: people's writes to custom resources
+  # incidents, activity, restore: writes to custom resources
   - level: RequestResponse
     verbs: [create, update, patch]
   - level: None

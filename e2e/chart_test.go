@@ -195,8 +195,9 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 		"replicas=2":                "need nats.url",
 		"nats.url=nats://nats:4222": "needs webhook.caSecret",
 		"nats.url=nats://user:password@nats,webhook.caSecret=ca": "goes into a ConfigMap",
-		"replica=2":               "replica",
-		"webhook.url=http://host": "url",
+		"clusterAccess.apiGroups={*}":                            "apiGroups",
+		"replica=2":                                              "replica",
+		"webhook.url=http://host":                                "url",
 	} {
 		out, err := exec.Command(helm, "template", chart, "--set", values).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), want) {

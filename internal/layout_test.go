@@ -20,8 +20,9 @@ var layers = [][]string{
 	{"audit"},
 	{"rules"},
 	{"config", "api"},
+	{"restore"},
 	{"history", "rules/ruletest"}, // A rule test may hold a config.
-	{"report", "restore"},
+	{"report"},
 	{"sinks"},
 	{"daemon"},
 	{"cli"},

@@ -27,8 +27,8 @@ type Config struct {
 	// NamespaceAnnotations are patterns for the keys of the namespace annotations that are kept. An
 	// annotation can hold a secret, so none is kept unless it is named here.
 	NamespaceAnnotations []string `yaml:"namespaceAnnotations"`
-	// ControllerBodies makes the generated audit policy log the bodies of programs' writes to custom
-	// resources, and of their Events. These are large, and show the git revision that a tool applied.
+	// ControllerBodies makes the generated audit policy log the bodies of programs' Events. These are
+	// many, and name the person who acted through a tool's own server.
 	ControllerBodies bool `yaml:"controllerBodies"`
 }
 

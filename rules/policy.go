@@ -8,19 +8,19 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 )
 
-// Policy is the smallest audit policy that these rules, incidents and the history need.
-func (s *Set) Policy() []byte { return policy.Write(s.policyLines(nil, s.controllerBodies)) }
+// Policy is the smallest audit policy that these rules, incidents, the history and restoring need.
+func (s *Set) Policy() []byte { return policy.Write(s.policyLines(restoreNeed())) }
 
-// policyLines gives the policy's lines. The extra needs, like those of a rule on requests, may lift a cap.
-func (s *Set) policyLines(extra []policy.Need, controllerBodies bool) []policy.Need {
+// policyLines gives the policy's lines. What restoring needs, like what a rule on requests does, may lift a cap.
+func (s *Set) policyLines(restoring policy.Need) []policy.Need {
 	// A rule on requests may read anything in them, so a cap that would hide something from one is lifted.
-	lifting := slices.Clone(extra)
+	lifting := []policy.Need{restoring}
 	for _, rule := range s.rules {
 		if rule.Source == facts.Requests {
 			lifting = append(lifting, requestNeeds(rule)...)
 		}
 	}
-	parts := policy.Parts{Needs: append(s.Needs(), extra...), Background: backgroundLines(controllerBodies)}
+	parts := policy.Parts{Needs: append(s.Needs(), restoring), Background: backgroundLines()}
 	for _, line := range defaultCaps {
 		if !slices.ContainsFunc(lifting, func(need policy.Need) bool { return need.Wants(line) }) {
 			parts.Caps = append(parts.Caps, line)
@@ -54,9 +54,9 @@ var defaultCaps = []policy.Need{
 // backgroundLines log the writes that no rule has asked for. Incidents need them to tell who changed
 // what and what has come back, and `activity` lists them.
 //
-// A policy cannot say "custom resources" or "people". So these lines first settle the bookkeeping,
-// then Kubernetes' own resources, then service accounts. What is left is people's writes to custom resources.
-func backgroundLines(controllerBodies bool) []policy.Need {
+// A policy cannot say "custom resources". So these lines first settle the bookkeeping, and then
+// Kubernetes' own resources. What is left is the writes to custom resources.
+func backgroundLines() []policy.Need {
 	var everyBuiltIn []policy.Resource
 	bookkeeping := builtInResources("events", "events.events.k8s.io", "leases", "ciliumendpoints.cilium.io", "ciliumidentities.cilium.io")
 	for _, group := range kube.BuiltInGroups() {
@@ -78,16 +78,7 @@ func backgroundLines(controllerBodies bool) []policy.Need {
 		{Rule: "Not what kubelets write", Verbs: allWrites, Groups: []string{"system:nodes"}},
 		{Rule: "incidents, activity: other writes to Kubernetes' own resources", Verbs: allWrites, Resources: everyBuiltIn, Level: policy.Metadata},
 	}
-	if controllerBodies {
-		return append(lines, policy.Need{Rule: "incidents, activity: writes to custom resources", Verbs: allWrites, Level: policy.RequestResponse})
-	}
-	return append(lines,
-		policy.Need{
-			Rule: "incidents, activity: programs' writes to custom resources; rules.controllerBodies adds their bodies", Verbs: allWrites,
-			Groups: []string{"system:serviceaccounts"}, Level: policy.Metadata,
-		},
-		policy.Need{Rule: "incidents, activity: people's writes to custom resources", Verbs: allWrites, Level: policy.RequestResponse},
-	)
+	return append(lines, policy.Need{Rule: "incidents, activity, restore: writes to custom resources", Verbs: allWrites, Level: policy.RequestResponse})
 }
 
 // workloadControllers make and replace pods all day. They are the busiest writers in most clusters.

@@ -4,30 +4,31 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/audit/policy"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
-// PolicyForRestoring is Policy with the bodies that the restore command needs. Those of ConfigMaps,
-// which often hold credentials, are logged only if configMaps is set. Those of Secrets never are.
-func (s *Set) PolicyForRestoring(configMaps bool) []byte {
-	kinds := builtInResources(
-		"namespaces", "limitranges", "resourcequotas", "customresourcedefinitions", "apiservices",
-		"deployments", "statefulsets", "daemonsets", "replicasets", "replicationcontrollers", "cronjobs", "jobs",
-		"horizontalpodautoscalers", "poddisruptionbudgets", "priorityclasses", "runtimeclasses",
-		"services", "ingresses", "ingressclasses", "networkpolicies",
-		"persistentvolumeclaims", "persistentvolumes", "persistentvolumes/status", "storageclasses", "csidrivers",
-		"serviceaccounts", "roles", "rolebindings", "clusterroles", "clusterrolebindings",
-		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
-	)
-	if configMaps {
-		kinds = append(kinds, builtInResources("configmaps")...)
+// PolicyWithConfigMaps is Policy with the bodies of ConfigMaps. They often hold credentials, and an
+// apiserver may also write its log to a file, so they are logged only on request.
+func (s *Set) PolicyWithConfigMaps() []byte {
+	return policy.Write(s.policyLines(restoreNeed(kube.ConfigMaps)))
+}
+
+// restoreNeed asks for the bodies of the built-in resources that can be restored, and of some more. The
+// background has those of custom resources. It is no rule's need, so a policy without it gives no warning.
+func restoreNeed(more ...kube.Resource) policy.Need {
+	// Pods are left out because the reply to a pod's deletion holds all of it, and Endpoints because
+	// nearly all are a controller's.
+	leftOut := []kube.Resource{kube.Secrets, kube.ConfigMaps, kube.Pods}
+	// A volume's status says whether its claim has gone, and a Service's has its load balancer's address.
+	resources := builtInResources("persistentvolumes/status", "services/status")
+	for _, r := range kube.BuiltIns() {
+		if slices.Contains(more, r) || !slices.Contains(leftOut, r) && !r.Is(kube.SystemMade|kube.Passing|kube.Mirror) {
+			resources = append(resources, policy.Resource(r))
+		}
 	}
-	// What the workload controllers write, they write again, so their caps stay. Pods are not
-	// listed, because the reply to a pod's deletion already holds all of it.
-	need := policy.Need{
-		Rule: "restore", Verbs: slices.Concat(allWrites, deletes), Resources: kinds,
+	// What the workload controllers write, they write again, so their caps stay.
+	return policy.Need{
+		Rule: "restore", Verbs: slices.Concat(allWrites, deletes), Resources: resources,
 		Except: serviceAccountsOf(workloadControllers...), Level: policy.RequestResponse,
 	}
-	// GitOps controllers write most custom resources, so programs' writes to those need bodies too.
-	const controllerBodies = true
-	return policy.Write(s.policyLines([]policy.Need{need}, controllerBodies))
 }

@@ -38,7 +38,7 @@ type expectation struct {
 }
 
 func (s *Set) newExpectation() *expectation {
-	x := &expectation{lines: s.policyLines(nil, s.controllerBodies), rules: map[string]*lang.Rule{}}
+	x := &expectation{lines: s.policyLines(restoreNeed()), rules: map[string]*lang.Rule{}}
 	x.needs = slices.DeleteFunc(s.Needs(), func(need policy.Need) bool { return need.Level <= policy.Metadata })
 	for _, rule := range s.rules {
 		x.rules[rule.Name] = rule

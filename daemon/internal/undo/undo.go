@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -18,11 +19,12 @@ import (
 )
 
 const (
-	// planBudget is the most memory that one plan's changes may take. One plan is made at a time.
-	planBudget = 512 << 20
 	// planTime bounds a plan, including its wait for a turn.
 	planTime = 50 * time.Second
 )
+
+// planBudget is the most memory that one plan's changes may take. One plan is made at a time.
+func planBudget() int { return int(min(512<<20, debug.SetMemoryLimit(-1)/3)) }
 
 // Options are a Planner's parts.
 type Options struct {
@@ -59,7 +61,7 @@ func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Pla
 	if err != nil {
 		return nil, err
 	}
-	plan, err := restore.Recall(ctx, p.Vault.Of(cluster), scope, planBudget)
+	plan, err := restore.Recall(ctx, p.Vault.Of(cluster), scope, planBudget())
 	switch {
 	case errors.Is(err, restore.ErrTooMuch):
 		return nil, lookup.BadQuery("%v", err)

@@ -24,6 +24,7 @@ replicas: 1
 
 nats:
   # An outside NATS with JetStream, in place of the embedded one and its volume. Needs webhook.caSecret.
+  # The vault is then off unless envSecret has KUBEWITNESS_VAULT_KEY.
   url: ""
   # A Secret with the key nats.creds.
   credentialsSecret: ""
@@ -33,18 +34,21 @@ persistence:
   storageClass: ""
   existingClaim: ""
 
-# Lets the daemon list this cluster's namespaces, and nothing else, to confirm that one is stuck.
+# Lets the daemon read this cluster: to confirm that a namespace is stuck, and to keep objects for
+# restoring. It may only get and list, and never Secrets.
 clusterAccess:
   enabled: true
   # The name under which this cluster's events arrive.
   cluster: default
+  # The API groups of custom resources that it may read too, such as argoproj.io. Its log names those that it cannot.
+  apiGroups: []
 
 # Annotations give the pods a cloud identity. deploy/helm/values has an example for each cloud.
 serviceAccount:
   annotations: {}
 
 # A Secret whose keys become variables: KUBEWITNESS_SLACK_WEBHOOK_URL, KUBEWITNESS_SLACK_BOT_TOKEN,
-# KUBEWITNESS_SLACK_CHANNEL, KUBEWITNESS_ADMIN_TOKEN, and any that config names with {env: NAME}.
+# KUBEWITNESS_SLACK_CHANNEL, KUBEWITNESS_ADMIN_TOKEN, KUBEWITNESS_VAULT_KEY, and any that config names with {env: NAME}.
 envSecret: ""
 # Secrets to mount at /etc/kubewitness/secrets/<name>/, for config to name with {file: PATH}.
 mountSecrets: []

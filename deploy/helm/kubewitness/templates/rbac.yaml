@@ -16,7 +16,14 @@ metadata:
   labels:
     {{- include "kubewitness.labels" . | nindent 4 }}
 rules:
+  {{- if dig "vault" "enabled" true .Values.config }}
+  {{- (.Files.Get "files/cluster-role.yaml" | fromYaml).rules | toYaml | nindent 2 }}
+  {{- with .Values.clusterAccess.apiGroups }}
+  - {apiGroups: {{ toJson . }}, resources: ["*"], verbs: [get, list]}
+  {{- end }}
+  {{- else }}
   - {apiGroups: [""], resources: [namespaces], verbs: [list]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
