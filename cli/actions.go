@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/history/actions"
-	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/report"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -32,14 +30,14 @@ func actionsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&q.Incident, "incident", "", "only actions on the incident with this `ID`")
 	cmd.Flags().IntVar(&q.Limit, "limit", 10_000, "the most actions to show")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if q.Limit < 1 {
-			return errors.New("--limit: want 1 or more")
+		if err := checkLimit(q.Limit); err != nil {
+			return err
 		}
 		if q.Since, q.Until, err = period.parse(q.Incident != ""); err != nil {
 			return err
 		}
-		var list actions.List
-		if err := admin.do(cmd.Context(), http.MethodGet, "/api/v1/actions?"+lookup.ActionParameters(&q).Encode(), nil, &list); err != nil {
+		list, err := admin.reader().Actions(cmd.Context(), q)
+		if err != nil {
 			return err
 		}
 		if *output == asJSON {
@@ -70,7 +68,7 @@ func printActions(w io.Writer, entries []actions.Entry) error {
 			lines = append(lines, "    "+e.Detail)
 		}
 		if e.Note != "" {
-			lines = append(lines, "    note: "+e.Note)
+			lines = append(lines, strings.Split("    note: "+strings.ReplaceAll(e.Note, "\n", "\n          "), "\n")...)
 		}
 	}
 	if len(lines) == 0 {

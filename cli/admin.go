@@ -19,6 +19,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/version"
 )
@@ -55,7 +56,7 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
 		}
-		return fmt.Errorf("no answer from the daemon at %s: %w\nIs kubewitness serve running? --server gives its admin address", req.URL.Host, err)
+		return fmt.Errorf("%w at %s: %w\nIs kubewitness serve running? --server gives its admin address", errUnreachable, req.URL.Host, err)
 	}
 	defer resp.Body.Close()
 	if file := resp.Header.Get(api.LocalTokenHeader); c.mayUseLocalToken(req, file) {
@@ -68,7 +69,7 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 		return nil
 	}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAdminAnswer)).Decode(out); err != nil {
-		return fmt.Errorf("%s does not answer as kubewitness's admin port does: %w", req.URL.Host, err)
+		return fmt.Errorf("%w: %s does not answer as kubewitness's admin port does: %w", errUnreachable, req.URL.Host, err)
 	}
 	return nil
 }
@@ -116,8 +117,22 @@ func (c *adminClient) request(ctx context.Context, method, path string, in any) 
 func refusal(resp *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 2048)) // the status alone will do
 	var answer struct{ Error string }
-	if json.Unmarshal(body, &answer) != nil || answer.Error == "" {
+	fromDaemon := json.Unmarshal(body, &answer) == nil && answer.Error != ""
+	if !fromDaemon {
 		answer.Error = strings.TrimSpace(string(body))
 	}
-	return fmt.Errorf("%s (HTTP %d)", text.Plain(answer.Error), resp.StatusCode)
+	if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+		answer.Error = "a web page came in place of the API's answer; check --server"
+	}
+	reason := fmt.Sprintf("%s (HTTP %d)", text.Plain(answer.Error), resp.StatusCode)
+	switch resp.StatusCode {
+	case http.StatusNotFound:
+		if fromDaemon {
+			return lookup.NotFound("%s", reason)
+		}
+		return fmt.Errorf("%w: %s", errUnreachable, reason)
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return fmt.Errorf("%w: %s", errUnreachable, reason)
+	}
+	return errors.New(reason)
 }

@@ -28,7 +28,7 @@ func alertsCommand() *cobra.Command {
 		Long:  "Lists what is firing, and what has resolved since --since. The start of an ID is enough, if only one alert has it.",
 		Example: "  kubewitness alerts\n  kubewitness alerts --since 7d --rule bulk-delete --user 'system:serviceaccount:ci:*'\n" +
 			"  kubewitness alerts 00ff63b9",
-		Args: optionalID,
+		Args: optionalID, ValidArgsFunction: completeFrom(alertCandidates),
 	}
 	var q lookup.AlertQuery
 	admin, output, period, flags := addAdminFlags(cmd), addOutputFlag(cmd), addPeriodFlags(cmd, "1h"), cmd.Flags()

@@ -43,6 +43,7 @@ HTML is the web page, as one file that needs nothing else.`,
 	flags.StringVar(&f.query.User, "user", "", userUsage)
 	flags.StringVarP(&f.query.Namespace, "namespace", "n", "", "only in this `namespace`")
 	flags.StringVar(&f.query.Cluster, "cluster", "", "only in this `cluster`")
+	flags.StringVar(&f.query.Rule, "rule", "", "only those with an alert of this `rule`; * stands for any run of characters")
 	flags.StringVar(&f.state, "state", "", "only in this `state`: ongoing, stopped, recovered or closed")
 	flags.StringVar(&f.severity, "severity", "", "only of this `severity`: critical, warning or info")
 	flags.IntVar(&f.query.Limit, "limit", history.DefaultLimit, "the most incidents to list")

@@ -174,15 +174,16 @@ func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history
 		return nil, time.Time{}, err
 	}
 	var logs []*lookup.Log
+	names := lookup.Names{Rules: set.Names()} // No cluster is unknown, since --cluster renames them.
 	for _, c := range clusters {
 		log := byCluster[c.name]
 		log.Finish(c.result)
 		if log.Overflowed() {
 			warn(cmd, "cluster %s has too many deletions or writes to hold, so its oldest are left out; narrow the question", c.name)
 		}
-		logs = append(logs, log)
+		logs, names.Resources = append(logs, log), append(names.Resources, log.Resources()...)
 	}
-	return lookup.Join(logs), stats.Latest, nil
+	return lookup.Checked{Reader: lookup.Join(logs), Names: func(context.Context) (lookup.Names, error) { return names, nil }}, stats.Latest, nil
 }
 
 func warn(cmd *cobra.Command, format string, args ...any) {

@@ -63,7 +63,7 @@ Standard error says what cannot be restored, and why. No cluster is changed.`,
 			if q.Resource+q.Namespace+q.Incident == "" && q.Since.IsZero() {
 				return errors.New("say what to restore: --incident ID, -n NAMESPACE, RESOURCE/NAME or --since TIME")
 			}
-			answer, err := admin.reader().Restore(cmd.Context(), q)
+			answer, err := admin.remote().Restore(cmd.Context(), q)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 )
 
@@ -30,15 +32,36 @@ func Main() int {
 		// Cobra indents the commands that it suggests with a tab, which Lines would show as an escape.
 		message := strings.ReplaceAll(err.Error(), "\n\t", "\n  ")
 		fmt.Fprintln(os.Stderr, "kubewitness:", text.Lines(strings.TrimRight(message, "\n")))
-		return 1
+		return exitCode(err)
 	}
 	return 0
+}
+
+// The exit codes of a command that has failed.
+const (
+	exitFailed      = 1
+	exitUnreachable = 3
+	exitNotFound    = 4
+)
+
+// errUnreachable is the kind of an error that says nothing about the question, since the daemon could not answer it.
+var errUnreachable = errors.New("no answer from the daemon")
+
+func exitCode(err error) int {
+	switch {
+	case errors.Is(err, errUnreachable):
+		return exitUnreachable
+	case errors.Is(err, lookup.ErrNotFound):
+		return exitNotFound
+	}
+	return exitFailed
 }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubewitness",
 		Short:         "Tells you who is deleting things in your Kubernetes cluster",
+		Version:       versionText(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -46,5 +69,7 @@ func rootCommand() *cobra.Command {
 		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), incidentsCommand(),
 		kubeconfigCommand(), policyCommand(), replayCommand(), restoreCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
 	)
+	root.SetVersionTemplate("kubewitness {{.Version}}\n")
+	addCompletions(root)
 	return root
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,7 +40,7 @@ by any of its patterns: repeat the NAME, or part the patterns with commas. * sta
 label:KEY=PATTERN and annotation:KEY=PATTERN match the labels and annotations of namespaces.`,
 		Example: "  kubewitness silence add namespace=staging --for 2h --reason 'tearing it down'\n" +
 			"  kubewitness silence add 'user=system:serviceaccount:ci:*' rule=bulk-delete --for 7d --reason 'runner migration'",
-		Args: needsArgs("give a matcher, such as namespace=staging"),
+		Args: needsArgs("give a matcher, such as namespace=staging"), ValidArgsFunction: completeFrom(matcherCandidates),
 	}
 	var req silence.Request
 	output, flags := addOutputFlag(cmd), cmd.Flags()
@@ -69,6 +70,9 @@ label:KEY=PATTERN and annotation:KEY=PATTERN match the labels and annotations of
 			}
 			req.Author = me.Username
 		}
+		if err := checkMatchers(cmd.Context(), admin, &req.Matchers); err != nil {
+			return err
+		}
 		var added silence.Silence
 		if err := admin.do(cmd.Context(), http.MethodPost, silence.Path, req, &added); err != nil {
 			return err
@@ -80,6 +84,19 @@ label:KEY=PATTERN and annotation:KEY=PATTERN match the labels and annotations of
 		return err
 	}
 	return cmd
+}
+
+// checkMatchers refuses a misspelt cluster or rule, with which a silence would silence nothing.
+func checkMatchers(ctx context.Context, admin *adminClient, m *silence.Matchers) error {
+	names, _ := admin.remote().Names(ctx) // With no names all pass, and adding the silence says what is wrong.
+	var errs []error
+	for _, cluster := range m.Clusters {
+		errs = append(errs, names.CheckCluster(cluster))
+	}
+	for _, rule := range m.Rules {
+		errs = append(errs, names.CheckRule(rule))
+	}
+	return errors.Join(errs...)
 }
 
 func parseMatchers(m *silence.Matchers, args []string) error {
@@ -160,7 +177,7 @@ func silenceList(admin *adminClient) *cobra.Command {
 func silenceRemove(admin *adminClient) *cobra.Command {
 	return &cobra.Command{
 		Use: "remove ID...", Aliases: []string{"rm"}, Short: "End silences now",
-		Args: needsArgs("give a silence's ID; kubewitness silence list shows them"),
+		Args: needsArgs("give a silence's ID; kubewitness silence list shows them"), ValidArgsFunction: completeFrom(silenceCandidates),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			var errs []error
 			for _, id := range ids {

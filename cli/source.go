@@ -47,10 +47,14 @@ func (s *sourceFlags) open(cmd *cobra.Command, only history.Query) (lookup.Reade
 }
 
 // reader asks the daemon.
-func (c *adminClient) reader() lookup.Remote {
-	return lookup.Remote(func(ctx context.Context, path string, answer any) error {
+func (c *adminClient) reader() lookup.Reader {
+	return lookup.Checked{Reader: c.remote(), Names: c.remote().Names}
+}
+
+func (c *adminClient) remote() lookup.Remote {
+	return func(ctx context.Context, path string, answer any) error {
 		return c.do(ctx, http.MethodGet, path, nil, answer)
-	})
+	}
 }
 
 // nothingFound says that an answer is empty, and where we looked.

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/history"
@@ -42,12 +44,21 @@ The table leaves out Kubernetes' Events, unless you ask for them: kubewitness wh
 		if *explain {
 			write = report.WriteExplanations
 		}
-		return printHistory(cmd, answer.Deletions, answer.Truncated, historyTable[history.Row]{
+		table := historyTable[history.Row]{
 			write:     write,
 			clusterOf: func(r history.Row) string { return r.Cluster },
 			asked:     q.Cluster,
 			empty:     flags.nothingFound("such deletion", q.Since, q.Until),
-		})
+		}
+		if len(answer.Unlisted) == 0 {
+			return printHistory(cmd, answer.Deletions, answer.Truncated, table)
+		}
+		table.empty = flags.nothingFound("such deletion is listed", q.Since, q.Until)
+		if err := printHistory(cmd, answer.Deletions, answer.Truncated, table); err != nil {
+			return err
+		}
+		fmt.Fprint(cmd.OutOrStdout(), "\nIf it existed, it may have gone with a request whose objects the log does not list. The latest:\n\n")
+		return printHistory(cmd, answer.Unlisted, false, table)
 	}
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/sinks/silence"
 )
 
 // browse sends a request as a browser with a cookie would, and follows no redirect.
@@ -98,4 +99,15 @@ func TestBehindAProxyThePortIsClosedWithoutAToken(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
+}
+
+func TestARemovedSilenceNoLongerShowsAsInForce(t *testing.T) {
+	t.Parallel()
+	d := start(t, configure(writeTokens(t.TempDir()), insecure+tokensConfig))
+	added := decodeReply[silence.Silence](t, d.as("alice", http.MethodPost, silence.Path, silenceEverything), 201)
+	d.post(podDeletes("eve", 0, 10)...)
+	testenv.Eventually(t, func() error { return d.as("alice", http.MethodGet, "/", "").is(200, "· silenced") })
+	must.OK(t, d.as("alice", http.MethodDelete, silence.Path+"/"+added.ID, "").is(204, ""))
+	must.OK(t, d.as("alice", http.MethodGet, "/", "").is(200, "· was silenced"))
+	must.OK(t, d.as("alice", http.MethodGet, "/api/v1/incidents", "").is(200, `"removed":true`))
 }

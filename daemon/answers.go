@@ -3,11 +3,14 @@ package daemon
 import (
 	"context"
 	"iter"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/silence"
@@ -21,10 +24,13 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 	}
 	// The runner and the silences do not exist yet, but will before anyone can ask or act.
 	d.answers = &admin.Source{
-		Store:        d.store,
-		Firing:       func() iter.Seq[*alert.Alert] { return d.runner.Firing() },
-		Followed:     func() iter.Seq[*incident.Incident] { return d.runner.Followed() },
-		MarkSilenced: func(a *alert.Alert) { d.silences.Mark(a) },
+		Store:    d.store,
+		Firing:   func() iter.Seq[*alert.Alert] { return d.runner.Firing() },
+		Followed: func() iter.Seq[*incident.Incident] { return d.runner.Followed() },
+		Silences: func() *silence.Store { return d.silences },
+		Configured: func() lookup.Names {
+			return lookup.Names{Clusters: slices.Collect(maps.Keys(d.cfg.Clusters)), Rules: d.rules.Current().Names()}
+		},
 	}
 	d.recorder = recorder.New(recorder.Options{
 		Store: d.store, Journal: d.journal, Rules: d.rules, Incidents: d.answers, Log: d.log,

@@ -146,7 +146,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 		d.log.Warn("the admin port has no token, and is off loopback or has a publicURL; it serves only health, and the metrics that name nobody")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Spool(admin.Handler(admin.Options{
-		Gate: gate, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
+		Gate: gate, Names: d.answers.Names, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
 		Restore: d.planner.Plan, LocalToken: d.LocalToken(),
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),

@@ -1,6 +1,10 @@
 package history
 
-import "time"
+import (
+	"time"
+
+	"github.com/kubewitness/kubewitness/rules/alert"
+)
 
 // MaxBars is the most bars that a chart has.
 const MaxBars = 500
@@ -16,6 +20,8 @@ type Bar struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
 	Count int       `json:"count"`
+	// Severity is that of the worst incident that began in that time, if any did.
+	Severity alert.Severity `json:"severity,omitempty"`
 }
 
 // barWidths are the round lengths of time that a bar can have. Longer bars are multiples of the last.

@@ -74,8 +74,8 @@ func TestSearch(t *testing.T) {
 		{Query{Resource: "deployments.app"}, ""},
 		{Query{Resource: "NetworkPolicy.networking", Namespace: "shop"}, "shop/deny"},
 		{Query{Resource: "pod", Name: "web-2", Namespace: "shop"}, "shop/web-2"},
-		{Query{Resource: "pod", Name: "web-2"}, "blog/web-2? shop/web-2"},
-		{Query{Resource: "pod", Name: "post", Namespace: "blog"}, "blog/post?"},
+		{Query{Resource: "pod", Name: "web-2"}, "blog/? shop/web-2"},
+		{Query{Resource: "pod", Name: "post", Namespace: "blog"}, "blog/?"},
 		{Query{Resource: "secret", Name: "key"}, "vault/key?"},
 		{Query{Resource: "secret", Name: "other"}, ""},
 		{Query{Namespace: "bank"}, "/bank bank/db"},
@@ -112,7 +112,7 @@ func TestAnswerIsTheNewestRowsInAnyOrder(t *testing.T) {
 		all := search(t, Query{Limit: 1 << 20}, deletions).Deletions
 		limit := rapid.IntRange(1, 20).Draw(t, "limit")
 		got := search(t, Query{Limit: limit}, rapid.Permutation(slices.Concat(deletions, deletions)).Draw(t, "order"))
-		if diff := cmp.Diff(Answer{all[:min(limit, len(all))], len(all) > limit}, got); diff != "" {
+		if diff := cmp.Diff(Answer{Deletions: all[:min(limit, len(all))], Truncated: len(all) > limit}, got); diff != "" {
 			t.Fatal(diff)
 		}
 	})

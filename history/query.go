@@ -32,6 +32,9 @@ type Query struct {
 // Answer holds the newest matches, newest first.
 type Answer struct {
 	Deletions []Row `json:"deletions"`
+	// Unlisted are the latest few deletecollections that may have taken the object asked for by name, if it ever
+	// existed. The log does not list their objects, so they have no name.
+	Unlisted []Row `json:"unlisted,omitempty"`
 	// Truncated means that there are older matches too.
 	Truncated bool `json:"truncated"`
 }
@@ -44,7 +47,7 @@ type Row struct {
 	Resource  string    `json:"resource"`
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
-	// Possibly marks a deletecollection with an unknown list. Name is then the one asked for, if any.
+	// Possibly marks a deletecollection with an unknown list. Name is then empty, unless the request's selector gave it.
 	Possibly bool          `json:"possibly,omitempty"`
 	Verb     string        `json:"verb"`
 	Selector string        `json:"selector,omitempty"`

@@ -30,6 +30,8 @@ type Search struct {
 	parties   parties
 	// oldest is the time before which nothing can enter the answer.
 	oldest time.Time
+	// unlisted, if set, gathers Answer.Unlisted.
+	unlisted *Search
 	// tally, if set, counts the matches in place of rows.
 	tally *tally
 
@@ -86,6 +88,14 @@ func NewSearch(q Query) *Search {
 	return &Search{query: q, resource: kube.ParseName(q.Resource), oldest: q.Since, room: q.Limit}
 }
 
+// SetUnlistedAside keeps a search for a name from giving that name to every deletecollection with an unknown list.
+func (s *Search) SetUnlistedAside() {
+	const most = 5
+	if s.query.Name != "" {
+		s.unlisted = NewSearch(Query{Limit: most})
+	}
+}
+
 // Cluster is the only cluster that the search wants, or empty if it wants all.
 func (s *Search) Cluster() string { return s.query.Cluster }
 
@@ -136,8 +146,10 @@ func (s *Search) add(cluster string, d *rules.Deletion, uncorrected bool) {
 	if !s.wantsTime(d.Time) || q.Cluster != "" && q.Cluster != cluster || !s.wantsResource(d.Group, d.Resource) {
 		return
 	}
-	if len(d.Objects) == 0 && (q.Namespace == "" || q.Namespace == d.Namespace) && !excludes(d.Selector, q.Name) {
-		s.keep(cluster, d, rules.Deleted{Namespace: d.Namespace, Name: q.Name}, uncorrected)
+	if len(d.Objects) == 0 && (q.Namespace == "" || q.Namespace == d.Namespace) {
+		if name := selectedName(d.Selector); name == "" || q.Name == "" || name == q.Name {
+			s.keep(cluster, d, rules.Deleted{Namespace: d.Namespace, Name: name}, uncorrected)
+		}
 	}
 	for _, object := range d.Objects {
 		if s.wantsObject(d, object) {
@@ -147,14 +159,14 @@ func (s *Search) add(cluster string, d *rules.Deletion, uncorrected bool) {
 	}
 }
 
-// excludes reports whether a selector asks for another object by name.
-func excludes(selector, name string) bool {
+// selectedName gives the one name that a selector asks for, if it does.
+func selectedName(selector string) string {
 	for term := range strings.SplitSeq(selector, ",") {
-		if other, ok := strings.CutPrefix(term, "metadata.name="); ok && name != "" && strings.TrimPrefix(other, "=") != name {
-			return true
+		if name, ok := strings.CutPrefix(term, "metadata.name="); ok {
+			return strings.TrimPrefix(name, "=")
 		}
 	}
-	return false
+	return ""
 }
 
 func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, uncorrected bool) {
@@ -182,6 +194,14 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, u
 		s.tally.count(row.Time, objects)
 		return
 	}
+	if s.unlisted != nil && row.Possibly && row.Name == "" {
+		s.unlisted.put(row)
+	} else {
+		s.put(row)
+	}
+}
+
+func (s *Search) put(row *Row) {
 	s.rows = append(s.rows, *row)
 	if len(s.rows)/2 > s.room+s.retracted {
 		s.settle()
@@ -233,7 +253,11 @@ func (s *Search) Answer() Answer {
 			rows = append(rows, row)
 		}
 	}
-	return Answer{Deletions: rows[:min(len(rows), s.query.Limit)], Truncated: s.truncated || len(rows) > s.query.Limit}
+	answer := Answer{Deletions: rows[:min(len(rows), s.query.Limit)], Truncated: s.truncated || len(rows) > s.query.Limit}
+	if s.unlisted != nil {
+		answer.Unlisted = s.unlisted.Answer().Deletions
+	}
+	return answer
 }
 
 // Widen reports whether the search must be given its blocks once more. That is so if it has dropped rows to

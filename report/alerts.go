@@ -34,7 +34,7 @@ func alertStatus(a *alert.Alert, now time.Time) string {
 	} else if !a.EndsAt.IsZero() {
 		status += " after " + text.Duration(a.EndsAt.Sub(a.StartsAt))
 	}
-	if a.Silenced != nil && (a.Status == alert.Resolved || a.Silenced.Until.After(now)) {
+	if a.Silenced != nil && a.Status == alert.Resolved || a.Silenced.InForce(now) {
 		status += ", silenced"
 	}
 	return status

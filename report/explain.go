@@ -44,6 +44,9 @@ func explain(links, tied []incident.Link) (x Explained) {
 }
 
 func request(link *incident.Link) string {
+	if link.Time.IsZero() {
+		return wording.Link(link) + inNamespace(link.Namespace)
+	}
 	return wording.Link(link) + inNamespace(link.Namespace) + " at " + link.Time.UTC().Format("15:04:05.000")
 }
 

@@ -25,7 +25,8 @@ func (in *Incident) WriteMarkdown(w io.Writer, everyName bool) error {
 	m.section("Timeline")
 	m.linef("Times are in UTC. An indented line was caused by the one above it.\n")
 	for _, e := range in.Entries {
-		m.linef(strings.Repeat("  ", e.Depth)+"- %s **%s** %s", wording.Time(e.Time), e.Tag(), e.Brief())
+		m.linef(strings.Repeat("  ", e.Depth)+"- %s **%s** %s"+strings.Repeat("<br>%s", len(e.MoreLines)),
+			append([]string{wording.Time(e.Time), e.Tag(), e.Brief()}, e.MoreLines...)...)
 	}
 	if legend := in.Legend(); len(legend) > 0 {
 		m.linef("\nKey: %s.", strings.Join(legend, "; "))

@@ -167,7 +167,10 @@ func (in *Incident) Response() []Fact {
 		mark  *incident.Mark
 	}{{"acknowledged", in.Acknowledged}, {"expected", in.Expected}, {"closed", in.Closed}} {
 		if said.mark != nil {
-			f.add(said.label, "by "+wording.Mark(said.mark))
+			mark := *said.mark
+			var more []string
+			mark.Note, more = noteLines(mark.Note)
+			f.add(said.label, append([]string{"by " + wording.Mark(&mark)}, more...)...)
 		}
 	}
 	if s := in.Silenced; s != nil {
@@ -185,7 +188,17 @@ func (in *Incident) FurtherSteps() []alert.Step {
 	return slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool { return step.Command == showsIt.Command })
 }
 
+// noteLines parts a note into its first line and the rest. Only notes may have several lines: in text from an
+// audit event, a line break is escaped.
+func noteLines(note string) (first string, more []string) {
+	lines := strings.Split(strings.ReplaceAll(note, "\r\n", "\n"), "\n")
+	return lines[0], lines[1:]
+}
+
 func describeSilence(s *alert.Silenced) string {
+	if s.Removed {
+		return fmt.Sprintf("by %s, with a silence that has since been removed: %s", wording.Marker(wording.Silencer(s.By, s.Author)), s.Reason)
+	}
 	return fmt.Sprintf("by %s until %s: %s", wording.Marker(wording.Silencer(s.By, s.Author)), wording.Time(s.Until), s.Reason)
 }
 

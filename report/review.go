@@ -30,7 +30,7 @@ var reviewSections = []reviewSection{
 	{lookup.Taken, "Taken", []string{"Taken by", "After", "What was said"}, func(in *lookup.Reviewed) []string {
 		var said []string
 		for _, fact := range (&Incident{Story: &lookup.Story{Incident: in.Incident}}).Response() {
-			said = append(said, fact.Label+" "+fact.Values[0])
+			said = append(said, fact.Label+" "+strings.Join(fact.Values, " / "))
 		}
 		return []string{wording.Marker(in.Taken), text.Duration(in.TakenAfter), strings.Join(said, "; ")}
 	}},

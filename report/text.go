@@ -94,6 +94,9 @@ func (in *Incident) writeTimeline(page *terminal.Page, everyName bool) {
 		} else {
 			page.Wrap(prefix, e.Brief())
 		}
+		for _, line := range e.MoreLines {
+			page.Wrap(strings.Repeat(" ", len(prefix)), line)
+		}
 	}
 	if legend := in.Legend(); len(legend) > 0 {
 		page.Line("")
@@ -147,7 +150,7 @@ func writeListItem(page *terminal.Page, id string, severity alert.Severity, star
 // status is an incident's state, with how long it has been stuck and what has been done about it.
 func status(in *incident.Incident, now time.Time) string {
 	s := StateNow(in, now)
-	if handled := Handled(in); handled != "" {
+	if handled := Handled(in, now); handled != "" {
 		s += "; " + handled
 	}
 	return s
@@ -163,16 +166,21 @@ func StateNow(in *incident.Incident, now time.Time) string {
 }
 
 // Handled says in a few words what has been done about an incident. It is empty if nothing has.
-func Handled(in *incident.Incident) string {
+func Handled(in *incident.Incident, now time.Time) string {
 	var parts []string
-	if taken := lookup.ReviewIncident(*in).Taken; taken != nil {
+	if taken := lookup.ReviewIncident(*in).Taken; taken != nil && taken != in.Closed {
 		parts = append(parts, "taken by "+wording.Marker(taken))
+	}
+	if in.Closed != nil {
+		parts = append(parts, "closed by "+wording.Marker(in.Closed))
 	}
 	if in.Expected != nil {
 		parts = append(parts, "expected")
 	}
-	if in.Silenced != nil {
+	if in.Silenced.InForce(now) {
 		parts = append(parts, "silenced")
+	} else if in.Silenced != nil {
+		parts = append(parts, "was silenced")
 	}
 	if in.Routine {
 		parts = append(parts, "routine")

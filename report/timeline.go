@@ -24,6 +24,8 @@ type Entry struct {
 	// Depth is 0 unless the line is part of a cascade. Its cause is then the nearest line above with a lesser depth.
 	Depth int
 	Text  string
+	// MoreLines are those of a person's note after the first, which is in Text.
+	MoreLines []string
 	// Names are those of the line's objects, if it has several. A single one is named in Text.
 	Names []string
 	// Fate is shared by all objects of a line of the kind Removal.
@@ -114,14 +116,16 @@ func (in *Incident) timeline() []Entry {
 	addEach(remade)
 	addEach(in.writes(After, t.After, told))
 	for _, a := range t.Actions {
-		blocks = append(blocks, []Entry{{Kind: Action, Time: a.Time, End: a.Time, Text: DescribeAction(&a, "it")}})
+		var more []string
+		a.Note, more = noteLines(a.Note)
+		blocks = append(blocks, []Entry{{Kind: Action, Time: a.Time, End: a.Time, Text: DescribeAction(&a, "it"), MoreLines: more}})
 	}
 	slices.SortStableFunc(blocks, func(a, b []Entry) int { return a[0].place().Compare(b[0].place()) })
 	return slices.Concat(blocks...)
 }
 
-// place is the time by which a line is ordered. An alert starts with its first piece of evidence,
-// so it goes to the end of that second, rather than between the deletions that raised it.
+// place is the time by which a line is ordered. An alert goes to the end of its second, rather than
+// between the deletions that raised it.
 func (e Entry) place() time.Time {
 	if e.Kind == Alert {
 		return e.Time.Truncate(time.Second).Add(time.Second - time.Nanosecond)
@@ -309,14 +313,16 @@ func alerts(all []alert.Alert) []Entry {
 	const mostAlike = 2
 	var entries []Entry
 	sameRule := func(a alert.Alert) string { return a.Rule + " " + string(a.Severity) }
-	for _, run := range runs(all, sameRule, func(a alert.Alert) time.Time { return a.StartsAt }) {
+	fired := func(a alert.Alert) time.Time { return cmp.Or(a.FiredAt, a.StartsAt) }
+	all = slices.SortedStableFunc(slices.Values(all), func(a, b alert.Alert) int { return fired(a).Compare(fired(b)) })
+	for _, run := range runs(all, sameRule, fired) {
 		more := ""
 		if len(run) > mostAlike {
 			run, more = run[:1], " (and "+wording.Number(len(run)-1)+" more such alerts)"
 		}
 		for _, a := range run {
 			line := fmt.Sprintf("%s (%s): %s%s", a.Rule, a.Severity, a.Summary, more)
-			entries = append(entries, Entry{Kind: Alert, Time: a.StartsAt, End: a.StartsAt, Text: line})
+			entries = append(entries, Entry{Kind: Alert, Time: fired(a), End: fired(a), Text: line})
 		}
 	}
 	return entries

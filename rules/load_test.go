@@ -25,7 +25,7 @@ const goodRule = `rules:
 func TestMistakesAreLocated(t *testing.T) {
 	rule := func(old, new string) string { return strings.Replace(goodRule, old, new, 1) }
 	for _, c := range []struct{ config, rules, want string }{
-		{"", rule("event.namespace", "event.namespce"), "mine.yaml:5:9: rules[0].when[0]: event.namespce is not known; known: event.annotations"},
+		{"", rule("event.namespace", "event.namespce"), "mine.yaml:5:9: rules[0].when[0]: event.namespce is not known; did you mean event.namespace?"},
 		{"", rule("== 'shop'", "== 3"), "mine.yaml:5:25: rules[0].when[0]: found no matching overload"},
 		{"", rule("== 'shop'", ""), "mine.yaml:5:9: rules[0].when[0]: gives string; want bool"},
 		{"", rule("event.namespace == 'shop'", ">-\n        true &&\n        cause.known"), "mine.yaml:7:9: rules[0].when[0]: cause.known cannot be used here"},

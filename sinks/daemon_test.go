@@ -157,7 +157,7 @@ func TestSilenceAndAlertsCommands(t *testing.T) {
 		t.Errorf("messages: %q", messages)
 	}
 	p.run(true, "alerts --status firing", a.ID, ", silenced", "operator-manager", "deployment web")
-	p.run(true, "alerts --cluster other", "No alerts")
+	p.run(false, "alerts --cluster other", "did you mean default?")
 	p.run(true, "alerts "+a.ID[:10], "operator-manager as dev@example.com", a.AuditIDs[0], a.Objects[5], "claims to be ann", "exceptions:")
 	p.run(false, "alerts ffffffffffffffffff", "HTTP 404")
 

@@ -2,6 +2,7 @@ package lookup
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -56,23 +57,30 @@ func (l *Local) Deletions(ctx context.Context, q history.Query) (history.Answer,
 		return search.Answer(), nil
 	}
 	search.ReviseWith(known.revise, known.revisions)
+	search.SetUnlistedAside()
 	for again := true; again; again = search.Widen() {
 		if err := l.source.SearchDeletions(ctx, search); err != nil {
 			return history.Answer{}, err
 		}
 	}
 	answer := search.Answer()
-	if q.Incident != "" || len(answer.Deletions) == 0 {
+	if q.Incident != "" || len(answer.Deletions)+len(answer.Unlisted) == 0 {
 		return answer, nil
 	}
 	// The rows that were found may belong to incidents that the query did not point to.
-	if err := l.readForRows(ctx, known, answer.Deletions); err != nil {
+	found := slices.Concat(answer.Deletions, answer.Unlisted)
+	if len(answer.Unlisted) > 0 {
+		slices.SortStableFunc(found, func(a, b history.Row) int { return b.Time.Compare(a.Time) })
+	}
+	if err := l.readForRows(ctx, known, found); err != nil {
 		return history.Answer{}, err
 	}
-	for i := range answer.Deletions {
-		known.revise(&answer.Deletions[i])
+	for _, rows := range []*[]history.Row{&answer.Deletions, &answer.Unlisted} {
+		for i := range *rows {
+			known.revise(&(*rows)[i])
+		}
+		*rows = slices.DeleteFunc(*rows, func(row history.Row) bool { return !q.Accepts(&row) })
 	}
-	answer.Deletions = slices.DeleteFunc(answer.Deletions, func(row history.Row) bool { return !q.Accepts(&row) })
 	return answer, nil
 }
 
@@ -91,7 +99,8 @@ func (l *Local) DeletionChart(ctx context.Context, q history.Query, bars int) (h
 	}
 	count.ReviseWith(known.revise, known.revisions)
 	err = l.source.SearchDeletions(ctx, count)
-	return count.Chart(), err
+	chart := count.Chart()
+	return chart, errors.Join(err, l.addSeverities(ctx, &q, chart.Bars))
 }
 
 // prepare reads the incidents that decide which rows match: the one asked for, or those of the user

@@ -18,7 +18,9 @@ type IncidentQuery struct {
 	// Since leaves out incidents that had ended and last changed before it. Until leaves out those that started after it.
 	Since, Until time.Time
 	// User is a pattern for the responsible party, the person behind its role, or anyone in the chain.
-	User      string
+	User string
+	// Rule is a pattern for the rule of any of its alerts.
+	Rule      string
 	Cluster   string
 	Namespace string
 	State     incident.State
@@ -86,6 +88,7 @@ func (q *IncidentQuery) matches(s *Summary, words []string) bool {
 		q.State != "" && q.State != s.State,
 		q.Severity != "" && q.Severity != s.Severity,
 		q.Namespace != "" && !slices.Contains(s.Namespaces, q.Namespace),
+		!anyMatches(q.Rule, s.Rules),
 		!anyMatches(q.User, s.Users):
 		return false
 	}

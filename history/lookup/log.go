@@ -4,10 +4,12 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -16,7 +18,8 @@ import (
 const (
 	// MaxLogBytes bounds the memory for a log's deletions, and again for its other writes. It is
 	// room for about four million of each. Beyond it the oldest are dropped.
-	MaxLogBytes = 256 << 20
+	MaxLogBytes     = 256 << 20
+	maxLogResources = 10_000
 	// logBlockBytes is the size at which a block is closed.
 	logBlockBytes = 256 << 10
 )
@@ -33,12 +36,14 @@ type Log struct {
 	deletions, writes blocks
 	result            rules.Result
 	summaries         []*Summary
+	// resources has those of all pieces, wanted or not.
+	resources map[kube.Resource]bool
 }
 
 // NewLog starts an empty log. It keeps only the deletions and writes that have the resource, name,
 // namespace and time that only asks for, so that one narrow question about a huge log needs little memory.
 func NewLog(cluster string, only history.Query) *Log {
-	return &Log{cluster: cluster, wanted: history.NewSearch(only)}
+	return &Log{cluster: cluster, wanted: history.NewSearch(only), resources: map[kube.Resource]bool{}}
 }
 
 // Options are those of a replay that fills the log.
@@ -52,6 +57,10 @@ func (l *Log) Options() rules.ReplayOptions {
 
 func (l *Log) keep(in *blocks, pieces iter.Seq[*rules.Deletion]) {
 	for piece := range pieces {
+		if len(l.resources) < maxLogResources {
+			plural, _, _ := strings.Cut(piece.Resource, "/")
+			l.resources[kube.Resource{Group: piece.Group, Name: plural}] = true
+		}
 		if l.wanted.CouldMatch(piece) {
 			in.add(piece)
 		}
@@ -67,6 +76,15 @@ func (l *Log) Finish(result rules.Result) *Local {
 		l.summaries = append(l.summaries, Summarize(uint64(i), &result.Incidents[i]))
 	}
 	return New(l)
+}
+
+// Resources lists those that the log shows to have been written or deleted, named as in an incident.
+func (l *Log) Resources() (names []string) {
+	for r := range l.resources {
+		names = append(names, kube.Qualified(r.Group, r.Name))
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Overflowed reports whether the oldest deletions or writes were dropped to keep within MaxLogBytes.

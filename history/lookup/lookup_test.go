@@ -176,7 +176,7 @@ func TestDeletionsOfFormat2AreCorrectedFromIncidents(t *testing.T) {
 
 func TestDeletionChart(t *testing.T) {
 	chart := must.Get(sample().DeletionChart(t.Context(), history.Query{Since: minute(1), Until: minute(12), HideEvents: true}, 3))
-	want := []history.Bar{{Start: noon, End: minute(5), Count: 3}, {Start: minute(5), End: minute(10), Count: 1}, {Start: minute(10), End: minute(15)}}
+	want := []history.Bar{{Start: noon, End: minute(5), Count: 3, Severity: alert.Critical}, {Start: minute(5), End: minute(10), Count: 1}, {Start: minute(10), End: minute(15)}}
 	if diff := cmp.Diff(want, chart.Bars); diff != "" {
 		t.Error(diff)
 	}

@@ -33,7 +33,7 @@ type parameter struct {
 func IncidentParameters(q *IncidentQuery) Parameters {
 	return Parameters{
 		"since": moment(&q.Since, text.ParseSince), "until": moment(&q.Until, text.ParseUntil), "limit": number(&q.Limit, MaxLimit),
-		"cluster": word(&q.Cluster), "user": word(&q.User), "namespace": word(&q.Namespace), "text": word(&q.Text),
+		"cluster": word(&q.Cluster), "user": word(&q.User), "namespace": word(&q.Namespace), "rule": word(&q.Rule), "text": word(&q.Text),
 		"state":    oneOf(&q.State, incident.Ongoing, incident.Stopped, incident.Recovered, incident.Closed),
 		"severity": oneOf(&q.Severity, alert.Info, alert.Warning, alert.Critical),
 	}

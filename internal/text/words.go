@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -72,11 +73,54 @@ func List(items []string, most int) string {
 
 // Choices helps with a word that is not among the known ones.
 func Choices(word string, known []string) string {
-	fold := strings.NewReplacer("_", "", "-", "")
-	for _, k := range known {
-		if strings.EqualFold(strings.TrimSuffix(fold.Replace(k), "s"), strings.TrimSuffix(fold.Replace(word), "s")) {
-			return "did you mean " + k + "?"
-		}
+	if nearest := Nearest(word, known); nearest != "" && distance(fold(word), fold(nearest)) <= len(word)/4 {
+		return "did you mean " + nearest + "?"
 	}
 	return "known: " + strings.Join(known, ", ")
+}
+
+// Nearest gives the known word that is spelt most like word. One that holds all of word is one slip away.
+func Nearest(word string, known []string) (nearest string) {
+	const longest = 100 // so that a long word costs no more than a short one
+	word = fold(Cut(word, longest))
+	least := math.MaxInt
+	for _, k := range known {
+		slips := distance(word, fold(k))
+		if len(word) > 2 && strings.Contains(fold(k), word) {
+			slips = min(slips, 1)
+		}
+		if slips < least {
+			nearest, least = k, slips
+		}
+	}
+	return nearest
+}
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+// fold drops what people vary without meaning to: case, separators and a plural's s.
+func fold(word string) string {
+	return strings.TrimSuffix(strings.ToLower(separators.Replace(word)), "s")
+}
+
+// distance counts the slips that turn a into b: a letter added, dropped or changed, or two swapped.
+func distance(a, b string) int {
+	var beforeLast, last []int
+	for i := range len(a) + 1 {
+		row := make([]int, len(b)+1)
+		for j := range row {
+			switch {
+			case i == 0 || j == 0:
+				row[j] = i + j
+			case a[i-1] == b[j-1]:
+				row[j] = last[j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				row[j] = 1 + min(beforeLast[j-2], last[j], row[j-1])
+			default:
+				row[j] = 1 + min(last[j-1], last[j], row[j-1])
+			}
+		}
+		beforeLast, last = last, row
+	}
+	return last[len(b)]
 }

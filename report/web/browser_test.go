@@ -148,17 +148,22 @@ func (f *fixture) save(t *testing.T, id string) string {
 
 func TestInABrowser(t *testing.T) {
 	f := &fixture{browser: startBrowser(t), reader: stories.Reader(time.Now(), 300)}
-	f.open = serve(t, Handler(Options{Reader: f.reader, Gate: openGate()}))
+	f.open = serve(t, pages(f.reader, openGate()))
 	// The prefix is what a proxy would add.
-	f.locked = serve(t, http.StripPrefix("/witness", Handler(Options{Reader: f.reader, Gate: lockedGate(t)}))) + "/witness"
+	f.locked = serve(t, http.StripPrefix("/witness", pages(f.reader, lockedGate(t)))) + "/witness"
 	for name, test := range map[string]func(*testing.T, *tab){
-		"list, filter, open and search by keyboard": f.browseByKeyboard,
-		"who deleted this":                          f.findWhoDeleted,
-		"sign in from a link on another site":       f.signInFromALink,
-		"another site cannot read or frame":         f.keepOtherSitesOut,
-		"markup stays text":                         f.showMarkupAsText,
-		"100,000 objects":                           f.searchAHugeIncident,
-		"light, dark and a phone":                   f.fitEveryScreen,
+		"list, filter, open and search by keyboard":    f.browseByKeyboard,
+		"who deleted this":                             f.findWhoDeleted,
+		"sign in from a link on another site":          f.signInFromALink,
+		"another site cannot read or frame":            f.keepOtherSitesOut,
+		"markup stays text":                            f.showMarkupAsText,
+		"100,000 objects":                              f.searchAHugeIncident,
+		"names as kubectl and the timeline write them": f.searchByAnyName,
+		"clusters, colours and wrong addresses":        f.chooseAndMistype,
+		"paging shows each row once":                   f.pageThroughOneInstant,
+		"an open page follows its incident":            f.followAnIncident,
+		"saving":                                       f.saveFromThePage,
+		"light, dark and a phone":                      f.fitEveryScreen,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newTab(t, f.browser)) })
 	}
@@ -256,7 +261,7 @@ func (f *fixture) showMarkupAsText(t *testing.T, p *tab) {
 
 func (f *fixture) searchAHugeIncident(t *testing.T, p *tab) {
 	huge := &fixture{reader: stories.Reader(time.Now(), 100_000)}
-	served := serve(t, Handler(Options{Reader: huge.reader, Gate: openGate()})) + "/incidents/" + stories.Huge
+	served := serve(t, pages(huge.reader, openGate())) + "/incidents/" + stories.Huge
 	for _, address := range []string{huge.save(t, stories.Huge), served} {
 		p.open(address)
 		p.await("[role=status]", "1 to 25 of 100,000")
@@ -275,17 +280,22 @@ func (f *fixture) searchAHugeIncident(t *testing.T, p *tab) {
 }
 
 func (f *fixture) fitEveryScreen(t *testing.T, p *tab) {
-	pages := map[string]string{
+	addresses := map[string]string{
 		"list": f.open, "incident": f.open + "/incidents/" + stories.Shop, "stuck": f.open + "/incidents/" + stories.Stuck,
 		"deletions": f.open + "/deletions?resource=deployments", "sign-in": f.locked + "/",
+		"hostile": f.open + "/incidents/" + stories.Hostile, "not-found": f.open + "/nowhere", "signed-in": f.locked + "/deletions?name=cart",
 	}
-	for name, address := range pages {
+	for name, address := range addresses {
 		p.open(address)
+		if name == "signed-in" {
+			p.enter("[name=token]", testToken)
+			p.await("#sign-out", "Sign out")
+		}
 		backgrounds := map[string]bool{}
 		for _, screen := range []struct {
 			name, scheme string
 			width        int
-		}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"phone", "light", 360}} {
+		}{{"light", "light", 1280}, {"dark", "dark", 1280}, {"phone", "light", 320}} {
 			p.MustSetViewport(screen.width, 800, 1, false)
 			must.OK(t, proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}.Call(p))
 			if width := p.MustEval(`() => document.documentElement.scrollWidth`).Int(); width > screen.width {
@@ -299,5 +309,6 @@ func (f *fixture) fitEveryScreen(t *testing.T, p *tab) {
 		if len(backgrounds) != 2 {
 			t.Errorf("%s has the backgrounds %v, and should have a light and a dark one", name, backgrounds)
 		}
+		must.OK(t, proto.NetworkClearBrowserCookies{}.Call(p))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
-	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
@@ -51,7 +50,7 @@ func (t tick) Anchor() string {
 	return "middle"
 }
 
-func newChart(counts history.Chart, q history.Query, incidents []incident.Incident) *chart {
+func newChart(counts history.Chart, q history.Query) *chart {
 	// A bar is never lower than lowest, so that one deletion still shows beside thousands.
 	const lowest, filled = 3, 0.8
 	each := counts.Bars[0].End.Sub(counts.Bars[0].Start)
@@ -71,7 +70,7 @@ func newChart(counts history.Chart, q history.Query, incidents []incident.Incide
 		height := max(100*float64(bar.Count)/float64(c.Highest), lowest)
 		within := history.Query{Cluster: q.Cluster, Namespace: q.Namespace, User: q.User, Since: bar.Start, Until: bar.End}
 		c.Bars = append(c.Bars, chartBar{
-			X: float64(i) * slot, Y: 100 - height, Width: slot * filled, Height: height, Severity: worstWithin(incidents, bar),
+			X: float64(i) * slot, Y: 100 - height, Width: slot * filled, Height: height, Severity: bar.Severity,
 			Label: wording.Count(bar.Count, "deletions") + " from " + wording.Time(bar.Start),
 			Query: "?" + lookup.DeletionParameters(&within).Encode(),
 		})
@@ -99,14 +98,4 @@ func tickLabel(t time.Time, step time.Duration) string {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format("15:04")
-}
-
-func worstWithin(incidents []incident.Incident, bar history.Bar) (worst alert.Severity) {
-	for i := range incidents {
-		in := &incidents[i]
-		if !in.StartsAt.Before(bar.Start) && in.StartsAt.Before(bar.End) && in.Severity.Rank() > worst.Rank() {
-			worst = in.Severity
-		}
-	}
-	return worst
 }

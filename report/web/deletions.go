@@ -2,11 +2,14 @@ package web
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"net/http"
-	"strings"
+	"time"
 
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/lookup"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/report"
 )
 
@@ -17,32 +20,55 @@ type deletionsPage struct {
 	frame
 	Form      form
 	Deletions []report.Deletion
+	// Unlisted are requests that may have removed the object asked for.
+	Unlisted []report.Deletion
 	// Older is the query of the page that goes on from this one. It is empty on the last page.
 	Older string
 }
 
 func (s *server) deletions(r *http.Request, f frame) (page, error) {
 	f.Template, f.Title = "deletions", "Who deleted this?"
-	p := &deletionsPage{frame: f, Form: readForm(r, "name", "resource", "namespace", "user", "cluster", "incident", "since", "until")}
-	p.Form.Set("since", cmp.Or(p.Form.Get("since"), usualPeriod))
-	// People paste an object as kubectl prints it.
-	if resource, name, both := strings.Cut(p.Form.Get("name"), "/"); both {
-		p.Form.Set("resource", resource)
-		p.Form.Set("name", name)
-	}
-	q := history.Query{HideEvents: true, Limit: deletionsPerPage}
+	p := &deletionsPage{frame: f, Form: s.readFilters(r, "name", "resource", "incident")}
+	q := history.Query{HideEvents: true, Limit: deletionsPerPage + p.Form.skipped()}
 	if p.Problem = p.Form.fill(lookup.DeletionParameters(&q)); p.Problem != "" {
 		return p, nil
 	}
-	answer, err := s.Reader.Deletions(r.Context(), q)
+	answer, err := s.findMentioned(r.Context(), q)
 	if err != nil {
-		return nil, err
+		return p, p.blameForm(err)
 	}
-	for i := range answer.Deletions {
-		p.Deletions = append(p.Deletions, report.Deletion{Row: &answer.Deletions[i]})
-	}
-	if n := len(answer.Deletions); answer.Truncated && n > 0 {
-		p.Older = p.Form.olderThan(answer.Deletions[n-1].Time)
-	}
+	rows, older := turnPage(p.Form, answer.Deletions, answer.Truncated, func(row *history.Row) time.Time { return row.Time })
+	p.Deletions, p.Unlisted, p.Older = inWords(rows), inWords(answer.Unlisted), older
 	return p, nil
+}
+
+// findMentioned tries each way to read the query's name, such as "cm/web" or "shop/web", until one finds something.
+// What the name says goes before the other fields.
+func (s *server) findMentioned(ctx context.Context, q history.Query) (history.Answer, error) {
+	var empty *history.Answer // that of the likeliest reading which makes sense
+	var unknown error
+	for _, m := range kube.ParseMention(q.Name) {
+		read := q
+		read.Resource, read.Namespace, read.Name = cmp.Or(m.Resource, q.Resource), cmp.Or(m.Namespace, q.Namespace), m.Name
+		answer, err := s.Reader.Deletions(ctx, read)
+		switch {
+		case errors.Is(err, lookup.ErrNotFound):
+			unknown = err
+		case err != nil || len(answer.Deletions) > 0:
+			return answer, err
+		case empty == nil:
+			empty = &answer
+		}
+	}
+	if empty == nil {
+		return history.Answer{}, unknown
+	}
+	return *empty, nil
+}
+
+func inWords(rows []history.Row) (deletions []report.Deletion) {
+	for i := range rows {
+		deletions = append(deletions, report.Deletion{Row: &rows[i]})
+	}
+	return deletions
 }

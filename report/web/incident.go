@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/report"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -19,6 +20,9 @@ const (
 	// maxEntries is the most lines of a timeline that a page shows.
 	maxEntries = 300
 )
+
+// refreshSeconds says how often an open page looks for news. What has stopped can still come back, or begin again.
+var refreshSeconds = map[incident.State]int{incident.Ongoing: 3, incident.Stopped: 15}
 
 // incidentPage shows one incident.
 type incidentPage struct {
@@ -42,7 +46,9 @@ type objectTable struct {
 	Form form
 	Rows []objectRow
 	// All is every row. It is set only in a file, whose script does the searching.
-	All                      []objectRow
+	All []objectRow
+	// Spellings has the names by which each resource can be searched for.
+	Spellings                map[string][]string
 	Fates                    []choice
 	First, Last, Matches     int
 	PerPage                  int
@@ -60,6 +66,7 @@ func (s *server) incident(r *http.Request, f frame) (page, error) {
 		return nil, err
 	}
 	p := newIncidentPage(f, &story, readForm(r, "q", "fate", "page"))
+	p.Refresh = refreshSeconds[story.State]
 	if !strings.HasPrefix(story.ID, id) {
 		p.MergedFrom = id
 	}
@@ -92,9 +99,16 @@ func (v *incidentView) searchObjects(search form) objectTable {
 			t.Fates = append(t.Fates, choice{string(f), wording.Capital(string(f)) + " (" + wording.Number(counts[f]) + ")", f == fate})
 		}
 	}
-	words := strings.Fields(strings.ToLower(search.Get("q")))
+	t.Spellings = map[string][]string{}
+	for i := range v.Timeline.Objects {
+		if resource := v.Timeline.Objects[i].Resource; t.Spellings[resource] == nil {
+			t.Spellings[resource] = kube.ParseQualified(resource).Spellings()
+		}
+	}
+	words := strings.Fields(strings.ToLower(strings.ReplaceAll(search.Get("q"), `"`, " ")))
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "in" }) // as in "deployment web in shop"
 	matches := slices.DeleteFunc(slices.Clone(v.WorstFirst()), func(o *incident.Object) bool {
-		return fate != "" && o.Fate != fate || len(words) > 0 && !v.row(o).hasAll(words)
+		return fate != "" && o.Fate != fate || len(words) > 0 && !v.row(o).hasAll(words, t.Spellings)
 	})
 
 	pages := max((len(matches)+objectsPerPage-1)/objectsPerPage, 1)
@@ -131,7 +145,13 @@ func (v *incidentView) row(o *incident.Object) objectRow {
 	return row
 }
 
-func (row objectRow) hasAll(words []string) bool {
+// hasAll looks for each word in the cells. A word may also be a kind, or a name after its kind or its namespace and a slash.
+func (row objectRow) hasAll(words []string, spellings map[string][]string) bool {
 	cells := strings.ToLower(strings.Join(row[:], " "))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(cells, word) })
+	resource, name, _ := strings.Cut(strings.ToLower(row[0]), "/")
+	return !slices.ContainsFunc(words, func(word string) bool {
+		where, start, _ := strings.Cut(word, "/")
+		isNamed := (where == row[1] || slices.Contains(spellings[resource], where)) && strings.HasPrefix(name, start)
+		return !isNamed && !strings.Contains(cells, word)
+	})
 }

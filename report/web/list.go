@@ -3,6 +3,8 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"time"
@@ -32,19 +34,34 @@ type listPage struct {
 
 func (s *server) list(r *http.Request, f frame) (page, error) {
 	f.Template, f.Title = "list", "Incidents"
-	p := &listPage{frame: f, Form: readForm(r, "text", "severity", "state", "since", "until", "cluster", "namespace", "user")}
-	p.Form.Set("since", cmp.Or(p.Form.Get("since"), usualPeriod))
-	q := lookup.IncidentQuery{Limit: incidentsPerPage}
+	p := &listPage{frame: f, Form: s.readFilters(r, "text", "severity", "state", "rule")}
+	q := lookup.IncidentQuery{Limit: incidentsPerPage + p.Form.skipped()}
 	if p.Problem = p.Form.fill(lookup.IncidentParameters(&q)); p.Problem != "" {
 		return p, nil
 	}
 	if err := p.read(r.Context(), s.Reader, q); err != nil {
-		return nil, err
+		return p, p.blameForm(err)
 	}
-	if p.Truncated {
-		p.Older = p.Form.olderThan(p.Incidents[len(p.Incidents)-1].StartsAt)
-	}
+	p.Incidents, p.Older = turnPage(p.Form, p.Incidents, p.Truncated, func(in *incident.Incident) time.Time { return in.StartsAt })
 	return p, nil
+}
+
+// readFilters reads the fields that both lists have, and the given ones.
+func (s *server) readFilters(r *http.Request, fields ...string) form {
+	f := readForm(r, append(fields, "since", "until", "skip", "cluster", "namespace", "user")...)
+	f.Set("since", cmp.Or(f.Get("since"), usualPeriod))
+	names, _ := s.Names(r.Context()) // Whatever keeps the names away fails the page's own question too.
+	f.clusters = names.Clusters
+	return f
+}
+
+// blameForm shows an unknown name beside the form, where it can be mended. It passes on any other error.
+func (f *frame) blameForm(err error) error {
+	if !errors.Is(err, lookup.ErrNotFound) {
+		return err
+	}
+	f.Problem = sentence(err.Error())
+	return nil
 }
 
 // read fills in the list and the chart. The chart follows the filters that a deletion can have too.
@@ -63,7 +80,7 @@ func (p *listPage) read(ctx context.Context, reader lookup.Reader, q lookup.Inci
 	}
 	counts, err := reader.DeletionChart(ctx, deletions, chartBars)
 	if err == nil && len(counts.Bars) > 0 {
-		p.Chart = newChart(counts, deletions, p.Incidents)
+		p.Chart = newChart(counts, deletions)
 	}
 	return err
 }
@@ -83,17 +100,10 @@ func (p *listPage) Link(in *incident.Incident) string {
 
 // fill sets a query from the form. It returns what is wrong with the form, if anything.
 func (f form) fill(query lookup.Parameters) (problem string) {
-	if err := query.Parse(f.Encode()); err != nil {
+	fields := maps.Clone(f.Values)
+	fields.Del("skip")
+	if err := query.Parse(fields.Encode()); err != nil {
 		return "Check the field " + err.Error() + "."
 	}
 	return ""
-}
-
-// olderThan gives the query of the page that goes on from the last time shown. That time is included,
-// so that nothing which happened at the same instant is skipped, unless the page began there too.
-func (f form) olderThan(last time.Time) string {
-	if f.Get("until") == last.UTC().Format(time.RFC3339Nano) {
-		last = last.Add(-time.Nanosecond)
-	}
-	return f.With("until", last.UTC().Format(time.RFC3339Nano))
 }

@@ -7,8 +7,10 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,10 +29,12 @@ var (
 	// searchScript searches an incident's objects in a file, where there is no server to ask.
 	//go:embed assets/search.js
 	searchScript string
+	//go:embed assets/live.js
+	liveScript string
 )
 
-// contentPolicy allows our own style and script, by their digests, and no request at all.
-var contentPolicy = "default-src 'none'; base-uri 'none'; img-src data:; style-src " + digest(style) + "; script-src " + digest(searchScript)
+// contentPolicy allows our own style and scripts, by their digests, and no request at all.
+var contentPolicy = "default-src 'none'; base-uri 'none'; img-src data:; style-src " + digest(style) + "; script-src " + digest(searchScript) + " " + digest(liveScript)
 
 func digest(source string) string {
 	sum := sha256.Sum256([]byte(source))
@@ -42,6 +46,7 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) },
 		"script":   func() template.JS { return template.JS(searchScript) },
+		"live":     func() template.JS { return template.JS(liveScript) },
 		"policy":   func() string { return contentPolicy + "; form-action 'none'" },
 		"plain":    text.Plain,
 		"percent":  func(x float64) string { return strconv.FormatFloat(x, 'f', 2, 64) + "%" },
@@ -76,6 +81,8 @@ type frame struct {
 	// Bare is set for a page that is shown before signing in. It has no menu.
 	Bare     bool
 	SignedIn bool
+	// Refresh is how many seconds the page waits before it brings itself up to date. Zero is never.
+	Refresh int
 }
 
 // page is a struct that embeds a frame.
@@ -95,29 +102,49 @@ type messagePage struct {
 
 func message(f frame, title, reason string) *messagePage {
 	f.Template, f.Title = "message", title
-	return &messagePage{f, wording.Capital(reason) + "."}
+	return &messagePage{f, sentence(reason)}
+}
+
+// sentence makes an error's words stand by themselves.
+func sentence(words string) string {
+	if strings.HasSuffix(words, "?") {
+		return wording.Capital(words)
+	}
+	return wording.Capital(words) + "."
 }
 
 func render(w io.Writer, p page) error { return templates().ExecuteTemplate(w, p.base().Template, p) }
 
+const htmlType = "text/html; charset=utf-8"
+
 // respond renders the whole page before it sends any, so that a failure is never half a page.
 func respond(w http.ResponseWriter, code int, p page) {
 	var body bytes.Buffer
-	if err := render(&body, p); err != nil {
+	var err error
+	w.Header().Set("Content-Type", htmlType)
+	if file, toSave := p.(*download); toSave {
+		err = file.write(&body, w.Header())
+	} else {
+		err = render(&body, p)
+	}
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
 	_, _ = body.WriteTo(w) // An error means that the browser has gone.
 }
 
 // form holds the filled-in fields of a page's filters.
-type form struct{ url.Values }
+type form struct {
+	url.Values
+	// clusters are those that the field "cluster" offers.
+	clusters []string
+}
 
 // readForm keeps the known fields. Others are ignored, because mail and chat programs add their own to links.
 func readForm(r *http.Request, fields ...string) form {
-	f, given := form{url.Values{}}, r.URL.Query()
+	f, given := form{Values: url.Values{}}, r.URL.Query()
 	for _, name := range fields {
 		if value := strings.TrimSpace(given.Get(name)); value != "" {
 			f.Set(name, value)
@@ -126,13 +153,12 @@ func readForm(r *http.Request, fields ...string) form {
 	return f
 }
 
-// With gives the query of the same page with one field changed.
-func (f form) With(name, value string) string {
-	changed := url.Values{name: {value}}
-	for other, values := range f.Values {
-		if other != name {
-			changed[other] = values
-		}
+// With gives the query of the same page with some fields changed. It takes a name and a value in turn.
+func (f form) With(changes ...string) string {
+	changed := url.Values{}
+	maps.Copy(changed, f.Values)
+	for change := range slices.Chunk(changes, 2) {
+		changed.Set(change[0], change[1])
 	}
 	return "?" + changed.Encode()
 }
@@ -155,6 +181,19 @@ func (f form) Periods() []choice {
 		}
 	}
 	return append(choices, choice{since, "Since " + since, true})
+}
+
+// Clusters are the choices for the field "cluster". One that came in a link is added to them.
+func (f form) Clusters() []choice {
+	names, chosen := f.clusters, f.Get("cluster")
+	if chosen != "" && !slices.Contains(names, chosen) {
+		names = append(slices.Clip(names), chosen)
+	}
+	choices := []choice{{Label: "Any"}}
+	for _, name := range names {
+		choices = append(choices, choice{name, name, name == chosen})
+	}
+	return choices
 }
 
 // Choices are the given values of a field, after one that leaves it empty.

@@ -6,6 +6,7 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -21,6 +22,8 @@ type Options struct {
 	// Reader must itself limit how many questions it answers at once, and for how long.
 	Reader lookup.Reader
 	Gate   *access.Gate
+	// Names gives the clusters to choose from, and the names by which a misspelt one is told.
+	Names func(context.Context) (lookup.Names, error)
 }
 
 type server struct{ Options }
@@ -28,11 +31,13 @@ type server struct{ Options }
 // Handler serves the pages. It checks every request itself, since its rules differ from the API's:
 // a link on another site may open a page, and a cookie may stand in for a token.
 func Handler(o Options) http.Handler {
+	o.Reader = lookup.Checked{Reader: o.Reader, Names: o.Names}
 	s := &server{o}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", s.private(s.list))
 	mux.Handle("GET /incidents", s.private(s.list))
 	mux.Handle("GET /incidents/{id}", s.private(s.incident))
+	mux.Handle("GET /incidents/{id}/{file}", s.private(s.save))
 	mux.Handle("GET /deletions", s.private(s.deletions))
 	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "") })
 	mux.HandleFunc("POST /sign-in", s.signIn)
@@ -40,6 +45,8 @@ func Handler(o Options) http.Handler {
 	mux.HandleFunc("GET /", elsewhere)
 	return s.keepOtherSitesOut(mux)
 }
+
+var errNoPage = lookup.NotFound("there is no page at this address")
 
 // elsewhere answers at an address that has no page. It tells nothing that needs a sign-in.
 func elsewhere(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +56,7 @@ func elsewhere(w http.ResponseWriter, r *http.Request) {
 		redirect(w, f.Root+strings.TrimPrefix(path, "/")+target.String())
 		return
 	}
-	respond(w, http.StatusNotFound, message(f, "Not found", "there is no page at this address"))
+	respond(w, http.StatusNotFound, message(f, "Not found", errNoPage.Error()))
 }
 
 // private serves a page to those who may read.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/api/access"
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/history/lookup"
 
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/internal/testenv/stories"
@@ -56,6 +57,13 @@ func lockedGate(t *testing.T) *access.Gate {
 	}}, false)
 }
 
+func pages(reader lookup.Reader, gate *access.Gate) http.Handler {
+	names := func(context.Context) (lookup.Names, error) {
+		return lookup.Names{Clusters: []string{"prod", "staging"}, Rules: []string{"mass-pod-removal"}}, nil
+	}
+	return Handler(Options{Reader: reader, Gate: gate, Names: names})
+}
+
 // ask sends a request to a handler. Headers are given as a name and a value in turn. With a form it is a POST.
 func ask(h http.Handler, target string, form url.Values, headers ...string) *httptest.ResponseRecorder {
 	r := httptest.NewRequest(http.MethodGet, "http://localhost"+target, nil)
@@ -75,7 +83,7 @@ func ask(h http.Handler, target string, form url.Values, headers ...string) *htt
 }
 
 func TestPagesAnswerOrSayWhyNot(t *testing.T) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 120), Gate: openGate()})
+	h := pages(stories.Reader(time.Now(), 120), openGate())
 	for _, c := range []struct {
 		target string
 		code   int
@@ -95,6 +103,16 @@ func TestPagesAnswerOrSayWhyNot(t *testing.T) {
 		{"/incidents/ffff", 404, "No incident has the ID"},
 		{"/no/such/page", 404, "no page at this address"},
 		{"/deletions?name=deploy/cart", 200, "alice@example.com"},
+		{"/deletions?name=deployment.apps/nothing", 200, "No such deletion"},
+		{"/deletions?name=shop/cart", 200, "deployments/cart"},
+		{"/deletions?name=argocd/cart", 200, "No such deletion"},
+		{"/deletions?name=deployment+cart+in+shop", 200, "deployments/cart"},
+		{"/deletions?name=deployment+shop/cart", 200, "deployments/cart"},
+		{"/deletions?resource=deploymnet", 400, "did you mean deployments?"},
+		{"/?cluster=prdo", 400, "did you mean prod?"},
+		{"/?rule=mass-pod-removal", 200, "1 incident "},
+		{"/incidents/" + stories.Shop + "/post-mortem.md", 200, "## Timeline"},
+		{"/incidents/" + stories.Shop + "/other", 404, "no page at this address"},
 		{"/deletions?name=nothing", 200, "No such deletion"},
 	} {
 		if w := ask(h, c.target, nil); w.Code != c.code || !strings.Contains(w.Body.String(), c.text) {
@@ -105,7 +123,7 @@ func TestPagesAnswerOrSayWhyNot(t *testing.T) {
 }
 
 func TestAnotherSiteMayOnlyLink(t *testing.T) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 0), Gate: openGate()})
+	h := pages(stories.Reader(time.Now(), 0), openGate())
 	from := func(site, mode, dest string) []string {
 		return []string{"Sec-Fetch-Site", site, "Sec-Fetch-Mode", mode, "Sec-Fetch-Dest", dest}
 	}
@@ -160,7 +178,7 @@ func TestWhoMayRead(t *testing.T) {
 		"a made-up cookie":         {locked, []string{"Cookie", cookieName + "=x"}, 401},
 	} {
 		for _, target := range []string{"/", "/incidents", "/incidents/" + stories.Shop, "/deletions"} {
-			w := ask(Handler(Options{Reader: reader, Gate: c.gate}), target, nil, c.headers...)
+			w := ask(pages(reader, c.gate), target, nil, c.headers...)
 			if w.Code != c.code || strings.Contains(w.Body.String(), "alice@example.com") != (c.code == 200) {
 				t.Errorf("%s: %s gave %d, want %d", name, target, w.Code, c.code)
 			}
@@ -198,7 +216,7 @@ func TestALongPauseIsCutOutOfTheScale(t *testing.T) {
 }
 
 func BenchmarkAnIncidentOf100000Objects(b *testing.B) {
-	h := Handler(Options{Reader: stories.Reader(time.Now(), 100_000), Gate: openGate()})
+	h := pages(stories.Reader(time.Now(), 100_000), openGate())
 	for b.Loop() {
 		if w := ask(h, "/incidents/"+stories.Huge+"?q=job-09999", nil); w.Code != http.StatusOK {
 			b.Fatal(w.Code)

@@ -22,8 +22,10 @@ type Alert struct {
 	Escalation int       `json:"escalation"`
 	Summary    string    `json:"summary"`
 	StartsAt   time.Time `json:"startsAt"`
-	UpdatedAt  time.Time `json:"updatedAt"`
-	EndsAt     time.Time `json:"endsAt,omitzero"`
+	// FiredAt is the time of the first revision, whereas StartsAt is that of the first evidence. Older releases left it out.
+	FiredAt   time.Time `json:"firedAt,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt"`
+	EndsAt    time.Time `json:"endsAt,omitzero"`
 
 	Actors []Actor `json:"actors"` // busiest first
 	Cause  *Cause  `json:"cause,omitempty"`
@@ -84,7 +86,12 @@ type Silenced struct {
 	// By is the name of the credential that added the silence, whereas anyone can give any Author.
 	// It is empty for a silence from a release that did not keep it.
 	By string `json:"by,omitempty"`
+	// Removed is set, in the admin API's answers, if someone has ended the silence and Until has not yet come.
+	Removed bool `json:"removed,omitempty"`
 }
+
+// InForce reports whether the silence still holds. It is false for nil.
+func (s *Silenced) InForce(now time.Time) bool { return s != nil && !s.Removed && s.Until.After(now) }
 
 // Status is firing or resolved.
 type Status string

@@ -64,3 +64,15 @@ func (s *Store) Generation() uint64 {
 	}
 	return generation
 }
+
+// Refresh gives a stored mark as it stands now. It does not change the one given.
+func (s *Store) Refresh(mark *alert.Silenced) *alert.Silenced {
+	if !mark.InForce(time.Now()) {
+		return mark
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	now := *mark
+	now.Removed = s.silences[mark.ID] == nil
+	return &now
+}

@@ -141,6 +141,7 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 	}
 	r.cursor, r.saver.background = r.Journal.Follow(r.cluster, r.position), &background
 	r.Health.Active.WithLabelValues(r.cluster).Set(1)
+	r.Health.Lag.WithLabelValues(r.cluster) // at zero, until it is first measured
 	defer r.close()
 	r.setGauges(time.Now())
 	turn.Started()
@@ -203,6 +204,7 @@ func (r *run) close() {
 	r.firing.Delete(r.cluster)
 	r.followed.Delete(r.cluster)
 	r.Metrics.Forget(r.cluster)
+	r.Health.Lag.DeleteLabelValues(r.cluster)
 	r.Health.Active.WithLabelValues(r.cluster).Set(0)
 }
 

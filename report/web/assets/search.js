@@ -3,7 +3,7 @@
 "use strict";
 
 for (const section of document.querySelectorAll(".objects")) {
-  const rows = JSON.parse(section.querySelector("script").textContent);
+  const [rows, spellings] = [...section.querySelectorAll("script")].map((data) => JSON.parse(data.textContent));
   const perPage = Number(section.dataset.perPage);
   const form = section.querySelector("form");
   const body = section.querySelector("tbody");
@@ -32,12 +32,20 @@ for (const section of document.querySelectorAll(".objects")) {
     next.disabled = end === matches.length;
   };
 
+  // A word may also be a kind, or a name after its kind or its namespace and a slash.
+  const isNamed = ([object, namespace], word) => {
+    const [resource, name] = object.toLowerCase().split("/");
+    const [where, start = ""] = word.split("/");
+    return (where === namespace || spellings[resource]?.includes(where)) && name.startsWith(start);
+  };
+
   const search = (event) => {
     event.preventDefault();
     texts ??= rows.map((cells) => cells.join(" ").toLowerCase());
-    const words = form.elements.q.value.toLowerCase().split(/\s+/);
+    const words = form.elements.q.value.toLowerCase().split(/[\s"]+/).filter((word) => word !== "in");
     const fate = form.elements.fate.value;
-    matches = rows.filter((cells, i) => (fate === "" || cells[fateCell] === fate) && words.every((word) => texts[i].includes(word)));
+    matches = rows.filter((cells, i) =>
+      (fate === "" || cells[fateCell] === fate) && words.every((word) => texts[i].includes(word) || isNamed(cells, word)));
     start = 0;
     show();
   };

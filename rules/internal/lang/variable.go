@@ -2,11 +2,14 @@ package lang
 
 import (
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -85,6 +88,46 @@ func collectionVar[T any](available availability, celType *cel.Type, get func(*S
 // labelsVar is a map of labels. These are short, so they are cheap to compare.
 func labelsVar(available availability, get func(*Scope) map[string]string) *variable {
 	v := collectionVar(available, cel.MapType(cel.StringType, cel.StringType), get)
+	v.get = func(s *Scope) ref.Val {
+		return labelMap{types.NewStringStringMap(types.DefaultTypeAdapter, get(s)), get(s)}
+	}
 	v.equalIn = func(a, b *Scope) bool { return maps.Equal(get(a), get(b)) }
 	return v
+}
+
+// labelListVar is a list of labels, each as "key=value".
+func labelListVar(available availability, get func(*Scope) []string) *variable {
+	v := collectionVar(available, stringsType, get)
+	v.get = func(s *Scope) ref.Val {
+		return labelList{types.NewStringList(types.DefaultTypeAdapter, get(s)), get(s)}
+	}
+	return v
+}
+
+// One namespace's labels are a map, and those of several are a list. So that nobody need remember which,
+// `in` takes both 'env' and 'env=prod' for either. No key can hold a "=".
+
+type labelMap struct {
+	traits.Mapper
+	labels map[string]string
+}
+
+func (m labelMap) Contains(wanted ref.Val) ref.Val {
+	s, _ := wanted.Value().(string)
+	key, value, withValue := strings.Cut(s, "=")
+	found, present := m.labels[key]
+	return types.Bool(present && (!withValue || found == value))
+}
+
+type labelList struct {
+	traits.Lister
+	labels []string
+}
+
+func (l labelList) Contains(wanted ref.Val) ref.Val {
+	s, _ := wanted.Value().(string)
+	return types.Bool(slices.ContainsFunc(l.labels, func(label string) bool {
+		key, _, _ := strings.Cut(label, "=")
+		return s == label || s == key
+	}))
 }

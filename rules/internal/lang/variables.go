@@ -43,7 +43,7 @@ var variables = map[string]*variable{
 	"event.namespaceLabels":      labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Labels }),
 	"event.namespaceAnnotations": labelsVar(everywhere, func(s *Scope) map[string]string { return s.OfNamespace().Annotations }),
 	"object.labels":              labelsVar(onDeletions, func(s *Scope) map[string]string { return s.Object.Extra().Labels }),
-	"alert.namespaceLabels":      collectionVar(inAlert, stringsType, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
+	"alert.namespaceLabels":      labelListVar(inAlert, func(s *Scope) []string { return s.Alert.NamespaceLabels }),
 
 	"event.path":        stringVar(whileMatching, func(s *Scope) string { return strings.SplitN(s.Bodies.Event.RequestURI, "?", 2)[0] }),
 	"event.refusal":     stringVar(whileMatching, refusal),
