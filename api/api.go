@@ -11,6 +11,8 @@ import (
 type AlertList struct {
 	Alerts    []alert.Alert `json:"alerts"`
 	Truncated bool          `json:"truncated"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []Gap `json:"gaps,omitempty"`
 }
 
 // ActionRequest is the body of POST /api/v1/incidents/{id}/{action}.

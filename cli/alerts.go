@@ -47,7 +47,7 @@ func alertsCommand() *cobra.Command {
 		if !slices.Contains([]alert.Status{"", alert.Firing, alert.Resolved}, q.Status) {
 			return errors.New("--status: want firing or resolved")
 		}
-		list, err := admin.reader().Alerts(cmd.Context(), q)
+		list, err := namingGaps(cmd, admin.reader()).Alerts(cmd.Context(), q)
 		if err != nil {
 			return err
 		}

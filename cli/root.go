@@ -68,6 +68,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), incidentsCommand(),
 		kubeconfigCommand(), policyCommand(), replayCommand(), restoreCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
+		clustersCommand(), fillCommand(), statusCommand(),
 	)
 	root.SetVersionTemplate("kubewitness {{.Version}}\n")
 	addCompletions(root)

@@ -37,7 +37,7 @@ func (s *sourceFlags) open(cmd *cobra.Command, only history.Query) (lookup.Reade
 		if *s.configFile != "" {
 			return nil, time.Time{}, errors.New("--config applies only with --file; --server gives the daemon's address")
 		}
-		return s.admin.reader(), time.Now(), nil
+		return namingGaps(cmd, s.admin.reader()), time.Now(), nil
 	}
 	_, set, err := loadRules(*s.configFile)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/recorder"
 	"github.com/kubewitness/kubewitness/history/lookup"
@@ -29,7 +30,7 @@ func (d *Daemon) openAnswers(ctx context.Context) (err error) {
 		Followed: func() iter.Seq[*incident.Incident] { return d.runner.Followed() },
 		Silences: func() *silence.Store { return d.silences },
 		Configured: func() lookup.Names {
-			return lookup.Names{Clusters: slices.Collect(maps.Keys(d.cfg.Clusters)), Rules: d.rules.Current().Names()}
+			return lookup.Names{Clusters: slices.Collect(maps.Keys(d.cfg.Clusters)), Rules: append(d.rules.Current().Names(), api.GapRule)}
 		},
 	}
 	d.recorder = recorder.New(recorder.Options{

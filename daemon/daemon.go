@@ -18,6 +18,7 @@ import (
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/admin"
 	"github.com/kubewitness/kubewitness/daemon/internal/broker"
+	"github.com/kubewitness/kubewitness/daemon/internal/coverage"
 	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
@@ -56,6 +57,7 @@ type Daemon struct {
 	answers  *admin.Source
 	recorder *recorder.Recorder
 	journal  *store.Journal
+	coverage *coverage.Tracker
 	ingester *ingest.Ingester
 	fleet    *fleet.Fleet
 	runner   *runner.Runner
@@ -81,8 +83,8 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
 		d.openStore, d.openJournal, d.openAnswers,
-		d.joinFleet, d.openVault, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
-		d.serveAdmin, d.serveWebhook, d.awaitJobs,
+		d.joinFleet, d.openVault, d.openCoverage, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
+		d.answerReplicas, d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {
 			d.Stop()

@@ -21,7 +21,6 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/runner"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
-	"github.com/kubewitness/kubewitness/history/lookup"
 )
 
 // Start, in daemon.go, lists its steps in order. This file holds most of them. The others are in
@@ -84,7 +83,9 @@ func (d *Daemon) joinFleet(context.Context) error {
 
 // openIngest opens the way in for events, which all sources share.
 func (d *Daemon) openIngest(context.Context) error {
-	d.ingester = ingest.New(ingest.Options{Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log, Vault: d.vault, ClockOffset: d.fleet.ClockOffset})
+	d.ingester = ingest.New(ingest.Options{
+		Journal: d.journal, Rules: d.rules, Health: d.health, Log: d.log, Vault: d.vault, Coverage: d.coverage, ClockOffset: d.fleet.ClockOffset,
+	})
 	d.undo = append(d.undo, d.ingester.Wait)
 	return nil
 }
@@ -146,8 +147,9 @@ func (d *Daemon) serveAdmin(context.Context) error {
 		d.log.Warn("the admin port has no token, and is off loopback or has a publicURL; it serves only health, and the metrics that name nobody")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Spool(admin.Handler(admin.Options{
-		Gate: gate, Names: d.answers.Names, Reader: admin.Throttle(lookup.New(d.answers)), Recorder: d.recorder,
-		Restore: d.planner.Plan, LocalToken: d.LocalToken(),
+		Gate: gate, Names: d.answers.Names, Reader: admin.Throttle(d.reader()), Recorder: d.recorder,
+		Watching: admin.Watching{Status: d.status, HasEvents: d.hasEvents, Forget: d.forgetCluster},
+		Restore:  d.planner.Plan, LocalToken: d.LocalToken(),
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),
 		Metrics: metrics.Handler(d.registry), NamelessMetrics: metrics.Handler(metrics.Nameless(d.registry)),

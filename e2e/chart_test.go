@@ -50,6 +50,8 @@ networkPolicy: {webhookFrom: [{ipBlock: {cidr: 192.0.2.0/24}}], egress: [{ports:
 serviceMonitor: {enabled: true, labels: {release: monitoring}}
 prometheusRule: {enabled: true, labels: {release: monitoring}}
 dashboards: {enabled: true}
+image: {tag: ignored, digest: "sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08"}
+ingress: {enabled: true, host: witness.example.com, className: nginx, tlsSecret: witness, annotations: {a: b}}
 `
 
 func TestManifestsOnARealApiserver(t *testing.T) {
@@ -131,6 +133,18 @@ spec:
 			t.Errorf("values were lost: %+v, rules %v", cfg.Server, set.Names())
 		}
 
+		for path, want := range map[string]string{
+			"/apis/apps/v1/namespaces/full/deployments/kubewitness":            `"image":"kubewitness@sha256:9f86d081`,
+			"/apis/networking.k8s.io/v1/namespaces/full/ingresses/kubewitness": `"service":{"name":"kubewitness-admin","port":{"name":"admin"}}`,
+		} {
+			if got := string(must.Get(admin.Get().AbsPath(path).DoRaw(t.Context()))); !strings.Contains(got, want) {
+				t.Errorf("want %s in %s", want, got)
+			}
+		}
+		if cfg.Admin.PublicURL != "https://witness.example.com" {
+			t.Errorf("notifications link to %q", cfg.Admin.PublicURL)
+		}
+
 		// Prometheus gets a token that is good only for metrics, and an upgrade keeps it.
 		monitor := must.Get(admin.Get().AbsPath("/apis/monitoring.coreos.com/v1/namespaces/full/servicemonitors/kubewitness").DoRaw(t.Context()))
 		token := func() string {
@@ -196,6 +210,8 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 		"nats.url=nats://nats:4222": "needs webhook.caSecret",
 		"nats.url=nats://user:password@nats,webhook.caSecret=ca": "goes into a ConfigMap",
 		"clusterAccess.apiGroups={*}":                            "apiGroups",
+		"ingress.enabled=true":                                   "needs ingress.host",
+		"image.digest=latest":                                    "digest",
 		"replica=2":                                              "replica",
 		"webhook.url=http://host":                                "url",
 	} {

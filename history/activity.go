@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -13,6 +14,8 @@ type Activity struct {
 	Writes []Write `json:"writes"`
 	// Truncated means that there are older matches too.
 	Truncated bool `json:"truncated"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
 // Write is one request by which a person or a program changed something. It holds names, never a body.

@@ -3,6 +3,7 @@ package history
 import (
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
 
@@ -13,6 +14,8 @@ const MaxBars = 500
 type Chart struct {
 	// Bars cover the time asked for without gaps, oldest first. There is at least one.
 	Bars []Bar `json:"bars"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
 // Bar counts the objects that were deleted from Start up to, but not at, End.

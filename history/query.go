@@ -3,6 +3,7 @@ package history
 import (
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -37,6 +38,8 @@ type Answer struct {
 	Unlisted []Row `json:"unlisted,omitempty"`
 	// Truncated means that there are older matches too.
 	Truncated bool `json:"truncated"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
 // Row is one deleted object, or a deletecollection whose list the log does not show.

@@ -32,8 +32,8 @@ type Options struct {
 	Want audit.Filter
 	// Emit is called for each wanted event.
 	Emit func(*audit.Event)
-	// Seen, if set, is told the time of every event, wanted or not, before Emit is called.
-	Seen func(time.Time)
+	// Seen, if set, is told the time and the envelope's cluster of every event, wanted or not, before Emit is called.
+	Seen func(time.Time, *audit.ManagedCluster)
 	// MaxString is the longest JSON string that is decoded. It is DefaultMaxString if zero.
 	MaxString int
 	// MaxBody is the largest list that is kept whole. It is 256 KiB if zero.
@@ -193,7 +193,7 @@ func (d *Decoder) count(t time.Time, managed *audit.ManagedCluster) {
 		d.Recent = t
 	}
 	if d.options.Seen != nil {
-		d.options.Seen(t)
+		d.options.Seen(t, managed)
 	}
 }
 

@@ -187,7 +187,8 @@ func (s *splitter[T]) decodeHere(ctx context.Context, text *lookahead.Reader) (m
 // decoder returns a decoder that gathers the converted events in b, and tells seen of every event.
 func (s *splitter[T]) decoder(b *batch[T], seen func(time.Time)) *decode.Decoder {
 	events := decode.New(decode.Options{
-		Want: s.want, Seen: seen, MaxString: maxString, MaxBody: s.maxBody, DefaultTime: s.defaultTime,
+		Seen: func(t time.Time, _ *audit.ManagedCluster) { seen(t) },
+		Want: s.want, MaxString: maxString, MaxBody: s.maxBody, DefaultTime: s.defaultTime,
 		Emit: func(e *audit.Event) {
 			if value, ok := s.convert(e); ok {
 				b.values = append(b.values, timed[T]{e.Time, value})

@@ -143,6 +143,15 @@ groups:
         annotations:
           summary: "Rule {{ $labels.rule }} fails on events from cluster {{ $labels.cluster }}."
           description: "`kubewitness replay --explain` shows the error."
+      - alert: KubewitnessLogGap
+        # A gap that cannot be filled stays for a month, so this fires only for the hour after one was found.
+        expr: >-
+          max by (cluster) (kubewitness_log_gaps)
+          > (max by (cluster) (max_over_time(kubewitness_log_gaps[10m] offset 1h)) or 0 * max by (cluster) (kubewitness_log_gaps))
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit log of cluster {{ $labels.cluster }} has a gap."
+          description: "`kubewitness status` says when, and how to fill it."
       - alert: KubewitnessStateEvicted
         expr: sum by (cluster, table) (increase(kubewitness_state_evictions_total[10m])) > 0
         labels: {severity: warning}

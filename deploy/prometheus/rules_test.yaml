@@ -85,6 +85,7 @@ tests:
       - {series: 'kubewitness_sink_deliveries_total{sink="slack", result="dropped"}', values: 0x18 1x11}
       - {series: 'kubewitness_rules_reload_success', values: 0x30}
       - {series: 'kubewitness_rule_failures_total{cluster="prod", rule="mine"}', values: 0+1x30}
+      - {series: 'kubewitness_log_gaps{cluster="prod"}', values: 1x30}
       - {series: 'kubewitness_state_evictions_total{cluster="prod", table="causes"}', values: 0+1x30}
       - {series: 'kubewitness_cluster_access_errors_total{cluster="prod"}', values: 0+1x30}
       - {series: 'kubewitness_certificate_expiry_timestamp_seconds{certificate="client/prod"}', values: 86400x30}
@@ -107,6 +108,7 @@ tests:
           - {value: 1, labels: '{alertname="KubewitnessAlertsDropped", sink="slack"}'}
           - {value: 1, labels: '{alertname="KubewitnessRulesNotReloaded"}'}
           - {value: 1, labels: '{alertname="KubewitnessRuleFailing", cluster="prod", rule="mine"}'}
+          - {value: 1, labels: '{alertname="KubewitnessLogGap", cluster="prod"}'}
           - {value: 1, labels: '{alertname="KubewitnessStateEvicted", cluster="prod", table="causes"}'}
           - {value: 1, labels: '{alertname="KubewitnessClusterAccessFailing", cluster="prod"}'}
           - {value: 1, labels: '{alertname="KubewitnessCertificateExpiring", certificate="client/prod"}'}

@@ -14,14 +14,15 @@ type Kind string
 
 // The kinds of entry. The first three have the same names as the values of incident.Action.
 const (
-	Acknowledge    = Kind(incident.Acknowledge)
-	Close          = Kind(incident.Close)
-	MarkExpected   = Kind(incident.MarkExpected)
-	SilenceAdded   = Kind("silence-added")
-	SilenceRemoved = Kind("silence-removed")
-	SilenceExpired = Kind("silence-expired")
-	RulesReloaded  = Kind("rules-reloaded")
-	RulesRefused   = Kind("rules-refused") // a reload failed, so the rules in use were kept
+	Acknowledge      = Kind(incident.Acknowledge)
+	Close            = Kind(incident.Close)
+	MarkExpected     = Kind(incident.MarkExpected)
+	SilenceAdded     = Kind("silence-added")
+	SilenceRemoved   = Kind("silence-removed")
+	SilenceExpired   = Kind("silence-expired")
+	RulesReloaded    = Kind("rules-reloaded")
+	RulesRefused     = Kind("rules-refused") // a reload failed, so the rules in use were kept
+	ClusterForgotten = Kind("cluster-forgotten")
 )
 
 // These are the values of Mark.Via: the ways in which an action can reach the daemon.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -35,6 +36,8 @@ type IncidentList struct {
 	Incidents []incident.Incident `json:"incidents"`
 	// Truncated means that there are earlier matches too.
 	Truncated bool `json:"truncated"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
 // Summary is the part of an incident's latest revision by which it can be found. It is small, so

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -28,6 +29,8 @@ const (
 type Story struct {
 	incident.Incident
 	Timeline Timeline `json:"timeline"`
+	// Gaps are the times in its period for which the audit log is missing.
+	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
 // Timeline holds all that is known about an incident. Every list is oldest first, and none is nil.

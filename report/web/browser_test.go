@@ -283,7 +283,7 @@ func (f *fixture) fitEveryScreen(t *testing.T, p *tab) {
 	addresses := map[string]string{
 		"list": f.open, "incident": f.open + "/incidents/" + stories.Shop, "stuck": f.open + "/incidents/" + stories.Stuck,
 		"deletions": f.open + "/deletions?resource=deployments", "sign-in": f.locked + "/",
-		"hostile": f.open + "/incidents/" + stories.Hostile, "not-found": f.open + "/nowhere", "signed-in": f.locked + "/deletions?name=cart",
+		"hostile": f.open + "/incidents/" + stories.Hostile, "status": f.open + "/status", "not-found": f.open + "/nowhere", "signed-in": f.locked + "/deletions?name=cart",
 	}
 	for name, address := range addresses {
 		p.open(address)

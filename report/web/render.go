@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/report"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
@@ -76,6 +77,8 @@ type frame struct {
 	Now time.Time
 	// Problem says what is wrong with a form that was sent.
 	Problem string
+	// GapNotes name the gaps in the audit log that lie in the page's period.
+	GapNotes []alert.Step
 	// File is set for a page that is saved as a file. It has no server to link to.
 	File bool
 	// Bare is set for a page that is shown before signing in. It has no menu.

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/api/access"
 
 	"github.com/kubewitness/kubewitness/history/lookup"
@@ -23,7 +24,10 @@ type Options struct {
 	Reader lookup.Reader
 	Gate   *access.Gate
 	// Names gives the clusters to choose from, and the names by which a misspelt one is told.
-	Names func(context.Context) (lookup.Names, error)
+	Names  func(context.Context) (lookup.Names, error)
+	Status func(context.Context) (api.Status, error)
+	// HasEvents reports whether any cluster has ever sent an event. Nil stands for yes.
+	HasEvents func(context.Context) (bool, error)
 }
 
 type server struct{ Options }
@@ -32,9 +36,11 @@ type server struct{ Options }
 // a link on another site may open a page, and a cookie may stand in for a token.
 func Handler(o Options) http.Handler {
 	o.Reader = lookup.Checked{Reader: o.Reader, Names: o.Names}
+	o.Reader = lookup.VisitGaps(o.Reader, noteGaps)
 	s := &server{o}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", s.private(s.list))
+	mux.Handle("GET /{$}", s.private(s.front))
+	mux.Handle("GET /status", s.private(s.status))
 	mux.Handle("GET /incidents", s.private(s.list))
 	mux.Handle("GET /incidents/{id}", s.private(s.incident))
 	mux.Handle("GET /incidents/{id}/{file}", s.private(s.save))
@@ -66,7 +72,7 @@ func (s *server) private(build func(*http.Request, frame) (page, error)) http.Ha
 		if !admitted {
 			return
 		}
-		p, err := build(r, f)
+		p, err := namingGaps(build)(r, f)
 		switch {
 		case errors.Is(err, lookup.ErrNotFound):
 			respond(w, http.StatusNotFound, message(f, "Not found", err.Error()))

@@ -61,7 +61,7 @@ func pages(reader lookup.Reader, gate *access.Gate) http.Handler {
 	names := func(context.Context) (lookup.Names, error) {
 		return lookup.Names{Clusters: []string{"prod", "staging"}, Rules: []string{"mass-pod-removal"}}, nil
 	}
-	return Handler(Options{Reader: reader, Gate: gate, Names: names})
+	return Handler(Options{Reader: reader, Gate: gate, Names: names, Status: troubledStatus})
 }
 
 // ask sends a request to a handler. Headers are given as a name and a value in turn. With a form it is a POST.

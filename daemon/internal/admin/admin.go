@@ -23,6 +23,7 @@ type Options struct {
 	Reader    lookup.Reader
 	Recorder  actions.Recorder
 	Names     func(context.Context) (lookup.Names, error)
+	Watching  Watching
 	Connected func() bool // to NATS
 	// Live says why the daemon needs a restart, and Ready why it should get no batches now.
 	Live, Ready func() error
@@ -47,6 +48,7 @@ func Handler(o Options) http.Handler {
 	private.Handle("GET /api/v1/activity", answer(o.activity))
 	private.Handle("GET /api/v1/actions", answer(o.actions))
 	private.Handle("GET /api/v1/names", answer(func(r *http.Request) (lookup.Names, error) { return o.Names(r.Context()) }))
+	o.Watching.route(private)
 	private.Handle(silence.Path, o.Silences)
 	private.Handle(silence.Path+"/", o.Silences)
 	// Not pprof's cmdline: a flag may hold a password.
@@ -63,7 +65,7 @@ func Handler(o Options) http.Handler {
 
 	// The pages guard themselves, since a link on another site must be able to open them.
 	all := http.NewServeMux()
-	all.Handle("/", web.Handler(web.Options{Reader: o.Reader, Gate: o.Gate, Names: o.Names}))
+	all.Handle("/", web.Handler(web.Options{Reader: o.Reader, Gate: o.Gate, Names: o.Names, Status: o.Watching.Status, HasEvents: o.Watching.HasEvents}))
 	for _, route := range []string{"/api/", "/debug/", "/metrics", "/healthz", "/readyz"} {
 		all.Handle(route, o.keepPagesOut(public))
 	}

@@ -17,6 +17,7 @@ type Metrics struct {
 	RuleFailures, Evictions, AccessErrors, Damaged        *prometheus.CounterVec
 	BatchDuration                                         prometheus.Histogram
 	LastEvent, UsualDelay, Lag, Active, CertificateExpiry *prometheus.GaugeVec
+	Gaps                                                  *prometheus.GaugeVec
 	JournalBytes, JournalLimit, HistoryBytes              prometheus.Gauge
 	ReloadSuccess, RulesLoaded                            prometheus.Gauge
 	Shortfalls, PushedOut                                 *prometheus.CounterVec
@@ -52,6 +53,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		UsualDelay:        gauges("usual_delay_seconds", "The usual delay of the source that brought a cluster's last batch.", "cluster"),
 		LastEvent:         gauges("last_event_timestamp_seconds", "Time of the newest event that this replica has accepted.", "cluster"),
 		Lag:               gauges("journal_lag_messages", "Journal entries that wait to be correlated.", "cluster"),
+		Gaps:              gauges("log_gaps", "Gaps in a cluster's audit log that have not been filled. There is no series while there are none.", "cluster"),
 		Active:            gauges("correlator_active", "1 on the replica that correlates the cluster.", "cluster"),
 		CertificateExpiry: gauges("certificate_expiry_timestamp_seconds", "When a certificate expires: ca, server or client/CLUSTER.", "certificate"),
 		JournalBytes:      gauge("journal_bytes", "Size of the journal."),

@@ -20,6 +20,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/daemon/internal/coverage"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/store"
@@ -61,6 +62,8 @@ type Batch struct {
 	// says, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
 	// It must be nil when the sender's credential is for one cluster only.
 	ClusterOf func(audit.ManagedCluster) string
+	// Covers are times in which the sender's log has no more events than it has sent.
+	Covers coverage.Spans
 }
 
 // Source tells the engine how late a source's events may be.
@@ -80,6 +83,8 @@ type Options struct {
 	Log     *slog.Logger
 	// Vault is given the bodies. It may be nil.
 	Vault *vault.Vault
+	// Coverage is told which times each batch covered. It may be nil.
+	Coverage *coverage.Tracker
 	// ClockOffset corrects this replica's clock. It may be nil.
 	ClockOffset func() time.Duration
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/unwrap"
+	"github.com/kubewitness/kubewitness/daemon/internal/coverage"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
 	"github.com/kubewitness/kubewitness/daemon/internal/ruleset"
 	"github.com/kubewitness/kubewitness/daemon/internal/vault"
@@ -42,6 +43,7 @@ type part struct {
 	matcher *rules.Matcher // has the wanted events that are not in the journal yet; nil if there are none
 	events  int            // wanted or not
 	latest  time.Time
+	covers  coverage.Spans
 }
 
 func (r *reading) run() (audit.Stats, error) {
@@ -49,6 +51,7 @@ func (r *reading) run() (audit.Stats, error) {
 	if r.own, err = r.partFor(r.batch.Cluster); err != nil {
 		return audit.Stats{}, err
 	}
+	r.own.covers = r.batch.Covers
 	var stats audit.Stats
 	if r.batch.Body != nil {
 		stats, err = r.decode(r)
@@ -61,13 +64,16 @@ func (r *reading) run() (audit.Stats, error) {
 	r.countFlaws(r.own.cluster, stats)
 	for _, p := range r.parts {
 		r.countReceived(p.cluster, p.events, r.arrival(p))
+		if r.Coverage != nil && len(p.covers) > 0 {
+			r.Coverage.Note(coverage.Batch{Cluster: p.cluster.name, Spans: p.covers, Source: r.batch.Source.Name, Delay: r.batch.Source.Delay})
+		}
 	}
 	return stats, nil
 }
 
 // decode reads one body or message into the parts.
 func (r *reading) decode(body io.Reader) (audit.Stats, error) {
-	summary, err := unwrap.Read(body, decode.Options{Want: r.wants, Emit: r.add, DefaultTime: r.now()})
+	summary, err := unwrap.Read(body, decode.Options{Want: r.wants, Emit: r.add, Seen: r.see, DefaultTime: r.now()})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
 	for managed, activity := range summary.ManagedClusters {
@@ -151,6 +157,13 @@ func (r *reading) partOf(managed audit.ManagedCluster) *part {
 
 func (r *reading) wants(h *audit.Head) bool {
 	return r.rules.Wants(h) || r.Vault != nil && vault.Wants(h)
+}
+
+// see notes the time of every event, wanted or not.
+func (r *reading) see(at time.Time, managed *audit.ManagedCluster) {
+	if p := r.partOf(*managed); p != nil {
+		p.covers.AddEvent(at)
+	}
 }
 
 func (r *reading) add(e *audit.Event) {

@@ -30,6 +30,9 @@ func (in *Ingester) reportShortfalls(c *cluster, rules *ruleset.Rules, shortfall
 			effect = "blind"
 		}
 		in.Health.Shortfalls.WithLabelValues(c.name, s.Rule, effect).Inc()
+		if in.Coverage != nil {
+			in.Coverage.NoteShortfall(c.name, s.Rule, s.Blind)
+		}
 		if c.claimShortfallWarning(rules, shortfallKind{s.Rule, s.Blind}, time.Now()) {
 			in.Log.Warn("a rule needs more than the audit log shows; `kubewitness policy` prints a policy that shows it",
 				"cluster", c.name, "rule", s.Rule, "effect", effect, "reason", s.Reason)

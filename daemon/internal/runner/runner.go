@@ -259,7 +259,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 		return r.checkpointAndWait(ctx)
 	}
 	r.applying = entry
-	out, err := r.applyEntry(r.engine, entry.Data)
+	out, err := r.outputOf(entry.Data)
 	if _, panicked := errors.AsType[*panics.Error](err); panicked {
 		return err
 	}

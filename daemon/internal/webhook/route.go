@@ -62,11 +62,15 @@ func (r *Request) close() {
 // AuditRoute is the route for apiservers and forwarders, whose bodies hold nothing but events.
 func AuditRoute(ingester *ingest.Ingester) Route {
 	return Route{Path: "/audit", Serve: func(w http.ResponseWriter, r *http.Request, request *Request) error {
+		covers, err := coveredBy(r)
+		if err != nil {
+			return err
+		}
 		body, err := request.OpenBody()
 		if err != nil {
 			return err
 		}
-		stats, err := ingester.Ingest(r.Context(), ingest.Batch{Cluster: request.Cluster, Body: body})
+		stats, err := ingester.Ingest(r.Context(), ingest.Batch{Cluster: request.Cluster, Body: body, Covers: covers})
 		if err == nil && stats.Skipped > 0 {
 			fmt.Fprintf(w, "skipped %s; the first: %s\n", text.Count(stats.Skipped, "events"), text.Plain(stats.FirstSkip))
 		}

@@ -2,6 +2,7 @@
 image:
   repository: kubewitness
   tag: "" # the chart's appVersion
+  digest: "" # such as sha256:9f86…, which is then used in place of the tag
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -17,6 +18,15 @@ service:
   # An apiserver cannot resolve cluster DNS names. Fix the address here, or set webhook.url.
   clusterIP: ""
   nodePort: null
+  annotations: {}
+
+# For the web pages and the API, over HTTPS. They need a token: see envSecret. Notifications then link to this host.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  # A kubernetes.io/tls Secret for the host. Empty leaves the certificate to the controller, or to an annotation.
+  tlsSecret: ""
   annotations: {}
 
 # More than one needs nats.url.

@@ -20,6 +20,12 @@ labels:
   {{- include "kubewitness.labels" . | nindent 2 }}
 {{- end -}}
 
+{{- define "kubewitness.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end -}}
+{{- end -}}
+
 {{- define "kubewitness.dnsName" -}}
 {{ include "kubewitness.name" . }}.{{ .Release.Namespace }}.svc
 {{- end -}}
@@ -57,6 +63,9 @@ webhook:
   {{- end }}
 admin:
   listen: ":9780"
+  {{- if (.Values.ingress).enabled }}
+  publicURL: {{ printf "https://%s" .Values.ingress.host | quote }}
+  {{- end }}
   {{- if .Values.serviceMonitor.enabled }}
   tokens:
     service-monitor: {file: /etc/kubewitness/metrics/token, access: metrics}

@@ -59,7 +59,7 @@ spec:
               {{- include "kubewitness.selector" . | nindent 14 }}
       containers:
         - name: kubewitness
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "kubewitness.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [serve, --config, /etc/kubewitness/config/config.yaml]
           {{- with dig "limits" "memory" "" (.Values.resources | default dict) }}
