@@ -126,6 +126,18 @@ func TestAnObjectThatAnApiserverAcceptsIsWhole(t *testing.T) {
 	}
 }
 
+func TestTheCallerIsAskedBeforeALargeObjectIsHeld(t *testing.T) {
+	for size, want := range map[int]int{300 << 10: 0, 600 << 10: 1} {
+		object, asked, whole := `{"a":"`+strings.Repeat("x", size)+`"}`, 0, false
+		_, err := unwrap.Read(strings.NewReader(list(event(1, `"requestObject":`+object))), decode.Options{
+			BeforeLarge: func() { asked++ }, Emit: func(e *audit.Event) { whole = string(e.Request) == object },
+		})
+		if err != nil || asked != want || !whole {
+			t.Errorf("%d bytes: asked %d times, whole is %t, error %v", size, asked, whole, err)
+		}
+	}
+}
+
 func TestBigObjectKeepsItsSmallMembers(t *testing.T) {
 	object := func(size int) string {
 		big := strings.Repeat("x", size/2)

@@ -38,6 +38,9 @@ type Options struct {
 	MaxString int
 	// MaxBody is the largest list that is kept whole. It is 256 KiB if zero.
 	MaxBody int
+	// BeforeLarge, if set, is called before an object of over 512 KiB is taken into memory. It may
+	// wait for room, and may make the input fail.
+	BeforeLarge func()
 	// DefaultTime, if set, makes sure that every event has a time. One without takes the time of
 	// the event before it, or DefaultTime if there was none.
 	DefaultTime time.Time

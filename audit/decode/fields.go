@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"io"
 	"slices"
 
@@ -12,6 +13,9 @@ import (
 // accepts 3 MiB, and may log each of those bytes as an escape of six. So no client can hide a field
 // from a rule by making the object around it large.
 const maxObject = 20 << 20
+
+// largeObject is the size from which Options.BeforeLarge is called.
+const largeObject = 512 << 10
 
 // fieldNames are the members of an event that are read.
 var fieldNames = []string{
@@ -34,13 +38,14 @@ type Fields struct {
 	Bodies
 	HasVerb, HasUser bool
 
-	object  []byte // the other members, as an object without its closing brace
-	maxBody int
+	object      []byte // the other members, as an object without its closing brace
+	maxBody     int
+	beforeLarge func()
 }
 
 // NewFields starts to gather an event.
 func (d *Decoder) NewFields() *Fields {
-	return &Fields{object: []byte("{"), maxBody: d.options.MaxBody}
+	return &Fields{object: []byte("{"), maxBody: d.options.MaxBody, beforeLarge: d.options.BeforeLarge}
 }
 
 // Object returns the gathered members, but for the bodies, as a JSON object.
@@ -50,12 +55,12 @@ func (f *Fields) Object() []byte { return append(f.object, '}') }
 func (f *Fields) Keep(walk *jsonwalk.Decoder, name string) error {
 	switch name {
 	case "requestObject":
-		return f.keepBody(walk, &f.Request, max(f.maxBody, maxObject))
+		return f.keepObject(walk, &f.Request)
 	case "responseObject":
 		if isList(walk.Ahead()) {
 			return f.keepBody(walk, &f.Response, f.maxBody)
 		}
-		return f.keepBody(walk, &f.Response, max(f.maxBody, maxObject))
+		return f.keepObject(walk, &f.Response)
 	}
 	value, _, err := shrink(walk, jsonwalk.MaxWhole)
 	f.Add(name, value)
@@ -75,6 +80,18 @@ func isList(beginning []byte) (found bool) {
 		return walk.Skip()
 	})
 	return found
+}
+
+func (f *Fields) keepObject(walk *jsonwalk.Decoder, body *audit.Body) error {
+	if f.beforeLarge != nil && walk.Kind() == '{' {
+		raw, err := walk.WholeUpTo(largeObject)
+		if raw != nil || err != nil {
+			*body = bytes.Clone(raw)
+			return err
+		}
+		f.beforeLarge()
+	}
+	return f.keepBody(walk, body, max(f.maxBody, maxObject))
 }
 
 func (f *Fields) keepBody(walk *jsonwalk.Decoder, body *audit.Body, maxWhole int) error {

@@ -55,6 +55,8 @@ type Batch struct {
 	// Body holds the events, in any shape that the audit package reads. If reading it fails, Ingest
 	// returns that error unchanged.
 	Body io.Reader
+	// BeforeLarge is called before a large object in Body is taken into memory. It may be nil.
+	BeforeLarge func()
 	// Messages are read in place of Body if that is nil. Each is in any shape that Body could be, and
 	// one that cannot be read counts as one skipped event. All share one write to the journal.
 	Messages [][]byte

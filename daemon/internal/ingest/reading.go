@@ -73,7 +73,7 @@ func (r *reading) run() (audit.Stats, error) {
 
 // decode reads one body or message into the parts.
 func (r *reading) decode(body io.Reader) (audit.Stats, error) {
-	summary, err := unwrap.Read(body, decode.Options{Want: r.wants, Emit: r.add, Seen: r.see, DefaultTime: r.now()})
+	summary, err := unwrap.Read(body, decode.Options{Want: r.wants, Emit: r.add, Seen: r.see, DefaultTime: r.now(), BeforeLarge: r.batch.BeforeLarge})
 	stats := summary.Stats
 	// The summary also covers the events that no rule wants, which show that their cluster is alive.
 	for managed, activity := range summary.ManagedClusters {

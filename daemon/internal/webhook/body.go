@@ -120,11 +120,10 @@ func (b *body) acquire(wanted ...chan struct{}) error {
 }
 
 func (b *body) countAsLarge() error {
-	if b.large {
-		return nil
+	if !b.large && b.failure == nil {
+		b.large, b.failure = true, b.acquire(b.sender.slots.large, b.handler.slots.large)
 	}
-	b.large = true
-	return b.acquire(b.sender.slots.large, b.handler.slots.large)
+	return b.failure
 }
 
 // take reports whether it got a slot by the deadline.

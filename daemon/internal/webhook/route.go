@@ -50,7 +50,8 @@ func (r *Request) OpenBody() (io.Reader, error) {
 }
 
 // CountAsLarge waits for one of the few turns that large bodies get. A route calls it after
-// OpenBody, before it reads something that is packed inside the body and unpacks to megabytes.
+// OpenBody, before it holds much more in memory than the body's size so far would suggest. If it
+// fails, so does the body.
 func (r *Request) CountAsLarge() error { return r.body.countAsLarge() }
 
 func (r *Request) close() {
@@ -70,7 +71,8 @@ func AuditRoute(ingester *ingest.Ingester) Route {
 		if err != nil {
 			return err
 		}
-		stats, err := ingester.Ingest(r.Context(), ingest.Batch{Cluster: request.Cluster, Body: body, Covers: covers})
+		beforeLarge := func() { _ = request.CountAsLarge() } // Reading on gives the error.
+		stats, err := ingester.Ingest(r.Context(), ingest.Batch{Cluster: request.Cluster, Body: body, BeforeLarge: beforeLarge, Covers: covers})
 		if err == nil && stats.Skipped > 0 {
 			fmt.Fprintf(w, "skipped %s; the first: %s\n", text.Count(stats.Skipped, "events"), text.Plain(stats.FirstSkip))
 		}
