@@ -49,6 +49,7 @@ HTML is the web page, as one file that needs nothing else.`,
 	flags.IntVar(&f.query.Limit, "limit", history.DefaultLimit, "the most incidents to list")
 	flags.BoolVar(&f.everyName, "all", false, "with an ID, name every object in text and Markdown")
 	cmd.AddCommand(incidentActionCommands(f.admin)...)
+	cmd.AddCommand(holdCommands(f.admin)...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(); err != nil {
 			return err

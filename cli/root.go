@@ -66,7 +66,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), incidentsCommand(),
+		actionsCommand(), activityCommand(), alertsCommand(), checkCommand(), demoCommand(), guardCommand(), incidentsCommand(),
 		kubeconfigCommand(), policyCommand(), replayCommand(), restoreCommand(), serveCommand(), silenceCommand(), testCommand(), versionCommand(), whoCommand(),
 		clustersCommand(), fillCommand(), statusCommand(),
 	)

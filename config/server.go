@@ -1,7 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"time"
+
+	"github.com/kubewitness/kubewitness/guard"
 )
 
 // Server holds the addresses, credentials and storage of the daemon.
@@ -121,6 +124,14 @@ type Cluster struct {
 	// Kubeconfig or InCluster gives read access to the cluster.
 	Kubeconfig string `yaml:"kubeconfig"`
 	InCluster  bool   `yaml:"inCluster"`
+	// Holds is the cluster's ConfigMap of holds, as NAMESPACE/NAME, or empty for the default.
+	Holds string `yaml:"holds"`
+}
+
+// HoldsAt gives the ConfigMap of holds, in a config that has been checked.
+func (c Cluster) HoldsAt() guard.ConfigMap {
+	at, _ := guard.ParseConfigMap(cmp.Or(c.Holds, guard.DefaultHolds))
+	return at
 }
 
 // DefaultCluster is the cluster of events posted to /audit.

@@ -148,6 +148,7 @@ func (s *Server) problems(report func(path, message string)) {
 			report("clusters."+name, err.Error())
 		}
 		need(s.Clusters[name].Kubeconfig == "" || !s.Clusters[name].InCluster, "clusters."+name, "give kubeconfig or inCluster, not both")
+		need(s.Clusters[name].HoldsAt().Name != "", "clusters."+name+".holds", "want a ConfigMap as NAMESPACE/NAME")
 	}
 }
 

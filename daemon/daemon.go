@@ -22,6 +22,7 @@ import (
 	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
+	"github.com/kubewitness/kubewitness/daemon/internal/holds"
 	"github.com/kubewitness/kubewitness/daemon/internal/ingest"
 	"github.com/kubewitness/kubewitness/daemon/internal/live"
 	"github.com/kubewitness/kubewitness/daemon/internal/pki"
@@ -56,6 +57,7 @@ type Daemon struct {
 	silences *silence.Store
 	answers  *admin.Source
 	recorder *recorder.Recorder
+	holds    *holds.Keeper
 	journal  *store.Journal
 	coverage *coverage.Tracker
 	ingester *ingest.Ingester
@@ -83,7 +85,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
 		d.openStore, d.openJournal, d.openAnswers,
-		d.joinFleet, d.openVault, d.openCoverage, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet,
+		d.joinFleet, d.openVault, d.openCoverage, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.runFleet, d.openHolds,
 		d.answerReplicas, d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {

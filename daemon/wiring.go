@@ -24,7 +24,7 @@ import (
 )
 
 // Start, in daemon.go, lists its steps in order. This file holds most of them. The others are in
-// files.go, ports.go, answers.go, delivery.go, sources.go and vault.go.
+// files.go, ports.go, answers.go, delivery.go, holds.go, sources.go and vault.go.
 
 // readConfig finds what is wrong in the config, the rules and the secrets that they name.
 func (d *Daemon) readConfig(context.Context) (err error) {
@@ -147,7 +147,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 		d.log.Warn("the admin port has no token, and is off loopback or has a publicURL; it serves only health, and the metrics that name nobody")
 	}
 	d.serveHTTP(d.adminPort, nil, admin.Spool(admin.Handler(admin.Options{
-		Gate: gate, Names: d.answers.Names, Reader: admin.Throttle(d.reader()), Recorder: d.recorder,
+		Gate: gate, Names: d.answers.Names, Reader: admin.Throttle(d.reader()), Recorder: d.recorder, Holds: d.holds,
 		Watching: admin.Watching{Status: d.status, HasEvents: d.hasEvents, Forget: d.forgetCluster},
 		Restore:  d.planner.Plan, LocalToken: d.LocalToken(),
 		Connected: d.broker.JS.Conn().IsConnected,

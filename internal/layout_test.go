@@ -16,7 +16,7 @@ const module = "github.com/kubewitness/kubewitness/"
 // may import only from its own layer and those below.
 var layers = [][]string{
 	{"internal"}, // The small helpers.
-	{"kube"},
+	{"kube", "guard"},
 	{"audit"},
 	{"rules"},
 	{"config", "api"},

@@ -350,6 +350,12 @@ func DescribeAction(a *actions.Entry, subject string) string {
 		}
 	case actions.SilenceRemoved:
 		s = who + " removed " + silence
+	case actions.Hold:
+		s = who + " held " + a.Detail
+	case actions.Release:
+		s = who + " released the hold on " + a.Detail
+	case actions.HoldExpired:
+		s = "the hold on " + a.Detail + " expired"
 	case actions.SilenceExpired:
 		s = silence + " expired"
 	default:

@@ -20,6 +20,9 @@ const (
 	SilenceAdded     = Kind("silence-added")
 	SilenceRemoved   = Kind("silence-removed")
 	SilenceExpired   = Kind("silence-expired")
+	Hold             = Kind("hold")
+	Release          = Kind("release")
+	HoldExpired      = Kind("hold-expired")
 	RulesReloaded    = Kind("rules-reloaded")
 	RulesRefused     = Kind("rules-refused") // a reload failed, so the rules in use were kept
 	ClusterForgotten = Kind("cluster-forgotten")
@@ -43,7 +46,7 @@ type Entry struct {
 	Cluster  string   `json:"cluster,omitempty"`
 	Incident string   `json:"incident,omitempty"`
 	Silence  *Silence `json:"silence,omitempty"`
-	// Detail is the incident's title at the time, or what a reload of the rules came to.
+	// Detail is the incident's title at the time, what a hold covers, or what a reload of the rules came to.
 	Detail string `json:"detail,omitempty"`
 	// RulesVersion identifies the rules that a reload put in force.
 	RulesVersion string `json:"rulesVersion,omitempty"`

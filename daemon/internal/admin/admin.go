@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/api/access"
 
+	"github.com/kubewitness/kubewitness/daemon/internal/holds"
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/report/web"
@@ -24,6 +25,7 @@ type Options struct {
 	Recorder  actions.Recorder
 	Names     func(context.Context) (lookup.Names, error)
 	Watching  Watching
+	Holds     *holds.Keeper
 	Connected func() bool // to NATS
 	// Live says why the daemon needs a restart, and Ready why it should get no batches now.
 	Live, Ready func() error
@@ -41,6 +43,8 @@ func Handler(o Options) http.Handler {
 	private.Handle("GET /api/v1/incidents", answer(o.incidents))
 	private.Handle("GET /api/v1/incidents/{id}", answer(o.incident))
 	private.HandleFunc("POST /api/v1/incidents/{id}/{action}", o.act)
+	private.Handle("POST /api/v1/incidents/{id}/hold", answer(o.hold))
+	private.Handle("POST /api/v1/incidents/{id}/release", answer(o.release))
 	private.Handle("GET /api/v1/alerts", answer(o.alerts))
 	private.Handle("GET /api/v1/alerts/{id}", answer(o.alert))
 	private.Handle("GET /api/v1/deletions", answer(o.deletions))

@@ -1,11 +1,12 @@
-// Package live reads from a live cluster, where the config allows that. It only ever gets and lists,
-// and never asks for a Secret.
+// Package live reads from a live cluster, where the config allows that. It never asks for a Secret,
+// and changes nothing but the ConfigMap of holds (configmap.go).
 //
 // The engine is told which namespaces are Terminating, and what labels they have (namespaces.go). The
 // vault is given the objects whose bodies no audit event has brought (collect.go).
 package live
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,13 +94,21 @@ var errTooLarge = errors.New("the reply is too large")
 
 // get decodes the reply to one request.
 func (c *Client) get(ctx context.Context, path string, query url.Values, reply any) error {
+	return c.do(ctx, http.MethodGet, path, query, nil, reply)
+}
+
+// do is get with any method. A patch, if there is one, is a JSON merge patch.
+func (c *Client) do(ctx context.Context, method, path string, query url.Values, patch []byte, reply any) error {
 	address := c.server.JoinPath(path)
 	address.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(patch))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Accept", "application/json")
+	if patch != nil {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return err

@@ -32,13 +32,11 @@ var knownActions = []string{string(incident.Acknowledge), string(incident.Close)
 // engine knows. So any replica can take it, and a restart or a failover loses none.
 func (r *Recorder) Act(ctx context.Context, id string, action incident.Action, mark incident.Mark) (incident.Incident, error) {
 	mark.Note, mark.Time = strings.TrimSpace(mark.Note), time.Now().UTC()
-	switch {
-	case !slices.Contains(knownActions, string(action)):
+	if !slices.Contains(knownActions, string(action)) {
 		return incident.Incident{}, lookup.NotFound("no action is called %q; %s", action, text.Choices(string(action), knownActions))
-	case len(mark.Note) > maxNoteBytes:
-		return incident.Incident{}, lookup.BadQuery("a note may have at most %d bytes", maxNoteBytes)
-	case len(mark.Claimed) > maxNameBytes:
-		return incident.Incident{}, lookup.BadQuery("an author's name may have at most %d bytes", maxNameBytes)
+	}
+	if err := checkMark(mark); err != nil {
+		return incident.Incident{}, err
 	}
 	// Once the log has the action, a caller who hangs up must not keep it from the journal.
 	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), actTime)
@@ -62,9 +60,22 @@ func (r *Recorder) Act(ctx context.Context, id string, action incident.Action, m
 	return r.awaitMark(ctx, last, action), nil
 }
 
-// Record logs an action on an incident that the engine does not have. Slack can show such an incident,
-// made from alerts that are older than the incident record.
+func checkMark(mark incident.Mark) error {
+	switch {
+	case len(mark.Note) > maxNoteBytes:
+		return lookup.BadQuery("a note may have at most %d bytes", maxNoteBytes)
+	case len(mark.Claimed) > maxNameBytes:
+		return lookup.BadQuery("an author's name may have at most %d bytes", maxNameBytes)
+	}
+	return nil
+}
+
+// Record logs an action that the engine is not told of. That is a hold, or an action on an incident
+// that Slack has made from alerts that are older than the incident record.
 func (r *Recorder) Record(ctx context.Context, entry actions.Entry) error {
+	if err := checkMark(entry.Mark); err != nil {
+		return err
+	}
 	entry.Detail = text.Cut(entry.Detail, maxDetailBytes)
 	return r.Store.AppendAction(ctx, entry)
 }

@@ -45,13 +45,18 @@ persistence:
   existingClaim: ""
 
 # Lets the daemon read this cluster: to confirm that a namespace is stuck, and to keep objects for
-# restoring. It may only get and list, and never Secrets.
+# restoring. It may only get and list, and never Secrets. With the guard, it may also change the ConfigMap of holds.
 clusterAccess:
   enabled: true
   # The name under which this cluster's events arrive.
   cluster: default
   # The API groups of custom resources that it may read too, such as argoproj.io. Its log names those that it cannot.
   apiGroups: []
+
+# The admission policies of docs/guard.md, from Kubernetes 1.30. They do nothing until something has
+# the label kubewitness/guard, or someone holds an incident.
+guard:
+  enabled: true
 
 # Annotations give the pods a cloud identity. deploy/helm/values has an example for each cloud.
 serviceAccount:

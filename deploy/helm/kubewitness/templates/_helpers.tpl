@@ -77,9 +77,13 @@ nats:
   credentialsFile: /etc/kubewitness/nats/nats.creds
   {{- end }}
 {{- end }}
-{{- if .Values.clusterAccess.enabled }}
+{{- if or .Values.clusterAccess.enabled (.Values.guard).enabled }}
 clusters:
-  {{ quote .Values.clusterAccess.cluster }}: {inCluster: true}
+  {{ quote .Values.clusterAccess.cluster }}:
+    inCluster: {{ .Values.clusterAccess.enabled }}
+    {{- if (.Values.guard).enabled }}
+    holds: {{ .Release.Namespace }}/{{ include "kubewitness.name" . }}-holds
+    {{- end }}
 {{- end }}
 rules:
   files: [/etc/kubewitness/rules]

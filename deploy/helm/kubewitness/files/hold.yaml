@@ -1,0 +1,1 @@
+../../../../guard/hold.yaml
