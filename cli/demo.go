@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -8,7 +11,10 @@ import (
 	"github.com/kubewitness/kubewitness/cli/internal/demo"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/terminal"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/report"
+	"github.com/kubewitness/kubewitness/restore"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // demoSteps is how many next steps the demo shows. They are about a cluster that the reader does not have.
@@ -44,6 +50,11 @@ func demoCommand() *cobra.Command {
 			}
 			in.NextSteps = in.NextSteps[:min(len(in.NextSteps), demoSteps)]
 			report.NewIncident(&lookup.Story{Incident: in}, time.Now()).WriteBrief(page)
+			if act.Undo {
+				if err := showUndo(cmd.Context(), page, d, &in); err != nil {
+					return err
+				}
+			}
 		}
 		page.Line("")
 		if !*keepOpen {
@@ -63,4 +74,30 @@ func demoCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// showUndo asks the demo's daemon for an incident's manifests, as restore does, and shows the start of one.
+func showUndo(ctx context.Context, page *terminal.Page, d *demo.Demo, in *incident.Incident) error {
+	const shownLines = 6
+	admin := &adminClient{server: d.AdminURL(), tokenFile: d.TokenFile()}
+	answer, err := admin.remote().Restore(ctx, lookup.RestoreQuery{Incident: in.ID})
+	if err != nil {
+		return err
+	}
+	page.Line("")
+	page.Wrap("# ", "The daemon kept the objects as they went by, so one command undoes it")
+	page.Line("")
+	page.Line("  $ kubewitness restore --incident " + in.ID + " | kubectl apply -f -")
+	outlook := restore.Outlook{Cannot: answer.Advice.Missing}
+	for _, m := range answer.Manifests {
+		outlook.Can = append(outlook.Can, m.Ref)
+	}
+	page.Wrap("  ", outlook.Sentence(in)+". One of the manifests begins:")
+	if i := slices.IndexFunc(answer.Manifests, func(m restore.Printed) bool { return m.Resource == kube.Deployments.Name }); i >= 0 {
+		lines := strings.Split(answer.Manifests[i].YAML, "\n")
+		for _, line := range lines[:min(len(lines), shownLines)] {
+			page.Line("    " + line)
+		}
+	}
+	return nil
 }

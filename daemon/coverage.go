@@ -52,9 +52,9 @@ func (d *Daemon) countGaps(cluster string, gaps int) {
 	}
 }
 
-// reader answers questions from the store, and names the gaps in the time that each answer covers.
+// reader answers questions from the store and the vault, and names the gaps in the time that each answer covers.
 func (d *Daemon) reader() lookup.Reader {
-	return lookup.VisitGaps(lookup.New(d.answers), func(ctx context.Context, covered lookup.Period, gaps *[]api.Gap) (err error) {
+	return lookup.VisitGaps(d.planner.Reader(lookup.New(d.answers)), func(ctx context.Context, covered lookup.Period, gaps *[]api.Gap) (err error) {
 		*gaps, err = d.coverage.Gaps(ctx, covered.Cluster, covered.Since, covered.Until)
 		return err
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/restore"
 )
@@ -246,5 +247,35 @@ func TestAlertsGoOnWithoutTheVault(t *testing.T) {
 	alerts(d, "full")
 	if status := d.VaultStatus(); status.State != api.VaultFailing || d.metric("kubewitness_vault_versions_lost_total") == 0 {
 		t.Errorf("with a full inbox, the status is %+v", status)
+	}
+}
+
+func TestAnIncidentSaysHowMuchCanBePutBack(t *testing.T) {
+	t.Parallel()
+	slack := fakeslack.New(t)
+	dir := t.TempDir()
+	writeFile(dir, "hook", slack.WebhookURL())
+	d := start(t, configure(dir, insecure+"slack: {webhookURL: {file: hook}}"))
+	made, deleted := application("shop")
+	volume := request{user: "ann", resource: "persistentvolumes", name: "disk"}
+	volume.response = `{"kind":"PersistentVolume","apiVersion":"v1","metadata":{"name":"disk","deletionTimestamp":"2026-03-01T12:00:00Z",` +
+		`"finalizers":["kubernetes.io/pv-protection"]},"spec":{"persistentVolumeReclaimPolicy":"Delete","claimRef":{"namespace":"shop","name":"data"}},"status":{"phase":"Bound"}}`
+	d.post(made...)
+	d.post(append(deleted, volume.event())...)
+
+	const sentence = "63 objects can be put back, but not 1 persistentvolume and 1 secret"
+	id := d.awaitAlert("bulk-delete").Incident
+	testenv.Eventually(t, func() error {
+		page, lost := d.get("/incidents/"+id), d.get("/incidents/"+id+"?q=cannot")
+		return errors.Join(page.is(http.StatusOK, sentence), lost.is(http.StatusOK, "cannot be put back: the data of a Secret"), page.is(http.StatusOK, ">can be put back<"))
+	})
+	testenv.Eventually(t, func() error {
+		if messages := slack.Messages(); len(messages) == 0 || !testenv.ContainsAll(messages[0].String(), sentence, "1. Keep the data first", "kubewitness restore") {
+			return fmt.Errorf("the messages are %v", messages)
+		}
+		return nil
+	})
+	if message := slack.Messages()[0].String(); strings.Contains(message, "\n4. ") || strings.Contains(message+d.get("/incidents/"+id).body, canary) {
+		t.Errorf("Slack has:\n%s", message)
 	}
 }

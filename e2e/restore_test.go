@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -11,51 +14,94 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-// TestRestore deploys an application on a real control plane, changes it, destroys it, and makes it
-// again from the audit log alone.
+// TestRestore deploys an application on a real control plane, changes it, destroys it, and makes it again
+// with the command that its incident gives. The apiserver also writes a file, only to compare the two ways.
 func TestRestore(t *testing.T) {
-	ownPolicy := write(t, filepath.Join(t.TempDir(), "policy.yaml"), run(t, testenv.Binary(t), "policy", "--restore=configmaps"))
+	testenv.Program(t, "kube-apiserver")
 	for name, c := range map[string]struct {
 		policy string
-		// missing is what the policy cannot give back.
+		// missing is what the policy cannot give back without cluster access.
 		missing []string
 	}{
-		"our policy":   {ownPolicy, []string{"secret/key"}},
+		"our policy":   {"", []string{"configmap/settings", "secret/key"}},
 		"EKS's policy": {"testdata/restore/eks-policy.yaml", []string{"configmap/settings", "secret/key", "widget/blue"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log := filepath.Join(t.TempDir(), "audit.log")
-			plane := controlplane.Start(t, "--audit-policy-file", c.policy, "--audit-log-path", log)
+			testenv.Binary(t)
+			d, log := serve(t, controlplane.FreeAddress(t), "{}"), filepath.Join(t.TempDir(), "audit.log")
+			policy := run(t, testenv.Binary(t), "policy")
+			if c.policy != "" {
+				policy = read(t, "e2e/"+c.policy)
+			}
+			write(t, filepath.Join(d.dataDir, "policy.yaml"), policy)
+			flags := []string{"--audit-log-path", log}
+			for _, arg := range kubeadmArgs(t) {
+				flags = append(flags, "--"+arg.Name+"="+strings.Replace(arg.Value, "/etc/kubernetes/audit", d.dataDir, 1))
+			}
+			plane := controlplane.Start(t, flags...)
 			plane.StartControllers(t)
-			// Two people act, so that there are two incidents.
-			for i, user := range []string{controlplane.Dev, controlplane.Admin} {
-				destroy := []string{"namespace", "helm"}[i]
-				t.Run(destroy, func(t *testing.T) {
-					t.Parallel()
-					a := &application{t: t, namespace: "shop-" + destroy, kubeconfig: plane.Kubeconfig(t, user), cache: t.TempDir(), log: log}
-					a.deploy(30001 + i)
-					before := a.specs()
-					a.destroy(destroy == "helm")
-					a.restore(a.incident(), before, c.missing)
+			// Two people act at once, so that there are two incidents.
+			both := func(phase, prefix string, do func(a *application, i int)) {
+				t.Run(phase, func(t *testing.T) {
+					for i, user := range []string{controlplane.Dev, controlplane.Admin} {
+						destroy := []string{"namespace", "helm"}[i]
+						t.Run(destroy, func(t *testing.T) {
+							t.Parallel()
+							do(&application{t: t, daemon: d, namespace: prefix + destroy, kubeconfig: plane.Kubeconfig(t, user), cache: t.TempDir()}, i)
+						})
+					}
 				})
 			}
+
+			both("with only the webhook", "shop-", func(a *application, i int) {
+				old := *a
+				old.namespace = "old-" + strings.TrimPrefix(a.namespace, "shop-")
+				old.deploy(30003 + i)
+				a.deploy(30001 + i)
+				a.log = log
+				a.destroyAndRestore(i == 1, c.missing)
+			})
+
+			// The next daemon remembers nothing, and has the shipped role.
+			d.Stop(t)
+			admin := &application{t: t, namespace: "default", kubeconfig: plane.Kubeconfig(t, controlplane.Admin), cache: t.TempDir()}
+			admin.kubectl(read(t, "deploy/cluster-role.yaml")+`  - {apiGroups: [old-namespace.example.com, old-helm.example.com], resources: ["*"], verbs: [get, list]}`, "apply", "-f", "-")
+			admin.kubectl("", "create", "clusterrolebinding", "kubewitness", "--clusterrole", "kubewitness", "--user", controlplane.Reader)
+			d = serve(t, d.webhook, fmt.Sprintf("webhook: {tls: {caFile: %q, caKeyFile: %q}}\nclusters: {default: {kubeconfig: %q}}",
+				d.dataDir+"/ca.crt", d.dataDir+"/ca.key", plane.Kubeconfig(t, controlplane.Reader)))
+			testenv.Eventually(t, func() error {
+				if !regexp.MustCompile(`may not read .*widgets.shop-namespace.example.com`).MatchString(d.Output()) {
+					return errors.New("the daemon has not said what it cannot read")
+				}
+				return nil
+			})
+			both("with cluster access, of what was there before", "old-", func(a *application, i int) {
+				a.undoAChange()
+				a.destroyAndRestore(i == 1, []string{"secret/key"})
+			})
 		})
 	}
 }
 
 // application is one copy of the test's chart, in a namespace of its own.
 type application struct {
-	t                                 *testing.T
-	namespace, kubeconfig, cache, log string
+	t                            *testing.T
+	daemon                       *daemon
+	namespace, kubeconfig, cache string
+	// log is the apiserver's file, if that has all that the vault has.
+	log string
 }
 
 func (a *application) tryKubectl(stdin string, args ...string) (string, error) {
@@ -140,63 +186,119 @@ func (a *application) destroy(withHelm bool) {
 	a.kubectl("", "wait", "pv/"+a.namespace, "--for=jsonpath={.status.phase}=Released", "--timeout=120s")
 }
 
-// kubewitness runs a command on the log, and returns its standard output and standard error.
-func (a *application) kubewitness(args ...string) (stdout, stderr string) {
-	a.t.Helper()
+// shell runs a line as a person would who has the daemon and the cluster at hand.
+func (a *application) shell(line string) (stdout, stderr string, err error) {
 	var advice strings.Builder
-	cmd := exec.CommandContext(a.t.Context(), testenv.Binary(a.t), append(args, "--file", a.log)...)
-	cmd.Stderr = &advice
+	cmd := exec.CommandContext(a.t.Context(), "sh", "-c", line)
+	path := strings.Join([]string{filepath.Dir(testenv.Binary(a.t)), filepath.Dir(testenv.Program(a.t, "kubectl")), os.Getenv("PATH")}, string(os.PathListSeparator))
+	cmd.Stderr, cmd.Env = &advice, []string{"PATH=" + path, "HOME=" + a.cache, "KUBECONFIG=" + a.kubeconfig, "KUBEWITNESS_SERVER=" + a.daemon.admin}
 	out, err := cmd.Output()
 	if err != nil {
-		a.t.Fatalf("kubewitness %v: %v: %s", args, err, &advice)
+		err = fmt.Errorf("%s: %w: %s", line, err, &advice)
 	}
-	return string(out), advice.String()
+	return string(out), advice.String(), err
 }
 
-// incident returns the one incident that the log has in the application's namespace.
-func (a *application) incident() incident.Incident {
+// awaitOutput waits until a line prints some text.
+func (a *application) awaitOutput(line, want string) {
 	a.t.Helper()
-	var list struct{ Incidents []incident.Incident }
-	out, _ := a.kubewitness("incidents", "--output", "json")
-	must.OK(a.t, json.Unmarshal([]byte(out), &list))
-	found := slices.DeleteFunc(list.Incidents, func(in incident.Incident) bool { return !slices.Contains(in.Namespaces, a.namespace) })
-	if len(found) != 1 {
-		a.t.Fatalf("want one incident in %s: %s", a.namespace, out)
-	}
-	return found[0]
+	testenv.Eventually(a.t, func() error {
+		out, advice, err := a.shell(line)
+		if err == nil && !strings.Contains(out+advice, want) {
+			err = fmt.Errorf("%s lacks %q:\n%s%s", line, want, advice, out)
+		}
+		return err
+	})
 }
 
-var cannotRestore = regexp.MustCompile(`(?m)^cannot restore: (\w+) (?:[\w-]+/)?([\w.-]+):`)
-
-// restore applies what kubewitness prints. Exactly the objects in missing must be reported, and absent.
-func (a *application) restore(lost incident.Incident, before map[string]map[string]any, missing []string) {
-	t := a.t
-	// EKS does not list what a namespace held, so there the incident knows only of the namespace.
-	if lost.StillGone["deployments"] != 4 && lost.StillGone["namespaces"] != 1 {
-		t.Errorf("the incident has these still gone: %v", lost.StillGone)
+// undoAChange adds fields to some objects, and takes them out again with --at. It then changes the
+// ConfigMap for good, which no policy logs the body of.
+func (a *application) undoAChange() {
+	objects := []string{"deployment/web", "service/web", "configmap/settings", a.widgets() + "/blue"}
+	before, then := a.specs(), time.Now().UTC().Format(time.RFC3339Nano)
+	a.kubectl("", slices.Concat([]string{"label"}, objects, []string{"mistake=yes"})...)
+	for _, object := range objects {
+		restore := "kubewitness restore " + object + " -n " + a.namespace + " --at "
+		a.awaitOutput(restore+"0s", "mistake")
+		a.awaitOutput(restore+then+" | kubectl replace -f -", "replaced")
 	}
-	manifests, advice := a.kubewitness("restore", "--incident", lost.ID)
-	if ofNamespace, _ := a.kubewitness("restore", "-n", a.namespace); ofNamespace != manifests {
-		t.Errorf("the manifests differ (-by incident +by namespace):\n%s", cmp.Diff(manifests, ofNamespace))
+	if d := cmp.Diff(before, a.specs()); d != "" {
+		a.t.Errorf("the objects differ (-before +after):\n%s", d)
+	}
+	a.kubectl("", "label", "configmap/settings", a.widgets()+"/blue", "meant=yes")
+	a.awaitOutput("kubewitness restore configmap/settings -n "+a.namespace+" --at 0s", "meant")
+	a.awaitOutput("kubewitness restore "+a.widgets()+"/blue -n "+a.namespace+" --at 0s", "meant")
+}
+
+// incident returns the one incident in the application's namespace.
+func (a *application) incident() (story lookup.Story, err error) {
+	var list lookup.IncidentList
+	if err := getJSON("http://"+a.daemon.admin+"/api/v1/incidents?namespace="+a.namespace, &list); err != nil || len(list.Incidents) != 1 {
+		return story, errors.Join(err, fmt.Errorf("want one incident in %s: %+v", a.namespace, list))
+	}
+	err = getJSON("http://"+a.daemon.admin+"/api/v1/incidents/"+list.Incidents[0].ID, &story)
+	return story, err
+}
+
+// awaitEvents waits until the daemon has all that has happened so far.
+func (a *application) awaitEvents() {
+	name := "marker-" + strings.ToLower(rand.Text())
+	a.kubectl("", "create", "serviceaccount", name, "-n", "default")
+	a.awaitOutput("kubewitness activity serviceaccount/"+name+" --output json", name)
+}
+
+var (
+	cannotRestore = regexp.MustCompile(`(?m)^cannot restore: (\w+) (?:[\w-]+/)?([\w.-]+):`)
+	inTwoRuns     = regexp.MustCompile(`This does both: (.*)`)
+)
+
+// destroyAndRestore applies what kubewitness prints. Exactly the objects in missing must be absent, and told of.
+func (a *application) destroyAndRestore(withHelm bool, missing []string) {
+	t, before := a.t, a.specs()
+	a.destroy(withHelm)
+	a.awaitEvents()
+	lost, err := a.incident()
+	must.OK(t, err)
+	step := slices.IndexFunc(lost.NextSteps, func(step alert.Step) bool { return step.Calls("restore") })
+	if step < 0 || lost.Undo == nil {
+		t.Fatalf("the steps are %+v, and the outlook %+v", lost.NextSteps, lost.Undo)
+	}
+	command := lost.NextSteps[step].Command
+	manifests, advice, err := a.shell(command)
+	must.OK(t, err)
+	if printed := strings.Count("\n"+manifests, "\n---\n"); len(lost.Undo.Can) != printed {
+		t.Errorf("the incident promises %d objects, and %d are printed", len(lost.Undo.Can), printed)
+	}
+	others := []string{"kubewitness restore -n " + a.namespace}
+	if a.log != "" {
+		others = append(others, others[0]+" --file "+a.log)
+	}
+	for _, line := range others {
+		if other, _, err := a.shell(line); other != manifests {
+			t.Errorf("the manifests differ (-by incident +%s): %v\n%s", line, err, cmp.Diff(manifests, other))
+		}
 	}
 	if !strings.HasPrefix(advice, "first: Helm owned") || strings.Contains(manifests, "kind: Pod\n") || strings.Contains(manifests, "kind: Secret") {
 		t.Errorf("advice:\n%s\nmanifests:\n%s", advice, manifests)
 	}
 	var reported []string
 	for _, m := range cannotRestore.FindAllStringSubmatch(advice, -1) {
-		if !isHelmRecord(m[2]) {
-			reported = append(reported, m[1]+"/"+m[2])
-		}
+		reported = append(reported, m[1]+"/"+m[2])
+	}
+	// A Secret that was never written while the daemon ran is known only from the workload that needs it.
+	if strings.Contains(advice, "must make again: "+a.namespace+"/key") {
+		reported = append(reported, "secret/key")
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(reported)), missing) {
 		t.Errorf("it reports %v as missing, want %v:\n%s", reported, missing, advice)
 	}
 
-	if strings.Contains(advice, "Apply the output twice") {
-		_, _ = a.tryKubectl(manifests, "apply", "-f", "-") // This run fails on the custom resource only.
-		a.kubectl("", "wait", "crd/"+a.widgets(), "--for=condition=Established")
+	line := command + " | kubectl apply -f -"
+	if m := inTwoRuns.FindStringSubmatch(advice); m != nil {
+		line = m[1]
 	}
-	a.kubectl(manifests, "apply", "-f", "-")
+	_, _, err = a.shell(line)
+	must.OK(t, err)
 	a.awaitBoundClaim()
 	// People run a command again, and that must not part the claim from its volume.
 	a.kubectl(manifests, "apply", "-f", "-")
@@ -209,10 +311,16 @@ func (a *application) restore(lost incident.Incident, before map[string]map[stri
 		t.Errorf("the restored objects differ (-before +after):\n%s\n%s", d, advice)
 	}
 
-	if again, advice := a.kubewitness("restore", "-n", a.namespace); again != "" || !strings.Contains(advice, "already back") {
+	a.awaitEvents()
+	if again, advice, _ := a.shell(command); again != "" || !strings.Contains(advice, "already back") {
 		t.Errorf("a second restore gives:\n%s%s", advice, again)
 	}
-	for resource := range a.incident().StillGone {
+	lost, err = a.incident()
+	must.OK(t, err)
+	if lost.State == incident.Recovered {
+		t.Error("the incident has recovered, though its Secret is still gone")
+	}
+	for resource := range lost.StillGone {
 		if !slices.ContainsFunc(missing, func(name string) bool { return strings.HasPrefix(resource, path.Dir(name)) }) {
 			t.Errorf("the incident does not show that %s came back", resource)
 		}

@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/kube"
@@ -34,24 +35,23 @@ var ErrTooMuch = errors.New("that is too much to restore at once; choose a part 
 // Recall makes a plan from an archive. It holds at most about budget bytes of changes in memory.
 func Recall(ctx context.Context, archive Archive, scope *Scope, budget int) (*Plan, error) {
 	r := recall{ctx: ctx, archive: archive, scope: scope, budget: budget}
-	homes, name := scope.homes(), ""
-	if !scope.At.IsZero() {
-		name = scope.Name // Nothing but the object and its namespace is needed then.
+	search := Search{Homes: scope.homes()}
+	if search.Homes != nil {
+		search.Homes = append(search.Homes, "")
 	}
-	inNamespaces := Search{Homes: homes, Name: name, Wants: func(c *Change) bool { return c.Key.Home() != "" && scope.mayFollow(c.Key) }}
-
-	// Of what is in no namespace, the definitions are large, and most matter only if they were deleted.
-	deleted := map[Key]bool{}
-	_, err := archive.Search(ctx, Search{Homes: []string{""}, WithoutBodies: true, Wants: func(c *Change) bool {
-		if c.Key.Home() == "" && c.IsDeletion() && !deleted[c.Key] {
-			deleted[c.Key.Clone()] = true
+	var err error
+	if scope.At.IsZero() {
+		search.Wants, err = r.findLosses(search.Homes)
+	} else {
+		search.Name, search.Wants = scope.Name, func(c *Change) bool {
+			return scope.selects(c.Key) || c.Key.Resource == kube.Namespaces && scope.hasNamespace(c.Key.Name) ||
+				c.Key.Resource == kube.Definitions && c.IsDeletion()
 		}
-		return false
-	}}, nil)
-	outside := Search{Homes: []string{""}, Wants: func(c *Change) bool {
-		return c.Key.Home() == "" && scope.mayFollow(c.Key) && (deleted[c.Key] || c.Key.Resource == kube.Volumes || scope.selects(c.Key))
-	}}
-	if err := errors.Join(err, r.gather(inNamespaces), r.gather(outside)); err != nil {
+	}
+	if err == nil {
+		err = r.gather(search)
+	}
+	if err != nil {
 		return nil, err
 	}
 
@@ -97,6 +97,44 @@ type recall struct {
 	// size is that of changes, and sifted is what it was when they were last sifted.
 	size, sifted int
 	gaps         []string
+}
+
+// findLosses reads no body. It returns the test for the changes that the plan needs, which spares it the
+// bodies of the many objects to which nothing has happened.
+func (r *recall) findLosses(homes []string) (needs func(*Change) bool, err error) {
+	// These go by hashes, to stay small. A clash costs one body too many.
+	seed, scope := maphash.MakeSeed(), r.scope
+	struck, counts := map[uint64]bool{}, map[uint64]int64{}
+	isStruck := func(k Key) bool { return struck[maphash.Comparable(seed, k)] }
+	for _, lost := range scope.stillGone {
+		struck[maphash.Comparable(seed, keyOf(lost.Ref))] = true
+	}
+	_, err = r.archive.Search(r.ctx, Search{Homes: homes, WithoutBodies: true, Wants: func(c *Change) bool {
+		if !c.IsDeletion() && c.Replicas == nil || !scope.mayFollow(c.Key) {
+			return false
+		}
+		key := maphash.Comparable(seed, c.Key)
+		if c.Replicas != nil {
+			other, known := counts[key]
+			if counts[key] = *c.Replicas; known && other != *c.Replicas || c.Running > *c.Replicas {
+				struck[key] = true
+			}
+		}
+		if c.IsDeletion() && (c.Key.Namespace == "" || !c.Time.Before(scope.Since)) {
+			struck[key] = true
+		}
+		return false
+	}}, nil)
+	return func(c *Change) bool {
+		k := c.Key
+		if !scope.mayFollow(k) {
+			return false
+		}
+		_, isRecord := helmRecordOf(k)
+		return k.Name == "" || k.Resource == kube.Claims || k.Resource == kube.Volumes || k.Resource == kube.Namespaces || isRecord ||
+			isStruck(k) || isStruck(namespaceKey(k.Namespace)) || isStruck(Key{Resource: k.Resource, Namespace: k.Namespace}) ||
+			kube.Custom(k.Group) && isStruck(definitionKey(k.Resource)) || k.Resource == kube.Services && isStruck(Key{kube.Endpoints, k.Namespace, k.Name})
+	}, err
 }
 
 func (r *recall) gather(s Search) error {

@@ -66,8 +66,8 @@ func keepsWhatItMade(o *object) bool {
 func (p *planner) warnOfOutsideData(o *object) {
 	isKnown := slices.ContainsFunc(dataGroups, func(end string) bool { return strings.HasSuffix("."+o.Group, "."+end) })
 	finalizers := slices.DeleteFunc(slices.Clone(o.whole.Metadata.Finalizers), func(name string) bool { return slices.Contains(serverFinalizers, name) })
-	switch {
-	case !isKnown && len(finalizers) == 0:
+	switch _, isTool := toolCalled(o.Key); {
+	case isTool, !isKnown && len(finalizers) == 0:
 	case keepsWhatItMade(o):
 		p.Notes = append(p.Notes, o.String()+" was set to leave what it stood for, so its controller should find that again")
 	case isKnown:

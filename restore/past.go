@@ -33,7 +33,7 @@ func (c *Cluster) addLater(change *Change) {
 	if o != nil {
 		uid = o.uid()
 	}
-	if change.IsDeletion() || change.startsAnother(uid, time.Time{}) {
+	if change.IsDeletion() && change.LabelSelector+change.FieldSelector == "" || change.startsAnother(uid, time.Time{}) {
 		c.later.gone[key] = true
 	}
 }
@@ -44,7 +44,8 @@ func (p *planner) planPast(all []*object) {
 			continue
 		}
 		o.noteMissingVersion(p.scope.At)
-		isGone := p.later.gone[o.Key] || p.later.gone[namespaceKey(o.Namespace)] || p.later.gone[definitionKey(o.Resource)]
+		isGone := p.later.gone[o.Key] || p.later.gone[namespaceKey(o.Namespace)] || p.later.gone[definitionKey(o.Resource)] ||
+			p.later.gone[Key{Resource: o.Resource, Namespace: o.Namespace}]
 		switch {
 		case o.last != nil && o.last.controllerOwner() != nil && (p.scope.Name == "" || o.whole == nil):
 			p.remade = append(p.remade, o.String())

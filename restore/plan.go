@@ -20,6 +20,8 @@ type Plan struct {
 	// Manifests are in the order in which they must be applied.
 	Manifests []Manifest
 	Advice
+	// endangered are the volumes that Urgent names.
+	endangered []string
 }
 
 // Advice is all that a person should read before applying a plan's manifests.
@@ -78,14 +80,14 @@ type planner struct {
 	// These are summed up at the end.
 	cameBack, earlier, remade, cleanedUp, newAddresses []string
 	storage                                            storageIndex
-	// saved has the volumes that Urgent names.
+	// saved has the endangered volumes.
 	saved map[string]bool
 }
 
 // Plan decides what to restore, once all changes are in.
 func (c *Cluster) Plan() *Plan {
 	all := c.inOrder()
-	p := &planner{Cluster: c, since: c.scope.Since, decided: map[Key]bool{}, storage: indexStorage(all)}
+	p := &planner{Cluster: c, since: c.scope.Since, decided: map[Key]bool{}, saved: map[string]bool{}, storage: indexStorage(all)}
 	if !c.scope.At.IsZero() {
 		p.planPast(all)
 		return &p.Plan

@@ -109,7 +109,12 @@ func ownedBy(kind, name string) string {
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s/v1, kind: %s, name: %s, controller: true}]", group, kind, name)
 }
 
-const terminating = "deletionTimestamp: '2026-03-01T12:00:00Z'"
+const (
+	terminating = "deletionTimestamp: '2026-03-01T12:00:00Z'"
+	heldClaim   = terminating + ", finalizers: [kubernetes.io/pvc-protection]"
+	heldVolume  = `"name":"pv-1","deletionTimestamp":"2026-03-01T12:00:00Z","finalizers":["kubernetes.io/pv-protection"]`
+	ofRelease   = "annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: shop}"
+)
 
 var statefulSet = body("apps/StatefulSet", "db", "", "spec: {replicas: 1, volumeClaimTemplates: [{metadata: {name: data}}]}")
 
@@ -246,7 +251,7 @@ func TestPlans(t *testing.T) {
 			missing: 1, says: []string{"given to another claim"},
 		},
 		"a claim that is still terminating": {
-			log:     log().do("delete", claim, boundClaim(terminating+", finalizers: [kubernetes.io/pvc-protection]", "pv-1")),
+			log:     log().do("delete", claim, boundClaim(heldClaim, "pv-1")),
 			missing: 1, says: []string{`kubectl patch pv pv-1 -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`},
 		},
 		"a claim that came back empty": {
@@ -254,6 +259,52 @@ func TestPlans(t *testing.T) {
 			missing: 1, says: []string{"still in the retained volume pv-1"},
 		},
 
+		"a claim that was last seen terminating, and whose volume has been destroyed since": {
+			log: log().do("delete", claim, boundClaim(heldClaim, "pv-1")).
+				by(system+"ebs-csi", "delete", volume, strings.Replace(boundVolume("Delete", "data-db-0"), "Bound", "Released", 1)),
+			missing: 2, says: []string{"pv-1 was deleted with its data"}, lacks: []string{"Retain", "may still"},
+		},
+		"a deleted volume that is still in use": {
+			log: log().do("update", claim, boundClaim("uid: c1", "pv-1")).
+				do("delete", volume, strings.Replace(boundVolume("Delete", "data-db-0"), `"name":"pv-1"`, heldVolume, 1)),
+			missing: 1, says: []string{"volume pv-1 is about to lose its data", "remove no finalizer", `"Retain"`},
+		},
+		"a load balancer's old address": {
+			log: log().do("delete", shop+"/services/front", body("Service", "front", "",
+				"spec: {type: LoadBalancer, clusterIP: 10.0.0.9}\nstatus: {loadBalancer: {ingress: [{ip: 192.0.2.7}]}}")),
+			printed: "service shop/front", says: []string{"old address, 192.0.2.7", "shop/front was at 10.0.0.9"}, lacks: []string{`"clusterIP"`},
+		},
+		"a cloud's database": {
+			log: log().do("delete", "/apis/rds.aws.upbound.io/v1/instances/lost", body("rds.aws.upbound.io/Instance", "lost", "", "")).
+				do("delete", "/apis/rds.aws.upbound.io/v1/instances/kept", body("rds.aws.upbound.io/Instance", "kept", "", "spec: {deletionPolicy: Orphan}")),
+			printed: "instance kept, instance lost", says: []string{"instance lost: its controller deletes", "instance kept was set to leave"},
+		},
+		"a Secret that only a workload tells of": {
+			log:     log().do("create", web, body("apps/Deployment", "web", "", "spec: {volumes: [{secret: {secretName: tls}}]}")).do("delete", shop, namespace),
+			printed: "namespace shop, deployment shop/web", says: []string{"must make again: shop/tls"},
+		},
+
+		"an object as it was": {
+			log: log().do("create", web, operated).do("patch", web, body("apps/Deployment", "web", ownedBy("example.com/Widget", "w"), "spec: {image: good}")).
+				do("patch", web, deployment(3, "bad")),
+			query:   restore.Query{Name: "web", At: start.Add(2 * time.Second)},
+			printed: "deployment shop/web", says: []string{`"image":"good"`, "ownerReferences", "kubectl replace"}, lacks: []string{"resourceVersion"},
+		},
+		"no other version stands in for one that was not logged": {
+			log:   log().do("create", web, deployment(3, "a")).do("patch", web, "").do("patch", web, deployment(3, "c")).do("patch", db, statefulSet),
+			query: restore.Query{Namespace: "shop", At: start.Add(2 * time.Second)}, missing: 2, says: []string{"no body of the change", "first has it at"},
+		},
+
+		"an upgrade has put one claim in place of another": {
+			log: log().do("create", shop+"/secrets/sh.helm.release.v1.shop.v2", "").
+				do("create", shop+"/persistentvolumeclaims/new", body("PersistentVolumeClaim", "new", ofRelease, "")).do("delete", claim, boundClaim(ofRelease, "pv-1")).
+				do("delete", shop+"/secrets/sh.helm.release.v1.shop.v1", ""),
+			printed: "persistentvolumeclaim shop/data-db-0", says: []string{"Do not roll it back", "it now has new"}, lacks: []string{"helm rollback", "gone too"},
+		},
+		"a release that was uninstalled": {
+			log:     log().do("delete", web, body("apps/Deployment", "web", ofRelease, "")).do("delete", shop+"/secrets/sh.helm.release.v1.shop.v1", ""),
+			printed: "deployment shop/web", says: []string{"release shop, which is gone too"},
+		},
 		"a Helm release includes what it made outside the namespace": {
 			log: log().do("delete", "/apis/rbac.authorization.k8s.io/v1/clusterroles/r", body("rbac.authorization.k8s.io/ClusterRole", "r",
 				"annotations: {meta.helm.sh/release-name: 'a;b', meta.helm.sh/release-namespace: shop}", "")),

@@ -46,6 +46,19 @@ func toolOf(o *object) (tool, bool) {
 	return tool{helm, annotations[helmNamespace], annotations[helmName]}, annotations[helmName] != ""
 }
 
+// toolCalled gives the tool that an object of Argo CD or Flux is.
+func toolCalled(k Key) (tool, bool) {
+	switch kube.Qualified(k.Group, k.Resource.Name) {
+	case "applications.argoproj.io":
+		return tool{argo, "", k.Name}, true
+	case "helmreleases.helm.toolkit.fluxcd.io":
+		return tool{fluxRelease, k.Namespace, k.Name}, true
+	case "kustomizations.kustomize.toolkit.fluxcd.io":
+		return tool{fluxKustomization, k.Namespace, k.Name}, true
+	}
+	return tool{}, false
+}
+
 // helmRecordOf gives the release whose record a Secret is.
 func helmRecordOf(k Key) (tool, bool) {
 	revision, isRecord := strings.CutPrefix(k.Name, "sh.helm.release.v1.")
@@ -59,7 +72,11 @@ func helmRecordOf(k Key) (tool, bool) {
 // adviseOnTools says how to go back through each of the tools. all are the cluster's objects.
 func adviseOnTools(tools map[tool]bool, all []*object) []string {
 	liveClaims, installed, uninstalled := map[tool][]string{}, map[tool]bool{}, map[tool]bool{}
+	deleted := map[tool]bool{}
 	for _, o := range all {
+		if t, ok := toolCalled(o.Key); ok {
+			deleted[t] = o.deletion != nil
+		}
 		if t, ok := helmRecordOf(o.Key); ok {
 			installed[t], uninstalled[t] = installed[t] || o.deletion == nil, true
 		}
@@ -72,20 +89,23 @@ func adviseOnTools(tools map[tool]bool, all []*object) []string {
 	}
 	advice := map[string]bool{}
 	for t := range tools {
-		advice[t.advice(liveClaims[t], uninstalled[t] && !installed[t])] = true
+		advice[t.advice(liveClaims[t], deleted[t] || uninstalled[t] && !installed[t])] = true
 	}
 	return slices.Sorted(maps.Keys(advice))
 }
 
-func (t tool) advice(liveClaims []string, isUninstalled bool) string {
+func (t tool) advice(liveClaims []string, isGone bool) string {
 	name, namespace := text.Shell(t.name), text.Shell(t.namespace)
 	risk := "would delete any claim that was added in their place, and its data"
 	if len(liveClaims) > 0 {
 		risk += " (it now has " + text.List(liveClaims, 3) + ")"
 	}
-	undoCommit := "If a commit removed them, add them in git again. To revert the commit " + risk + "."
+	remedy := "If a commit removed them, add them in git again: to revert the commit " + risk + ". If the " + t.kind + " is gone, make it again."
+	if isGone {
+		remedy = "That was deleted too: make it again, and it makes them."
+	}
 	switch {
-	case t.kind == helm && isUninstalled:
+	case t.kind == helm && isGone:
 		return fmt.Sprintf("Helm owned these objects, as release %s, which is gone too. With the same chart and values, run: helm upgrade --install %s CHART -n %s --create-namespace",
 			t.name, name, namespace)
 	case t.kind == helm:
@@ -93,9 +113,9 @@ func (t tool) advice(liveClaims []string, isUninstalled bool) string {
 			"Make sure that your chart and values give both these objects and all that is there now, and run: helm upgrade --install %s CHART -n %s --create-namespace",
 			t.name, risk, name, namespace)
 	case t.kind == argo:
-		return fmt.Sprintf("Argo CD owned these objects, through Application %s. %s If the Application is gone, make it again. Then run: argocd app sync %s",
-			t.name, undoCommit, name)
+		return fmt.Sprintf("Argo CD owned these objects, through Application %s. %s Then run: argocd app sync %s",
+			t.name, remedy, name)
 	}
-	return fmt.Sprintf("Flux owned these objects, through %s %s/%s. %s If the %[1]s is gone, make it again. Then run: flux reconcile %[5]s %[6]s -n %[7]s --with-source",
-		t.kind, t.namespace, t.name, undoCommit, strings.ToLower(t.kind), name, namespace)
+	return fmt.Sprintf("Flux owned these objects, through %s %s/%s. %s Then run: flux reconcile %s %s -n %s --with-source",
+		t.kind, t.namespace, t.name, remedy, strings.ToLower(t.kind), name, namespace)
 }

@@ -98,11 +98,8 @@ func isReleased(volume *object) bool {
 
 // saveFirst says, once for each volume, that its data can still be kept.
 func (p *planner) saveFirst(volume, why string) {
-	if p.saved == nil {
-		p.saved = map[string]bool{}
-	}
 	if !p.saved[volume] {
-		p.saved[volume] = true
+		p.saved[volume], p.endangered = true, append(p.endangered, volume)
 		p.Urgent = append(p.Urgent, fmt.Sprintf("volume %s is about to lose its data: %s. Stop no pod, and remove no finalizer, until you have run: %s", volume, why, retainCommand(volume)))
 	}
 }

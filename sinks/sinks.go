@@ -44,6 +44,8 @@ type Options struct {
 	Actions slack.Recorder
 	// Reader gives what the weekly review tells of.
 	Reader lookup.Reader
+	// Outlook says how much of an incident can be put back.
+	Outlook slack.Outlook
 	// Correlating returns nil if events are being correlated, and otherwise says why not.
 	Correlating func(context.Context) error
 }
@@ -76,7 +78,7 @@ func (o Options) startConfigured(g *group, cfg *config.Config) {
 	linker := delivery.Linker{Links: cfg.Links, PublicURL: cfg.Admin.PublicURL}
 	if cfg.Slack.Enabled() {
 		g.start(slack.Name, func(ctx context.Context, env delivery.Env) error {
-			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions)
+			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions, o.Outlook)
 		})
 	}
 	if cfg.Slack.WeeklyReview.Name() != "" {

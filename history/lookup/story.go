@@ -11,6 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -31,6 +32,8 @@ type Story struct {
 	Timeline Timeline `json:"timeline"`
 	// Gaps are the times in its period for which the audit log is missing.
 	Gaps []api.Gap `json:"gaps,omitempty"`
+	// Undo says how much can be put back. Only a daemon gives it, and only if something is lost.
+	Undo *restore.Outlook `json:"undo,omitempty"`
 }
 
 // Timeline holds all that is known about an incident. Every list is oldest first, and none is nil.

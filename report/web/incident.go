@@ -39,7 +39,12 @@ type incidentView struct {
 	File    bool
 	Drawing *drawing
 	Objects objectTable
+
+	undoMarks map[incident.Ref]string // made on first use
 }
+
+// UndoSentence says how much can be put back.
+func (v *incidentView) UndoSentence() string { return v.Undo.Sentence(&v.Story.Incident) }
 
 // objectTable is one page of the objects that match a search.
 type objectTable struct {
@@ -138,7 +143,11 @@ func (v *incidentView) row(o *incident.Object) objectRow {
 	if o.Cause != nil {
 		cause = "because of " + wording.Object(o.Cause.Resource, o.Cause.Name)
 	}
-	row := objectRow{o.Resource + "/" + report.Name(o.Name), o.Namespace, string(o.Fate), report.FateNote(o), wording.Time(o.DeletedAt), v.Who(o.DeletedBy), cause}
+	if v.undoMarks == nil {
+		v.undoMarks = v.Undo.Marks()
+	}
+	note := strings.TrimPrefix(strings.TrimSuffix(report.FateNote(o)+"; "+v.undoMarks[o.Ref], "; "), "; ")
+	row := objectRow{o.Resource + "/" + report.Name(o.Name), o.Namespace, string(o.Fate), note, wording.Time(o.DeletedAt), v.Who(o.DeletedBy), cause}
 	for i, cell := range row {
 		row[i] = text.Plain(cell)
 	}

@@ -40,16 +40,18 @@ const patience = time.Minute
 // Act is one recorded incident.
 type Act struct {
 	Title string
-	file  string
+	// Undo is set if the act should go on to show the way back.
+	Undo bool
+	file string
 	// An incident is revised as evidence comes in. Once it has met lastRule and names responsible, it is worth showing.
 	lastRule, responsible string
 }
 
 // Acts are the recordings, in the order in which to play them.
 var Acts = []Act{
-	{"An operator deletes every pod in a namespace with one request", "1-operator-deletes-every-pod", "mass-pod-removal", "operator-manager"},
-	{"A person deletes one Argo CD Application, and controllers do the rest", "2-argo-application-deleted", "mass-pod-removal", "alice@example.com"},
-	{"A namespace was deleted 11 minutes ago, and is still there", "3-finalizer-holds-a-namespace", "namespace-stuck-terminating", "dev@example.com"},
+	{"An operator deletes every pod in a namespace with one request", false, "1-operator-deletes-every-pod", "mass-pod-removal", "operator-manager"},
+	{"A person deletes one Argo CD Application, and controllers do the rest", true, "2-argo-application-deleted", "mass-pod-removal", "alice@example.com"},
+	{"A namespace was deleted 11 minutes ago, and is still there", false, "3-finalizer-holds-a-namespace", "namespace-stuck-terminating", "dev@example.com"},
 }
 
 // Demo is a daemon in a temporary directory, and a subscription to its incidents.
@@ -96,6 +98,9 @@ func (d *Demo) start(ctx context.Context) error {
 
 // AdminURL is the address of the daemon's web pages and API.
 func (d *Demo) AdminURL() string { return d.daemon.AdminURL() }
+
+// TokenFile holds the token that lets its bearer read objects' bodies.
+func (d *Demo) TokenFile() string { return d.daemon.LocalToken() }
 
 // Stop stops the daemon and removes its directory.
 func (d *Demo) Stop() {

@@ -38,11 +38,14 @@ type Options struct {
 // Planner is safe for concurrent use.
 type Planner struct {
 	Options
-	turn chan struct{}
+	turn     chan struct{}
+	outlooks outlooks
 }
 
 // New makes a Planner.
-func New(o Options) *Planner { return &Planner{Options: o, turn: make(chan struct{}, 1)} }
+func New(o Options) *Planner {
+	return &Planner{Options: o, turn: make(chan struct{}, 1), outlooks: outlooks{turn: make(chan struct{}, 1)}}
+}
 
 // Plan gives the way back. It is an error if there is nothing to say.
 func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Plan, error) {

@@ -72,16 +72,17 @@ func (a archive) Search(ctx context.Context, s restore.Search, visit func(*resto
 }
 
 func (a archive) shelvesFor(s restore.Search) (wanted [shelfCount]bool) {
-	inRow := func(first int) {
+	// What is in no namespace is read whole, since it has the definitions.
+	inRow := func(first int, whole bool) {
 		for place := range shelvesInRow {
-			wanted[first+place] = wanted[first+place] || s.Name == "" || place == placeInRow(s.Name)
+			wanted[first+place] = wanted[first+place] || whole || s.Name == "" || place == placeInRow(s.Name)
 		}
 	}
 	for _, namespace := range s.Homes {
-		inRow(rowOf(a.cluster, namespace))
+		inRow(rowOf(a.cluster, namespace), namespace == "")
 	}
 	for row := 0; s.Homes == nil && row < rows; row++ {
-		inRow(row * shelvesInRow)
+		inRow(row*shelvesInRow, row*shelvesInRow == rowOf(a.cluster, ""))
 	}
 	return wanted
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -24,6 +25,7 @@ type view struct {
 	mentions []string
 	why      string // Why a channel that knows of the incident is told afresh.
 	buttons  bool
+	undo     *restore.Outlook // It may be nil.
 }
 
 // headline is a message's first line. It is green only when everything is back.
@@ -69,6 +71,9 @@ func (v *view) message() message {
 	if lines := v.details(); len(lines) > 0 {
 		m.add(prose(lines...))
 	}
+	if sentence := v.undo.Sentence(inc); sentence != "" {
+		m.add(prose("Undo: " + text.Cut(sentence, 700)))
+	}
 	m.addMarkup(losses(inc))
 	if lines := totals(inc); len(lines) > 0 {
 		m.add(prose(lines...))
@@ -76,7 +81,7 @@ func (v *view) message() message {
 	m.addMarkup(stuck(inc))
 	m.addMarkup(v.sample())
 	if inc.State != incident.Recovered {
-		m.add(nextSteps(inc.NextSteps)...)
+		m.add(nextSteps(v.steps())...)
 	}
 	if lines := v.otherAlerts(); len(lines) > 0 {
 		m.add(markup("*Alerts*"), prose(lines...))
@@ -163,11 +168,12 @@ func (v *view) sample() string {
 	return field(title, codes(a.Objects[:shown])...)
 }
 
-// A message lists this many lost objects, stuck objects and alerts. The incident's page has them all.
+// A message lists this many lost objects, stuck objects, alerts and steps. The incident's page has them all.
 const (
 	maxShownLosses = 10
 	maxShownStuck  = 5
 	maxShownAlerts = 3
+	maxShownSteps  = 3
 )
 
 func losses(inc *incident.Incident) string {
@@ -217,12 +223,17 @@ func (v *view) otherAlerts() []string {
 	return lines
 }
 
+// steps are the next steps, but for the one whose command ends every message.
+func (v *view) steps() []alert.Step {
+	return slices.DeleteFunc(slices.Clone(v.undo.Steps(v.Incident)), func(step alert.Step) bool { return step.Command == v.command() })
+}
+
 func nextSteps(steps []alert.Step) []slack.Block {
 	if len(steps) == 0 {
 		return nil
 	}
 	blocks := []slack.Block{markup("*Next steps*")}
-	for i, step := range steps[:min(len(steps), 5)] {
+	for i, step := range steps[:min(len(steps), maxShownSteps)] {
 		blocks = append(blocks, prose(fmt.Sprintf("%d. %s", i+1, text.Cut(step.Text, 500))))
 		if step.Command != "" && fitsCodeBlock(step.Command) { // Half a command is worse than none.
 			blocks = append(blocks, codeBlock(step.Command))

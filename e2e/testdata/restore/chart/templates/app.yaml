@@ -1,4 +1,4 @@
-{{- $pod := "{containers: [{name: app, image: 'example.com/app:1', envFrom: [{configMapRef: {name: settings}}]}], serviceAccountName: app}" }}
+{{- $pod := "{containers: [{name: app, image: 'example.com/app:1', envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: key}}]}], serviceAccountName: app}" }}
 {{- range list "web" "api" "cart" "mail" }}
 apiVersion: apps/v1
 kind: Deployment

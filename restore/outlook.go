@@ -1,0 +1,104 @@
+package restore
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
+)
+
+// Outlook says how much of an incident's loss can be put back. It holds names and reasons, and nothing
+// of a body, so anyone who may read the incident may read it.
+type Outlook struct {
+	// Can are the objects that restore would print, and Cannot the lost ones that it would not.
+	Can    []incident.Ref `json:"can"`
+	Cannot []Missing      `json:"cannot"`
+	// Endangered are the volumes whose data can still be kept.
+	Endangered []string `json:"endangered,omitempty"`
+	// Problem says why the vault has nothing to offer, or may lack something.
+	Problem string `json:"problem,omitempty"`
+	// Unavailable is set if restore would fail for that reason.
+	Unavailable bool `json:"unavailable,omitempty"`
+}
+
+// Outlook sums up an incident's plan.
+func (p *Plan) Outlook() *Outlook {
+	o := &Outlook{Can: make([]incident.Ref, len(p.Manifests)), Cannot: append([]Missing{}, p.Missing...), Endangered: p.endangered}
+	for i, m := range p.Manifests {
+		o.Can[i] = m.Ref()
+	}
+	if len(p.Gaps) > 0 {
+		o.Problem = p.Gaps[0]
+	}
+	return o
+}
+
+// Sentence says in a line what can be put back. It is empty if there is nothing to say, or no outlook.
+func (o *Outlook) Sentence(in *incident.Incident) string {
+	if o == nil {
+		return ""
+	}
+	counts := map[string]int{}
+	for _, m := range o.Cannot {
+		counts[m.Resource]++
+	}
+	can, cannot := wording.Count(len(o.Can), "objects"), text.List(wording.Counts(in, counts), 5)
+	var sentence string
+	switch {
+	case len(o.Can) > 0 && cannot != "":
+		sentence = fmt.Sprintf("%s can be put back, but not %s", can, cannot)
+	case len(o.Can) > 0:
+		sentence = can + " can be put back"
+	case cannot != "":
+		sentence = cannot + " cannot be put back"
+	}
+	if sentence != "" && o.Problem != "" {
+		return sentence + "; " + o.Problem
+	}
+	return cmp.Or(sentence, o.Problem)
+}
+
+// Marks says of each object that the outlook knows whether it can be put back, and why not.
+func (o *Outlook) Marks() map[incident.Ref]string {
+	marks := map[incident.Ref]string{}
+	if o == nil {
+		return marks
+	}
+	for _, ref := range o.Can {
+		marks[ref] = "can be put back"
+	}
+	for _, m := range o.Cannot {
+		marks[m.Ref] = "cannot be put back: " + m.Reason
+	}
+	return marks
+}
+
+// Steps corrects an incident's next steps by what the engine cannot know, since it sees no bodies. To save
+// data comes first, and restore is suggested if and only if it has something to print.
+func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
+	if o == nil {
+		return in.NextSteps
+	}
+	var steps []alert.Step
+	if len(o.Endangered) > 0 {
+		words := "Keep the data first, before any pod stops or any finalizer is removed. Run: " + retainCommand(o.Endangered[0])
+		if others := o.Endangered[1:]; len(others) > 0 {
+			words += ". Do the same for " + text.List(others, 3)
+		}
+		steps = append(steps, alert.Step{Text: words})
+	}
+	rest, isRestore := slices.Clone(in.NextSteps), func(step alert.Step) bool { return step.Calls("restore") }
+	switch at := slices.IndexFunc(rest, isRestore); {
+	case o.Unavailable || len(o.Can) == 0 && len(o.Cannot) > 0:
+		rest = slices.DeleteFunc(rest, isRestore)
+	case at >= 0:
+		rest[at] = wording.RestoreStep(in.ID)
+	case len(o.Can) > 0 && len(in.Stuck) == 0:
+		rest = slices.Insert(rest, 0, wording.RestoreStep(in.ID))
+	}
+	return append(steps, rest...)
+}
