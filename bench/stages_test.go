@@ -36,7 +36,7 @@ func benchmarkStages(b *testing.B, c *corpus) {
 	entriesOf := func(body []byte) [][]byte {
 		matcher := set.NewMatcher()
 		read(body, matcher.Add)
-		entries, err := matcher.Entries(time.Now(), 1<<20)
+		entries, err := rules.Arrival{Arrived: time.Now()}.Entries(matcher, 1<<20)
 		if err != nil {
 			b.Fatal(err)
 		}

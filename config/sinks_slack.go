@@ -38,22 +38,8 @@ type SlackTarget struct {
 // SlackRoute sends the incidents that meet all of its conditions to one target.
 type SlackRoute struct {
 	SlackTarget `yaml:",inline"`
-	Clusters    []string         `yaml:"clusters"`
-	Namespaces  []string         `yaml:"namespaces"`
-	Rules       []string         `yaml:"rules"`
-	Severities  []alert.Severity `yaml:"severities"`
-	Mentions    []string         `yaml:"mentions"`
-
-	NamespaceLabels      map[string]string `yaml:"namespaceLabels"`
-	NamespaceAnnotations map[string]string `yaml:"namespaceAnnotations"`
-}
-
-// Route gives the conditions of a Slack route, without its target.
-func (r SlackRoute) Route() Route {
-	return Route{
-		Clusters: r.Clusters, Namespaces: r.Namespaces, Rules: r.Rules, Severities: r.Severities,
-		NamespaceLabels: r.NamespaceLabels, NamespaceAnnotations: r.NamespaceAnnotations,
-	}
+	Route       `yaml:",inline"`
+	Mentions    []string `yaml:"mentions"`
 }
 
 // Name stands for the target in logs, metrics and stored state. It is empty if none is set.
@@ -119,7 +105,7 @@ func (c *Config) checkSlack() error {
 			errs = append(errs, c.doc.Errorf(path, "needs a channel or a webhookURL; put a name that starts with # in quotes"))
 		}
 		errs = append(errs, c.checkSlackTarget(path, &r.SlackTarget),
-			c.checkRoute(path, r.Route()), c.checkMentions(path+".mentions", r.Mentions))
+			c.checkRoute(path, r.Route), c.checkMentions(path+".mentions", r.Mentions))
 		if len(r.Severities) == 0 {
 			r.Severities = s.Severities
 		}

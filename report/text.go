@@ -168,10 +168,10 @@ func StateNow(in *incident.Incident, now time.Time) string {
 // Handled says in a few words what has been done about an incident. It is empty if nothing has.
 func Handled(in *incident.Incident, now time.Time) string {
 	var parts []string
-	if taken := lookup.ReviewIncident(*in).Taken; taken != nil && taken != in.Closed {
+	if taken := lookup.ReviewIncident(*in).Taken; taken != nil && (taken != in.Closed || in.State != incident.Closed) {
 		parts = append(parts, "taken by "+wording.Marker(taken))
 	}
-	if in.Closed != nil {
+	if in.Closed != nil && in.State == incident.Closed { // One that has begun again is closed no longer.
 		parts = append(parts, "closed by "+wording.Marker(in.Closed))
 	}
 	if in.Expected != nil {

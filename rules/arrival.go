@@ -23,7 +23,8 @@ type Arrival struct {
 // Heartbeat is the journal message for a batch in which no rule wants any event.
 func (a Arrival) Heartbeat() []byte { return a.entry().Encode() }
 
-// Entries is Matcher.Entries for a batch that arrived in this way.
+// Entries gives the journal messages for what was added to the matcher: none, one, or as many as maxBytes
+// requires. It leaves the matcher empty.
 func (a Arrival) Entries(m *Matcher, maxBytes int) ([][]byte, error) {
 	return m.entries(a.entry(), maxBytes)
 }

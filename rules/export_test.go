@@ -21,3 +21,9 @@ func NoRules() *Set {
 	s, _ := newSet(nil, Config{Grace: DefaultConfig().Grace}) // Only rules can make this fail.
 	return s
 }
+
+// Entries gives the journal messages for what was added: none, one, or as many as maxBytes requires.
+// It leaves the matcher empty.
+func (m *Matcher) Entries(arrived time.Time, maxBytes int) ([][]byte, error) {
+	return m.entries(record.Entry{Arrived: record.At(arrived), Heard: true}, maxBytes)
+}

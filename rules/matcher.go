@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/rules/internal/match"
@@ -52,12 +51,6 @@ func (m *Matcher) Add(e *audit.Event) {
 
 // Failures counts, by rule, the events on which a rule failed.
 func (m *Matcher) Failures() map[string]int { return m.failures }
-
-// Entries gives the journal messages for what was added: none, one, or as many as maxBytes requires.
-// It leaves the matcher empty.
-func (m *Matcher) Entries(arrived time.Time, maxBytes int) ([][]byte, error) {
-	return m.entries(record.Entry{Arrived: record.At(arrived), Heard: true}, maxBytes)
-}
 
 // entries gives copies of an entry, each with some of the records.
 func (m *Matcher) entries(entry record.Entry, maxBytes int) ([][]byte, error) {

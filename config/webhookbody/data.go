@@ -68,7 +68,7 @@ func NewData(event Event, inc *incident.Incident, links Links, apiKey string) Da
 		Details:     []string{}, Losses: []string{}, Stuck: []string{}, NextSteps: []string{},
 	}
 	if p := inc.Responsible; p != nil {
-		d.Responsible = line(wording.Client(wording.Person(p.User, p.Extra), p.Impersonated, p.SourceIP, p.UserAgent, nil), 500)
+		d.Responsible = line(wording.Client(wording.Qualified(wording.Person(p.User, p.Extra), p.Certainty), p.Impersonated, p.SourceIP, p.UserAgent, nil), 500)
 	}
 	details := wording.DetailLines(inc.Details, 300)
 	for _, detail := range details[:min(len(details), 5)] {

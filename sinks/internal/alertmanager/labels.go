@@ -127,6 +127,7 @@ func incidentAnnotations(inc *incident.Incident, links delivery.Links) annotatio
 	n.addMark("acknowledged_by", inc.Acknowledged)
 	n.addMark("expected_by", inc.Expected)
 	if p := inc.Responsible; p != nil {
+		n.add("responsible", wording.Qualified(wording.Person(p.User, p.Extra), p.Certainty))
 		n.add("user", p.User)
 		n.add("impersonated", p.Impersonated)
 		n.add("user_agent", p.UserAgent)

@@ -34,7 +34,7 @@ func match(c *config.Slack, inc *incident.Incident) map[string][]string {
 	for _, rule := range delivery.RulesOf(inc) {
 		routed := false
 		for _, r := range c.Routes {
-			if delivery.Matches(r.Route(), inc, rule) {
+			if delivery.Matches(r.Route, inc, rule) {
 				routed = true
 				found[r.Name()] = append(found[r.Name()], r.Mentions...)
 			}
