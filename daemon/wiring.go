@@ -152,7 +152,7 @@ func (d *Daemon) serveAdmin(context.Context) error {
 		Restore:  d.planner.Plan, LocalToken: d.LocalToken(),
 		Connected: d.broker.JS.Conn().IsConnected,
 		Ready:     d.ready, Live: d.watchdog.Check, Silences: d.silences.Handler(),
-		Metrics: metrics.Handler(d.registry), NamelessMetrics: metrics.Handler(metrics.Nameless(d.registry)),
+		Metrics: metrics.Handler(d.registry, d.runner.Metrics), NamelessMetrics: metrics.Handler(d.registry, nil),
 	})))
 	return nil
 }

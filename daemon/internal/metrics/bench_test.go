@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/common/expfmt"
 
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -33,19 +32,14 @@ func (discarder) Write(data []byte) (int, error) { return len(data), nil }
 // BenchmarkScrape is one scrape of 1,000 clusters with 60 series of deletions each.
 func BenchmarkScrape(b *testing.B) {
 	registry := prometheus.NewRegistry()
-	m, handler := New(registry), Handler(registry)
+	m := New(registry)
+	handler := Handler(registry, m)
 	for i := range 1000 {
 		m.Record(fmt.Sprint("cluster-", i), mixedDeletions(60))
 	}
-	for name, format := range map[string]expfmt.FormatType{"text": expfmt.TypeTextPlain, "protobuf": expfmt.TypeProtoDelim} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
-			request.Header.Set("Accept", string(expfmt.NewFormat(format)))
-			for b.Loop() {
-				handler.ServeHTTP(discarder{httptest.NewRecorder()}, request)
-			}
-		})
+	b.ReportAllocs()
+	for b.Loop() {
+		handler.ServeHTTP(discarder{httptest.NewRecorder()}, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	}
 }
 

@@ -1,10 +1,7 @@
 package metrics
 
 import (
-	"maps"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kubewitness/kubewitness/rules"
 )
@@ -92,36 +89,4 @@ func (s *deletionSeries) expire(now time.Time) {
 	}
 	s.series.expire(now)
 	s.byUser.expire(now)
-}
-
-const deletionsName = "kubewitness_deletions_total"
-
-var deletionsDesc = prometheus.NewDesc(deletionsName,
-	`Objects deleted or evicted. A deletecollection of unknown size counts as one. Labels are capped; the rest is "other".`,
-	[]string{"cluster", "user", "user_agent", "namespace", "resource"}, nil)
-
-// deletionCollector gives every cluster's series to a registry.
-type deletionCollector struct{ *Metrics }
-
-func (deletionCollector) Describe(descs chan<- *prometheus.Desc) { descs <- deletionsDesc }
-
-func (c deletionCollector) Collect(metrics chan<- prometheus.Metric) {
-	for cluster, counts := range c.copyCounts() {
-		for l, count := range counts {
-			metrics <- prometheus.MustNewConstMetricWithCreatedTimestamp(deletionsDesc, prometheus.CounterValue, float64(count.objects),
-				time.Unix(0, count.created), cluster, l[0].Value(), l[1].Value(), l[2].Value(), l[3].Value())
-		}
-	}
-}
-
-// copyCounts lets a scrape take its time, and hold up no correlator.
-func (c deletionCollector) copyCounts() map[string]map[labels]deletionCount {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	all := make(map[string]map[labels]deletionCount, len(c.clusters))
-	for cluster, state := range c.clusters {
-		state.series.expire(c.now())
-		all[cluster] = maps.Clone(state.series.counts)
-	}
-	return all
 }

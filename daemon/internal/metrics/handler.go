@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
@@ -21,23 +23,18 @@ const (
 	firstLookBack = 2 * time.Minute
 )
 
-// Handler serves /metrics. A scraper sees each new counter at 0 once, and its true value from the
-// next scrape on: rate() and increase() ignore a series' first sample, so the burst that made the
-// series would otherwise never show. Other clients always get the true value.
-func Handler(registry prometheus.Gatherer) http.Handler {
-	return &handler{registry: registry, now: time.Now, scraped: map[string]time.Time{}}
-}
-
-// Nameless leaves out the metrics that name people.
-func Nameless(registry prometheus.Gatherer) prometheus.GathererFunc {
-	return func() ([]*dto.MetricFamily, error) {
-		families, err := registry.Gather()
-		return slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == deletionsName }), err
-	}
+// Handler serves a registry's metrics, and unless named is nil, also the one that names people.
+//
+// A scraper sees each new counter at 0 once, and its true value from the next scrape on: rate() and increase()
+// ignore a series' first sample, so the burst that made the series would otherwise never show. Other clients
+// always get the true value.
+func Handler(registry prometheus.Gatherer, named *Metrics) http.Handler {
+	return gzhttp.GzipHandler(&handler{registry: registry, named: named, now: time.Now, scraped: map[string]time.Time{}})
 }
 
 type handler struct {
 	registry prometheus.Gatherer
+	named    *Metrics
 	now      func() time.Time
 
 	mu      sync.Mutex
@@ -45,12 +42,20 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	families, err := h.registry.Gather()
+	isNew := func(time.Time) bool { return false }
 	if r.Header.Get(scraperHeader) != "" {
-		zeroNew(families, h.previousScrape(r).Before)
+		isNew = h.previousScrape(r).Before
 	}
+	families, err := h.registry.Gather()
+	zeroNew(families, isNew)
+	r.Header.Del("Accept") // That leaves the text format, which every scraper reads and to which more can be added.
 	gathered := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
-	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	promhttp.HandlerFor(gathered, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(w, r)
+
+	// A scraper may ask for some metrics by name, which promhttp has heeded for the rest.
+	if names := r.URL.Query()["name[]"]; h.named != nil && err == nil && (len(names) == 0 || slices.Contains(names, deletionsName)) {
+		_ = h.named.writeDeletions(w, isNew) // It fails only if the scraper has gone.
+	}
 }
 
 func (h *handler) previousScrape(r *http.Request) time.Time {

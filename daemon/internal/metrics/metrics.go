@@ -38,7 +38,7 @@ type kind struct {
 	severity alert.Severity
 }
 
-// New registers the metrics.
+// New registers the metrics, but for the one that names people. Handler adds that.
 func New(registry prometheus.Registerer) *Metrics {
 	m := &Metrics{
 		now: time.Now,
@@ -50,7 +50,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		clusters:  map[string]*clusterState{},
 		labels:    newLabelCache(),
 	}
-	registry.MustRegister(collector{m}, deletionCollector{m})
+	registry.MustRegister(collector{m})
 	return m
 }
 

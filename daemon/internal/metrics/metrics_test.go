@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"compress/gzip"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,9 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 )
@@ -25,7 +30,8 @@ type fixture struct {
 
 func setUp(t *testing.T) *fixture {
 	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), clock: time.Now()}
-	f.Metrics, f.handler = New(f.registry), Handler(f.registry).(*handler)
+	f.Metrics = New(f.registry)
+	f.handler = &handler{registry: f.registry, named: f.Metrics, now: time.Now, scraped: map[string]time.Time{}}
 	f.now = func() time.Time { return f.clock }
 	return f
 }
@@ -113,7 +119,7 @@ func TestDeletionsAreCountedWhereTheObjectsWere(t *testing.T) {
 		`{cluster="prod",namespace="b",resource="pods",user="dev",user_agent="kubectl"} 1`, `éé…"} 1`)
 
 	f.SetState("prod", []alert.Alert{f.revise("a", 1, alert.Info, alert.Firing)}, []rules.Terminating{{Name: "a", Since: f.clock}})
-	if problems, err := testutil.GatherAndLint(f.registry); err != nil || len(problems) > 0 {
+	if problems, err := promlint.New(strings.NewReader(f.get(""))).Lint(); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v %v", problems, err)
 	}
 	f.Forget("prod")
@@ -140,11 +146,11 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	for i := range flood {
 		f.delete(fmt.Sprint("u", i%701), fmt.Sprint("junk", i), fmt.Sprint("n", i%997), 1)
 	}
-	if n := testutil.CollectAndCount(deletionCollector{f.Metrics}, "kubewitness_deletions_total"); n > maxSeries+maxValues+1 {
+	if n := strings.Count(f.get(""), "\n"+deletionsName+"{"); n > maxSeries+maxValues+1 {
 		t.Errorf("%d series", n)
 	}
 	total := 0
-	for _, sample := range (deletionCollector{f.Metrics}).copyCounts()["prod"] {
+	for _, sample := range f.clusters["prod"].series.counts {
 		total += sample.objects
 	}
 	if total != flood {
@@ -162,7 +168,7 @@ func TestAFloodShutsNobodyOut(t *testing.T) {
 	f.clock = f.clock.Add(idle)
 	f.delete("ops", "helm/3", "blog", 1)
 	f.want("", `{cluster="prod",namespace="blog",resource="pods",user="ops",user_agent="helm"} 1`)
-	if n := testutil.CollectAndCount(deletionCollector{f.Metrics}, "kubewitness_deletions_total"); n != 2 {
+	if n := strings.Count(f.get(""), "\n"+deletionsName+"{"); n != 2 {
 		t.Errorf(`%d series after the rest were idle for an hour, want that one and "other"`, n)
 	}
 }
@@ -190,4 +196,21 @@ func TestEachScraperSeesANewSeriesRise(t *testing.T) {
 
 	f.handler.now = func() time.Time { return time.Now().Add(time.Hour) }
 	f.want("127.0.0.4:1000", series+"40") // a newcomer must not take an old total for a burst
+}
+
+func TestAScrapeOfSeveralClustersIsOneDocument(t *testing.T) {
+	f := setUp(t)
+	f.Record("empty", rules.Output{})
+	for i := range 3 {
+		f.Record(fmt.Sprint("cluster-", i), mixedDeletions(100))
+	}
+	f.delete("# quote\"d", "", "new", 3)
+	request, reply := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+	request.Header = http.Header{"Accept": {string(expfmt.NewFormat(expfmt.TypeProtoDelim))}, "Accept-Encoding": {"gzip"}}
+	Handler(f.registry, f.Metrics).ServeHTTP(reply, request)
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(must.Get(gzip.NewReader(reply.Body)))
+	if n := len(families[deletionsName].GetMetric()); err != nil || n != 3*60+1 || !strings.HasPrefix(reply.Header().Get("Content-Type"), "text/plain") {
+		t.Errorf("%d series as %s: %v", n, reply.Header().Get("Content-Type"), err)
+	}
 }
