@@ -3,6 +3,7 @@ package lookup
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,11 +26,17 @@ type Names struct {
 func NamesIn(ctx context.Context, source Source, known Names) (Names, error) {
 	all, err := source.FindIncidents(ctx, func(*Summary) bool { return true })
 	gather := func(first []string, of func(*Summary) []string) []string {
-		names := append([]string{}, first...)
-		for _, s := range all {
-			names = append(names, of(s)...)
+		names := map[string]bool{}
+		add := func(list []string) {
+			for _, name := range list {
+				names[name] = true
+			}
 		}
-		return distinctNames(names)
+		add(first)
+		for _, s := range all {
+			add(of(s))
+		}
+		return append([]string{}, slices.Sorted(maps.Keys(names))...)
 	}
 	return Names{
 		Clusters:  gather(known.Clusters, func(s *Summary) []string { return []string{s.Cluster} }),
