@@ -17,6 +17,7 @@ type Metadata struct {
 	Name                       string      `json:"name,omitempty"`
 	Namespace                  string      `json:"namespace,omitempty"`
 	UID                        string      `json:"uid,omitempty"`
+	CreationTimestamp          time.Time   `json:"creationTimestamp,omitzero"`
 	DeletionTimestamp          time.Time   `json:"deletionTimestamp,omitzero"`
 	DeletionGracePeriodSeconds int64       `json:"deletionGracePeriodSeconds,omitempty"`
 	Finalizers                 []string    `json:"finalizers,omitempty"`
@@ -41,6 +42,7 @@ type Reference struct {
 // Spec is part of the spec of a pod, a workload, a Service, a namespace, a claim or a volume.
 type Spec struct {
 	NodeName                      string     `json:"nodeName,omitempty"`
+	RestartPolicy                 string     `json:"restartPolicy,omitempty"`
 	Finalizers                    []string   `json:"finalizers,omitempty"`
 	ClaimRef                      *Reference `json:"claimRef,omitempty"`
 	Type                          string     `json:"type,omitempty"`

@@ -42,7 +42,7 @@ rules:
     verbs: [create, update, patch]
     users: ["system:serviceaccount:kube-system:deployment-controller", "system:serviceaccount:kube-system:replicaset-controller", "system:serviceaccount:kube-system:statefulset-controller", "system:serviceaccount:kube-system:daemon-set-controller", "system:serviceaccount:kube-system:job-controller", "system:serviceaccount:kube-system:cronjob-controller"]
     resources:
-      - {group: "", resources: [pods]}
+      - {group: "", resources: [events, pods]}
       - {group: "apps", resources: [daemonsets, deployments, replicasets, statefulsets]}
       - {group: "batch", resources: [cronjobs, jobs]}
   # A kubelet finishing a pod
@@ -56,7 +56,7 @@ rules:
     verbs: [delete, deletecollection]
     resources:
       - {group: "", resources: [configmaps]}
-  # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, protected-deleted, volumes-deleted, vital-deleted, collected-without-cause, daemonset-emptied, crd-deleted, claim-deleted-in-use, stuck-in-deletion, incidents
+  # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, protected-deleted, volumes-deleted, volume-destroyed, served-workload-deleted, vital-deleted, collected-without-cause, daemonset-emptied, crd-deleted, definition-emptied, claim-deleted-in-use, stuck-in-deletion, incidents
   - level: RequestResponse
     verbs: [delete, deletecollection]
   # scaled-to-zero, scaled-down, namespace-stuck-terminating, namespace-labels
@@ -71,6 +71,11 @@ rules:
     users: ["system:apiserver"]
     resources:
       - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions/status]}
+  # incidents
+  - level: RequestResponse
+    verbs: [create]
+    resources:
+      - {group: "", resources: [persistentvolumeclaims, pods]}
   # restore
   - level: RequestResponse
     verbs: [create, update, patch, delete, deletecollection]
@@ -113,6 +118,17 @@ rules:
     userGroups: ["system:nodes"]
     resources:
       - {group: "", resources: [events]}
+  # incidents
+  - level: Request
+    verbs: [create]
+    userGroups: ["system:serviceaccounts"]
+    resources:
+      - {group: "", resources: [events]}
+  # namespace-stuck-terminating, drain-blocked, who, incidents
+  - level: Metadata
+    verbs: [create]
+    resources:
+      - {group: "", resources: [namespaces, pods/binding, pods/eviction]}
   # audit-silent
   - level: Metadata
     verbs: [update]

@@ -11,12 +11,12 @@ import (
 // An object block packs updates to one incident's objects, in the manner of a block of deletions:
 //
 //	block    format count(updates) count(shared) shared... update...
-//	update   name auditID resource namespace fate deletedBy cause finalizers deletedAt backAt left
+//	update   name auditID resource namespace fate deletedBy cause finalizers deletedAt backAt left wasBackAt deletedAgainAt
 //
 // The name and the audit ID are strings. The next six are indexes into the shared strings, where a
 // cause and the finalizers are themselves lists of strings. Times are microseconds, or zero for
-// none, and left is 0 or 1. The order of these fields is part of the format.
-const objectsFormat = 1
+// none, and left is 0 or 1. The order of these fields is part of the format. Format 1 ends with left.
+const objectsFormat = 2
 
 // ObjectBlock builds an object block. Its zero value is empty.
 type ObjectBlock struct {
@@ -39,7 +39,7 @@ func (b *ObjectBlock) Add(u *incident.Update) {
 	}
 	b.shareList(u.Finalizers...)
 	b.rows = appendOptionalTime(appendOptionalTime(b.rows, u.DeletedAt), u.BackAt)
-	b.rows = appendFlag(b.rows, u.Left)
+	b.rows = appendOptionalTime(appendOptionalTime(appendFlag(b.rows, u.Left), u.WasBackAt), u.DeletedAgainAt)
 }
 
 // Bytes encodes the block.
@@ -103,6 +103,10 @@ func (set *ObjectSet) AddBlock(block []byte) error {
 		resource, namespace, fate, deletedBy := shared.pick(r), shared.pick(r), shared.pick(r), shared.pick(r)
 		cause, finalizers := shared.pick(r), shared.pick(r)
 		deletedAt, backAt, left := r.optionalTime(), r.optionalTime(), r.flag()
+		var wasBackAt, deletedAgainAt time.Time
+		if block[0] >= 2 {
+			wasBackAt, deletedAgainAt = r.optionalTime(), r.optionalTime()
+		}
 		if set.names != nil && !set.names[string(name)] {
 			continue
 		}
@@ -111,7 +115,7 @@ func (set *ObjectSet) AddBlock(block []byte) error {
 		object := incident.Object{
 			Ref:  incident.Ref{Resource: resource.text(), Namespace: namespace.text(), Name: key[len(key)-len(name):]},
 			Fate: incident.Fate(fate.text()), DeletedAt: deletedAt, DeletedBy: deletedBy.text(), AuditID: string(auditID),
-			Cause: cause.ref(r), BackAt: backAt, Finalizers: finalizers.list(r),
+			Cause: cause.ref(r), BackAt: backAt, WasBackAt: wasBackAt, DeletedAgainAt: deletedAgainAt, Finalizers: finalizers.list(r),
 		}
 		switch {
 		case r.err != nil:

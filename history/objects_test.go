@@ -14,6 +14,7 @@ func TestObjectBlocksKeepEveryField(t *testing.T) {
 	full := incident.Object{
 		Ref: incident.Ref{Resource: "pods", Namespace: "shop", Name: "web-0"}, Fate: incident.Back, DeletedAt: at, DeletedBy: "alice", AuditID: "1",
 		Cause: &incident.Ref{Resource: "nodes", Name: "node-1"}, BackAt: at.Add(time.Hour), Finalizers: []string{"a", "b"},
+		WasBackAt: at.Add(time.Minute), DeletedAgainAt: at.Add(2 * time.Minute),
 	}
 	for field, value := range reflect.ValueOf(full).Fields() {
 		if value.IsZero() {

@@ -72,9 +72,5 @@ func WaitsForDependents(finalizer string) bool {
 
 // IsBookkeeping reports whether a resource's objects only mirror other objects, so that losing one is no loss.
 func IsBookkeeping(group, resource string) bool {
-	switch resource {
-	case "events", "leases", "endpoints", "endpointslices", "ipaddresses", "csinodes", "volumeattachments", "csistoragecapacities":
-		return true
-	}
-	return OwnsNothing(group) && !strings.Contains(resource, "polic")
+	return Resource{group, resource}.Is(Mirror) || OwnsNothing(group) && !strings.Contains(resource, "polic")
 }

@@ -62,8 +62,12 @@ func (d Deletion) How() string {
 	if d.Impersonated != "" {
 		s += " as " + d.Impersonated
 	}
-	if d.Outcome == alert.Timeout {
+	switch d.Outcome {
+	case alert.Timeout:
 		s += ", timed out"
+	case alert.Interrupted:
+		s += ", failed midway"
+	default:
 	}
 	return s
 }

@@ -230,7 +230,7 @@ func refOfWrite(w *history.Write) incident.Ref {
 	return incident.Ref{Resource: kube.Qualified(w.Group, w.Resource), Namespace: w.Namespace, Name: w.Name}
 }
 
-// remakes gives the lines for objects that were made again. Where the responsible party made one,
+// remakes gives the lines for objects that were made again, and deleted once more. Where the responsible party made one,
 // the line says so, and told holds the object so that the write is not shown a second time.
 func (in *Incident) remakes() (entries []Entry, told map[incident.Ref]bool) {
 	created := map[incident.Ref]bool{}
@@ -240,9 +240,14 @@ func (in *Incident) remakes() (entries []Entry, told map[incident.Ref]bool) {
 		}
 	}
 	told = map[incident.Ref]bool{}
-	var back []*incident.Object
+	var back, again []*incident.Object
 	for i := range in.Timeline.Objects {
-		if o := &in.Timeline.Objects[i]; !o.BackAt.IsZero() && o.Fate != incident.Managed {
+		o := &in.Timeline.Objects[i]
+		if !o.DeletedAgainAt.IsZero() {
+			again, back = append(again, o), append(back, &incident.Object{Ref: o.Ref, Fate: incident.Back, BackAt: o.WasBackAt})
+			told[o.Ref] = created[o.Ref]
+		}
+		if !o.BackAt.IsZero() && o.Fate != incident.Managed {
 			back = append(back, o)
 			told[o.Ref] = created[o.Ref]
 		}
@@ -257,6 +262,9 @@ func (in *Incident) remakes() (entries []Entry, told map[incident.Ref]bool) {
 	for _, run := range runs(back, kind, func(o *incident.Object) time.Time { return o.BackAt }) {
 		what, names := describeObjects(refsOf(run))
 		e := Entry{Kind: Remade, Time: run[0].BackAt, End: run[len(run)-1].BackAt, Text: what + " made again", Names: names}
+		if run[0].Resource == "pods" {
+			e.Text = what + " replaced"
+		}
 		if kind(run[0]).byParty && in.Responsible != nil {
 			e.Text += " by " + in.Who(in.Responsible.User)
 		}
@@ -265,7 +273,17 @@ func (in *Incident) remakes() (entries []Entry, told map[incident.Ref]bool) {
 		}
 		entries = append(entries, e)
 	}
-	return entries, told
+	return append(entries, deletedAgain(again)...), told
+}
+
+func deletedAgain(objects []*incident.Object) (entries []Entry) {
+	slices.SortStableFunc(objects, func(a, b *incident.Object) int { return a.DeletedAgainAt.Compare(b.DeletedAgainAt) })
+	resource := func(o *incident.Object) string { return o.Resource }
+	for _, run := range runs(objects, resource, func(o *incident.Object) time.Time { return o.DeletedAgainAt }) {
+		what, names := describeObjects(refsOf(run))
+		entries = append(entries, Entry{Kind: Removal, Time: run[0].DeletedAgainAt, End: run[len(run)-1].DeletedAgainAt, Text: what + " deleted again", Names: names})
+	}
+	return entries
 }
 
 // writes folds the responsible party's other writes by verb and resource.

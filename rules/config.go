@@ -20,6 +20,8 @@ type Config struct {
 	Exceptions []alert.Exception   `yaml:"exceptions"`
 	// Routine turns on the learning of what is routine.
 	Routine bool `yaml:"routine"`
+	// Records are patterns for the custom resources whose deletion by a program is harmless, whoever makes them.
+	Records []string `yaml:"records"`
 	// Grace is how late an event may arrive and still be on time.
 	Grace time.Duration `yaml:"grace"`
 	// KubectlContexts names, for each cluster, the context that suggested kubectl commands use.
@@ -27,8 +29,7 @@ type Config struct {
 	// NamespaceAnnotations are patterns for the keys of the namespace annotations that are kept. An
 	// annotation can hold a secret, so none is kept unless it is named here.
 	NamespaceAnnotations []string `yaml:"namespaceAnnotations"`
-	// ControllerBodies makes the generated audit policy log the bodies of programs' Events. These are
-	// many, and name the person who acted through a tool's own server.
+	// ControllerBodies makes it a shortfall if a policy leaves out the bodies of programs' writes to custom resources.
 	ControllerBodies bool `yaml:"controllerBodies"`
 }
 
@@ -52,7 +53,13 @@ type Override struct {
 type Threshold = lang.Threshold
 
 // DefaultConfig has a grace just above the apiserver's default batch wait.
-func DefaultConfig() Config { return Config{Routine: true, Grace: 35 * time.Second} }
+func DefaultConfig() Config {
+	return Config{Routine: true, Grace: 35 * time.Second, Records: []string{
+		"*reports.aquasecurity.github.io", "*reports.wgpolicyk8s.io", "*reports.*kyverno.io", "*reports.openreports.io", "updaterequests.kyverno.io",
+		"datauploads.velero.io", "datadownloads.velero.io", "podvolume*.velero.io", "*requests.velero.io",
+		"workflowtaskresults.argoproj.io", "analysisruns.argoproj.io", "certificaterequests.cert-manager.io", "orders.acme.cert-manager.io",
+	}}
+}
 
 // KeepsAnnotation reports whether rules, exceptions, routes and silences can see a namespace annotation.
 func (c Config) KeepsAnnotation(key string) bool {

@@ -73,9 +73,9 @@ func NewEngine(cluster string) *Engine { return newEngine(cluster, replayOptions
 func newEngine(cluster string, d replayOptions) *Engine {
 	e := &Engine{}
 	e.labels = labels.Restore(snapshot.Labels{}, e.addEvictions)
-	e.incidents = incidents.New(cluster, e.incidentsOutputs(d))
+	e.facts = facts.Restore(snapshot.Facts{}, snapshot.Inventory{}, facts.NewRestorer(&snapshot.Shared{}), e.factsOutputs())
+	e.incidents = incidents.New(cluster, e.facts.Inventory(), e.incidentsOutputs(d))
 	e.correlator = correlate.New(cluster, e.correlatorOutputs(d))
-	e.facts = facts.New(e.factsOutputs())
 	return e
 }
 
@@ -97,13 +97,13 @@ func ReadEngine(in io.Reader) (_ *Engine, err error) {
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels = labels.Restore(saved.Labels, e.addEvictions)
 	shared := facts.NewRestorer(&saved.Shared)
-	e.incidents = incidents.Restore(saved.Correlator.Cluster, saved.Incidents, shared, e.incidentsOutputs(replayOptions{}))
+	e.facts = facts.Restore(saved.Facts, saved.Inventory, shared, e.factsOutputs())
+	e.incidents = incidents.Restore(saved.Correlator.Cluster, saved.Incidents, shared, e.facts.Inventory(), e.incidentsOutputs(replayOptions{}))
 	e.correlator, err = correlate.Restore(saved.Correlator, shared, set.rules, record.Span(set.program.Grace), e.correlatorOutputs(replayOptions{}))
 	if err != nil {
 		return nil, err
 	}
-	e.facts = facts.Restore(saved.Facts, shared, e.factsOutputs())
-	e.facts.LearnRoutine(set.program.Routine)
+	e.facts.Configure(set.program.Routine, set.program.Records)
 	e.correlator.UseContexts(set.program.KubectlContexts)
 	if saved.Incidents.Now == 0 && saved.Facts.Now != 0 {
 		// The release that wrote this knew neither incidents nor parties.
@@ -117,7 +117,7 @@ func ReadEngine(in io.Reader) (_ *Engine, err error) {
 func (e *Engine) WriteSnapshot(out io.Writer) error {
 	shared := &facts.Saver{}
 	saved := snapshot.Engine{
-		Rules: e.rules, Clock: e.clock.Save(), Labels: e.labels.Save(),
+		Rules: e.rules, Clock: e.clock.Save(), Labels: e.labels.Save(), Inventory: e.facts.Inventory().Inventory,
 		Facts: e.facts.Save(shared), Correlator: e.correlator.Save(shared), Incidents: e.incidents.Save(shared),
 	}
 	saved.Shared = shared.Shared()
@@ -127,13 +127,15 @@ func (e *Engine) WriteSnapshot(out io.Writer) error {
 func (e *Engine) factsOutputs() facts.Outputs {
 	return facts.Outputs{
 		Observe: e.observe, ObserveOld: e.observeOld, Revise: e.revise,
-		History: e.addDeletion, Wrote: e.addWrite, Created: e.incidents.Created, Evict: e.addEvictions,
+		History: e.addDeletion, Wrote: e.addWrite, Created: func(r *record.Record) { e.incidents.Created(r) }, Evict: e.addEvictions,
+		Labels: func(namespace string) map[string]string { return e.labels.OfNamespace(namespace).Labels },
 	}
 }
 
 func (e *Engine) incidentsOutputs(d replayOptions) incidents.Outputs {
 	return incidents.Outputs{
 		Emit: e.addIncident, Update: e.addObject, Evict: e.addEvictions, NamespaceMetadata: e.labels.OfNamespaces, LastOnly: d.lastOnly,
+		EndAlerts: func(ids []string, t record.Time) { e.correlator.EndAt(ids, t) },
 	}
 }
 
@@ -261,6 +263,7 @@ func (e *Engine) rewind(now record.Time) {
 // finish gives the revisions that were still held back when the input ended.
 func (e *Engine) finish() Output {
 	e.out = Output{}
+	e.facts.Finish()
 	e.correlator.Finish()
 	e.incidents.Finish()
 	return e.out
@@ -274,7 +277,7 @@ func (e *Engine) setRules(source []byte) error {
 	e.rules = set.source
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels.KeepAnnotations(set.index.Labels.KeepsAnnotation)
-	e.facts.LearnRoutine(set.program.Routine)
+	e.facts.Configure(set.program.Routine, set.program.Records)
 	e.correlator.UseContexts(set.program.KubectlContexts)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil
@@ -287,7 +290,7 @@ func (e *Engine) NeedsTick(now, settled time.Time) bool {
 
 func (e *Engine) needs(tick *record.Entry) bool {
 	settled := e.clock.Settled(tick)
-	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(settled.Arrival) || e.correlator.Due(tick.Arrived, settled) ||
+	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(tick.Arrived, settled.Arrival) || e.correlator.Due(tick.Arrived, settled) ||
 		e.incidents.Due(tick.Arrived, settled.Arrival)
 }
 

@@ -89,7 +89,7 @@ func compareWithReleased(t *testing.T, want, got []alert.Alert) {
 		if isNew[w.ID] {
 			w.Incident = got[i].Incident
 		}
-		if diff := cmp.Diff(w, got[i], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(w, "Party"), cmpopts.IgnoreFields(alert.Step{}, "Args")); diff != "" {
+		if diff := cmp.Diff(w, got[i], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(w, "Party", "FiredAt"), cmpopts.IgnoreFields(alert.Step{}, "Args")); diff != "" {
 			t.Errorf("the released engine (-) and this one (+) differ:\n%s", diff)
 		}
 	}

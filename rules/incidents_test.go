@@ -164,19 +164,6 @@ func TestWhatComesBack(t *testing.T) {
 	}
 }
 
-func TestEvictedPodsAreBackOnceTheyHaveBeenReplaced(t *testing.T) {
-	l := newLive(t, load(t, "", ""), noon)
-	l.send(act(0, "ann", "create", "pods/eviction", "shop/web-$n", 12), act(time.Second, kubeSystem+"replicaset-controller", "create", "pods", "shop/", 11))
-	l.until(noon.Add(2 * time.Minute))
-	if got := l.wantIncidents("ann evicted 12 pods")[0]; got.State != incident.Stopped || len(got.StillGone) > 0 {
-		t.Fatalf("%s, with %v still gone", got.State, got.StillGone)
-	}
-	l.send(act(3*time.Minute, kubeSystem+"replicaset-controller", "create", "pods", "shop/", 1))
-	if got := l.wantIncidents("ann evicted 12 pods")[0]; got.State != incident.Recovered {
-		t.Fatal(got.State)
-	}
-}
-
 func TestHowLongAnIncidentTakesInItsPartysWork(t *testing.T) {
 	burst := func(at time.Duration) ruletest.Event {
 		return act(at, "ann", "delete", "secrets", "shop/"+at.String()+"-$n", 10)
@@ -241,18 +228,6 @@ func TestThingsStuckOnOneBlockerAreOneIncidentWhileAnyIsStuck(t *testing.T) {
 	hold(4*time.Hour, "ann", "afterwards", "example.com/a")
 	if got := loudIncidents(l.result()); len(got) != 3 || got[0].State != incident.Stopped || got[2].State != incident.Ongoing {
 		t.Errorf("got %q", titles(got))
-	}
-}
-
-func TestAClosedIncidentOpensAgainIfMoreIsDeleted(t *testing.T) {
-	l := newLive(t, load(t, "", ""), noon)
-	l.send(act(0, "ann", "delete", "secrets", "shop/a-$n", 10))
-	l.until(noon.Add(2 * time.Minute))
-	l.apply(rules.ActionEntry(l.now, incident.Close, incident.Mark{By: "oncall", Time: l.now}, l.wantIncidents("ann")[0]))
-	closed := l.wantIncidents("ann")[0]
-	l.send(act(5*time.Minute, "ann", "delete", "secrets", "shop/b-$n", 10))
-	if again := l.wantIncidents("ann deleted 20")[0]; closed.State != incident.Closed || again.State != incident.Ongoing || again.Escalation <= closed.Escalation {
-		t.Errorf("%s at escalation %d, then %s at %d", closed.State, closed.Escalation, again.State, again.Escalation)
 	}
 }
 

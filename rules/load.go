@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/yamlfile"
+	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 )
 
@@ -25,6 +26,7 @@ var (
 	addedLater = []string{
 		"namespaces-emptied", "volumes-deleted", "vital-deleted", "load-balancer-deleted", "collected-without-cause",
 		"daemonset-emptied", "scaled-down", "claim-deleted-in-use", "stuck-in-deletion", "drain-blocked",
+		"volume-destroyed", "definition-emptied", "nodes-deleted", "served-workload-deleted",
 	}
 )
 
@@ -98,7 +100,11 @@ func (l *loader) readPacks() {
 	for _, name := range packs {
 		data, err := builtIn.ReadFile("builtin/" + name + ".yaml")
 		docs, parseErr := yamlfile.Parse("built-in "+name, data)
+		first := len(l.rules)
 		l.addRules(docs, errors.Join(err, parseErr))
+		for i := first; i < len(l.rules); i++ {
+			l.rules[i].Finding = name == "security" && l.rules[i].Source != facts.Deletions
+		}
 	}
 	for i := range l.rules {
 		l.rules[i].builtIn = true

@@ -34,6 +34,23 @@ var namespaceLabelNeeds = []policy.Need{
 
 const labelsUnknown = "a namespace's labels are known only through cluster access"
 
+// harmNeeds are for the inventory, and for what only programs' Events tell.
+var harmNeeds = []policy.Need{
+	{
+		// Only the response has a generated name.
+		Verbs: []string{"create"}, Resources: builtInResources("pods", "persistentvolumeclaims"), Except: usersOf(workloadControllers...),
+		Level: policy.RequestResponse, Loss: "a program's own short-lived pods and claims count as losses",
+	},
+	{
+		Verbs: allWrites, Resources: builtInResources("persistentvolumes", "services", "ingresses"), Level: policy.Request,
+		Loss: "which volumes keep their data, and which workloads can be reached from outside, is unknown",
+	},
+	{
+		Verbs: []string{"create"}, Resources: builtInResources("events"), Groups: []string{"system:serviceaccounts"}, Except: usersOf(workloadControllers...),
+		Level: policy.Request, Loss: "a git revision, and a person who acts through Argo CD's own server, are not named",
+	},
+}
+
 // incidentNeeds are for following a chain through controllers, and for telling what is stuck and
 // what has come back.
 func incidentNeeds(controllerBodies bool) []policy.Need {
@@ -48,7 +65,7 @@ func incidentNeeds(controllerBodies bool) []policy.Need {
 		{Verbs: deletes, Custom: true, Level: policy.RequestResponse, Loss: "their finalizers and what they list are unknown"},
 		{Verbs: deletes, Resources: builtInResources("services", "nodes"), Level: policy.RequestResponse, Loss: "a load balancer looks like any Service"},
 		{Verbs: []string{"create"}, Resources: builtInResources("persistentvolumeclaims"), Level: policy.Request, Loss: "a claim that is given its old volume looks empty"},
-		{Verbs: []string{"create"}, Resources: builtInResources("pods"), Users: usersOf(workloadControllers...), Level: policy.Metadata, Loss: "whether pods came back is unknown"},
+		{Verbs: []string{"create"}, Resources: builtInResources("pods/binding"), Level: policy.Metadata, Loss: "whether pods run again is unknown, and a drain counts as a loss"},
 		{Verbs: []string{"patch"}, Resources: builtInResources("pods"), Users: usersOf("job-controller"), Level: policy.Metadata, Loss: stuckUnseen},
 		{
 			Verbs: changes, Resources: builtInResources("persistentvolumeclaims", "persistentvolumes", "services", "services/status"),
@@ -59,12 +76,7 @@ func incidentNeeds(controllerBodies bool) []policy.Need {
 			Level: policy.RequestResponse, Loss: "a definition that cannot go is not explained",
 		},
 	}
-	if controllerBodies {
-		needs = append(needs, policy.Need{
-			Verbs: []string{"create"}, Resources: builtInResources("events"), Groups: []string{"system:serviceaccounts"},
-			Level: policy.Request, Loss: "a person who acts through Argo CD's own server is not named",
-		})
-	}
+	needs = append(needs, harmNeeds...)
 	for i := range needs {
 		needs[i].Aside = true
 	}

@@ -128,7 +128,7 @@ func scene(t *rapid.T) []byte {
 			Verb: "delete", Resource: "pods", Namespace: "shop", Name: fmt.Sprintf("p%d-$n", i%3),
 		}
 		then := ruletest.Event{At: e.At + time.Second, Every: time.Second, Repeat: e.Repeat, Verb: "delete", Resource: "pods", Namespace: e.Namespace}
-		switch rapid.IntRange(0, 7).Draw(t, "act") {
+		switch rapid.IntRange(0, 9).Draw(t, "act") {
 		case 1:
 			e.Response = body(t, fmt.Sprintf("{metadata: {name: %s, uid: u%d-$n}}", e.Name, i))
 		case 2:
@@ -157,6 +157,19 @@ func scene(t *rapid.T) []byte {
 			done := then
 			done.At, done.Repeat, done.Verb, done.Resource, done.Name = then.At+40*time.Second, 1, "patch", e.Resource, e.Name
 			all = append(all, then, done)
+		case 8:
+			// Someone makes the claims first, so that they may be scratch.
+			e.Resource, e.Name, e.At = "persistentvolumeclaims", fmt.Sprintf("made%d-$n", i), e.At+time.Minute
+			made := e
+			made.At, made.Verb, made.Code, made.User = e.At-time.Minute, "create", 201, rapid.SampledFrom([]string{"ann", "bob"}).Draw(t, "maker")
+			all = append(all, made)
+		case 9:
+			// A drain, whose pods are replaced soon or too late.
+			e.Verb, e.Resource, e.Name = "create", "pods/eviction", fmt.Sprintf("app%d$n-7d9c8b6f5d-bbbbb", i)
+			placed := e
+			placed.User, placed.Resource, placed.Name = scheduler, "pods/binding", fmt.Sprintf("app%d$n-7d9c8b6f5d-ccccc", i)
+			placed.At += rapid.SampledFrom([]time.Duration{time.Second, 5 * time.Minute}).Draw(t, "replaced")
+			all = append(all, placed)
 		}
 		all = append(all, e)
 	}

@@ -32,6 +32,7 @@ type outage struct {
 type wantedIncident struct {
 	Responsible        json.RawMessage // a user, or null for nobody
 	Severity, State    string
+	NotState           incident.State
 	Removed, StillGone map[string]int
 	Mentions           []string
 }
@@ -125,6 +126,9 @@ func (want *wantedIncident) differences(got incident.Incident) (found []string) 
 			}
 		}
 	}
+	if got.State == want.NotState {
+		found = append(found, "it is "+string(got.State))
+	}
 	for _, text := range want.Mentions {
 		if !strings.Contains(string(must.Get(json.Marshal(got))), text) {
 			found = append(found, "it does not mention "+text)
@@ -164,7 +168,7 @@ func (o outage) without(clear func(*wantedIncident)) outage {
 }
 
 func TestRecordedOutages(t *testing.T) {
-	set := load(t, "rules: {controllerBodies: true}", "")
+	set := load(t, "", "")
 	policy := set.Policy()
 	for name, want := range recordedOutages(t) {
 		t.Run(name, func(t *testing.T) {
@@ -215,9 +219,9 @@ func TestUnderTheFirstPolicyNothingFalseIsSaid(t *testing.T) {
 func TestTitles(t *testing.T) {
 	set := load(t, "", "")
 	for name, want := range map[string]string{
-		"helm-uninstall":            "dev@example.com uninstalled Helm release shop, which removed 1 volume claim, Cluster orders-db, 4 workloads, 15 pods and 14 other objects in shop-prod",
-		"imitated-argo-app-deleted": "alice@example.com deleted Application shop-prod, which likely made Argo CD remove 6 workloads, 16 pods, 5 services, 5 configmaps and 6 other objects in shop-prod",
-		"real-flux-commit-prunes":   "Flux, applying revision ee9eb45, removed 3 volumes, 3 volume claims, 5 workloads, 15 pods and 14 other objects in market",
+		"helm-uninstall":            "dev@example.com uninstalled Helm release shop, which removed 1 volume claim, Cluster orders-db, 4 workloads, 15 pods and 8 other objects in shop-prod",
+		"imitated-argo-app-deleted": "alice@example.com deleted Application shop-prod, which likely made Argo CD remove 6 workloads, 16 pods, 5 services and 5 configmaps in shop-prod",
+		"real-flux-commit-prunes":   "Flux, applying revision ee9eb45, removed 3 volumes, 3 volume claims, 5 workloads, 15 pods and 9 other objects in market",
 		"three-nodes-unreachable":   "3 nodes became unreachable, and Kubernetes removed 18 pods in orders",
 		"pods-stuck-on-a-finalizer": "12 pods in runners are stuck in deletion, held by finalizer mesh.example.io/drain",
 		"preemption":                "The scheduler deleted 12 pods in cortex",

@@ -42,7 +42,7 @@ var defaultCaps = []policy.Need{
 	},
 	{
 		Rule: "Workload controllers at their daily work", Users: serviceAccountsOf(workloadControllers...), Verbs: allWrites,
-		Resources: builtInResources("pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs"),
+		Resources: builtInResources("pods", "deployments", "replicasets", "statefulsets", "daemonsets", "jobs", "cronjobs", "events"),
 	},
 	{
 		Rule: "A kubelet finishing a pod", Groups: []string{"system:nodes"}, Verbs: []string{"delete"},

@@ -94,8 +94,8 @@ func TestWhatAPolicyHides(t *testing.T) {
 		{"rules: [{level: RequestResponse}]", "", "", "secrets serviceaccounts/token tokenreviews"},
 		{
 			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion probe-timeout probe-overruns-period",
-			"bulk-delete mass-pod-removal workloads-deleted namespaces-emptied protected-deleted volumes-deleted vital-deleted load-balancer-deleted " +
-				"collected-without-cause daemonset-emptied crd-deleted namespace-deleted namespace-stuck-terminating incidents namespace-labels dry runs", "",
+			"bulk-delete mass-pod-removal workloads-deleted namespaces-emptied protected-deleted volumes-deleted volume-destroyed served-workload-deleted " +
+				"nodes-deleted vital-deleted load-balancer-deleted collected-without-cause daemonset-emptied crd-deleted definition-emptied namespace-deleted namespace-stuck-terminating incidents namespace-labels dry runs", "",
 		},
 		{
 			`rules: [{level: None, userGroups: ["system:nodes"]}, {level: None, users: ["system:apiserver"]},

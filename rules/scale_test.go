@@ -141,3 +141,29 @@ func BenchmarkMemoryOfABusyEngine(b *testing.B) {
 		runtime.KeepAlive(fleet)
 	}
 }
+
+// The inventory is full at a million objects.
+func BenchmarkMemoryOfTheInventory(b *testing.B) {
+	set := load(b, "", "")
+	for _, n := range []int{100_000, 1_000_000, 1_500_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for b.Loop() {
+				before := liveHeap()
+				r := must.Get(set.NewReplay(rules.ReplayOptions{SkipObjects: true}))
+				for i := range n {
+					t := noon.Add(time.Duration(i) * 50 * time.Millisecond)
+					e := &audit.Event{AuditID: fmt.Sprint(i), Received: t, Time: t, Namespace: fmt.Sprint("team-", i%2000), Name: fmt.Sprint("payments-settings-", i)}
+					e.Stage, e.Verb, e.Resource, e.Username, e.Code = "ResponseComplete", "create", "configmaps", operator, 201
+					if m, ok := r.Match(e); ok {
+						r.Add(m)
+					}
+				}
+				held := liveHeap() - before
+				b.ReportMetric(held/(1<<20), "MiB")
+				b.ReportMetric(held/float64(n), "B/object")
+				r.Finish(noon)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/object")
+		})
+	}
+}

@@ -31,7 +31,7 @@ type Set struct {
 func newSet(compiled []*lang.Rule, c Config) (*Set, error) {
 	s := &Set{program: lang.Program{Routine: c.Routine, Grace: c.Grace, KubectlContexts: c.KubectlContexts}, rules: compiled, index: match.NewIndex(compiled), files: c.Files}
 	s.controllerBodies, s.expectation = c.ControllerBodies, sync.OnceValue(s.newExpectation)
-	s.program.NamespaceAnnotations = c.NamespaceAnnotations
+	s.program.NamespaceAnnotations, s.program.Records = c.NamespaceAnnotations, c.Records
 	s.index.Labels = match.NewLabelFilter(compiled, c.NamespaceAnnotations)
 	for _, r := range compiled {
 		s.program.Rules = append(s.program.Rules, r.Spec)
@@ -96,7 +96,7 @@ func setFrom(source []byte) (*Set, error) {
 		}
 		compiled = append(compiled, r)
 	}
-	return newSet(compiled, Config{Routine: p.Routine, Grace: p.Grace, KubectlContexts: p.KubectlContexts, NamespaceAnnotations: p.NamespaceAnnotations})
+	return newSet(compiled, Config{Routine: p.Routine, Grace: p.Grace, KubectlContexts: p.KubectlContexts, NamespaceAnnotations: p.NamespaceAnnotations, Records: p.Records})
 }
 
 // Version changes when the rules do.

@@ -200,7 +200,7 @@ func TestAGeneratedWeek(t *testing.T) {
 
 	t.Run("still shows every recorded alert", func(t *testing.T) {
 		for name, want := range expectations(t) {
-			l := onDaySix(t, name, time.Minute)
+			l := onDaySix(t, name, 3*time.Minute) // A drain waits for its pods to be replaced.
 			for _, a := range want.Alerts {
 				if a.Rule != "namespace-deleted" && len(loud(l.alerts(a.Rule), recorded-time.Second, 6*day)) != 1 {
 					t.Errorf("%s: no warning of %s", name, a.Rule)

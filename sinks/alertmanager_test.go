@@ -318,3 +318,27 @@ func TestAlertmanagerBehindTLSAndCredentials(t *testing.T) {
 	}
 	m.has("test info ")
 }
+
+func TestAlertmanagerKeepsAnAlertFiringUntilItsIncidentHasRecovered(t *testing.T) {
+	r := newRig(t)
+	m := r.newAlertmanager()
+	m.run()
+	yaml := fmt.Sprintf("alertmanager: {urls: %q, resendInterval: 1h}", m.url())
+	first := r.start(yaml)
+	inc, a := newIncident("eve", alert.Warning), newAlert("eve", alert.Warning)
+	r.revise(inc)
+	r.publish(a)
+	m.has("id-eve warning 10")
+	r.revise(stopped(inc))
+	r.publish(resolved(a))
+	r.eventually(func() error {
+		if end := m.has("id-eve warning 10")[0].EndsAt; time.Until(end) < 24*time.Hour {
+			return fmt.Errorf("it fires only until %v", end)
+		}
+		return nil
+	})
+	first.stop()
+	r.start(yaml)
+	r.revise(recovered(inc))
+	m.has()
+}

@@ -19,6 +19,7 @@ type itemSummary struct {
 		Name        jsontext.Value `json:"name"`
 		Namespace   jsontext.Value `json:"namespace"`
 		UID         jsontext.Value `json:"uid"`
+		Created     jsontext.Value `json:"creationTimestamp"`
 		Deleted     jsontext.Value `json:"deletionTimestamp"`
 		Grace       jsontext.Value `json:"deletionGracePeriodSeconds"`
 		Finalizers  jsontext.Value `json:"finalizers"`
@@ -29,6 +30,7 @@ type itemSummary struct {
 	} `json:"metadata"`
 	Spec struct {
 		NodeName      jsontext.Value `json:"nodeName"`
+		RestartPolicy jsontext.Value `json:"restartPolicy"`
 		ClaimRef      jsontext.Value `json:"claimRef"`
 		Type          jsontext.Value `json:"type"`
 		Replicas      jsontext.Value `json:"replicas"`
@@ -63,6 +65,7 @@ func (s *itemSummary) appendItem(out, item []byte) ([]byte, bool) {
 	take("name", &m.Name)
 	take("namespace", &m.Namespace)
 	take("uid", &m.UID)
+	take("creationTimestamp", &m.Created)
 	take("deletionTimestamp", &m.Deleted)
 	take("deletionGracePeriodSeconds", &m.Grace)
 	take("finalizers", &m.Finalizers)
@@ -73,6 +76,7 @@ func (s *itemSummary) appendItem(out, item []byte) ([]byte, bool) {
 	take("annotations", &m.Annotations)
 	out = append(out, `},"spec":{`...)
 	take("nodeName", &s.Spec.NodeName)
+	take("restartPolicy", &s.Spec.RestartPolicy)
 	take("claimRef", &s.Spec.ClaimRef)
 	take("type", &s.Spec.Type)
 	take("replicas", &s.Spec.Replicas)

@@ -86,6 +86,12 @@ func Outage(t testing.TB, name string) []byte {
 	return data
 }
 
+// OrdinaryWork returns the JSON lines of testdata/ordinary/NAME.jsonl.gz.
+func OrdinaryWork(t testing.TB, name string) []byte {
+	t.Helper()
+	return must.Get(readLog("ordinary", name))
+}
+
 func readLog(folder, name string) ([]byte, error) {
 	f, err := os.Open(filepath.Join(Root(), "testdata", folder, name+".jsonl.gz"))
 	if err != nil {

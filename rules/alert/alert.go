@@ -112,6 +112,8 @@ const (
 	Timeout Outcome = "timeout"
 	Denied  Outcome = "denied"
 	Failed  Outcome = "failed"
+	// Interrupted is a deletecollection that was refused or failed midway. What came before that point is gone.
+	Interrupted Outcome = "interrupted"
 )
 
 // Certainty is how well a cause is established.

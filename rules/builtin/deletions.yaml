@@ -6,7 +6,7 @@ rules:
       - event.controller == ''
       - event.subresource != 'eviction'
       - event.resource != 'events' && event.resource != 'leases'
-      - "!object.finished"
+      - "!object.finished && !harm.harmless"
       - "!event.cascade"
       - event.outcome != 'denied' || event.wholesale
     key: [party.key, "event.outcome == 'denied' ? 'denied' : ''"]
@@ -16,12 +16,13 @@ rules:
       atOnce: event.wholesale || !object.known
     severity: >-
       alert.outcome != 'denied' && 'pods' in alert.resources &&
-      (alert.resources['pods'] >= alert.threshold || 'pods' in alert.wholesale) ? 'critical' : 'warning'
+      (alert.resources['pods'] - alert.phaseUnknown >= alert.threshold || 'pods' in alert.wholesale) ? 'critical' : 'warning'
     routine: true
     summary: >-
       {{ alert.because != '' ? alert.what + ' deleted' + alert.where + ' after ' + alert.because
-      : alert.who + (alert.outcome == 'denied' ? ' was refused deleting ' : alert.outcome == 'timeout' ? ' was deleting ' : ' deleted ')
-      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out' : '') }}
+      : alert.who + (alert.outcome == 'denied' ? ' was refused deleting ' : alert.outcome in ['timeout', 'interrupted'] ? ' was deleting ' : ' deleted ')
+      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out'
+      : alert.outcome == 'interrupted' ? ' when the request failed midway' : '') }}
     details:
       selector: "{{ event.selector }}"
       revision: "{{ party.revision }}"
@@ -50,10 +51,10 @@ rules:
       - >-
         !(event.controller in ['replicaset-controller', 'replication-controller', 'statefulset-controller',
         'daemon-set-controller', 'deployment-controller', 'job-controller', 'cronjob-controller', 'controller-manager'])
-      - "!object.finished"
+      - "!object.finished && !harm.harmless"
       - "!cause.housekeeping"
       - event.outcome != 'denied'
-      - object.known || event.wholesale && !event.cascade
+      - object.known || (event.wholesale || event.selector == '(not logged)') && !event.cascade
     # Direct deletes count by user agent, since one faulty program may run under many accounts. They
     # also add to what their party's cascades remove.
     key: ["party.indirect ? 'cascade' : event.userAgent != '' ? event.userAgent : event.user", "party.indirect ? party.key : ''"]
@@ -65,14 +66,15 @@ rules:
     severity: >-
       alert.unexplained ? 'critical' :
       event.controller != '' ? 'warning' :
-      alert.atOnce || alert.mostByOneUser >= alert.threshold && alert.count - alert.evicted >= alert.threshold
+      alert.atOnce || alert.mostByOneUser >= alert.threshold && alert.count - alert.evicted - alert.phaseUnknown >= alert.threshold
       ? 'critical' : 'warning'
     routine: true
     summary: >-
       {{ alert.because != '' ? alert.what + ' removed' + alert.where + ' after ' + alert.because
       : party.indirect ? alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight'
-      : alert.who + (alert.outcome == 'timeout' ? ' was deleting ' : alert.count > 0 && alert.evicted == alert.count ? ' evicted ' : ' deleted ')
-      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out' : '') }}
+      : alert.who + (alert.outcome in ['timeout', 'interrupted'] ? ' was deleting ' : alert.count > 0 && alert.evicted == alert.count ? ' evicted ' : ' deleted ')
+      + alert.what + alert.where + (alert.outcome == 'timeout' ? ' when the request timed out'
+      : alert.outcome == 'interrupted' ? ' when the request failed midway' : '') }}
     next:
       - text: See whether the pods have come back
         command: kubectl get pods -n {{ alert.namespace }} -o wide
@@ -95,7 +97,7 @@ rules:
       # A pod shows that its workload was running. A ReplicaSet that is deleted alone is simply made again.
       - event.controller in ['generic-garbage-collector', 'namespace-controller']
       - object.workload != '' && cause.resource != 'replicasets'
-      - "!object.finished && !cause.housekeeping"
+      - "!object.finished && !cause.housekeeping && !harm.harmless"
     key: [party.key]
     window:
       thresholds: [{count: 5, within: 1m}, {count: 10, within: 30m}]
@@ -115,7 +117,7 @@ rules:
     extends: mass-pod-removal
     match: [{resources: [pods]}]
     when:
-      - cause.resource == 'namespaces' && object.known && !object.finished
+      - cause.resource == 'namespaces' && object.known && !object.finished && !harm.harmless
     key: [party.key]
     window:
       # kubectl waits for each namespace to go, so a loop takes about a minute for each.
@@ -135,9 +137,7 @@ rules:
       # The namespace controller sweeps every kind, whether or not there is one.
       - object.known || !event.cascade
       - "!object.terminating"
-      - "!cause.housekeeping"
-      # A pod's ephemeral volume is meant to go with it.
-      - "!(object.ownerKind == 'Pod' && object.name.startsWith(object.ownerName + '-'))"
+      - "!cause.housekeeping && !harm.harmless"
     key: ["party.indirect ? 'cascade' : event.user", "party.indirect ? party.key : ''"]
     formerKey: ["event.cascade && cause.known ? 'cascade' : event.user", "cause.resource == 'persistentvolumeclaims' ? cause.user : cause.key"]
     severity: "alert.unexplained ? 'critical' : 'warning'"
@@ -170,6 +170,53 @@ rules:
     summary: *removed
     next: [*volumes, *story]
 
+  - name: volume-destroyed
+    description: The data of an established volume is destroyed, or is about to be.
+    source: deletions
+    extends: protected-deleted
+    match: [{resources: [persistentvolumeclaims, persistentvolumes]}]
+    when: [harm.destroysData && !cause.housekeeping]
+    key: [party.key]
+    severity: critical
+    # Only where the log does not show a volume's age. The loss of an established one is never routine.
+    routine: true
+    summary: *removed
+    details:
+      effect: Unless a volume's reclaim policy is Retain, its disk is deleted with it. Only a snapshot or a backup has the data then.
+    next: [*volumes, *story]
+
+  - name: served-workload-deleted
+    description: An established workload that could be reached from outside is deleted.
+    source: deletions
+    match: [{resources: [deployments, statefulsets, daemonsets]}]
+    when:
+      - object.reachable && object.age != 'young' && !object.terminating && !harm.harmless
+    key: [party.key]
+    routine: true
+    summary: *removed
+    details:
+      effect: An Ingress, a route or a load balancer led to it. Requests from outside now fail.
+    next: [*story, *activity]
+
+  - name: nodes-deleted
+    description: Several nodes are deleted whose pods had not been moved.
+    source: deletions
+    match: [{resources: [nodes]}]
+    when: [object.stranded && !harm.harmless]
+    key: [party.key]
+    window:
+      thresholds: [{count: 3, within: 1m}, {count: 3, within: 30m}]
+    severity: critical
+    routine: true
+    summary: *removed
+    details:
+      effect: They were not drained first, so their pods stopped without warning.
+    next:
+      - text: See which nodes are left
+        command: kubectl get nodes -o wide
+      - *story
+      - *activity
+
   - name: vital-deleted
     description: A single object that the whole cluster depends on is deleted.
     source: deletions
@@ -186,7 +233,7 @@ rules:
     when:
       - object.listed && event.outcome != 'denied' && !object.terminating
       # A provider replaces its own add-ons.
-      - party.controller == ''
+      - party.controller == '' && harm.kind != 'add-on'
     key: [party.key]
     severity: critical
     routine: true
@@ -204,7 +251,7 @@ rules:
     source: deletions
     match: [{resources: [services]}]
     when:
-      - object.serviceType == 'LoadBalancer' && !object.terminating
+      - object.serviceType == 'LoadBalancer' && !object.terminating && !harm.harmless
     key: [party.key]
     routine: true
     summary: >-
@@ -223,7 +270,7 @@ rules:
     extends: mass-pod-removal
     when:
       - event.controller == 'generic-garbage-collector' && party.fault == 'garbage-collector'
-      - "!object.finished && !object.terminating && !object.bookkeeping"
+      - "!object.finished && !object.terminating && !harm.harmless"
     key: [party.key]
     window:
       thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
@@ -258,7 +305,7 @@ rules:
     match: [{resources: [customresourcedefinitions]}]
     when:
       - event.outcome != 'denied'
-      - "!object.terminating"
+      - "!object.terminating && !harm.harmless"
     key: [party.key]
     formerKey: [event.user, cause.key]
     routine: true
@@ -266,6 +313,20 @@ rules:
     details:
       effect: Every object of a deleted definition goes too, with no audit event of its own.
     next: [*story, *activity, *permissions]
+
+  - name: definition-emptied
+    description: A CustomResourceDefinition is deleted while objects of its kind are known to exist.
+    source: deletions
+    extends: crd-deleted
+    match: [{resources: [customresourcedefinitions]}]
+    when:
+      - object.contents > 0 && event.outcome != 'denied' && !object.terminating && !harm.harmless
+    key: [party.key]
+    severity: critical
+    summary: "{{ alert.who }} deleted {{ alert.what }} and the objects of that kind{{ alert.because != '' ? ', after ' + alert.because : '' }}"
+    details:
+      effect: To make the definition again does not bring its objects back.
+    next: [*story, *activity]
 
   - name: scaled-to-zero
     description: One user scales workloads with many pods between them to zero.
@@ -281,7 +342,7 @@ rules:
           - replicationcontrollers
           - replicationcontrollers/scale
     when:
-      - event.controller == ''
+      - event.controller == '' && !harm.harmless
       # A Scale leaves a zero out.
       - has(response.spec) && response.spec.?replicas.orValue(0) == 0
       - response.?status.replicas.orValue(0) > 0
@@ -297,6 +358,7 @@ rules:
       thresholds: [{count: 10, within: 1m}, {count: 50, within: 30m}]
       distinct: event.resource + '/' + event.namespace + '/' + event.name
       weight: fields.pods
+    routine: true
     summary: "{{ alert.who }} scaled workloads with {{ count(alert.count, 'pods') }} to zero{{ alert.where }}"
     next:
       - text: See what is at zero
@@ -308,8 +370,7 @@ rules:
     extends: scaled-to-zero
     match: *workloadWrites
     when:
-      - event.controller == ''
-      - "!event.user.matches('(?i)autoscal|keda') && !event.userAgent.matches('(?i)autoscal|keda')"
+      - event.controller == '' && !harm.harmless
       - response.?spec.replicas.orValue(0) > 0
       - int(response.?status.replicas.orValue(0)) - int(response.spec.replicas) >= 10
       - int(response.spec.replicas) * 4 <= int(response.status.replicas)
@@ -322,6 +383,7 @@ rules:
       from: int(response.status.replicas)
       to: int(response.spec.replicas)
     key: [event.user, event.resource, event.namespace, event.name]
+    routine: true
     summary: >-
       {{ alert.who }} scaled {{ event.resource }}/{{ event.name }}{{ alert.where }} from {{ fields.from }} pods to {{ fields.to }}
     next:

@@ -47,10 +47,14 @@ rules:
         command: >-
           kubectl get {{ object.name }} -A
           -o custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers
-      - when: event.resource != 'customresourcedefinitions'
+      - when: held.finalizer == 'kubernetes.io/pv-protection'
+        text: A claim still uses this volume. To keep the data when that claim goes, set persistentVolumeReclaimPolicy to Retain
+        command: kubectl edit persistentvolume {{ object.name }}
+      - when: event.resource != 'customresourcedefinitions' && held.finalizer != 'kubernetes.io/pv-protection'
         text: Find the controller that owns {{ held.finalizer }}, and see why it does not finish
         command: "kubectl describe {{ event.resource }} {{ object.name }} -n {{ event.namespace != '' ? event.namespace : 'default' }}"
-      - text: >-
+      - when: held.finalizer != 'kubernetes.io/pv-protection'
+        text: >-
           Only if that controller is gone for good, remove the finalizer with kubectl edit. That orphans whatever it was
           to clean up, such as a disk, a load balancer or a DNS record
 

@@ -40,7 +40,7 @@ type Incident struct {
 	Removed map[string]int `json:"removed"`
 	// StillGone is the part of Removed that has not been made again and that no controller will remake.
 	StillGone map[string]int `json:"stillGone"`
-	// Unknown is the part of Removed that may or may not be back, because the log does not show creates.
+	// Unknown is the part of Removed that may or may not be back, because the log does not show that or the incident is full.
 	Unknown map[string]int `json:"unknown,omitempty"`
 	// Losses are up to MaxLosses of the removed objects, worst first. The timeline has them all.
 	Losses []Object `json:"losses"`
@@ -80,10 +80,12 @@ const MaxObjects = 100_000
 
 // The usual keys of Incident.Details.
 const (
-	DetailHelmRelease = "helmRelease" // as namespace/name
-	DetailRevision    = "revision"    // the git revision that a controller applied
-	DetailClaimedUser = "claimedUser" // a person whom only an Event names; whoever may write Events can forge it
-	DetailBlocker     = "blocker"     // what holds the stuck objects
+	DetailHelmRelease  = "helmRelease"  // as namespace/name
+	DetailRevision     = "revision"     // the git revision that a controller applied
+	DetailClaimedUser  = "claimedUser"  // a person whom only an Event names; whoever may write Events can forge it
+	DetailBlocker      = "blocker"      // what holds the stuck objects
+	DetailHarmless     = "harmless"     // why nothing that was removed matters
+	DetailNotRecovered = "notRecovered" // why it has not recovered, although nothing is known to be gone
 )
 
 // State says how far an incident has got.
@@ -95,7 +97,7 @@ const (
 	Ongoing State = "ongoing"
 	// Stopped means that nothing has been deleted for a minute, and something is still gone or we cannot tell.
 	Stopped State = "stopped"
-	// Recovered means that everything has been made again.
+	// Recovered means that everything has been made again, and its pods have nodes.
 	Recovered State = "recovered"
 	// Closed means that a person has said that it is dealt with.
 	Closed State = "closed"

@@ -12,8 +12,11 @@ type Object struct {
 	AuditID   string `json:"auditID,omitempty"`
 	// Cause is the object whose deletion or change removed this one. It is nil if the party deleted it directly.
 	Cause *Ref `json:"cause,omitempty"`
-	// BackAt is when an object of the same name was made.
+	// BackAt is when an object of the same name was made, or a pod's replacement was scheduled.
 	BackAt time.Time `json:"backAt,omitzero"`
+	// WasBackAt and DeletedAgainAt are set if it came back and was deleted once more. They tell of the last such time.
+	WasBackAt      time.Time `json:"wasBackAt,omitzero"`
+	DeletedAgainAt time.Time `json:"deletedAgainAt,omitzero"`
 	// Finalizers are those that held the object when it was last seen terminating.
 	Finalizers []string `json:"finalizers,omitempty"`
 }
@@ -36,13 +39,13 @@ const (
 	Gone Fate = "gone"
 	// Terminating objects have been deleted, but something still holds them.
 	Terminating Fate = "terminating"
-	// Back objects have been made again.
+	// Back objects have been made again. A pod is back when its replacement has a node.
 	Back Fate = "back"
 	// Managed objects, such as a Deployment's pods, are made by a controller whenever their owner exists.
 	Managed Fate = "managed"
 	// Emptied claims exist again under the old name, but without the old data.
 	Emptied Fate = "emptied"
-	// Unknown objects may or may not be back: the log does not show creates of their kind.
+	// Unknown objects may or may not be back: the log does not show creates of their kind, or pods being scheduled.
 	Unknown Fate = "unknown"
 )
 

@@ -29,10 +29,14 @@ func State(inc *incident.Incident) string {
 		return fmt.Sprintf("%s, %d stuck", state, len(inc.Stuck))
 	case inc.State == incident.Ongoing && gone > 0:
 		return fmt.Sprintf("%s, %s gone so far", state, Number(gone))
+	case gone > 0 && unknown > 0:
+		return fmt.Sprintf("%s, %s of %s still gone, and %s not known to be back", state, Number(gone), Number(max(gone+unknown, needRemaking(inc))), Number(unknown))
 	case gone > 0:
 		return fmt.Sprintf("%s, %s of %s still gone", state, Number(gone), Number(max(gone, needRemaking(inc))))
 	case inc.State == incident.Stopped && unknown > 0:
 		return state + ", not known what is back"
+	case inc.State == incident.Stopped && inc.Details[incident.DetailNotRecovered] != "":
+		return state + ", not known to work again"
 	}
 	return state
 }

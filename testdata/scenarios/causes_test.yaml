@@ -131,6 +131,7 @@ tests:
     alerts:
       - {rule: protected-deleted, user: ann, incident: a}
       - {rule: protected-deleted, cause: ann, certainty: certain, incident: a}
+      - {rule: volume-destroyed, cause: ann, severity: critical, incident: a}
 
   - name: a pod's ephemeral volume is not protected
     rules: [protected-deleted]

@@ -75,7 +75,7 @@ tests:
       - {user: *controller, verb: update, resource: namespaces/status, name: old, request: {metadata: {name: old, deletionTimestamp: "2025-12-22T12:00:00Z"}}}
     alerts: [{rule: namespace-stuck-terminating, summary: for 14d}]
 
-  - name: a stuck namespace is not lost in the burst that its delete was part of
+  - name: a stuck namespace stays in its deleter's incident if that is loud
     events:
       - {repeat: 10, user: ann, verb: delete, resource: secrets, namespace: lab, name: s-$n}
       - {<<: *delete, at: 4s}
@@ -83,7 +83,7 @@ tests:
     alerts:
       - {rule: bulk-delete, incident: a}
       - {rule: namespace-deleted, incident: a}
-      - {rule: namespace-stuck-terminating, incident: b}
+      - {rule: namespace-stuck-terminating, incident: a}
       - {rule: namespace-finalizers-forced, incident: b}
 
   - name: a sweep just after a forced finalize reopens nothing

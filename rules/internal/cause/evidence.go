@@ -35,6 +35,7 @@ var (
 	ownerUID       = evidence("owner-uid", proof, "its owner reference has the deleted object's UID")
 	claimUID       = evidence("claim-uid", proof, "the volume's claim reference has the deleted claim's UID")
 	inItsNamespace = evidence("namespace", proof, "it was in the deleted namespace")
+	ofDefinition   = evidence("definition", proof, "it was of the deleted definition's kind")
 
 	ownerName       = evidence("owner-name", reference, "its owner reference names the deleted object")
 	claimName       = evidence("claim-name", reference, "the volume's claim reference names the deleted claim")

@@ -159,7 +159,7 @@ func (r *Resolver) forEachTied(s *search, visit func(*trigger, record.Evidence))
 	for _, mark := range s.object.Extra().Marks {
 		visitAll(ts.named(s.Scope(), mark), tracked)
 	}
-	visitAll(ts.byHeld[record.InventoryMark(s.Scope(), s.object.Name)], tracked)
+	visitAll(ts.byHeld[record.ListedMark(s.Scope(), s.object.Name)], tracked)
 	if s.Resource != "namespaces" {
 		for part := range namesWithin(s.object.Name) {
 			visitAll(ts.named(s.Namespace, record.MarkOf(part)), sharedName)

@@ -121,6 +121,8 @@ func (r *Resolver) find(s *search) {
 		r.findRemovedNode(s)
 	case controller == kube.NodeController && s.Resource == "pods":
 		r.findTaint(s)
+	case s.Actor.User == kube.Apiserver && kube.Custom(s.Group):
+		s.offer(latest(r.candidates.owners.at("", s.Resource), s.Request, anything), ofDefinition)
 	case kube.ScalesPods(controller):
 		r.findWorkloadChange(s)
 	case s.Actor.IsProgram() && len(s.links) == 0:

@@ -183,6 +183,8 @@ func (c *Correlator) observe(rs *ruleState, o *facts.Observation) {
 	switch {
 	case verdict.Err != nil:
 		c.out.Fail(rs.Name, verdict.Err)
+	case verdict.Unmet != nil && o.Harm.Harmless != "" && verdict.Unmet.ReadsHarm:
+		c.out.Trace.Note(rs.Name, "were harmless: ", o.Harm.Reason)
 	case verdict.Unmet != nil:
 		c.out.Trace.Note(rs.Name, "did not meet: ", verdict.Unmet.Source)
 	case rs.Deadline != nil:

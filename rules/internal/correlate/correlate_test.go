@@ -100,7 +100,7 @@ func observation(source facts.Source, seconds int, user, resource, name string) 
 		ID: record.Hash(uint64(seconds), user, name), Time: at(seconds), Actor: &record.Actor{ID: record.Hash(0, user), User: user},
 		Operation: &record.Operation{Verb: "delete", Resource: resource}, Namespace: "shop", Name: name, Code: 200,
 	}
-	return &facts.Observation{Source: source, Request: request, Time: at(seconds), Resource: resource, Object: &record.Object{Name: name}, Details: &facts.Details{}}
+	return &facts.Observation{Harm: record.NotJudged, Source: source, Request: request, Time: at(seconds), Resource: resource, Object: &record.Object{Name: name}, Details: &facts.Details{}}
 }
 
 func podDeleted(seconds int) *facts.Observation {

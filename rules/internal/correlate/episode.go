@@ -28,6 +28,8 @@ type episode struct {
 	start, last record.Time
 	end         record.Time // zero while it fires
 	lastArrival record.Time // when its latest item arrived
+	// endsAt is set once a person has dealt with its incident. No later item joins it.
+	endsAt record.Time
 	// earliest are its first few items, which late items may join to fill an earlier window.
 	earliest items
 	// items are all of its items, kept for as long as it could be built again from them (revise.go).
@@ -112,6 +114,7 @@ func (c *Correlator) publish(e *episode) {
 		next = c.render(e, incidentID, func(string, error) {})
 	}
 	next.Revision, next.UpdatedAt, next.Escalation = previous.Revision, previous.UpdatedAt, previous.Escalation
+	next.FiredAt = previous.FiredAt
 	if reflect.DeepEqual(next, previous) {
 		return
 	}
@@ -124,6 +127,9 @@ func (c *Correlator) publish(e *episode) {
 	}
 	next.Revision++
 	next.UpdatedAt = c.now.UTC()
+	if next.Revision == 1 {
+		next.FiredAt = next.UpdatedAt
+	}
 	e.published = next
 	c.out.Emit(next)
 }

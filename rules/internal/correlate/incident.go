@@ -25,7 +25,7 @@ type partyTally struct {
 	shares []incidents.Share
 	// chain is the one with the earliest origin. It is nil if every item was its caller's own doing.
 	chain *record.Chain
-	// origins are the IDs of the first requests of the chains, in order.
+	// origins are the IDs of the parties' own requests, in order.
 	origins []uint64
 }
 
@@ -41,15 +41,18 @@ func (t *partyTally) addParty(o *facts.Observation, weight int) {
 	}
 	share.Last, share.Count = max(share.Last, origin.Time), share.Count+weight
 	share.Incidental = share.Incidental || o.Incidental() || o.Source == facts.Requests && (origin.Verb == "update" || origin.Verb == "patch")
+	share.Harmless = share.Harmless || o.Harm.StandsApart()
 	share.FollowsObject = o.Source == facts.Namespaces && o.Namespace.Step == "deleted"
 	if o.Source != facts.Requests {
 		// The lowest hashes are a fair sample, and the same one in any order of arrival.
 		share.Objects = keepLowest(share.Objects, o.ObjectKey(), maxShareObjects)
 	}
+	if o.Chain == nil || o.Chain.Origin() != nil {
+		t.origins = keepLowest(t.origins, origin.ID, maxOrigins)
+	}
 	if o.Chain.Origin() == nil {
 		return
 	}
-	t.origins = keepLowest(t.origins, origin.ID, maxOrigins)
 	if first := t.chain.Origin(); first == nil || cmp.Or(cmp.Compare(origin.Time, first.Time), cmp.Compare(origin.ID, first.ID)) < 0 {
 		t.chain = o.Chain
 	}
@@ -88,7 +91,7 @@ func (e *episode) evidence(a *alert.Alert) *incidents.Evidence {
 	rule, latest := e.key.rule, e.latest
 	evidence := &incidents.Evidence{
 		Shares: e.answeringShares(), Group: e.group, OfDeletions: rule.Source == facts.Deletions,
-		Routine: e.isRoutine(), Withdrawn: e.withdrawn,
+		Routine: e.isRoutine(), Withdrawn: e.withdrawn, Finding: rule.Finding, OfScaling: rule.Source == facts.Requests && rule.Routine,
 	}
 	evidence.Unusual = a.Namespaces
 	if rule.Routine {
@@ -151,6 +154,22 @@ func (c *Correlator) Reintroduce() {
 	for _, k := range c.allKeys() {
 		if e := k.firing(); e != nil {
 			c.markChanged(e)
+		}
+	}
+}
+
+// EndAt keeps later items out of some alerts, because a person has dealt with their incident. What the same
+// party does next then fills a window of its own.
+func (c *Correlator) EndAt(alerts []string, t record.Time) {
+	if len(alerts) == 0 {
+		return
+	}
+	for _, k := range c.allKeys() {
+		for _, e := range k.episodes {
+			if k.deadline == nil && e.endsAt == 0 && slices.Contains(alerts, e.published.ID) {
+				e.endsAt = max(t, e.last)
+				c.schedule(k)
+			}
 		}
 	}
 }

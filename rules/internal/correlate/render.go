@@ -58,7 +58,7 @@ func (c *Correlator) render(e *episode, incidentID string, fail func(rule string
 	}
 	if e.withdrawn {
 		a.Severity, a.Exception, a.NextSteps = alert.Info, nil, nil
-		a.Details["withdrawn"] = "Later evidence showed that other parties were behind these deletions, and they are counted for them."
+		a.Details["withdrawn"] = "Later evidence showed that these deletions were harmless, or that other parties were behind them and they count for those."
 	}
 	return a
 }
@@ -106,7 +106,7 @@ func (t *tally) busiestActors() []actorCount {
 // totals gives what a rule's expressions see as alert.*.
 func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 	t := &lang.Totals{
-		Count: e.count, Threshold: e.threshold.Count, Evicted: e.evicted, Counted: !e.uncounted, AtOnce: e.atOnce,
+		Count: e.count, Threshold: e.threshold.Count, Evicted: e.evicted, PhaseUnknown: e.phaseUnknown, Counted: !e.uncounted, AtOnce: e.atOnce,
 		Wholesale: e.wholesale.busiest(), Resolved: e.ended(), Unexplained: e.unexplained, Outcome: string(a.Outcome),
 		Resources: e.resources, MostByOneUser: e.mostByOneUser(), Age: (e.last - e.start).Duration(),
 	}
@@ -117,7 +117,7 @@ func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 			t.Because = wording.Qualified(t.Because, cause.Certainty(e.chain.Certain))
 		}
 	}
-	if more := len(e.origins) - 1; more > 0 {
+	if more := len(e.origins) - 1; more > 0 && e.chain != nil {
 		t.Because += fmt.Sprintf(", and %d more", more)
 		if len(e.origins) == maxOrigins {
 			t.Because += " at least"
@@ -201,13 +201,15 @@ func mergeLists(first, second []string, limit int) []string {
 	return all
 }
 
-// outcome picks the one outcome that the alert shows. A timeout comes first where it is the reason
+// outcome picks the one outcome that the alert shows. A timeout or an interruption comes first where it is the reason
 // that the count is unknown.
 func (t *tally) outcome() alert.Outcome {
-	if t.outcomes[alert.Timeout] && t.uncounted {
-		return alert.Timeout
+	for _, outcome := range []alert.Outcome{alert.Interrupted, alert.Timeout} {
+		if t.outcomes[outcome] && t.uncounted {
+			return outcome
+		}
 	}
-	for _, outcome := range []alert.Outcome{alert.Done, alert.Timeout, alert.Denied} {
+	for _, outcome := range []alert.Outcome{alert.Done, alert.Timeout, alert.Interrupted, alert.Denied} {
 		if t.outcomes[outcome] {
 			return outcome
 		}

@@ -3,6 +3,7 @@ package correlate
 import (
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 )
 
@@ -34,7 +35,7 @@ func (e *episode) keepForRevision(it item) {
 		e.finalItems++
 	}
 	e.items = append(e.items, it)
-	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.finalItems > maxFinalItems {
+	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.finalItems > maxFinalItems || it.arrived-e.items[0].arrived > cause.Memory {
 		e.items, e.tooLargeToRevise = nil, true
 	}
 }
@@ -141,6 +142,9 @@ func (e *episode) overlaps(old *episode) bool {
 
 func (e *episode) inherit(old *episode) {
 	e.id, e.published, e.publishedAt = old.id, old.published, 0
+	if old.endsAt != 0 {
+		e.endsAt = max(old.endsAt, e.last)
+	}
 	e.escalatedCount, e.escalatedRank = old.escalatedCount, old.escalatedRank
 	if old.ended() && e.joinUntil() <= old.end {
 		e.end = e.joinUntil()

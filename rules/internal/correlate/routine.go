@@ -47,7 +47,7 @@ func (t *routineTally) addRoutine(it *item, weight int, window record.Time, thre
 	}
 	t.burstByDays[days] = max(t.burstByDays[days], int(o.Routine.Burst))
 	t.days, t.usual = max(t.days, int(o.Routine.Days)), max(t.usual, int(o.Routine.Usual))
-	if days < facts.RoutineDays && o.Source == facts.Deletions {
+	if days < facts.RoutineDays && (o.Source == facts.Deletions || o.Harm.Reason != "") {
 		t.unusualNamespaces.add(o.Request.Namespace, weight)
 		if o.Object.Name != "" {
 			t.unusualObjects.add(o.Time, func() string { return objectPath(o) })

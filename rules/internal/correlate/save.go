@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
-	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -97,7 +96,7 @@ func (r restorer) restoreItem(s snapshot.Item) item {
 func (w saver) saveEpisode(e *episode) *snapshot.Episode {
 	return &snapshot.Episode{
 		ID: e.id, Group: e.group, Threshold: snapshot.Threshold(e.threshold),
-		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, Earliest: snapshot.ConvertList(e.earliest, w.saveItem),
+		Start: e.start, Last: e.last, End: e.end, LastArrival: e.lastArrival, EndsAt: e.endsAt, Earliest: snapshot.ConvertList(e.earliest, w.saveItem),
 		Changed: e.changed, Published: e.published, PublishedAt: e.publishedAt,
 		EscalatedCount: e.escalatedCount, EscalatedRank: e.escalatedRank,
 		Items: snapshot.ConvertList(e.items, w.saveItem), SettledItems: e.finalItems, Revisable: !e.tooLargeToRevise, OnlySupported: e.onlySupported,
@@ -108,7 +107,7 @@ func (w saver) saveEpisode(e *episode) *snapshot.Episode {
 func (r restorer) restoreEpisode(s *snapshot.Episode) *episode {
 	e := &episode{
 		id: s.ID, group: s.Group, threshold: lang.Threshold(s.Threshold),
-		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, earliest: snapshot.ConvertList(s.Earliest, r.restoreItem),
+		start: s.Start, last: s.Last, end: s.End, lastArrival: s.LastArrival, endsAt: s.EndsAt, earliest: snapshot.ConvertList(s.Earliest, r.restoreItem),
 		changed: s.Changed, published: s.Published, publishedAt: s.PublishedAt,
 		escalatedCount: s.EscalatedCount, escalatedRank: s.EscalatedRank,
 		items: snapshot.ConvertList(s.Items, r.restoreItem), finalItems: s.SettledItems, tooLargeToRevise: !s.Revisable, onlySupported: s.OnlySupported,
@@ -122,11 +121,11 @@ func (w saver) saveTally(t *tally) snapshot.Tally {
 	return snapshot.Tally{
 		Distinct: snapshot.SaveRecent(t.distinct.seen, saveSeenBy),
 		Count:    t.count, Uncounted: t.uncounted, AtOnce: t.atOnce, Unexplained: t.unexplained, Wholesale: t.wholesale,
-		Evicted: t.evicted, Outcomes: t.outcomes, Namespaces: t.namespaces, Resources: t.resources,
+		Evicted: t.evicted, PhaseUnknown: t.phaseUnknown, Outcomes: t.outcomes, Namespaces: t.namespaces, Resources: t.resources,
 		Actors:  snapshot.ConvertList(t.actors, w.saveActorCount),
 		Objects: snapshot.ConvertList(t.objects, saveSample), AuditIDs: snapshot.ConvertList(t.auditIDs, saveSample),
 		Cause: w.shared.Cause(t.cause), Latest: w.shared.Observation(t.latest), Chain: w.shared.Chain(t.chain), Origins: t.origins,
-		Shares: snapshot.ConvertList(t.shares, func(s incidents.Share) snapshot.Share { return snapshot.Share(s) }),
+		Shares: t.shares,
 	}
 }
 
@@ -134,12 +133,12 @@ func (r restorer) restoreTally(s *snapshot.Tally) tally {
 	return tally{
 		distinct: distinctSet{snapshot.RestoreRecent(s.Distinct, restoreSeenBy)},
 		count:    s.Count, uncounted: s.Uncounted, atOnce: s.AtOnce, unexplained: s.Unexplained, wholesale: s.Wholesale,
-		evicted: s.Evicted, outcomes: s.Outcomes, namespaces: s.Namespaces, resources: s.Resources,
+		evicted: s.Evicted, phaseUnknown: s.PhaseUnknown, outcomes: s.Outcomes, namespaces: s.Namespaces, resources: s.Resources,
 		actors:  snapshot.ConvertList(s.Actors, r.restoreActorCount),
 		objects: snapshot.ConvertList(s.Objects, restoreSample), auditIDs: snapshot.ConvertList(s.AuditIDs, restoreSample),
 		cause: r.shared.Cause(s.Cause), latest: r.shared.Observation(s.Latest),
 		partyTally: partyTally{
-			shares: snapshot.ConvertList(s.Shares, func(s snapshot.Share) incidents.Share { return incidents.Share(s) }), chain: r.shared.Chain(s.Chain), origins: s.Origins,
+			shares: s.Shares, chain: r.shared.Chain(s.Chain), origins: s.Origins,
 		},
 	}
 }

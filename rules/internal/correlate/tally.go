@@ -31,6 +31,7 @@ type tally struct {
 	// wholesale names the resources of which a client asked to delete every object. Its counts stay zero.
 	wholesale             counts
 	evicted               int // how many of count were pod evictions
+	phaseUnknown          int // how many were pods whose bodies were cut
 	outcomes              map[alert.Outcome]bool
 	actors                []actorCount
 	namespaces, resources counts
@@ -97,6 +98,9 @@ func (t *tally) addCounts(o *facts.Observation, weight int) {
 	}
 	t.outcomes[outcome] = true
 	t.count += weight
+	if o.Object.PhaseCut {
+		t.phaseUnknown += weight
+	}
 	if o.Inferred || o.Unlisted() && outcome != alert.Denied {
 		t.uncounted = true
 	}

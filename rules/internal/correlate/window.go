@@ -1,6 +1,7 @@
 package correlate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -71,7 +72,11 @@ func (c *Correlator) observeForWindow(rs *ruleState, o *facts.Observation, verdi
 		}
 		it.atOnce = false
 	}
-	c.out.Trace.Note(rs.Name, "counted", "")
+	if o.Harm.Reason == "" {
+		c.out.Trace.Note(rs.Name, "counted", "")
+	} else {
+		c.out.Trace.Note(rs.Name, "counted: ", o.Harm.Reason)
+	}
 	c.countUnder(rs, verdict.Key, ceiling, it)
 	if verdict.AlsoUnder != "" && verdict.AlsoUnder != verdict.Key {
 		it.supports, it.atOnce = true, false
@@ -125,7 +130,7 @@ func (e *episode) window() record.Time { return record.Span(e.threshold.Within) 
 
 // joinUntil is the latest time that an item can have and still join the episode.
 func (e *episode) joinUntil() record.Time {
-	return min(e.last+e.key.quietTime(), e.start+max(maxEpisodeLength, e.window()))
+	return min(e.last+e.key.quietTime(), e.start+max(maxEpisodeLength, e.window()), cmp.Or(e.endsAt, never))
 }
 
 // addItem puts an item in the episode that covers its time, or else among the pending items.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -183,4 +184,17 @@ func blockerInFailure(message string) (_ Blocker, found bool) {
 		return podsBlocker("pods"), true
 	}
 	return Blocker{}, false
+}
+
+// Remaining lists the resources of which the namespace is known to hold objects still.
+func (b Blocker) Remaining() []string {
+	if b.Resource == "" {
+		return nil
+	}
+	var resources []string
+	for name := range strings.SplitSeq(b.Resource, ",") {
+		plural, group, _ := strings.Cut(name, ".")
+		resources = append(resources, kube.Qualified(group, plural))
+	}
+	return resources
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
 const maxCommonParts = 512
@@ -30,10 +31,12 @@ type commonParts struct {
 	words      partTable[string, string]
 	actors     partTable[uint64, *record.Actor]
 	operations partTable[record.Operation, *record.Operation]
+	harms      partTable[record.Harm, *record.Harm]
 	// Deletions come in runs, so the last chain, cause and namespace pattern are enough.
 	lastChain       *record.Chain
 	lastCause       *cause.Cause
-	lastExplained   *record.Chain
+	lastTopics      topic.List
+	lastExplained   explained
 	lastExplanation *incident.Explanation
 	lastPattern     knownPattern
 }
@@ -117,14 +120,36 @@ func (c *commonParts) chainAndCause(chain *record.Chain, r *record.Request, name
 	return c.lastChain, c.lastCause
 }
 
-// explanation gives what history keeps of why a deletion names its party.
+// explanation gives what history keeps of why a deletion names its party, and of its harm.
 func (c *commonParts) explanation(o *Observation) *incident.Explanation {
-	if o.Chain == nil {
+	if o.Chain == nil && o.Harm.Reason == "" {
 		return nil
 	}
-	if c.lastExplained != o.Chain {
+	if about := (explained{o.Chain, o.Harm}); about != c.lastExplained {
 		links, tied := cause.PublicLinks(o.Chain)
-		c.lastExplained, c.lastExplanation = o.Chain, &incident.Explanation{Links: links, Tied: tied}
+		c.lastExplained, c.lastExplanation = about, &incident.Explanation{Links: links, Tied: tied, Harmless: string(o.Harm.Harmless), Reason: o.Harm.Reason}
 	}
 	return c.lastExplanation
+}
+
+// explained is all that an explanation is made from.
+type explained struct {
+	chain *record.Chain
+	harm  *record.Harm
+}
+
+func (c *commonParts) harm(h record.Harm) *record.Harm {
+	known := c.harms[h]
+	if known == nil {
+		known = new(h)
+		c.harms.put(h, known)
+	}
+	return known
+}
+
+func (c *commonParts) topics(list topic.List) topic.List {
+	if !slices.Equal(list, c.lastTopics) {
+		c.lastTopics = list
+	}
+	return c.lastTopics
 }

@@ -5,13 +5,14 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/kubewitness/kubewitness/rules/internal/harm"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
 // A deletion is handed on at once, with what is known then. The evidence that a program acted for someone
-// else often comes later. So a deletion is kept for a while as provisional, and is worked out again when
-// there is news on one of its topics.
+// else often comes later, and so does what shows a deletion to be harmless or not. So a deletion is kept for a while as provisional, and is worked out again when
+// there is news on one of its topics, or when its verdict has waited long enough.
 //
 // This is the only place where anything is corrected. One correction goes to the rules, the incidents and
 // history alike, whether or not an alert has fired.
@@ -25,81 +26,145 @@ const (
 
 // provisional is a deletion that may still be corrected.
 type provisional struct {
-	observation *Observation
-	until       record.Time // by time of arrival
-	topics      topic.List
+	observation    *Observation
+	arrived, until record.Time
+	topics         topic.List
 	// wakes counts how often it has been worked out again, and corrections how often that changed it.
 	wakes, corrections int
+	// waited is how long its verdict has waited, and waitsFor how long it must.
+	waited, waitsFor harm.Wait
 }
 
 // provisionals are in order of their events' times, so that news looks only at those from its own time on.
 type provisionals struct {
 	list      []*provisional
 	expiredAt record.Time
+	// No wait ends before these times. The first goes by time of arrival, and the second by the settled time. Zero is never.
+	nextGlance, nextFullWait record.Time
 }
 
 func (ps *provisionals) firstFrom(t record.Time) int {
 	return sort.Search(len(ps.list), func(i int) bool { return ps.list[i].observation.Time >= t })
 }
 
-func (ps *provisionals) sort() {
+// restore makes again what is not stored. It also sorts the list, which format 2 has in order of arrival.
+func (ps *provisionals) restore() {
 	slices.SortStableFunc(ps.list, func(a, b *provisional) int { return cmp.Compare(a.observation.Time, b.observation.Time) })
+	for _, p := range ps.list {
+		ps.expect(p)
+	}
 }
 
-// add keeps a deletion, and returns how many others that pushed out.
-func (ps *provisionals) add(p *provisional) (dropped int) {
-	if ps.list = slices.Insert(ps.list, ps.firstFrom(p.observation.Time+1), p); len(ps.list) <= maxProvisional {
-		return 0
+// expect notes when a deletion's wait will be over.
+func (ps *provisionals) expect(p *provisional) {
+	switch p.waitsFor {
+	case harm.Glance:
+		ps.nextGlance = record.Earliest(ps.nextGlance, p.arrived+harm.GlanceTime)
+	case harm.FullWait:
+		ps.nextFullWait = record.Earliest(ps.nextFullWait, p.arrived+harm.FullWaitTime)
 	}
-	ps.list[0], ps.list = nil, ps.list[1:]
-	return 1
+}
+
+func (ps *provisionals) isDue(now, settled record.Time) bool {
+	return ps.nextGlance != 0 && ps.nextGlance <= now || ps.nextFullWait != 0 && ps.nextFullWait <= settled
+}
+
+func (ps *provisionals) add(p *provisional) {
+	ps.list = slices.Insert(ps.list, ps.firstFrom(p.observation.Time+1), p)
 }
 
 func (ps *provisionals) expire(now record.Time) {
 	if now-ps.expiredAt >= 10*record.Second {
-		ps.expiredAt, ps.list = now, slices.DeleteFunc(ps.list, func(p *provisional) bool { return p.until < now })
+		ps.expiredAt, ps.list = now, slices.DeleteFunc(ps.list, func(p *provisional) bool { return p.until < now && p.waitsFor == harm.NoWait })
 	}
 }
 
-// correct works out again the deletions that the news bears on, and hands on those that have changed.
+// correct works out again the deletions that may have changed, and hands on those that have. One correction can
+// be news for another deletion, as a running pod is for the Job above it, so it goes round until there is none.
 func (f *Facts) correct() {
-	news := f.news.Take()
-	if news.Earliest() == 0 {
-		return
-	}
-	var before, after []*Observation
-	for _, p := range f.provisional.list[f.provisional.firstFrom(news.Earliest()):] {
+	var changed []*provisional
+	before := map[*provisional]*Observation{}
+	lookAgain := func(p *provisional) {
 		was := p.observation
-		if (len(p.topics) > 0 || p.wakes > 0) && !news.Bears(p.topics, was.Time, p.wakes < maxBroadWakes) {
+		if f.lookAgain(p); p.observation != was && before[p] == nil {
+			changed, before[p] = append(changed, p), was
+		}
+	}
+	ps := &f.provisional
+	if surplus := len(ps.list) - maxProvisional; surplus > 0 {
+		for _, p := range ps.list[:surplus] {
+			if p.waitsFor != harm.NoWait {
+				p.waited = harm.FullWait // It must not stay undecided.
+				lookAgain(p)
+			}
+		}
+		f.out.Evict("corrections", surplus)
+		clear(ps.list[:surplus])
+		ps.list = ps.list[surplus:]
+	}
+	if ps.isDue(f.now, f.settled) {
+		ps.nextGlance, ps.nextFullWait = 0, 0
+		for _, p := range ps.list {
+			if p.waitsFor == harm.NoWait {
+				continue
+			}
+			if p.waited = max(p.waited, f.waitedSince(p.arrived)); p.waited >= p.waitsFor {
+				lookAgain(p)
+			}
+			ps.expect(p)
+		}
+	}
+	for news := f.news.Take(); news.Earliest() != 0; news = f.news.Take() {
+		for _, p := range ps.list[ps.firstFrom(news.Earliest()):] {
+			isOfFormat2 := len(p.topics) == 0 && p.wakes == 0
+			if isOfFormat2 || news.Bears(p.topics, p.observation.Time, p.wakes < maxBroadWakes) {
+				lookAgain(p)
+			}
+		}
+	}
+	f.handOnCorrections(changed, before)
+}
+
+func (f *Facts) waitedSince(arrived record.Time) harm.Wait {
+	switch {
+	case f.settled >= arrived+harm.FullWaitTime:
+		return harm.FullWait
+	case f.now >= arrived+harm.GlanceTime:
+		return harm.Glance
+	}
+	return harm.NoWait
+}
+
+// lookAgain works a deletion out again. If that changes it, it gets a new observation, since others keep the old one.
+func (f *Facts) lookAgain(p *provisional) {
+	now := *p.observation
+	p.wakes, p.waited = p.wakes+1, max(p.waited, f.waitedSince(p.arrived))
+	if f.conclude(p, &now, f.resolver.Resolve(now.Request, now.Object)); !isSameConclusion(p.observation, &now) {
+		p.observation = new(now)
+	}
+}
+
+func (f *Facts) handOnCorrections(changed []*provisional, was map[*provisional]*Observation) {
+	var before, after []*Observation
+	for _, p := range changed {
+		old, now := was[p], p.observation
+		if isSameConclusion(old, now) {
 			continue
 		}
-		if f.lookAgain(p); p.observation != was {
-			before, after = append(before, was), append(after, p.observation)
+		if f.activityOf(old) != f.activityOf(now) {
+			now.Routine = f.learnFromDeletion(now)
 		}
+		f.resolver.NoteChain(now.Request, now.Object.Name, now.Chain)
+		f.held.correct(now)
+		f.correctHistory(old, now, p.corrections)
+		p.corrections++
+		before, after = append(before, old), append(after, now)
 	}
 	if len(after) > 0 {
 		f.out.Revise(before, after)
 	}
 }
 
-// lookAgain works a deletion out again. If that changes it, it gets a new observation, since others keep the old one.
-func (f *Facts) lookAgain(p *provisional) {
-	was := p.observation
-	now := *was
-	p.wakes++
-	if f.conclude(p, &now, f.resolver.Resolve(was.Request, was.Object)); isSameConclusion(was, &now) {
-		return
-	}
-	if !now.RoutineRequest().Actor.Is(was.RoutineRequest().Actor) && !now.Object.Finished {
-		now.Routine = f.learnRoutine(&now, 1)
-	}
-	p.observation = new(now)
-	f.resolver.NoteChain(now.Request, now.Object.Name, now.Chain)
-	f.held.correct(p.observation)
-	f.correctHistory(was, p.observation, p.corrections)
-	p.corrections++
-}
-
 func isSameConclusion(a, b *Observation) bool {
-	return a.Chain == b.Chain || a.Chain.Hash() == b.Chain.Hash()
+	return *a.Harm == *b.Harm && (a.Chain == b.Chain || a.Chain.Hash() == b.Chain.Hash())
 }

@@ -3,6 +3,7 @@ package facts
 import (
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
+	"github.com/kubewitness/kubewitness/rules/internal/harm"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -43,21 +44,21 @@ func (f *Facts) joinDeletion(r incoming, lastTry bool) (done bool) {
 		}
 		all = append(all, f.newDeletion(r.Request, object, answer))
 	}
-	f.learnFromDeletions(all)
 	for _, p := range all {
 		f.observeDeletion(p)
 	}
 	f.writeHistory(all)
 	clear(all)
 	f.ofRequest = all
+	f.inferContents(r)
 	return true
 }
 
 // observeInferred hands on an object that a deletecollection must have removed, although the log does not list it.
 func (f *Facts) observeInferred(collection *record.Request, object *record.Object) {
+	f.inventory.NoteDeleted(collection, object)
 	p := f.newDeletion(collection, object, f.resolver.Resolve(collection, object))
 	p.observation.Inferred = true
-	f.learnFromDeletions([]*provisional{p})
 	f.observeDeletion(p)
 }
 
@@ -67,10 +68,12 @@ func (f *Facts) newDeletion(r *record.Request, object *record.Object, answer cau
 	if h := f.namespaces[r.Name]; r.Resource == "namespaces" && h != nil {
 		o.StillHeld = h.isHeldAt(r.Time)
 	}
-	p := &provisional{observation: o, until: f.now + cause.ShortWork}
-	if f.conclude(p, o, answer); answer.Open {
-		p.until = f.now + cause.Memory
+	p := &provisional{observation: o, arrived: f.now}
+	if f.tooOld(o.Time) {
+		p.waited = harm.FullWait
 	}
+	f.conclude(p, o, answer)
+	o.Routine = f.learnFromDeletion(o)
 	o.Provisional = len(p.topics) > 0 && !f.tooOld(o.Time)
 	return p
 }
@@ -79,7 +82,17 @@ func (f *Facts) newDeletion(r *record.Request, object *record.Object, answer cau
 func (f *Facts) conclude(p *provisional, o *Observation, answer cause.Answer) {
 	o.Chain, o.Cause = f.common.chainAndCause(answer.Chain, o.Request, o.Object.Name)
 	o.Cascade = kube.Cascades(o.Request.Actor.Controller) || o.Cause != nil && o.Resource == "persistentvolumes"
-	p.topics = answer.Topics
+	verdict := f.judge.Deletion(o.Request, o.Object, o.Chain, p.waited)
+	o.Harm, p.waitsFor = f.common.harm(verdict.Harm), verdict.WaitsFor
+	verdict.Topics.Add(answer.Topics...)
+	p.topics = f.common.topics(verdict.Topics)
+
+	// News about any other deletion is only ever a batch that came late.
+	p.until = max(p.until, p.arrived+cause.ShortWork)
+	if answer.Open || o.Harm.Harmless != "" && !o.Object.Finished || o.Resource == "nodes" || p.waitsFor != harm.NoWait {
+		p.until = p.arrived + cause.Memory
+	}
+	f.provisional.expect(p)
 }
 
 // observeDeletion hands on one deleted object, and keeps what later records will need of it.
@@ -89,6 +102,6 @@ func (f *Facts) observeDeletion(p *provisional) {
 	f.resolver.NoteChain(o.Request, o.Object.Name, o.Chain)
 	f.hold(o)
 	if o.Provisional {
-		f.out.Evict("corrections", f.provisional.add(p))
+		f.provisional.add(p)
 	}
 }

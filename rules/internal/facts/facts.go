@@ -4,12 +4,13 @@ import (
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
+	"github.com/kubewitness/kubewitness/rules/internal/harm"
+	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
-	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
-// Outputs takes what Facts gives. None of them may be nil.
+// Outputs takes what Facts gives, and answers what it asks. None of them may be nil.
 type Outputs struct {
 	// Observe takes each observation, for the rules.
 	Observe func(*Observation)
@@ -22,6 +23,8 @@ type Outputs struct {
 	// Wrote takes each write of a person or a program, and Created each request that made an object.
 	Wrote   func(Write)
 	Created func(*record.Record)
+	// Labels gives a namespace's labels, as far as they are known.
+	Labels func(namespace string) map[string]string
 	// Evict is told how many entries a limit pushed out of a table. The number may be zero.
 	Evict func(table string, n int)
 }
@@ -31,9 +34,12 @@ type Facts struct {
 	out      Outputs
 	learning bool // whether routine is learned; it comes with the rules
 
-	now      record.Time // when the latest entry arrived
-	seen     seenRecords
-	resolver *cause.Resolver
+	now       record.Time // when the latest entry arrived
+	settled   record.Time // No more events that arrived before this are expected.
+	seen      seenRecords
+	inventory *inventory.Inventory
+	judge     *harm.Judge
+	resolver  *cause.Resolver
 	// failedPods holds the running pods that the pod garbage collector marked as failed. Until logShowsFailedPods
 	// is set, a missing mark proves nothing.
 	failedPods         recent.Map[uint64, bool]
@@ -48,7 +54,7 @@ type Facts struct {
 	held        heldObjects
 	provisional provisionals
 	// news is what the current entry has changed for deletions that were handed on before. It is empty between entries.
-	news      topic.News
+	news      *topic.News
 	common    commonParts
 	ofRequest []*provisional // spare room for one request's deletions
 
@@ -66,11 +72,13 @@ type incoming struct {
 	Request *record.Request
 }
 
-// New starts with nothing known.
-func New(out Outputs) *Facts { return Restore(snapshot.Facts{}, NewRestorer(&snapshot.Shared{}), out) }
+// Configure turns the learning of routine on or off, and says which custom resources are known to be records.
+func (f *Facts) Configure(learnsRoutine bool, knownRecords []string) {
+	f.learning, f.judge.KnownRecords = learnsRoutine, knownRecords
+}
 
-// LearnRoutine turns the learning of routine on or off.
-func (f *Facts) LearnRoutine(on bool) { f.learning = on }
+// Inventory is the cluster's, for looking things up.
+func (f *Facts) Inventory() *inventory.Inventory { return f.inventory }
 
 // Apply takes in an entry's records, heartbeat and namespace list. It returns the time of the newest
 // record that was neither a repeat nor too old, or zero if there was none. It changes the records.
@@ -78,6 +86,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	leapt := clock.IsLeap(f.now, e.Arrived)
 	f.now = max(f.now, e.Arrived)
 	f.resolver.Advance(f.now, leapt)
+	f.inventory.Advance(f.now, leapt)
 	if !leapt {
 		f.expire()
 	}
@@ -105,7 +114,12 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 			f.rememberStoppedPod(r) // These are many, and nothing points to them.
 			continue
 		}
+		if r.Kind == record.Scheduled && r.Matches == nil {
+			f.inventory.Remember(r)
+			continue
+		}
 		f.common.share(r)
+		f.inventory.Remember(r)
 		in := incoming{r, new(r.Request)}
 		fresh = append(fresh, in)
 		if f.remember(in) {
@@ -124,6 +138,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	if e.Listed {
 		f.applyNamespaceList(e)
 	}
+	f.correct()
 	return newestUnseen
 }
 
@@ -145,6 +160,9 @@ func (f *Facts) remember(r incoming) bool {
 	if r.State != nil {
 		f.applyNamespaceRequest(r)
 	}
+	if r.Kind == record.Deletion && r.Resource == "customresourcedefinitions" {
+		f.countContents(r.Record)
+	}
 	if r.Kind == record.Marked {
 		f.logShowsFailedPods = true
 		f.out.Evict("causes", f.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxFailedPods))
@@ -154,9 +172,14 @@ func (f *Facts) remember(r incoming) bool {
 }
 
 func (f *Facts) observeMatches(r incoming) {
+	verdict, routine := record.NotJudged, Routine{}
+	if len(r.Matches) > 0 && r.Kind == record.Change && r.Resource != "nodes" {
+		verdict = f.common.harm(f.judge.Change(r.Record))
+		routine = f.learnFromChange(r.Request)
+	}
 	for _, m := range r.Matches {
 		f.observe(&Observation{
-			Source: Requests, Request: r.Request, Time: r.Time, Resource: r.Resource,
+			Source: Requests, Request: r.Request, Time: r.Time, Resource: r.Resource, Harm: verdict, Routine: routine,
 			Object: &record.Object{Name: r.Name}, Details: &Details{Occurrence: r.ID, Rule: m.Rule, Fields: m.Fields},
 		})
 	}
@@ -177,9 +200,9 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 	return true
 }
 
-// Due reports whether Settle would do anything.
-func (f *Facts) Due(settled record.Time) bool {
-	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled)
+// Due reports whether an entry with these times would do anything.
+func (f *Facts) Due(now, settled record.Time) bool {
+	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled) || f.provisional.isDue(now, settled)
 }
 
 // Settle ends the wait of every record that had arrived by the given time.
@@ -190,12 +213,22 @@ func (f *Facts) Settle(settled record.Time) {
 	for f.unlisted.waitIsOver(settled) {
 		f.joinStoppedPod()
 	}
+	f.settled = max(f.settled, settled)
+	f.correct()
+}
+
+// Finish decides what is still undecided when the input ends.
+func (f *Facts) Finish() {
+	f.settled, f.provisional.nextFullWait = f.now+harm.FullWaitTime, record.Second
+	f.correct()
 }
 
 func (f *Facts) expire() {
 	now := int64(f.now)
 	f.seen.expire(f.now)
 	f.probeEvents.Age(now, int64(record.Hour))
+	f.judge.Expire(f.now)
+	f.unlisted.sweeps.Age(now, int64(cause.Memory))
 	f.failedPods.Age(now, int64(cause.Memory))
 	f.sweeps.Age(now, int64(cause.Memory))
 	f.held.expire(f.now)

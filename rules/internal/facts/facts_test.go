@@ -31,7 +31,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, evictions: map[string]int{}}
-	r.facts = New(r.outputs())
+	r.facts = Restore(snapshot.Facts{}, snapshot.Inventory{}, NewRestorer(&snapshot.Shared{}), r.outputs())
 	return r
 }
 
@@ -39,6 +39,7 @@ func (r *rig) outputs() Outputs {
 	return Outputs{
 		Observe:    func(o *Observation) { r.observed = append(r.observed, o) },
 		Revise:     func(_, after []*Observation) { r.observed = append(r.observed, after...) },
+		Labels:     func(string) map[string]string { return nil },
 		Wrote:      func(Write) {},
 		Created:    func(*record.Record) {},
 		ObserveOld: func(*Observation) {},
@@ -48,12 +49,12 @@ func (r *rig) outputs() Outputs {
 }
 
 func (r *rig) apply(arrived record.Time, records ...record.Record) {
-	r.facts.LearnRoutine(true)
+	r.facts.Configure(true, nil)
 	r.facts.Apply(&record.Entry{Arrived: arrived, Records: records})
 	shared := &Saver{}
-	saved := snapshot.Engine{Facts: r.facts.Save(shared), Shared: shared.Shared()}
+	saved := snapshot.Engine{Facts: r.facts.Save(shared), Inventory: r.facts.Inventory().Inventory, Shared: shared.Shared()}
 	decoded := must.Get(snapshot.Decode(must.Get(saved.Encode(0))))
-	r.facts = Restore(decoded.Facts, NewRestorer(&decoded.Shared), r.outputs())
+	r.facts = Restore(decoded.Facts, decoded.Inventory, NewRestorer(&decoded.Shared), r.outputs())
 }
 
 // expect checks what has been observed from one source since the last check.
@@ -112,7 +113,7 @@ func TestACascadeWaitsForItsCauseUntilTheGraceIsOver(t *testing.T) {
 	r.expect(Deletions, nameAndCause)
 	r.apply(at(5), deletion(at(0), user("ann"), "statefulsets", "db"))
 	r.expect(Deletions, nameAndCause, "db-0: ann deleted statefulset db", "db")
-	if r.facts.Due(at(1)) || !r.facts.Due(at(2)) {
+	if r.facts.Due(at(1), at(1)) || !r.facts.Due(at(2), at(2)) {
 		t.Fatal("the wait does not run from the record's arrival")
 	}
 	r.facts.Settle(at(2))
@@ -213,7 +214,7 @@ func TestARepeatOfAnyKindIsDropped(t *testing.T) {
 	for hours := 1; hours <= 72; hours++ {
 		now := at(hours * 3600)
 		r.apply(now, batch...)
-		if len(r.observed)+len(r.history) > 0 || r.facts.Due(now) {
+		if len(r.observed)+len(r.history) > 0 || r.facts.Due(now, now) {
 			t.Fatalf("after %d hours, a repeat got through", hours)
 		}
 	}

@@ -66,6 +66,7 @@ func (f *Facts) correctHistory(before, after *Observation, corrections int) {
 		return // History has no line for it.
 	}
 	retraction, line := f.historyLine(before), f.historyLine(after)
+	retraction.Explanation = nil
 	retraction.Revision, retraction.Retracted, line.Revision = corrections, true, corrections+1
 	f.out.History(retraction)
 	f.out.History(line)

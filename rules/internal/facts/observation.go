@@ -36,7 +36,9 @@ type Observation struct {
 	// the request that made a controller do this, if one is known.
 	Chain *record.Chain
 	Cause *cause.Cause
-	// Inferred is set for a pod that a deletecollection must have removed, although the log does not list it.
+	// Harm is the verdict on a deletion, or on a write to a workload. It is never nil.
+	Harm *record.Harm
+	// Inferred is set for an object that a deletecollection must have removed, although the log does not list it.
 	Inferred bool
 	// Cascade is set if a controller did this because of some other request.
 	Cascade bool

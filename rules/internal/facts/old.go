@@ -1,6 +1,10 @@
 package facts
 
-import "github.com/kubewitness/kubewitness/rules/internal/record"
+import (
+	"cmp"
+
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
 
 // The daemon raises no alert for an event that is over a day old. Such an event is still joined to its
 // cause, goes to history, and teaches routine.
@@ -10,6 +14,7 @@ func (f *Facts) tooOld(t record.Time) bool { return t < f.notifyFrom }
 
 // observe hands on an observation. Every join goes through here.
 func (f *Facts) observe(o *Observation) {
+	o.Harm = cmp.Or(o.Harm, record.NotJudged)
 	old := f.tooOld(o.Time)
 	if o.Source == Namespaces {
 		f.trackOldTermination(o, old)

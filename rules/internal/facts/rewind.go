@@ -19,8 +19,11 @@ func (f *Facts) Rewind(now record.Time) {
 	}
 	record.Limit(now, &f.provisional.expiredAt)
 	for _, p := range f.provisional.list {
+		record.Limit(now, &p.arrived)
 		record.Limit(now+cause.Memory, &p.until)
 	}
+	record.Limit(now, &f.settled)
+	f.provisional.restore()
 	record.Limit(now, &f.held.sweptAt)
 	for _, o := range f.held.objects {
 		record.Limit(now, &o.Arrived, &o.SeenAt)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/kube"
@@ -41,9 +42,11 @@ type routines struct {
 	namespacesCreated recent.Map[string, record.Time]
 	// byPartyFrom is the first day after an upgrade from a release that learned by caller, or zero.
 	byPartyFrom int
+	// bySortFrom is the same for a release that did not tell young objects from established ones.
+	bySortFrom int
 }
 
-// activity is one party's deletions of one resource, in the namespaces of one pattern.
+// activity is one party's deletions of one sort of object, in the namespaces of one pattern.
 type activity struct {
 	peaks          []dailyPeak
 	minutes, hours splitRate
@@ -63,38 +66,107 @@ func (o *Observation) Excusable() bool {
 	return r.Actor.User != kube.Anonymous && r.Actor.User != "" && r.Outcome() != alert.Denied && !unexplained
 }
 
-// learnRoutine learns from a request that deleted n objects, and says how usual that is.
-func (f *Facts) learnRoutine(o *Observation, n int) Routine {
-	r := o.RoutineRequest()
-	pattern := f.namespacePattern(o.Request.Namespace, o.Time)
-	if !f.learning || n == 0 || !o.Excusable() || r.Wholesale() {
-		return Routine{NamespacePattern: pattern}
+// activityKey says whose deletions of which sort of object an activity counts.
+type activityKey struct {
+	principal         kube.Principal
+	resource, pattern string
+	// sort is an age, or harmless. It is empty where the object's age is unknown, as it was for all before format 3.
+	sort     record.Age
+	runsOnce bool
+}
+
+// harmless is the sort that keeps a habit of harmless deletions from excusing any other.
+const harmless record.Age = "harmless"
+
+// hash is part of the stored format.
+func (k activityKey) hash() uint64 {
+	h := record.Hash(0, k.principal.Person+k.principal.User, k.principal.Impersonated, k.resource, k.pattern)
+	if k.sort != "" {
+		h = record.Hash(h, string(k.sort), strconv.FormatBool(k.runsOnce))
 	}
-	keyOf := func(r *record.Request) uint64 {
-		principal := r.Actor.Principal()
-		return record.Hash(0, principal.Person+principal.User, principal.Impersonated, o.Resource, pattern)
+	return h
+}
+
+// activityOf gives the activity that a deletion is a part of, or the zero value if it can never be routine.
+func (f *Facts) activityOf(o *Observation) activityKey {
+	r, h := o.RoutineRequest(), o.Harm
+	losesOldData := h.DestroysData && h.Age == record.Established
+	if !f.learning || o.Object.Finished || h.Harmless == record.Undecided || losesOldData || !o.Excusable() || r.Wholesale() {
+		return activityKey{}
 	}
-	a := f.activity(keyOf(r))
-	today := a.add(o.Time, n)
-	peaks := a.peaks
-	if instigator := o.Instigator(); instigator.Actor.User != r.Actor.User {
-		peaks = f.routines.withDaysBeforeUpgrade(peaks, keyOf(instigator))
+	key := activityKey{principal: r.Actor.Principal(), resource: o.Resource, pattern: f.namespacePattern(o.Request.Namespace, o.Time)}
+	if h.Harmless == "" {
+		key.sort, key.runsOnce = h.Age, h.RunsOnce
+	} else {
+		key.sort = harmless
 	}
-	routine := compareDays(today, peaks)
-	routine.NamespacePattern = pattern
+	return key
+}
+
+// learnFromDeletion learns from one deleted object, and says how usual that is.
+func (f *Facts) learnFromDeletion(o *Observation) Routine {
+	key := f.activityOf(o)
+	if key == (activityKey{}) {
+		return Routine{NamespacePattern: f.namespacePattern(o.Request.Namespace, o.Time)}
+	}
+	a := f.activity(key.hash())
+	today := a.add(o.Time, 1)
+	routine := compareDays(today, f.routines.withDaysBeforeUpgrades(a.peaks, key, o), isLike)
+	routine.NamespacePattern = key.pattern
+
+	// A habit of restarting one workload, or a few of its pods at a time, says nothing of another or of all at once.
+	if owner := ownerPattern(o); owner != "" && key.sort != "" && key.sort != harmless && !key.runsOnce && !o.Incidental() {
+		ofOwner := f.activity(record.Hash(key.hash(), owner))
+		days := compareDays(ofOwner.add(o.Time, 1), ofOwner.peaks, func(count, earlier int) bool { return count <= earlier+(earlier+3)/4 }).Days
+		// Days from before an upgrade knew no owners, and count once this owner has been seen.
+		if days == 0 || int(days) < len(a.peaks)-1 {
+			routine.Days = min(routine.Days, days)
+		}
+	}
 	return routine
 }
 
-// withDaysBeforeUpgrade adds to a party's days those that an earlier release learned under the
-// controller that did the deleting. They run out as other days do.
-func (r *routines) withDaysBeforeUpgrade(peaks []dailyPeak, controller uint64) []dailyPeak {
-	if a := r.activities[controller]; a != nil {
-		for _, peak := range a.peaks {
-			if peak.day < r.byPartyFrom && !slices.ContainsFunc(peaks, func(p dailyPeak) bool { return p.day == peak.day }) {
-				peaks = append(slices.Clip(peaks), peak)
+// ownerPattern stands for the workloads or custom resources whose names are like that of a pod's owner. It is empty if none is known.
+func ownerPattern(o *Observation) string {
+	owner := o.Workload()
+	if o.Resource == "pods" && owner == "" && o.Object.Owner != nil {
+		owner = o.Object.Owner.Name
+	}
+	return patternOf(owner, false)
+}
+
+// learnFromChange learns from a write to a workload that some rule has matched, such as a nightly scale to zero.
+func (f *Facts) learnFromChange(r *record.Request) Routine {
+	key := activityKey{principal: r.Actor.Principal(), resource: r.Resource + "/" + r.Name, pattern: f.namespacePattern(r.Namespace, r.Time)}
+	if !f.learning || r.Actor.User == kube.Anonymous {
+		return Routine{NamespacePattern: key.pattern}
+	}
+	a := f.activity(key.hash())
+	routine := compareDays(a.add(r.Time, 1), a.peaks, isLike)
+	routine.NamespacePattern = key.pattern
+	return routine
+}
+
+// withDaysBeforeUpgrades adds to an activity's days those that earlier releases learned under other keys. They run
+// out as other days do. Format 2 knew no sorts, and format 1 went by the controller that did the deleting.
+func (r *routines) withDaysBeforeUpgrades(peaks []dailyPeak, key activityKey, o *Observation) []dailyPeak {
+	isSeenAgain := slices.ContainsFunc(peaks, func(p dailyPeak) bool { return p.day < int(o.Time/record.Day) })
+	if r.bySortFrom == 0 || key.sort == record.Established && !isSeenAgain {
+		return peaks
+	}
+	add := func(key activityKey, before int) {
+		if a := r.activities[key.hash()]; a != nil {
+			for _, peak := range a.peaks {
+				if peak.day < before && !slices.ContainsFunc(peaks, func(p dailyPeak) bool { return p.day == peak.day }) {
+					peaks = append(slices.Clip(peaks), peak)
+				}
 			}
 		}
 	}
+	key.sort = ""
+	add(key, r.bySortFrom)
+	key.principal = o.Instigator().Actor.Principal()
+	add(key, r.byPartyFrom)
 	return peaks
 }
 
@@ -106,7 +178,7 @@ func (a *activity) add(t record.Time, n int) dailyPeak {
 }
 
 // compareDays compares today's rates with those of earlier days.
-func compareDays(today dailyPeak, peaks []dailyPeak) Routine {
+func compareDays(today dailyPeak, peaks []dailyPeak, isLike func(count, earlier int) bool) Routine {
 	routine := Routine{Burst: int32(today.minutes)}
 	for _, earlier := range peaks {
 		if earlier.day >= today.day || earlier.day < today.day-rememberedDays {
@@ -182,17 +254,3 @@ func (f *Facts) evictActivities() {
 
 // NoteUpgrade says that what has been learned so far comes from a release that knew no parties.
 func (f *Facts) NoteUpgrade() { f.routines.byPartyFrom = int(f.now/record.Day) + 1 }
-
-// learnFromDeletions learns from one request's deletions, and tells each how usual it is.
-func (f *Facts) learnFromDeletions(all []*provisional) {
-	running := 0
-	for _, p := range all {
-		if !p.observation.Object.Finished {
-			running++
-		}
-	}
-	routine := f.learnRoutine(all[0].observation, running)
-	for _, p := range all {
-		p.observation.Routine = routine
-	}
-}

@@ -17,7 +17,7 @@ func TestWhichEarlierDaysAreAtALikeRate(t *testing.T) {
 		for days := 3; days > 0; days-- {
 			a.add(daysAgo(days), c.earlier)
 		}
-		if got := compareDays(a.add(noon, c.today), a.peaks); int(got.Days) != c.wantDays || int(got.Usual) != c.earlier {
+		if got := compareDays(a.add(noon, c.today), a.peaks, isLike); int(got.Days) != c.wantDays || int(got.Usual) != c.earlier {
 			t.Errorf("%d after three days of %d: %+v", c.today, c.earlier, got)
 		}
 	}
@@ -28,7 +28,7 @@ func TestOnlyTheLastThirtyDaysCount(t *testing.T) {
 	for days := 100; days >= 29; days-- {
 		a.add(daysAgo(days), 30)
 	}
-	if got := compareDays(a.add(noon, 30), a.peaks); got.Days != 2 || len(a.peaks) > rememberedDays+1 {
+	if got := compareDays(a.add(noon, 30), a.peaks, isLike); got.Days != 2 || len(a.peaks) > rememberedDays+1 {
 		t.Errorf("%d days count, and %d are kept", got.Days, len(a.peaks))
 	}
 }
@@ -40,7 +40,7 @@ func TestOneWrongDateNeitherUnlearnsNorInflatesARoutine(t *testing.T) {
 		a.add(wrong, 1)
 		a.add(daysAgo(2), 30)
 		a.add(daysAgo(1), 30)
-		if got := compareDays(a.add(noon, 30), a.peaks); got.Days != 3 || got.Usual != 30 || got.Burst != 30 {
+		if got := compareDays(a.add(noon, 30), a.peaks, isLike); got.Days != 3 || got.Usual != 30 || got.Burst != 30 {
 			t.Errorf("after an event on %v: %+v", wrong.UTC(), got)
 		}
 	}

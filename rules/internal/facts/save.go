@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
+	"github.com/kubewitness/kubewitness/rules/internal/harm"
+	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
+	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
 // This file converts the working state to its stored form and back. Each pair of functions must
@@ -18,15 +21,15 @@ import (
 // Save gives the section of a snapshot that holds the facts.
 func (f *Facts) Save(shared *Saver) snapshot.Facts {
 	s := snapshot.Facts{
-		Now: f.now, Seen: f.seen.blocks, NotifyFrom: f.notifyFrom, UntoldTerminations: f.untoldTerminations,
+		Now: f.now, Settled: f.settled, Judge: f.judge.Judge, Seen: f.seen.blocks, NotifyFrom: f.notifyFrom, UntoldTerminations: f.untoldTerminations,
 		Causes:      snapshot.Causes{FailedPods: f.failedPods, LogShowsFailedPods: f.logShowsFailedPods, Sweeps: f.sweeps},
 		Namespaces:  snapshot.ConvertMap(f.namespaces, shared.saveNamespaceHistory),
 		ProbeEvents: f.probeEvents,
 		Routines: snapshot.Routines{
 			Activities:        snapshot.ConvertMap(f.routines.activities, saveActivity),
-			NamespacesCreated: f.routines.namespacesCreated, ByPartyFrom: f.routines.byPartyFrom,
+			NamespacesCreated: f.routines.namespacesCreated, ByPartyFrom: f.routines.byPartyFrom, BySortFrom: f.routines.bySortFrom,
 		},
-		Unlisted:    snapshot.UnlistedDeletions{Collections: shared.Candidates(f.unlisted.collections), Stopped: f.unlisted.stopped},
+		Unlisted:    snapshot.UnlistedDeletions{Collections: shared.Candidates(f.unlisted.collections), Stopped: f.unlisted.stopped, Sweeps: snapshot.SaveRecent(f.unlisted.sweeps, shared.Request)},
 		Waiting:     snapshot.ConvertList(f.waiting, saveWaitingRecord),
 		Held:        snapshot.HeldObjects{Objects: f.held.objects, Releases: f.held.releases, Removers: f.held.removers, SweptAt: f.held.sweptAt},
 		Provisional: snapshot.ConvertList(f.provisional.list, shared.saveProvisional), ProvisionalExpiredAt: f.provisional.expiredAt,
@@ -35,36 +38,45 @@ func (f *Facts) Save(shared *Saver) snapshot.Facts {
 	return s
 }
 
-// Restore carries on from what Save gave.
-func Restore(s snapshot.Facts, shared *Restorer, out Outputs) *Facts {
+// Restore carries on from what Save gave and from the inventory's section, or starts afresh from empty ones.
+func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out Outputs) *Facts {
 	f := &Facts{
-		out: out, now: s.Now, seen: restoreSeenRecords(&s), notifyFrom: s.NotifyFrom, untoldTerminations: s.UntoldTerminations,
+		out: out, news: &topic.News{}, now: s.Now, settled: s.Settled, seen: restoreSeenRecords(&s), notifyFrom: s.NotifyFrom, untoldTerminations: s.UntoldTerminations,
 		failedPods: s.Causes.FailedPods, logShowsFailedPods: s.Causes.LogShowsFailedPods, sweeps: s.Causes.Sweeps,
 		namespaces:  snapshot.ConvertMap(s.Namespaces, shared.restoreNamespaceHistory),
 		probeEvents: s.ProbeEvents,
 		routines: routines{
 			activities:        snapshot.ConvertMap(s.Routines.Activities, restoreActivity),
-			namespacesCreated: s.Routines.NamespacesCreated, byPartyFrom: s.Routines.ByPartyFrom,
+			namespacesCreated: s.Routines.NamespacesCreated, byPartyFrom: s.Routines.ByPartyFrom, bySortFrom: s.Routines.BySortFrom,
 		},
-		unlisted:    unlistedDeletions{collections: shared.Candidates(s.Unlisted.Collections), stopped: s.Unlisted.Stopped},
+		unlisted:    unlistedDeletions{collections: shared.Candidates(s.Unlisted.Collections), stopped: s.Unlisted.Stopped, sweeps: snapshot.RestoreRecent(s.Unlisted.Sweeps, shared.Request)},
 		waiting:     snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
 		held:        heldObjects{objects: s.Held.Objects, releases: s.Held.Releases, removers: s.Held.Removers, sweptAt: s.Held.SweptAt},
 		provisional: provisionals{list: snapshot.ConvertList(s.Provisional, shared.restoreProvisional), expiredAt: s.ProvisionalExpiredAt},
 	}
-	f.provisional.sort() // Format 2 has them in order of arrival.
+	f.provisional.restore()
+	f.inventory = inventory.Restore(objects, f.news, out.Evict)
+	f.judge = &harm.Judge{Judge: s.Judge, Surroundings: harm.Surroundings{Inventory: f.inventory, Labels: out.Labels, Evict: out.Evict, News: f.news}}
+	if s.Now != 0 && objects.Now == 0 {
+		f.routines.bySortFrom = int(s.Now/record.Day) + 1 // The release that wrote this knew no sorts.
+	}
 	f.resolver = cause.Restore(&s, &shared.Restorer, cause.Surroundings{
-		NamespaceDeletion: f.namespaceDeletion, IsOwnScratch: func(*record.Request, *record.Object) bool { return false }, Evict: out.Evict, News: &f.news,
+		NamespaceDeletion: f.namespaceDeletion, IsOwnScratch: f.judge.IsOwnScratch, Evict: out.Evict, News: f.news,
 	})
 	return f
 }
 
 func (shared *Saver) saveProvisional(p *provisional) snapshot.Provisional {
-	return snapshot.Provisional{Observation: shared.Observation(p.observation), Until: p.until, Topics: p.topics, Wakes: p.wakes, Corrections: p.corrections}
+	return snapshot.Provisional{
+		Observation: shared.Observation(p.observation), Arrived: p.arrived, Until: p.until, Topics: p.topics, Wakes: p.wakes, Corrections: p.corrections,
+		Waited: uint8(p.waited), WaitsFor: uint8(p.waitsFor),
+	}
 }
 
 func (shared *Restorer) restoreProvisional(s snapshot.Provisional) *provisional {
 	return &provisional{
 		observation: shared.Observation(s.Observation), until: cmp.Or(s.Until, s.Arrived+cause.Memory), topics: s.Topics, wakes: s.Wakes, corrections: s.Corrections,
+		arrived: s.Arrived, waited: harm.Wait(s.Waited), waitsFor: harm.Wait(s.WaitsFor),
 	}
 }
 

@@ -36,7 +36,7 @@ func (shared *Saver) saveObservation(o *Observation) *snapshot.Observation {
 		Source: string(o.Source), Request: shared.Request(o.Request), Time: o.Time, Resource: o.Resource, Object: shared.Object(o.Object),
 		Occurrence: o.Occurrence, Related: o.Related, Inferred: o.Inferred, Cascade: o.Cascade,
 		Cause: shared.Cause(o.Cause), Routine: snapshot.Routine(o.Routine), Probe: (*snapshot.Probe)(o.Probe),
-		Rule: o.Rule, Fields: o.Fields, Chain: shared.Chain(o.Chain), Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
+		Rule: o.Rule, Fields: o.Fields, Chain: shared.Chain(o.Chain), Harm: shared.Harm(o.Harm), Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
 	}
 	// Only a provisional deletion is ever judged again. Others may be kept for weeks, and must not keep an
 	// annotation on disk after the config has stopped naming it.
@@ -88,7 +88,7 @@ func (shared *Restorer) Observation(ref snapshot.Ref[snapshot.Observation]) *Obs
 func (shared *Restorer) restoreObservation(s *snapshot.Observation) *Observation {
 	o := &Observation{
 		Source: Source(shared.common.word(s.Source)), Request: shared.Request(s.Request), Time: s.Time, Resource: shared.common.word(s.Resource), Object: shared.Object(s.Object),
-		Inferred: s.Inferred, Cascade: s.Cascade, Cause: shared.Cause(s.Cause), Chain: shared.Chain(s.Chain), Provisional: s.Provisional,
+		Inferred: s.Inferred, Cascade: s.Cascade, Cause: shared.Cause(s.Cause), Chain: shared.Chain(s.Chain), Harm: shared.Harm(s.Harm), Provisional: s.Provisional,
 		Routine: Routine(s.Routine), Details: NoDetails,
 		NamespaceMetadata: (*alert.NamespaceMetadata)(s.NamespaceMetadata.In(shared.Section.NamespaceMetadata)),
 	}

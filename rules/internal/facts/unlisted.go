@@ -24,7 +24,9 @@ const (
 // the request times out. Nodes then finish 12 pods there, so the alert can say "at least 12 pods".
 type unlistedDeletions struct {
 	collections recent.Lists[*record.Candidate] // by namespace
-	stopped     []stoppedPod                    // in order of arrival
+	// sweeps holds the first sweep of each other resource that listed nothing, by resource and namespace. See contents.go.
+	sweeps  recent.Map[uint64, *record.Request]
+	stopped []stoppedPod // in order of arrival
 }
 
 type stoppedPod = snapshot.StoppedPod

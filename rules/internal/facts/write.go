@@ -26,6 +26,7 @@ type Write struct {
 func (f *Facts) joinWrite(r incoming) {
 	if r.Write != nil {
 		f.noteWriteToHeld(r)
+		f.inferFromWrite(r)
 		if r.Write.Created {
 			f.out.Created(r.Record)
 		}

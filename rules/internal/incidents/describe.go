@@ -97,7 +97,7 @@ func whereLost(objects []object) string {
 	var namespaces []string
 	for _, o := range objects {
 		if !causes[o.ref()] && len(namespaces) < maxListed {
-			namespaces = appendNew(namespaces, o.namespace())
+			namespaces = appendNew(namespaces, o.affected())
 		}
 	}
 	namespaces = slices.DeleteFunc(namespaces, func(name string) bool {

@@ -10,8 +10,8 @@
 //     kubectl, one alert fires, and it has two shares.
 //   - A member is an alert as a part of one incident. There is one for each share, so that alert is a
 //     member of alice's incident and of bob's.
-//   - An owner is what an incident gathers alerts for: a party, a party's routine work, a blocker, or
-//     one alert that stands alone. It has nothing to do with Kubernetes' owner references.
+//   - An owner is what an incident gathers alerts for: a party, a party's routine or harmless work, the findings
+//     about a party, a blocker, or one alert that stands alone. It has nothing to do with Kubernetes' owner references.
 //   - A home is the incident in which a member or a loss belongs. An owner may have several incidents,
 //     and the time decides between them.
 //
@@ -25,7 +25,7 @@
 //     the first one's ID, and people see one incident that now names alice. Had both been published,
 //     the first would end with mergedInto (merge.go).
 //
-// Flush turns each incident that has changed into its next revision (render.go, fate.go, title.go).
+// Flush turns each incident that has changed into its next revision (render.go, fate.go, state.go, title.go).
 //
 // These always hold:
 //

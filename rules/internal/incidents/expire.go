@@ -20,9 +20,11 @@ const (
 	// actionDelay is well above the time that someone's action takes from the admin port to the engine.
 	actionDelay = 10 * record.Minute
 
-	maxLoose           = 30_000
-	maxFollowed        = 2000
-	maxLossesPerEach   = incident.MaxObjects
+	maxLoose         = 30_000
+	maxFollowed      = 2000
+	maxLossesPerEach = incident.MaxObjects
+	// roomForGrave is the part of a full incident that is kept for what ranks above pods.
+	roomForGrave       = maxLossesPerEach / 10
 	maxLossesInAll     = 200_000
 	maxMembersPerEach  = 1000
 	maxRememberedMerge = 4096
@@ -30,7 +32,7 @@ const (
 
 // expire forgets the losses and the incidents that are too old.
 func (k *Keeper) expire() {
-	k.remade.expire(k.now)
+	k.creates.Age(int64(k.now), int64(keepCreates))
 	k.mergedInto.Age(int64(k.now), int64(followFor))
 	k.unfollowed.Age(int64(k.now), int64(record.Hour))
 	for key := range k.parties {
@@ -148,7 +150,7 @@ func (k *Keeper) Rewind(now record.Time) {
 		for _, m := range t.members {
 			record.Limit(now, &m.Start, &m.End, &m.Overdue, &m.Share.First, &m.Share.Last)
 		}
-		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt)
+		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt, &t.coversUntil)
 		if t.lastLoss != 0 {
 			k.expectStop(t)
 		}

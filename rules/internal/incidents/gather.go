@@ -15,22 +15,25 @@ import (
 // It goes by the time of the party's own request, and not by that of the deletion. So a volume that
 // goes a day after its claim was deleted still joins the claim's incident.
 func (k *Keeper) homeOfLoss(l *loss) *tracked {
-	if stuck := k.stuckAbove(l); stuck != nil {
+	if stuck := k.stuckAbove(l); stuck != nil && !stuck.in.owner.isParty() {
 		return stuck.in
 	}
 	var inPeriod, covering *tracked
 	at, candidates := l.originTime(), k.incidentsOf(l.partyKey())
 	for _, t := range candidates {
-		isRoutine := t.owner.kind == ofRoutine
-		if isRoutine && (!l.routine || covering != nil) {
+		isRoutine, isHarmless := t.owner.kind == ofRoutine, t.owner.kind == ofHarmless
+		if isRoutine && !l.routine || isHarmless && !l.harm.StandsApart() || (isRoutine || isHarmless) && covering != nil || !t.mayCover(at) {
 			continue
 		}
 		// Routine work joins an incident that is not routine only as a part of the outage itself: the
 		// first pods of a flood look like any other day's.
-		onlyIfCounted := l.incidental || l.routine && !isRoutine
+		onlyIfCounted := l.incidental || l.harm.StandsApart() || l.routine && !isRoutine
 		counted := slices.ContainsFunc(t.members, func(m *member) bool {
 			if m.Withdrawn || !m.covers(l) {
 				return false
+			}
+			if l.harm.StandsApart() {
+				return isHarmless || m.Share.Harmless
 			}
 			isOutage := m.Severity != alert.Info && (l.namespace() == "" || slices.Contains(m.Unusual, l.namespace()))
 			return (m.Share.Incidental || !l.incidental) && (isRoutine || !l.routine || isOutage)
@@ -41,6 +44,9 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 			if from, until := t.period(); from <= at && at <= until {
 				inPeriod = t
 			}
+		}
+		if t.coversUntil != 0 && (t == covering || t == inPeriod) {
+			return t // The next deed's alerts may reach back to what a person has dealt with.
 		}
 	}
 	if covering != nil {

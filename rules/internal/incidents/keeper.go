@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -24,6 +25,8 @@ type Outputs struct {
 	Evict func(table string, n int)
 	// NamespaceMetadata gives the labels and annotations of namespaces.
 	NamespaceMetadata func(names []string) map[string]alert.NamespaceMetadata
+	// EndAlerts keeps what happens after a time out of some alerts.
+	EndAlerts func(ids []string, t record.Time)
 	// LastOnly holds each incident back until it is forgotten or the input ends. A replay wants no more.
 	LastOnly bool
 }
@@ -36,9 +39,11 @@ type Keeper struct {
 	now, settled record.Time
 	expiredAt    record.Time
 
-	parties  map[string]*party // by key
-	followed []*tracked        // oldest first
-	remade   remade
+	parties   map[string]*party // by key
+	followed  []*tracked        // oldest first
+	inventory *inventory.Inventory
+	// creates holds recent creates by record.ObjectKey, for the deletions that arrive after them.
+	creates recent.Map[uint64, create]
 	// mergedInto leads from the ID of a merged incident to the one that took it over.
 	mergedInto recent.Map[string, string]
 	// unfollowed holds the last revisions of incidents that were revised just before they were forgotten, or since.
@@ -51,6 +56,7 @@ type Keeper struct {
 	byObject   lossIndex
 	stuck      map[uint64]*member // by stuckKey
 	looseCount int
+	sortsShown int // what the inventory said at the last Flush
 	changed    []*tracked
 	nextStop   record.Time // when an incident may next stop, or zero
 }
@@ -67,10 +73,12 @@ type owner struct {
 type ownerKind uint8
 
 const (
-	ofParty   ownerKind = iota // The name is the party's key.
-	ofRoutine                  // The same, for the party's routine work, which stays apart.
-	ofBlocker                  // The name is the value of the rules' incident expression.
-	ofAlert                    // The name is the ID of an alert that stands alone.
+	ofParty    ownerKind = iota // The name is the party's key.
+	ofRoutine                   // The same, for the party's routine work, which stays apart.
+	ofBlocker                   // The name is the value of the rules' incident expression.
+	ofAlert                     // The name is the ID of an alert that stands alone.
+	ofHarmless                  // The name is the party's key, for its harmless deletions, which stay apart too.
+	ofFinding                   // The same, for findings about it. These have no losses.
 )
 
 // tracked is an incident that is still followed.
@@ -84,7 +92,12 @@ type tracked struct {
 	// lossArrived is when its latest deletion arrived. A late source must not make it look as if it had stopped.
 	lossArrived record.Time
 
+	// unlisted counts, by resource, the losses for which it had no room.
+	unlisted map[string]int
+
 	acknowledged, closed, expected *incident.Mark
+	// coversUntil is set once a person has dealt with it. What its party asks for after that is another deed.
+	coversUntil record.Time
 
 	published   incident.Incident // Its Revision is zero until there is one.
 	publishedAt record.Time
@@ -102,9 +115,9 @@ type tracked struct {
 }
 
 // New starts with no incidents.
-func New(cluster string, out Outputs) *Keeper {
+func New(cluster string, known *inventory.Inventory, out Outputs) *Keeper {
 	return &Keeper{
-		out: out, cluster: cluster, parties: map[string]*party{}, byID: map[string]*tracked{}, byOwner: map[owner][]*tracked{},
+		out: out, cluster: cluster, inventory: known, parties: map[string]*party{}, byID: map[string]*tracked{}, byOwner: map[owner][]*tracked{},
 		byAlert: map[string][]*member{}, byObject: lossIndex{}, stuck: map[uint64]*member{},
 	}
 }
@@ -126,10 +139,10 @@ func (k *Keeper) Observe(o *facts.Observation) {
 		k.addLoss(o)
 	case facts.Namespaces:
 		if o.StillHeld || o.Namespace.Step == "gone" {
-			k.noteHold(o, o.StillHeld, nil)
+			k.noteHold(o, hold{held: o.StillHeld, remaining: o.Namespace.Blocker.Remaining()})
 		}
 	case facts.Terminations:
-		k.noteHold(o, o.Held.Step != "gone", o.Held.Finalizers)
+		k.noteHold(o, hold{held: o.Held.Step != "gone", finalizers: o.Held.Finalizers})
 	}
 }
 
@@ -183,6 +196,7 @@ func (k *Keeper) expectStop(t *tracked) {
 
 // Flush emits a revision of each incident that has changed, unless its last one was too recent.
 func (k *Keeper) Flush() {
+	k.followInventory()
 	k.mergeEmptied()
 	// The order must not depend on when each one changed, since a snapshot does not keep that.
 	slices.SortFunc(k.changed, func(a, b *tracked) int { return cmp.Compare(a.id, b.id) })

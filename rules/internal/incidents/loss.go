@@ -1,6 +1,7 @@
 package incidents
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -21,12 +23,19 @@ type loss struct {
 	time, arrived record.Time
 	chain         *record.Chain // nil if the request's actor is responsible
 	volume        record.Mark   // of a claim
+	// claimNamespace says whose data a volume held.
+	claimNamespace string
 	// routine is set for expected work: it has been learned as routine, or an exception covers it.
 	routine bool
 	// incidental is set for what a rollout or a controller's tidying removes. Such a loss joins an
 	// incident only if an alert is about it.
 	incidental bool
+	harm       *record.Harm // It is never nil.
 	returns    wayBack
+	// awaitsPod is set for a pod whose work goes on only when a replacement has a node.
+	awaitsPod bool
+	// goneAtOnce is set if the reply showed that nothing held the object.
+	goneAtOnce bool
 
 	// stale is set if something other than its fate has changed since the last Update.
 	stale bool
@@ -41,12 +50,17 @@ type loss struct {
 
 // aftermath is what the log has shown of an object since it was deleted.
 type aftermath struct {
-	// held is set while its deletion has not ended. Finalizers are those that hold it. A namespace can be held without any.
-	held       bool
-	finalizers []string
-	// backAt is when an object of its name was next made, and backAs says what that amounts to.
+	hold
+	// backAt is when an object of its name was next made, or a pod's replacement was scheduled. backAs says what that amounts to.
 	backAt record.Time
 	backAs incident.Fate
+}
+
+// hold is what keeps a deletion from ending.
+type hold struct {
+	held bool
+	// finalizers hold any object but a namespace. A namespace is held by the resources that remain in it.
+	finalizers, remaining []string
 }
 
 // aftermath gives what is known of the object since its deletion, which may be nothing.
@@ -73,6 +87,9 @@ const (
 
 // namespace is the one that held the object. A namespace itself has none.
 func (l *loss) namespace() string { return l.request.Scope() }
+
+// affected is the namespace whose people will miss the object.
+func (l *loss) affected() string { return cmp.Or(l.namespace(), l.claimNamespace) }
 
 func (l *loss) ref() incident.Ref {
 	return incident.Ref{Resource: l.request.Resource, Namespace: l.namespace(), Name: l.name}
@@ -113,15 +130,17 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 		return
 	}
 	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume}
+	l.awaitsPod, l.claimNamespace = inventory.NeedsReplacing(o.Request, o.Object), o.Object.Extra().ClaimNamespace
+	l.goneAtOnce = o.Object.GoneAtOnce || o.Object.Described && len(o.Object.Extra().Finalizers) == 0
 	if o.StillHeld {
-		l.knownAftermath = &aftermath{held: true}
+		l.knownAftermath = &aftermath{hold: hold{held: true}}
 	}
 	l.setParty(o)
 	if k.isRedundant(l) {
 		return
 	}
 	k.byObject.add(l)
-	k.remade.lookBack(l)
+	k.lookBack(l)
 	k.putLoss(l, k.homeOfLoss(l))
 	if l.request.Resource == "namespaces" && l.chain != nil {
 		k.reconsiderAlerts(l.request.Actor.Key()) // The alert about it may have come while this waited for its cause.
@@ -147,6 +166,7 @@ func (l *loss) isRepeatedBy(later *loss) bool {
 
 func (l *loss) setParty(o *facts.Observation) {
 	l.chain, l.routine, l.incidental = o.Chain, o.Routine.Days >= facts.RoutineDays || o.Excepted, o.Incidental()
+	l.harm = o.Harm
 }
 
 func wayBackOf(o *facts.Observation) wayBack {
@@ -174,6 +194,8 @@ func wayBackOfPod(o *facts.Observation) wayBack {
 	switch {
 	case o.Object.Finished, controller == kube.GarbageCollector, controller == kube.NamespaceController && hasOwner:
 		return withOwner
+	case !inventory.NeedsReplacing(o.Request, o.Object) && (hasOwner || kube.ScalesPods(controller)):
+		return withOwner // It was doing no lasting work.
 	case kube.ScalesPods(controller):
 		return byScaling
 	case hasOwner:
@@ -191,8 +213,9 @@ func isMadeByTooling(resource, name string) bool {
 
 // putLoss puts a loss that is nowhere into an incident, or among its party's loose losses.
 func (k *Keeper) putLoss(l *loss, home *tracked) {
-	if home != nil && len(home.losses) >= maxLossesPerEach {
-		home.lastLoss = max(home.lastLoss, l.time)
+	if home != nil && !home.hasRoomFor(l) {
+		home.countUnlisted(l)
+		k.markChanged(home, false)
 		k.out.Evict("incident-objects", 1)
 		k.byObject.remove(l)
 		return
@@ -213,7 +236,22 @@ func (k *Keeper) putLoss(l *loss, home *tracked) {
 	k.looseCount++
 }
 
-// Revise moves deletions to the parties that later evidence has shown.
+// hasRoomFor keeps a flood of pods from crowding out the volumes that follow it.
+func (t *tracked) hasRoomFor(l *loss) bool {
+	return len(t.losses) < maxLossesPerEach-roomForGrave || len(t.losses) < maxLossesPerEach && rankOf(l) < slices.Index(worstFirst, "pods")
+}
+
+func (t *tracked) countUnlisted(l *loss) {
+	t.lastLoss = max(t.lastLoss, l.time)
+	if t.unlisted == nil {
+		t.unlisted = map[string]int{}
+	}
+	if t.unlisted[l.request.Resource] > 0 || len(t.unlisted) < maxListed {
+		t.unlisted[l.request.Resource]++
+	}
+}
+
+// Revise moves deletions to the parties, and gives them the verdicts, that later evidence has shown.
 func (k *Keeper) Revise(revised []*facts.Observation) {
 	var affected []string
 	moving := map[*loss]*facts.Observation{}
@@ -240,15 +278,15 @@ func (k *Keeper) Revise(revised []*facts.Observation) {
 }
 
 // noteHold takes in that an object is held in deletion, or has finally gone.
-func (k *Keeper) noteHold(o *facts.Observation, held bool, finalizers []string) {
+func (k *Keeper) noteHold(o *facts.Observation, h hold) {
 	for l := range k.byObject.of(o.ObjectKey()) {
 		// An end is the end of every deletion before it. Anything else is about one deletion.
-		isAbout := l.request.ID == o.Related || !held && l.time <= o.Time
+		isAbout := l.request.ID == o.Related || !h.held && l.time <= o.Time
 		after := l.aftermath()
-		if !isAbout || after.held == held && slices.Equal(after.finalizers, finalizers) {
+		if !isAbout || after.held == h.held && slices.Equal(after.finalizers, h.finalizers) && slices.Equal(after.remaining, h.remaining) {
 			continue
 		}
-		after.held, after.finalizers = held, finalizers
+		after.hold = h
 		l.knownAftermath, l.stale = new(after), true
 		if l.in != nil {
 			k.markChanged(l.in, false)

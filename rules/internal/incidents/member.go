@@ -4,6 +4,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
 // Evidence is what an alert's revision does not say, and the Keeper needs in order to place it.
@@ -27,23 +28,14 @@ type Evidence struct {
 	Unusual []string
 	// Withdrawn is set if later evidence has taken the alert's deletions away from its party.
 	Withdrawn bool
+	// Finding is set if the alert is about something that stays until a person undoes it, such as a grant.
+	Finding bool
+	// OfScaling is set if the alert is about writes that take pods away.
+	OfScaling bool
 }
 
 // Share is one party's part in an alert.
-type Share struct {
-	Party string
-	// Actor sent the party's earliest request. It is record.Nobody for a fault.
-	Actor *record.Actor
-	// First and Last are the times of the party's own requests, which may be well before their effects.
-	First, Last record.Time
-	Count       int
-	// Incidental is set if the incident should take in the rollouts that those requests began.
-	Incidental bool
-	// FollowsObject is set if the alert belongs wherever the deletion of its object does.
-	FollowsObject bool
-	// Objects are a sample of the objects that it is about, as record.ObjectKey gives them.
-	Objects []uint64
-}
+type Share = snapshot.Share
 
 // member is an alert as a part of an incident. An alert for which several parties answer has one in
 // each of their incidents.
@@ -71,6 +63,8 @@ type membership struct {
 	Unusual     []string
 	Withdrawn   bool
 	Refused     bool
+	Finding     bool
+	OfScaling   bool
 }
 
 func newMembership(a *alert.Alert, e *Evidence, share Share) membership {
@@ -78,6 +72,7 @@ func newMembership(a *alert.Alert, e *Evidence, share Share) membership {
 		ID: a.ID, Rule: a.Rule, Summary: a.Summary, Steps: a.NextSteps, Severity: a.Severity, Start: record.At(a.StartsAt), End: record.At(a.EndsAt),
 		Namespaces: a.Namespaces, Share: share, Group: e.Group, Overdue: e.Overdue, Stuck: e.Stuck, DeletionID: e.DeletionID,
 		OfDeletions: e.OfDeletions, Resources: e.Resources, Routine: e.Routine, Unusual: e.Unusual, Withdrawn: e.Withdrawn, Refused: a.Outcome == alert.Denied,
+		Finding: e.Finding, OfScaling: e.OfScaling,
 	}
 }
 

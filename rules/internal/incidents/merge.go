@@ -55,7 +55,7 @@ func (k *Keeper) merge(t, heir *tracked) {
 		delete(k.byID, heir.id)
 		heir.id, k.byID[t.id] = t.id, heir
 		heir.published, heir.notified, heir.named = t.published, t.notified, true
-		heir.closed, heir.expected = t.closed, t.expected
+		heir.closed, heir.expected, heir.coversUntil = t.closed, t.expected, t.coversUntil
 		return
 	}
 	k.mergedInto.Put(t.id, heir.id, maxRememberedMerge)
@@ -69,50 +69,6 @@ func (k *Keeper) merge(t, heir *tracked) {
 		last.State, last.EndsAt = incident.Stopped, k.now.UTC()
 	}
 	k.emit(&last)
-}
-
-// Act takes in what a person has said about an incident. Last is the revision that they saw. An
-// action that is not known only brings a new revision.
-func (k *Keeper) Act(action incident.Action, mark incident.Mark, last incident.Incident) {
-	id := cmp.Or(last.MergedInto, last.ID)
-	for range maxRememberedMerge {
-		next, merged := k.mergedInto.Get(id)
-		if !merged {
-			break
-		}
-		id = next
-	}
-	if t := k.byID[id]; t != nil {
-		setMark(action, &mark, &t.acknowledged, &t.closed, &t.expected)
-		before := t.published.Revision
-		k.publish(t)
-		if t.published.Revision == before {
-			k.emit(&t.published)
-		}
-		return
-	}
-	// Two people may act on one revision, and the second must not undo the first.
-	if known, ok := k.unfollowed.Get(last.ID); ok && known.Revision > last.Revision {
-		last = known
-	}
-	setMark(action, &mark, &last.Acknowledged, &last.Closed, &last.Expected)
-	if last.Closed != nil {
-		last.State = incident.Closed
-	}
-	k.emit(&last)
-	k.unfollowed.Put(last.ID, last, maxRememberedMerge)
-}
-
-// setMark keeps the first acknowledgement, since it shows how soon somebody took the incident on.
-func setMark(action incident.Action, mark *incident.Mark, acknowledged, closed, expected **incident.Mark) {
-	switch action {
-	case incident.Acknowledge:
-		*acknowledged = cmp.Or(*acknowledged, mark)
-	case incident.Close:
-		*closed = mark
-	case incident.MarkExpected:
-		*expected = mark
-	}
 }
 
 // emit hands on an incident's next revision.

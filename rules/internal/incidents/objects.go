@@ -14,14 +14,20 @@ import (
 type object struct {
 	*loss
 	latest *loss
-	fate   incident.Fate
-	rank   int
+	// wasBackAt is when it was last back before the latest deletion, or zero.
+	wasBackAt record.Time
+	fate      incident.Fate
+	rank      int
 }
 
 // objectsOf gives an incident's distinct objects with their fates, worst first.
 func (k *Keeper) objectsOf(t *tracked) []object {
 	objects, index := make([]object, 0, len(t.losses)), make(map[incident.Ref]int, len(t.losses))
+	remaining := map[string][]string{} // by namespace
 	for _, l := range t.losses {
+		if after := l.aftermath(); after.held && len(after.remaining) > 0 {
+			remaining[l.name] = after.remaining
+		}
 		i, known := index[l.ref()]
 		if !known {
 			index[l.ref()], objects = len(objects), append(objects, object{loss: l, latest: l})
@@ -35,10 +41,16 @@ func (k *Keeper) objectsOf(t *tracked) []object {
 			o.latest = l
 		}
 	}
-	replaced := k.replacedNamespaces(objects)
+	if len(objects) < len(t.losses) {
+		for _, l := range t.losses {
+			if o, backAt := &objects[index[l.ref()]], l.aftermath().backAt; backAt <= o.latest.time {
+				o.wasBackAt = max(o.wasBackAt, backAt)
+			}
+		}
+	}
 	for i := range objects {
 		o := &objects[i]
-		o.fate, o.rank = k.remade.fateOf(o.latest, replaced[o.namespace()]), rankOf(o.loss)
+		o.fate, o.rank = k.fateOf(o.latest, remaining[o.namespace()]), rankOf(o.loss)
 		if o.aftermath().held && o.latest.aftermath().backAt == 0 {
 			o.fate = incident.Terminating
 		}
@@ -59,23 +71,6 @@ func compareLosses(a, b *loss) int {
 	return cmp.Or(strings.Compare(a.namespace(), b.namespace()), strings.Compare(a.name, b.name), cmp.Compare(a.request.ID, b.request.ID))
 }
 
-// replacedNamespaces says in which namespaces controllers have made as many pods as were lost. A new
-// pod has a new name, and at level Metadata not even that, so pods can only be counted.
-func (k *Keeper) replacedNamespaces(objects []object) map[string]bool {
-	lost, since := map[string]int{}, map[string]record.Time{}
-	for _, o := range objects {
-		if o.returns == byReplacement || o.returns == byScaling {
-			lost[o.namespace()]++
-			since[o.namespace()] = min(cmp.Or(since[o.namespace()], o.time), o.time)
-		}
-	}
-	replaced := map[string]bool{}
-	for namespace, n := range lost {
-		replaced[namespace] = k.remade.podsSince(namespace, since[namespace]) >= n
-	}
-	return replaced
-}
-
 func (o object) public() incident.Object {
 	public := incident.Object{Ref: o.ref(), Fate: o.fate, DeletedAt: o.time.UTC(), DeletedBy: o.request.Actor.User, AuditID: o.request.AuditID}
 	if o.chain != nil && len(o.chain.Steps) > 0 {
@@ -85,16 +80,19 @@ func (o object) public() incident.Object {
 	if o.latest.aftermath().backAt != 0 {
 		public.BackAt = o.latest.aftermath().backAt.UTC()
 	}
+	if o.wasBackAt != 0 {
+		public.WasBackAt, public.DeletedAgainAt = o.wasBackAt.UTC(), o.latest.time.UTC()
+	}
 	if o.fate == incident.Terminating {
 		public.Finalizers = o.aftermath().finalizers
 	}
 	return public
 }
 
-func (r *rendering) addObjects() {
+func (r *rendering) addObjects(unlisted map[string]int) {
 	for _, o := range r.objects {
 		r.noteStart(o.originTime())
-		namespace := o.namespace()
+		namespace := o.affected()
 		if o.request.Resource == "namespaces" {
 			namespace = o.name
 		}
@@ -110,6 +108,9 @@ func (r *rendering) addObjects() {
 		case o.fate == incident.Gone, o.fate == incident.Emptied, o.fate == incident.Terminating && o.returns == byHand:
 			r.StillGone[o.request.Resource]++
 		}
+	}
+	for resource, n := range unlisted {
+		r.Removed[resource], r.Unknown[resource], r.reached.Removed = r.Removed[resource]+n, r.Unknown[resource]+n, r.reached.Removed+n
 	}
 	r.Losses = worstOfEachKind(r.objects)
 }

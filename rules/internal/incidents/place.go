@@ -86,7 +86,7 @@ func (k *Keeper) update(m *member, next membership, formerID string) {
 	urgent := moved || severityChanged || endedOrResumed
 	k.markChanged(m.in, urgent)
 	switch {
-	case m.Stuck != nil && (moved || was.DeletionID != m.DeletionID):
+	case m.Stuck != nil && !m.in.owner.isParty() && (moved || was.DeletionID != m.DeletionID):
 		k.gatherStuck(m)
 	case m.in.owner.isParty():
 		party := m.in.owner.name
@@ -100,19 +100,25 @@ func (k *Keeper) update(m *member, next membership, formerID string) {
 	}
 }
 
-func (o owner) isParty() bool { return o.kind == ofParty || o.kind == ofRoutine }
+// isParty reports whether an incident of this owner's holds one party's deletions.
+func (o owner) isParty() bool {
+	return o.kind == ofParty || o.kind == ofRoutine || o.kind == ofHarmless
+}
 
-// incidentsOf lists a party's incidents. Those for routine work come last.
+// incidentsOf lists a party's incidents. Those for routine and harmless work come last.
 func (k *Keeper) incidentsOf(party string) []*tracked {
-	usual, routine := k.byOwner[owner{ofParty, party}], k.byOwner[owner{ofRoutine, party}]
-	if len(routine) == 0 {
+	usual, routine, harmless := k.byOwner[owner{ofParty, party}], k.byOwner[owner{ofRoutine, party}], k.byOwner[owner{ofHarmless, party}]
+	if len(routine)+len(harmless) == 0 {
 		return usual
 	}
-	return slices.Concat(usual, routine)
+	return slices.Concat(usual, routine, harmless)
 }
 
 // homeOfAlert finds the incident in which a member belongs, and opens one if there is none.
 func (k *Keeper) homeOfAlert(m *member, formerID string) *tracked {
+	if deleters := k.loudHomeOfStuck(m); deleters != nil {
+		return deleters
+	}
 	o, fits := k.ownerOf(m)
 	if o.kind != ofBlocker {
 		if blocked := k.blockedHome(m); blocked != nil && m.Overdue == 0 {
@@ -130,6 +136,24 @@ func (k *Keeper) homeOfAlert(m *member, formerID string) *tracked {
 	return k.open(o, m, formerID)
 }
 
+// loudHomeOfStuck gives the incident of a stuck object's deleter, if people have been told of that already.
+// To move the object to its blocker's incident would take the worst loss, or the deleter's name, from their page.
+func (k *Keeper) loudHomeOfStuck(m *member) *tracked {
+	if m.Stuck == nil {
+		return nil
+	}
+	isLoud := func(other *member) bool {
+		return other.Overdue == 0 && !other.Withdrawn && other.Severity != alert.Info
+	}
+	for l := range k.byObject.of(record.ObjectKey(m.Stuck.Resource, m.Stuck.Namespace, m.Stuck.Name)) {
+		if t := l.in; l.request.ID == m.DeletionID && t != nil && t.owner.kind == ofParty && slices.ContainsFunc(t.members, isLoud) &&
+			(t == m.in || len(t.members) < maxMembersPerEach) {
+			return t
+		}
+	}
+	return nil
+}
+
 // ownerOf says whose incident a member belongs in, and which of that owner's incidents can take it.
 func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
 	if m.Group != "" {
@@ -139,27 +163,40 @@ func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
 			return slices.ContainsFunc(t.members, func(other *member) bool { return other.End == 0 || other.End >= from })
 		}
 	}
-	share, routine := m.Share, m.Routine
+	share, routine, harmless := m.Share, m.Routine, false
 	if l := k.followedLoss(m); l != nil {
 		// The alert goes where its object's deletion does, so it takes that deletion's party and time.
 		share.Party = l.partyKey()
 		share.First = l.originTime()
 		share.Last = share.First
-		routine = l.routine && m.Severity == alert.Info
+		routine, harmless = l.routine && m.Severity == alert.Info, l.harm.StandsApart() && m.Severity == alert.Info
 	}
 	if share.Party == "" || m.Overdue != 0 {
 		return owner{ofAlert, m.ID}, func(*tracked) bool { return true }
 	}
 	o = owner{ofParty, share.Party}
-	if routine {
+	switch {
+	case m.Finding:
+		o.kind = ofFinding
+	case harmless:
+		o.kind = ofHarmless
+	case routine:
 		o.kind = ofRoutine
 	}
 	return o, func(t *tracked) bool {
+		if !t.mayCover(share.Last) {
+			return false
+		}
 		from, until := t.period()
 		// The hour must not end between two alerts about the same moment.
 		sameMoment := func(other *member) bool { return abs(other.Share.First-share.First) <= record.Minute }
 		return share.Last >= from && (share.First <= until || slices.ContainsFunc(t.members, sameMoment))
 	}
+}
+
+// mayCover reports whether a request is early enough for an incident, which it is unless a person had dealt with that.
+func (t *tracked) mayCover(request record.Time) bool {
+	return t.coversUntil == 0 || request <= t.coversUntil
 }
 
 // period gives the times between which a party's new requests join an incident.
@@ -219,7 +256,7 @@ func (k *Keeper) open(o owner, first *member, formerID string) *tracked {
 	if p := k.parties[o.name]; p != nil && o.isParty() {
 		var earliest record.Time
 		for _, l := range p.loose {
-			if at := l.originTime(); at >= first.Share.First-reach && at <= first.Share.Last && !l.incidental && l.routine == (o.kind == ofRoutine) {
+			if at := l.originTime(); at >= first.Share.First-reach && at <= first.Share.Last && l.opens(o.kind) {
 				earliest = record.Earliest(earliest, at)
 			}
 		}
@@ -235,6 +272,14 @@ func (k *Keeper) open(o owner, first *member, formerID string) *tracked {
 	t := &tracked{id: id, owner: o, touched: k.now}
 	k.follow(t)
 	return t
+}
+
+// opens reports whether a loss may be the first of a party's incident of some kind.
+func (l *loss) opens(kind ownerKind) bool {
+	if l.harm.StandsApart() {
+		return kind == ofHarmless
+	}
+	return !l.incidental && kind != ofHarmless && l.routine == (kind == ofRoutine)
 }
 
 func (k *Keeper) isTaken(id string) bool {
@@ -271,13 +316,20 @@ func (k *Keeper) reconsiderAlerts(party string) {
 
 func (k *Keeper) reconsiderAlertsOf(t *tracked) {
 	for _, m := range slices.Clone(t.members) {
+		if m.in != t {
+			continue // It has moved with an earlier one.
+		}
 		// A revised alert about deletions comes back through Place, with its new party.
-		if m.Withdrawn || m.Stuck != nil {
+		if m.Withdrawn || m.Stuck != nil && !t.owner.isParty() {
 			continue
 		}
 		k.move(m, k.homeOfAlert(m, ""))
-		if m.in != t && m.in.owner.isParty() {
+		switch {
+		case m.in == t:
+		case m.in.owner.isParty():
 			k.gather(m.in.owner.name)
+		case m.Stuck != nil:
+			k.gatherStuck(m)
 		}
 	}
 }

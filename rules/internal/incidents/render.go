@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -20,7 +19,11 @@ const (
 )
 
 // notified is what an incident had reached when people were last notified.
-type notified struct{ Rank, Removed, Stuck, Loud int }
+type notified struct {
+	Rank, Removed, Stuck, Loud int
+	// Namespaces is how many it must touch for that to be news. It is zero until it is acknowledged.
+	Namespaces int
+}
 
 // rendering is an incident as it is now, with what its revision leaves out.
 type rendering struct {
@@ -46,12 +49,18 @@ func (k *Keeper) publish(t *tracked) {
 	next, previous := r.Incident, t.published
 	next.Revision, next.UpdatedAt, next.Escalation = previous.Revision, previous.UpdatedAt, previous.Escalation
 	if t.isNews(r.reached) {
-		t.notified = notified{max(t.notified.Rank, r.reached.Rank), r.reached.Removed, r.reached.Stuck, r.reached.Loud}
+		t.notified = notified{max(t.notified.Rank, r.reached.Rank), r.reached.Removed, r.reached.Stuck, r.reached.Loud, t.notified.Namespaces}
+		if t.hasSpread(r.reached) {
+			t.notified.Namespaces = 2 * r.reached.Namespaces
+		}
 		if previous.Revision > 0 {
 			next.Escalation++
 		}
 	} else if next.State == incident.Ongoing {
 		t.notified.Loud = r.reached.Loud
+	}
+	if t.acknowledged != nil && next.State != incident.Ongoing {
+		k.endDeed(t, record.At(t.acknowledged.Time))
 	}
 	if !sameRevision(next, previous) {
 		k.emit(&next)
@@ -78,7 +87,12 @@ func withoutEmpties(i incident.Incident) incident.Incident {
 func (t *tracked) isNews(now notified) bool {
 	before := t.notified
 	beganAgain := t.published.State != incident.Ongoing && now.Loud > before.Loud
-	return now.Rank > before.Rank || now.Stuck > before.Stuck || beganAgain || now.Removed >= growthFactor*max(before.Removed, growthFactor)
+	return now.Rank > before.Rank || now.Stuck > before.Stuck || beganAgain || t.hasSpread(now) ||
+		now.Removed >= growthFactor*max(before.Removed, growthFactor)
+}
+
+func (t *tracked) hasSpread(now notified) bool {
+	return t.notified.Namespaces != 0 && now.Namespaces >= t.notified.Namespaces
 }
 
 // render writes an incident as it is now. Its revision and escalation are left to publish.
@@ -90,11 +104,12 @@ func (k *Keeper) render(t *tracked) *rendering {
 		Removed: map[string]int{}, StillGone: map[string]int{}, Unknown: map[string]int{},
 		Acknowledged: t.acknowledged, Closed: t.closed, Expected: t.expected, StartsAt: k.now.UTC(),
 	}
-	r.addObjects()
+	r.addObjects(t.unlisted)
 	r.addAlerts()
 	r.addChain(t)
 	r.NamespaceMetadata = k.out.NamespaceMetadata(r.Namespaces)
-	r.State, r.EndsAt = k.stateOf(t, r)
+	r.reached.Namespaces = len(r.Namespaces)
+	k.addState(t, r)
 	r.Title = r.title(t)
 	r.addNextSteps()
 	return r
@@ -160,45 +175,4 @@ func moreUrgent(a, b *member) int {
 		return m.Severity.Rank()
 	}
 	return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Start, b.Start), strings.Compare(a.Rule, b.Rule), strings.Compare(a.ID, b.ID))
-}
-
-// stateOf says how far an incident has got, and when it stopped being ongoing.
-func (k *Keeper) stateOf(t *tracked, r *rendering) (incident.State, time.Time) {
-	lastNews, end := t.lastLoss, t.lastLoss
-	for _, m := range t.members {
-		lastNews = max(lastNews, m.Start, m.Overdue)
-		if m.Overdue != 0 || t.lastLoss == 0 {
-			end = max(end, m.End)
-		}
-	}
-	// What happens after a person has closed the incident opens it again.
-	if t.closed != nil && record.At(t.closed.Time) >= lastNews {
-		return incident.Closed, t.closed.Time
-	}
-	deleting := t.lastLoss != 0 && t.stopsAt() > k.settled
-	ongoing := deleting || t.hasOpenDeadline() || t.lastLoss == 0 && t.isFiring()
-	switch {
-	case ongoing && !t.gone:
-		return incident.Ongoing, time.Time{}
-	case !ongoing && r.isAllBack():
-		return incident.Recovered, end.UTC()
-	}
-	return incident.Stopped, cmp.Or(end, k.now).UTC()
-}
-
-// isAllBack reports whether everything that was removed has been made again.
-func (r *rendering) isAllBack() bool {
-	if len(r.objects) == 0 {
-		// The log may show that something was deleted without showing what.
-		return !slices.ContainsFunc(r.members, func(m *member) bool { return (m.OfDeletions || m.Share.FollowsObject) && !m.Withdrawn && !m.Refused })
-	}
-	anyBack := false
-	for _, o := range r.objects {
-		if o.fate == incident.Back {
-			anyBack = true
-		} else if o.fate != incident.Managed || o.returns != withOwner {
-			return false
-		}
-	}
-	return anyBack
 }

@@ -54,7 +54,7 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 	}
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
 		steps = append(steps, alert.Step{Text: "Install the Helm release " + release + " in " + namespace + " again, from the same chart and values"})
-	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && r.Chain[0].Verb == "delete" {
+	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && strings.HasPrefix(r.Chain[0].Verb, "delete") {
 		steps = append(steps, alert.Step{Text: "If this was a mistake, revert commit " + shortRevision(revision) + ", and the controller makes the objects again"})
 	} else if first := r.Chain[0]; len(r.Chain) > 1 && strings.Contains(first.Resource, ".") {
 		// A custom resource led to the losses, and its controller would undo what is put back by hand.

@@ -27,11 +27,19 @@ func (r *rendering) title(t *tracked) string {
 	aboutLosses := slices.ContainsFunc(r.members, func(m *member) bool {
 		return (m.OfDeletions || m.Share.FollowsObject) && !m.Refused && m.Severity == lead.Severity
 	})
+	// What was stuck and has gone is one more loss.
+	aboutLosses = aboutLosses || lead.Stuck != nil && t.owner.isParty()
+	isStuck := slices.ContainsFunc(r.members, func(m *member) bool { return m.Stuck != nil && m.End == 0 })
+	if len(r.objects) > 0 && !slices.ContainsFunc(r.objects, func(o object) bool { return !o.harm.StandsApart() }) {
+		r.Details[incident.DetailHarmless] = r.objects[0].harm.Reason
+	}
 	var title string
 	switch {
 	case lead.Withdrawn:
-		title = "Withdrawn, since several parties were behind it: " + lead.Summary
-	case slices.ContainsFunc(r.members, func(m *member) bool { return m.Stuck != nil && m.End == 0 }):
+		title = "Withdrawn, since later evidence showed it to be harmless or the work of several parties: " + lead.Summary
+	case isStuck && t.owner.isParty() && r.reached.Removed > 0:
+		title = r.lossTitle() + ". " + r.stuckTitle()
+	case isStuck:
 		title = r.stuckTitle()
 	case aboutLosses && r.reached.Removed > 0 && (t.owner.isParty() || r.Responsible != nil):
 		title = r.withVitalObjects(r.lossTitle())
@@ -58,17 +66,18 @@ func (r *rendering) stuckTitle() string {
 }
 
 func (r *rendering) lossTitle() string {
+	objects := missed(r.objects)
 	var own, followed []object // what the party deleted itself, and what followed from that
-	for _, o := range r.objects {
+	for _, o := range objects {
 		if o.chain.Origin() == nil && (o.chain == nil || o.chain.Fault == "") {
 			own = append(own, o)
 		} else {
 			followed = append(followed, o)
 		}
 	}
-	place := whereLost(r.objects)
+	place := whereLost(objects)
 	if r.Responsible == nil {
-		return faultTitle(r.objects, place)
+		return faultTitle(objects, place)
 	}
 	who := wording.Name(r.Responsible.User, r.Responsible.Extra)
 	if rest, ok := strings.CutPrefix(who, "the "); ok {
@@ -83,20 +92,36 @@ func (r *rendering) lossTitle() string {
 	_, release, uninstalled := strings.Cut(r.Details[incident.DetailHelmRelease], "/")
 	switch {
 	case uninstalled:
-		return fmt.Sprintf("%s uninstalled Helm release %s, which removed %s%s", who, release, describeLosses(r.objects), place)
+		return fmt.Sprintf("%s uninstalled Helm release %s, which removed %s%s", who, release, describeLosses(objects), place)
 	case len(followed) == 0:
 		return fmt.Sprintf("%s %s%s", who, ownDeed(own), place)
 	case len(own) == 0:
 		return fmt.Sprintf("%s %s, %s %s%s", who, changeBehind(followed), agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
 	case len(own) > 1 && followed[0].rank < own[0].rank:
 		// The worst loss must come first, and here it is among the effects.
-		return fmt.Sprintf("%s removed %s%s", wording.Qualified(who, r.Responsible.Certainty), describeLosses(r.objects), place)
+		return fmt.Sprintf("%s removed %s%s", wording.Qualified(who, r.Responsible.Certainty), describeLosses(objects), place)
 	}
 	deed := ownDeed(own)
 	if others := withOtherOrigins(followed, own); len(others) > 0 {
 		deed += " and " + changeBehind(others)
 	}
 	return fmt.Sprintf("%s %s, %s %s%s", who, deed, agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
+}
+
+// missed leaves out what nobody would miss by itself, unless there is nothing else or it led to the rest.
+func missed(objects []object) []object {
+	causes := map[incident.Ref]bool{}
+	for _, ref := range origins(objects) {
+		causes[ref] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(objects), func(o object) bool {
+		isMinor := slices.Contains([]string{"replicasets", "controllerrevisions", "serviceaccounts"}, o.request.Resource) || isMadeByTooling(o.request.Resource, o.name)
+		return isMinor && !causes[o.ref()]
+	})
+	if len(kept) == 0 {
+		return objects
+	}
+	return kept
 }
 
 // withOtherOrigins picks the objects that went because of a change, and not because of one of the party's own deletions.

@@ -117,8 +117,11 @@ func (c *compiler) checkShape(spec *Spec) {
 	if spec.Source != facts.Requests && len(spec.Fields) > 0 {
 		c.fail("fields", "only for rules on requests")
 	}
-	if spec.Source != facts.Deletions && spec.Routine {
-		c.fail("routine", "only for rules on deletions")
+	if spec.Source != facts.Deletions && spec.Source != facts.Requests && spec.Routine {
+		c.fail("routine", "only for rules on deletions, and on requests that write to workloads")
+	}
+	if spec.Source != facts.Requests && spec.Finding {
+		c.fail("finding", "only for rules on requests")
 	}
 	if spec.Source != facts.Deletions && len(spec.Objects) > 0 {
 		c.fail("objects", "only for rules on deletions")
@@ -150,10 +153,10 @@ func (c *compiler) compileConditions(r *Rule, available availability) {
 		condition := c.expr(env, path, source, cel.BoolType)
 		switch {
 		case condition == nil:
-		case r.Source == facts.Requests && !condition.readsNamespace:
+		case r.Source == facts.Requests && !condition.needsEngine:
 			r.matchConditions = append(r.matchConditions, condition)
 		case r.Source == facts.Requests && condition.readsBodies:
-			c.fail(path, "a namespace's labels are looked up after the request's bodies, path and groups have gone; test them in a condition of its own")
+			c.fail(path, "a namespace's labels and a request's harm are looked up after the request's bodies, path and groups have gone; test them in a condition of its own")
 		default:
 			r.engineConditions = append(r.engineConditions, condition)
 		}
@@ -163,8 +166,8 @@ func (c *compiler) compileConditions(r *Rule, available availability) {
 			c.fail("fields."+name, "want a name of letters and digits, and an expression")
 		}
 		r.fields[name] = c.expr(env, "fields."+name, r.Fields[name], nil)
-		if field := r.fields[name]; field != nil && field.readsNamespace {
-			c.fail("fields."+name, "a namespace's labels need no field: use them in the key or the texts directly")
+		if field := r.fields[name]; field != nil && field.needsEngine {
+			c.fail("fields."+name, "a namespace's labels and a request's harm need no field: use them in the key or the texts directly")
 		}
 	}
 	r.ReadsWritten = c.used["written"] || c.used["podSpec"] || c.used["containers"]

@@ -124,8 +124,9 @@ func (c *compiler) exprAfter(env *environment, path, before, source string, want
 		if v := variables[reference.Name]; v != nil && v.available == whileMatching {
 			e.readsBodies = true
 		}
-		if reference.Name == "event.namespaceLabels" || reference.Name == "event.namespaceAnnotations" {
-			e.readsNamespace = true
+		e.ReadsHarm = e.ReadsHarm || strings.HasPrefix(reference.Name, "harm.")
+		if reference.Name == "event.namespaceLabels" || reference.Name == "event.namespaceAnnotations" || e.ReadsHarm {
+			e.needsEngine = true
 		}
 	}
 	var err error

@@ -23,9 +23,11 @@ type Expr struct {
 	program    cel.Program
 	resultType *cel.Type
 	products   int // how many entries it needs in meter.products
-	// readsBodies is set if it can run only in the match step, and readsNamespace if it cannot run
-	// there, because only the engine knows a namespace's labels.
-	readsBodies, readsNamespace bool
+	// readsBodies is set if it can run only in the match step, and needsEngine if it cannot run
+	// there, because only the engine knows a namespace's labels and a request's harm.
+	readsBodies, needsEngine bool
+	// ReadsHarm is set if it reads one of the harm.* variables.
+	ReadsHarm bool
 }
 
 // Bool evaluates a condition.

@@ -37,16 +37,16 @@ type Scope struct {
 // Totals is what an alert has gathered so far. Its fields are the `alert.*` variables, which
 // docs/rule-language.md describes.
 type Totals struct {
-	Count, Threshold, MostByOneUser, Evicted int
-	Counted, AtOnce, Resolved, Unexplained   bool
-	Wholesale                                []string
-	Outcome, Who, What, Where                string
-	Namespace, Name                          string
-	Resources                                map[string]int
-	Age                                      time.Duration
-	Because, Incident, Cluster               string
-	Start                                    record.Time
-	NamespaceLabels                          []string
+	Count, Threshold, MostByOneUser, Evicted, PhaseUnknown int
+	Counted, AtOnce, Resolved, Unexplained                 bool
+	Wholesale                                              []string
+	Outcome, Who, What, Where                              string
+	Namespace, Name                                        string
+	Resources                                              map[string]int
+	Age                                                    time.Duration
+	Because, Incident, Cluster                             string
+	Start                                                  record.Time
+	NamespaceLabels                                        []string
 }
 
 // ResolveName gives a variable's value. With Parent, it makes a Scope a CEL activation.

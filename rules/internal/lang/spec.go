@@ -19,6 +19,7 @@ type Program struct {
 	KubectlContexts map[string]string `json:",omitempty"`
 	// NamespaceAnnotations are patterns for the keys of those that are kept.
 	NamespaceAnnotations []string `json:",omitempty"`
+	Records              []string `json:",omitempty"`
 }
 
 // Spec is one rule as it is written. docs/rule-language.md describes each field. Without a Window or
@@ -44,6 +45,7 @@ type Spec struct {
 	Objects   []string `yaml:"objects" json:",omitempty"`
 	Extends   string   `yaml:"extends" json:",omitempty"`
 	FormerKey []string `yaml:"formerKey" json:",omitempty"`
+	Finding   bool     `yaml:"finding" json:",omitempty"`
 }
 
 // WindowSpec fires when a key has gathered enough distinct things within a time.

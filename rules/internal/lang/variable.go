@@ -27,11 +27,12 @@ const (
 	onNamespaces
 	onProbes
 	onTerminations
+	onRequests
 )
 
 // availableBySource lists the sources that a rule may have, with the variables that each brings.
 var availableBySource = map[facts.Source]availability{
-	facts.Requests:     everywhere,
+	facts.Requests:     everywhere | onRequests,
 	facts.Deletions:    everywhere | onDeletions,
 	facts.Namespaces:   everywhere | onNamespaces,
 	facts.Probes:       everywhere | onProbes,

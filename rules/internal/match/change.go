@@ -20,6 +20,12 @@ func readPodFailedByCollector(_ *audit.Event, r *record.Record) bool {
 	return true
 }
 
+// readBinding keeps that a pod has been given a node.
+func readBinding(_ *audit.Event, r *record.Record) bool {
+	r.Kind = record.Scheduled
+	return r.Name != ""
+}
+
 // readWorkloadChange keeps a write that may start a rollout or a scale-down. Kubernetes' own
 // controllers only pass such a change on, except for the autoscaler, which decides on one.
 func readWorkloadChange(e *audit.Event, r *record.Record) bool {

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,18 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 	return readDeletedList(r, response.Items)
 }
 
+// readFailedCollection keeps a deletecollection that did not succeed. The apiserver deletes the objects one by
+// one, and stops at the first that fails. So one that authorization let through has deleted an unknown number.
+func readFailedCollection(e *audit.Event, r *record.Record) bool {
+	// The guard refuses at the first object that matters.
+	isGuarded := strings.Contains(e.StatusMessage, "ValidatingAdmissionPolicy 'kubewitness-")
+	// An admission policy answers 422 unless it is told otherwise, but so does a request with bad options.
+	byAdmission := strings.Contains(e.StatusMessage, "denied request") || strings.Contains(e.StatusMessage, "denied the request")
+	isAllowed := e.Code == 403 && bytes.Contains(e.Annotations, []byte(`"allow"`))
+	r.Interrupted = !isGuarded && r.Actor.Controller == "" && (byAdmission || isAllowed || e.Code == 409 || e.Code == 500)
+	return (r.Interrupted || r.Outcome() == alert.Denied) && readDeletion(e, r)
+}
+
 // deletedBy decodes a deletion's response as far as describe will read it. Only a program's deletions
 // need labels and annotations, and only the pod garbage collector's need conditions.
 func deletedBy(actor *record.Actor, response audit.Body) (object audit.Object) {
@@ -75,7 +88,7 @@ func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) rec
 		object.GoneAtOnce = response.Metadata.DeletionTimestamp.IsZero()
 		if kube.Custom(e.Group) {
 			extra := object.Extra()
-			extra.Holds = inventory(e.Response)
+			extra.Holds = listedIn(e.Response)
 			object.SetExtra(extra)
 		}
 		return object
@@ -84,7 +97,8 @@ func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) rec
 	if uid == "" {
 		uid = optionsMentioning(e, "uid").Preconditions.UID
 	}
-	return record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != ""}
+	isCut := e.Shrunk && r.Resource == "pods" && e.Subresource == ""
+	return record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != "", PhaseCut: isCut}
 }
 
 // isRepeat reports whether a delete follows a recent one of the same object.
@@ -158,10 +172,15 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 		extra.ServiceType = text.Cut(o.Spec.Type, maxWord)
 	case "persistentvolumeclaims":
 		object.Volume = record.MarkOf(o.Spec.VolumeName)
+		object.LooksNew = r.Time-record.At(o.Metadata.CreationTimestamp) < 2*record.Day
 	case "pods":
 		object.Node = keepName(o.Spec.NodeName)
-		object.Finished = hadFinished(o, r.Actor)
+		object.Finished, object.RunsOnce = hadFinished(o, r.Actor), runsOnce(o)
 	case "persistentvolumes":
+		object.Retained = o.Spec.PersistentVolumeReclaimPolicy == "Retain"
+		if o.Spec.ClaimRef != nil {
+			extra.ClaimNamespace = keepName(o.Spec.ClaimRef.Namespace)
+		}
 		// A provisioner that removes a released volume only follows its claim's deletion.
 		automatic := r.Actor.Controller == kube.VolumeBinder || strings.HasPrefix(r.Actor.User, "system:serviceaccount:")
 		if o.Spec.ClaimRef != nil && o.Status.Phase == "Released" && automatic {
@@ -171,6 +190,10 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 	}
 	object.SetExtra(extra)
 	return object
+}
+
+func runsOnce(pod *audit.Object) bool {
+	return pod.Spec.RestartPolicy == "Never" || pod.Spec.RestartPolicy == "OnFailure"
 }
 
 // hadFinished reports whether a pod had run to its end before it was deleted. The pod garbage

@@ -13,8 +13,8 @@ import (
 // labels, and the objects that the other lists.
 
 const (
-	maxMarks          = 24
-	maxInventoryDepth = 6
+	maxMarks     = 24
+	maxListDepth = 6
 )
 
 // describingLabels say what an object is, and not what it belongs to.
@@ -41,9 +41,9 @@ func marksOf(m *audit.Metadata) []record.Mark {
 	return marks[:min(len(marks), maxMarks)]
 }
 
-// inventory gives the objects that a custom resource lists in its status, in order. Operators differ in
+// listedIn gives the objects that a custom resource lists in its status, in order. Operators differ in
 // where they keep that list, so it takes every entry that names an object, wherever it is.
-func inventory(body audit.Body) []record.Mark {
+func listedIn(body audit.Body) []record.Mark {
 	if !bytes.Contains(body, []byte(`"status"`)) {
 		return nil
 	}
@@ -60,7 +60,7 @@ func inventory(body audit.Body) []record.Mark {
 }
 
 func appendListed(marks []record.Mark, value any, depth int, inList bool) []record.Mark {
-	if depth > maxInventoryDepth {
+	if depth > maxListDepth {
 		return marks
 	}
 	switch value := value.(type) {
@@ -87,10 +87,10 @@ func markOfEntry(entry map[string]any) record.Mark {
 		return value
 	}
 	if field("kind") != "" && field("name") != "" {
-		return record.InventoryMark(field("namespace"), field("name"))
+		return record.ListedMark(field("namespace"), field("name"))
 	}
 	if parts := strings.Split(field("id"), "_"); len(parts) == 4 {
-		return record.InventoryMark(parts[0], parts[1])
+		return record.ListedMark(parts[0], parts[1])
 	}
 	return 0
 }

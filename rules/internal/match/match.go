@@ -57,7 +57,10 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 	}
 	if r.Kind == record.Finish && r.Matches == nil {
 		m.Trace.Note("", "deletes were a node finishing a pod that was already deleted", "")
-		return append(list, finishedPod(r))
+		return append(list, bareRecord(r))
+	}
+	if r.Kind == record.Scheduled && r.Matches == nil {
+		return append(list, bareRecord(r))
 	}
 	m.detach(&r.Request, e)
 	return appendInParts(list, r)

@@ -27,10 +27,13 @@ func readerFor(h *audit.Head) reader {
 			return readNamespace
 		}
 	case isDeletion(h):
-		// Someone who is refused a whole collection is worth an alert too.
-		if mayHaveWorked || outcome == alert.Denied && h.Verb == "deletecollection" {
+		if mayHaveWorked {
 			return readDeletion
+		} else if h.Verb == "deletecollection" {
+			return readFailedCollection
 		}
+	case h.Resource == "pods" && h.Subresource == "binding" && h.Group == "" && outcome == alert.Done:
+		return readBinding
 	case isWrite && mayHaveWorked && !kube.Custom(h.Group):
 		return readerForWrite(h)
 	}

@@ -69,10 +69,10 @@ func (m *Matcher) detach(r *record.Request, e *audit.Event) {
 	r.Operation = m.lastOperation
 }
 
-// finishedPod keeps, of a kubelet's last delete, only which pod it was. There is one for every pod
-// that stops, and nobody is to blame for it.
-func finishedPod(r *record.Record) record.Record {
-	return record.Record{Kind: record.Finish, Request: record.Request{
+// bareRecord keeps, of a pod's binding or a kubelet's last delete, only which pod it was. There is one of
+// each for every pod, and nobody is to blame for them.
+func bareRecord(r *record.Record) record.Record {
+	return record.Record{Kind: r.Kind, Request: record.Request{
 		Time: r.Time, Actor: record.Nobody, Operation: record.NoOperation, Namespace: keepName(r.Namespace), Name: keepName(r.Name),
 	}}
 }

@@ -35,7 +35,7 @@ func (m *Matcher) matchRules(e *audit.Event, request *record.Request) []record.M
 	if len(rules) == 0 || request.Time-request.Start > longRequest {
 		return nil
 	}
-	observation := &facts.Observation{Request: request, Object: record.NoObject, Time: request.Time, Details: facts.NoDetails}
+	observation := &facts.Observation{Request: request, Object: record.NoObject, Time: request.Time, Details: facts.NoDetails, Harm: record.NotJudged}
 	bodies := &lang.Bodies{Event: e}
 	var matches []record.Match
 	fieldBytes := 0

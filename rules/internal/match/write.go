@@ -82,20 +82,28 @@ func readWrite(e *audit.Event, r *record.Record) bool {
 		}
 		w.ChangesLabels = r.Resource == "nodes" && e.Verb == "patch" && bytes.Contains(e.Request, []byte("labels"))
 	}
+	readForInventory(e, r)
 	return true
 }
 
 func readCreate(e *audit.Event, r *record.Record) {
-	isClaim := r.Resource == "persistentvolumeclaims"
-	if !isClaim && (r.Name != "" || r.Actor.Controller != "") {
+	isClaim, isPod := r.Resource == "persistentvolumeclaims", r.Resource == "pods"
+	if !isClaim && (r.Name != "" && !isPod || r.Actor.Controller != "") {
 		return
 	}
-	object, _ := fullestBody(e).Object()
+	object, _ := audit.Outline(fullestBody(e))
 	if r.Name == "" {
 		r.Name = object.Metadata.Name // The apiserver made the name up.
 	}
+	w := r.Write
 	if isClaim {
-		r.Write.Described, r.Write.Volume = len(fullestBody(e)) > 0, record.MarkOf(object.Spec.VolumeName)
+		w.Described, w.Volume = len(fullestBody(e)) > 0, record.MarkOf(object.Spec.VolumeName)
+	}
+	if isPod {
+		w.RunsOnce, w.HasNode = runsOnce(&object), object.Spec.NodeName != ""
+		if owner := mainOwner(object.Metadata.OwnerReferences); owner != nil && kube.Custom(owner.Group) {
+			w.Owner = record.MarkOf(owner.Name)
+		}
 	}
 }
 
@@ -118,7 +126,7 @@ func readCustomWrite(e *audit.Event, r *record.Record) {
 	}
 	w.Tends = e.Subresource == "status" || e.Verb == "patch" && !mentions("spec") && (mentions("status") || mentions("finalizers"))
 	if e.Subresource == "" && !w.Tends && mentions("spec") && !isSettled(e.Response) {
-		w.ChangesSpec, w.Holds = true, inventory(e.Response)
+		w.ChangesSpec, w.Holds = true, listedIn(e.Response)
 	}
 	if body := fullestBody(e); bytes.Contains(body, []byte("evision")) {
 		if revision := appliedRevision(body); revision != "" {

@@ -21,6 +21,8 @@ const (
 	Marked
 	// Change is a write to a workload or a node, which may make a controller remove pods.
 	Change
+	// Scheduled is a pod being given a node.
+	Scheduled
 )
 
 // Record is one audit event, or one part of a long deletecollection.
@@ -68,6 +70,16 @@ type Object struct {
 	GoneAtOnce bool `cbor:"21,keyasint,omitempty"`
 	// Volume is a claim's volume.
 	Volume Mark `cbor:"24,keyasint,omitempty"`
+	// RunsOnce is set for a pod that is known not to be meant to keep running, by its restartPolicy.
+	RunsOnce bool `cbor:"25,keyasint,omitempty"`
+	// Retained is set for a volume that is known to keep its data when it is deleted.
+	Retained bool `cbor:"26,keyasint,omitempty"`
+	// PhaseCut is set for a pod whose phase the log should have shown, but whose body was cut.
+	PhaseCut bool `cbor:"27,keyasint,omitempty"`
+	// Contents is, for a definition, how many objects of its kind the inventory knew.
+	Contents int32 `cbor:"28,keyasint,omitempty"`
+	// LooksNew is set for a claim whose creationTimestamp is within the last two days. That alone does not make it young.
+	LooksNew bool `cbor:"29,keyasint,omitempty"`
 	// Extras is nil for most objects, which keeps them small. Read it through Extra.
 	Extras *Extras `cbor:"20,keyasint,omitempty"`
 }
@@ -78,10 +90,12 @@ type Extras struct {
 	Finalizers []string `cbor:"1,keyasint,omitempty"`
 	// Marks are the names in its labels and annotations. They are kept only if a program deleted it.
 	Marks []Mark `cbor:"2,keyasint,omitempty"`
-	// Holds are the objects that a custom resource lists as its own, in order. See InventoryMark.
+	// Holds are the objects that a custom resource lists as its own, in order. See ListedMark.
 	Holds []Mark `cbor:"3,keyasint,omitempty"`
 	// ServiceType is a Service's type.
 	ServiceType string `cbor:"4,keyasint,omitempty"`
+	// ClaimNamespace is where a volume's claim is.
+	ClaimNamespace string `cbor:"6,keyasint,omitempty"`
 	// Labels are kept only if a rule reads them.
 	Labels map[string]string `cbor:"5,keyasint,omitempty"`
 }
@@ -97,7 +111,7 @@ func (o *Object) Extra() Extras {
 // SetExtra replaces the object's extras.
 func (o *Object) SetExtra(e Extras) {
 	o.Extras = nil
-	if len(e.Finalizers)+len(e.Marks)+len(e.Holds)+len(e.ServiceType)+len(e.Labels) > 0 {
+	if len(e.Finalizers)+len(e.Marks)+len(e.Holds)+len(e.ServiceType)+len(e.Labels)+len(e.ClaimNamespace) > 0 {
 		o.Extras = new(e)
 	}
 }

@@ -69,6 +69,8 @@ type Request struct {
 	Namespace string `cbor:"10,keyasint,omitempty"`
 	Name      string `cbor:"11,keyasint,omitempty"`
 	Code      int    `cbor:"13,keyasint,omitempty"`
+	// Interrupted is set on a deletecollection that had begun when it was refused or failed.
+	Interrupted bool `cbor:"14,keyasint,omitempty"`
 }
 
 // Operation is what a request asked for, and of which kind of object. Many requests point to the same
@@ -102,7 +104,12 @@ func Outcome(code int) alert.Outcome {
 }
 
 // Outcome is how the apiserver answered.
-func (r *Request) Outcome() alert.Outcome { return Outcome(r.Code) }
+func (r *Request) Outcome() alert.Outcome {
+	if r.Interrupted {
+		return alert.Interrupted
+	}
+	return Outcome(r.Code)
+}
 
 // IsChange reports whether the request is an update or a patch.
 func (r *Request) IsChange() bool { return r.Verb == "update" || r.Verb == "patch" }

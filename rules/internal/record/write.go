@@ -22,7 +22,29 @@ type Write struct {
 	Volume Mark `cbor:"8,keyasint,omitempty"`
 	// Note is what a program said about an object, in that object or in an Event.
 	Note *Note `cbor:"9,keyasint,omitempty"`
+	// These are for a pod that a client has made. RunsOnce is as in Object. HasNode is set if it needs no
+	// scheduler, and Owner is the name of the custom resource that owns it.
+	RunsOnce bool `cbor:"10,keyasint,omitempty"`
+	HasNode  bool `cbor:"11,keyasint,omitempty"`
+	Owner    Mark `cbor:"12,keyasint,omitempty"`
+	// Scaling is what a program's write did to a workload.
+	Scaling Scaling `cbor:"13,keyasint,omitempty"`
+	// Reclaim is the reclaim policy that a write left on a volume, if the log shows it.
+	Reclaim string `cbor:"14,keyasint,omitempty"`
+	// Serves are the names to which a Service or a route leads. IsPublic is set if it can be reached from outside.
+	Serves   []Mark `cbor:"15,keyasint,omitempty"`
+	IsPublic bool   `cbor:"16,keyasint,omitempty"`
 }
+
+// Scaling says what a write did to a workload.
+type Scaling uint8
+
+// A write that may have changed the workload's template is WritesTemplate, whatever it did to the count.
+const (
+	WritesTemplate Scaling = iota + 1
+	SetsCount
+	RaisesCount
+)
 
 // Note is something that a program said about its work on an object.
 type Note struct {
@@ -45,8 +67,8 @@ func MarkOf(name string) Mark {
 	return Mark(xxhash.Sum64String(name)) | 1
 }
 
-// InventoryMark is the mark of an object in a list of what another object holds.
-func InventoryMark(namespace, name string) Mark { return MarkOf(namespace + "/" + name) }
+// ListedMark is the mark of an object in a list of what another object holds.
+func ListedMark(namespace, name string) Mark { return MarkOf(namespace + "/" + name) }
 
 // MaxHolds bounds Extras.Holds. A list of this length may be incomplete.
 const MaxHolds = 2000

@@ -100,6 +100,8 @@ type Provisional struct {
 	Topics      topic.List       `cbor:"6,keyasint,omitempty"`
 	Wakes       int              `cbor:"7,keyasint,omitempty"`
 	Corrections int              `cbor:"8,keyasint,omitempty"`
+	Waited      uint8            `cbor:"9,keyasint,omitempty"`
+	WaitsFor    uint8            `cbor:"10,keyasint,omitempty"`
 }
 
 // HeldObjects is what is known of objects that finalizers hold.

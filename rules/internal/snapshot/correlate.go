@@ -67,30 +67,32 @@ type Episode struct {
 	SettledItems   int         `cbor:"16,keyasint,omitempty"`
 	Revisable      bool        `cbor:"17,keyasint,omitempty"`
 	OnlySupported  bool        `cbor:"18,keyasint,omitempty"`
+	EndsAt         record.Time `cbor:"19,keyasint,omitempty"`
 	Tally
 	RoutineTally
 }
 
 // Tally sums up an episode's items.
 type Tally struct {
-	Distinct    Recent[uint64, SeenBy] `cbor:"20,keyasint,omitempty"`
-	Count       int                    `cbor:"21,keyasint,omitempty"`
-	Uncounted   bool                   `cbor:"22,keyasint,omitempty"`
-	AtOnce      bool                   `cbor:"23,keyasint,omitempty"`
-	Unexplained bool                   `cbor:"24,keyasint,omitempty"`
-	Wholesale   map[string]int         `cbor:"25,keyasint,omitempty"`
-	Evicted     int                    `cbor:"26,keyasint,omitempty"`
-	Outcomes    map[alert.Outcome]bool `cbor:"27,keyasint,omitempty"`
-	Actors      []ActorCount           `cbor:"28,keyasint,omitempty"`
-	Namespaces  map[string]int         `cbor:"29,keyasint,omitempty"`
-	Resources   map[string]int         `cbor:"30,keyasint,omitempty"`
-	Objects     []Sample               `cbor:"31,keyasint,omitempty"`
-	AuditIDs    []Sample               `cbor:"32,keyasint,omitempty"`
-	Cause       Ref[Cause]             `cbor:"33,keyasint,omitempty"`
-	Latest      Ref[Observation]       `cbor:"34,keyasint,omitempty"`
-	Shares      []Share                `cbor:"35,keyasint,omitempty"`
-	Chain       Ref[record.Chain]      `cbor:"36,keyasint,omitempty"`
-	Origins     []uint64               `cbor:"37,keyasint,omitempty"`
+	Distinct     Recent[uint64, SeenBy] `cbor:"20,keyasint,omitempty"`
+	Count        int                    `cbor:"21,keyasint,omitempty"`
+	Uncounted    bool                   `cbor:"22,keyasint,omitempty"`
+	AtOnce       bool                   `cbor:"23,keyasint,omitempty"`
+	Unexplained  bool                   `cbor:"24,keyasint,omitempty"`
+	Wholesale    map[string]int         `cbor:"25,keyasint,omitempty"`
+	Evicted      int                    `cbor:"26,keyasint,omitempty"`
+	Outcomes     map[alert.Outcome]bool `cbor:"27,keyasint,omitempty"`
+	Actors       []ActorCount           `cbor:"28,keyasint,omitempty"`
+	Namespaces   map[string]int         `cbor:"29,keyasint,omitempty"`
+	Resources    map[string]int         `cbor:"30,keyasint,omitempty"`
+	Objects      []Sample               `cbor:"31,keyasint,omitempty"`
+	AuditIDs     []Sample               `cbor:"32,keyasint,omitempty"`
+	Cause        Ref[Cause]             `cbor:"33,keyasint,omitempty"`
+	Latest       Ref[Observation]       `cbor:"34,keyasint,omitempty"`
+	Shares       []Share                `cbor:"35,keyasint,omitempty"`
+	Chain        Ref[record.Chain]      `cbor:"36,keyasint,omitempty"`
+	Origins      []uint64               `cbor:"37,keyasint,omitempty"`
+	PhaseUnknown int                    `cbor:"38,keyasint,omitempty"`
 }
 
 // RoutineTally sums up how usual an episode's items are.

@@ -21,6 +21,8 @@ type Facts struct {
 	Held                 HeldObjects                 `cbor:"42,keyasint,omitempty"`
 	Provisional          []Provisional               `cbor:"43,keyasint,omitempty"`
 	ProvisionalExpiredAt record.Time                 `cbor:"44,keyasint,omitempty"`
+	Judge                Judge                       `cbor:"45,keyasint,omitempty"`
+	Settled              record.Time                 `cbor:"46,keyasint,omitempty"`
 }
 
 // IDBlock holds the sorted IDs of records that have been seen. Opened is when the first arrived, and Earliest
@@ -109,6 +111,7 @@ type Routines struct {
 	Activities        map[uint64]Activity         `cbor:"1,keyasint,omitempty"`
 	NamespacesCreated Recent[string, record.Time] `cbor:"2,keyasint,omitempty"`
 	ByPartyFrom       int                         `cbor:"30,keyasint,omitempty"`
+	BySortFrom        int                         `cbor:"31,keyasint,omitempty"`
 }
 
 // Activity is the deletions of one user, resource and namespace pattern.
@@ -129,8 +132,9 @@ type Rate struct {
 
 // UnlistedDeletions holds what may show which pods a deletecollection removed.
 type UnlistedDeletions struct {
-	Collections Candidates   `cbor:"1,keyasint,omitempty"`
-	Stopped     []StoppedPod `cbor:"2,keyasint,omitempty"`
+	Collections Candidates                   `cbor:"1,keyasint,omitempty"`
+	Stopped     []StoppedPod                 `cbor:"2,keyasint,omitempty"`
+	Sweeps      Recent[uint64, Ref[Request]] `cbor:"3,keyasint,omitempty"`
 }
 
 // Candidates lists candidates under a hash of what they are looked up by.

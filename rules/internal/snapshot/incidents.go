@@ -14,11 +14,11 @@ type Incidents struct {
 	Loose      []Loss                            `cbor:"4,keyasint,omitempty"`
 	Followed   []Incident                        `cbor:"5,keyasint,omitempty"`
 	Creates    Recent[uint64, Create]            `cbor:"6,keyasint,omitempty"`
-	Pods       Recent[string, []PodCount]        `cbor:"7,keyasint,omitempty"`
-	Shown      map[string]bool                   `cbor:"8,keyasint,omitempty"`
 	MergedInto Recent[string, string]            `cbor:"9,keyasint,omitempty"`
 	Unfollowed Recent[string, incident.Incident] `cbor:"10,keyasint,omitempty"`
 	NextStop   record.Time                       `cbor:"13,keyasint,omitempty"`
+	// Shown is written only by format 2. The inventory holds it now.
+	Shown map[string]bool `cbor:"8,keyasint,omitempty"`
 }
 
 // Incident is an incident that is still followed.
@@ -39,14 +39,17 @@ type Incident struct {
 	Changed      bool              `cbor:"14,keyasint,omitempty"`
 	Named        bool              `cbor:"15,keyasint,omitempty"`
 	LossArrived  record.Time       `cbor:"16,keyasint,omitempty"`
+	CoversUntil  record.Time       `cbor:"17,keyasint,omitempty"`
+	Unlisted     map[string]int    `cbor:"18,keyasint,omitempty"`
 }
 
 // Notified is what an incident had reached when people were last notified.
 type Notified struct {
-	Rank    int `cbor:"1,keyasint,omitempty"`
-	Removed int `cbor:"2,keyasint,omitempty"`
-	Stuck   int `cbor:"3,keyasint,omitempty"`
-	Loud    int `cbor:"4,keyasint,omitempty"`
+	Rank       int `cbor:"1,keyasint,omitempty"`
+	Removed    int `cbor:"2,keyasint,omitempty"`
+	Stuck      int `cbor:"3,keyasint,omitempty"`
+	Loud       int `cbor:"4,keyasint,omitempty"`
+	Namespaces int `cbor:"5,keyasint,omitempty"`
 }
 
 // Member is an alert as a part of an incident.
@@ -70,37 +73,51 @@ type Member struct {
 	Withdrawn   bool            `cbor:"18,keyasint,omitempty"`
 	Unusual     []string        `cbor:"8,keyasint,omitempty"`
 	Refused     bool            `cbor:"19,keyasint,omitempty"`
+	Finding     bool            `cbor:"20,keyasint,omitempty"`
+	OfScaling   bool            `cbor:"21,keyasint,omitempty"`
 }
 
 // Share is one party's part in an alert.
 type Share struct {
-	Party         string        `cbor:"1,keyasint,omitempty"`
-	Actor         *record.Actor `cbor:"2,keyasint,omitempty"`
-	First         record.Time   `cbor:"3,keyasint,omitempty"`
-	Last          record.Time   `cbor:"4,keyasint,omitempty"`
-	Count         int           `cbor:"5,keyasint,omitempty"`
-	Incidental    bool          `cbor:"6,keyasint,omitempty"`
-	FollowsObject bool          `cbor:"7,keyasint,omitempty"`
-	Objects       []uint64      `cbor:"8,keyasint,omitempty"`
+	Party string `cbor:"1,keyasint,omitempty"`
+	// Actor sent the party's earliest request. It is record.Nobody for a fault.
+	Actor *record.Actor `cbor:"2,keyasint,omitempty"`
+	// First and Last are the times of the party's own requests, which may be well before their effects.
+	First record.Time `cbor:"3,keyasint,omitempty"`
+	Last  record.Time `cbor:"4,keyasint,omitempty"`
+	Count int         `cbor:"5,keyasint,omitempty"`
+	// Incidental is set if the incident should take in the rollouts that those requests began.
+	Incidental bool `cbor:"6,keyasint,omitempty"`
+	// FollowsObject is set if the alert belongs wherever the deletion of its object does.
+	FollowsObject bool `cbor:"7,keyasint,omitempty"`
+	// Objects are a sample of the objects that it is about, as record.ObjectKey gives them.
+	Objects []uint64 `cbor:"8,keyasint,omitempty"`
+	// Harmless is set if the rule counted harmless deletions, which the incident should then take in.
+	Harmless bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Loss is one request's deletion of one object.
 type Loss struct {
-	Request    Ref[Request]      `cbor:"1,keyasint,omitempty"`
-	Name       string            `cbor:"3,keyasint,omitempty"`
-	Time       record.Time       `cbor:"4,keyasint,omitempty"`
-	Arrived    record.Time       `cbor:"5,keyasint,omitempty"`
-	Chain      Ref[record.Chain] `cbor:"9,keyasint,omitempty"`
-	Routine    bool              `cbor:"11,keyasint,omitempty"`
-	Incidental bool              `cbor:"12,keyasint,omitempty"`
-	Returns    uint8             `cbor:"13,keyasint,omitempty"`
-	Volume     record.Mark       `cbor:"14,keyasint,omitempty"`
-	Held       bool              `cbor:"15,keyasint,omitempty"`
-	Finalizers []string          `cbor:"16,keyasint,omitempty"`
-	BackAt     record.Time       `cbor:"17,keyasint,omitempty"`
-	BackAs     incident.Fate     `cbor:"18,keyasint,omitempty"`
-	Told       incident.Fate     `cbor:"19,keyasint,omitempty"`
-	Stale      bool              `cbor:"20,keyasint,omitempty"`
+	Request        Ref[Request]      `cbor:"1,keyasint,omitempty"`
+	Name           string            `cbor:"3,keyasint,omitempty"`
+	Time           record.Time       `cbor:"4,keyasint,omitempty"`
+	Arrived        record.Time       `cbor:"5,keyasint,omitempty"`
+	Chain          Ref[record.Chain] `cbor:"9,keyasint,omitempty"`
+	Routine        bool              `cbor:"11,keyasint,omitempty"`
+	Incidental     bool              `cbor:"12,keyasint,omitempty"`
+	Returns        uint8             `cbor:"13,keyasint,omitempty"`
+	Volume         record.Mark       `cbor:"14,keyasint,omitempty"`
+	Held           bool              `cbor:"15,keyasint,omitempty"`
+	Finalizers     []string          `cbor:"16,keyasint,omitempty"`
+	BackAt         record.Time       `cbor:"17,keyasint,omitempty"`
+	BackAs         incident.Fate     `cbor:"18,keyasint,omitempty"`
+	Told           incident.Fate     `cbor:"19,keyasint,omitempty"`
+	Stale          bool              `cbor:"20,keyasint,omitempty"`
+	Harm           Ref[record.Harm]  `cbor:"21,keyasint,omitempty"`
+	AwaitsPod      bool              `cbor:"22,keyasint,omitempty"`
+	Remaining      []string          `cbor:"23,keyasint,omitempty"`
+	GoneAtOnce     bool              `cbor:"24,keyasint,omitempty"`
+	ClaimNamespace string            `cbor:"25,keyasint,omitempty"`
 }
 
 // Create is a request that made an object.
@@ -109,10 +126,4 @@ type Create struct {
 	Described    bool        `cbor:"2,keyasint,omitempty"`
 	Volume       record.Mark `cbor:"3,keyasint,omitempty"`
 	ByController bool        `cbor:"4,keyasint,omitempty"`
-}
-
-// PodCount is how many pods controllers made in a namespace in one second.
-type PodCount struct {
-	Second record.Time `cbor:"1,keyasint,omitempty"`
-	Count  int         `cbor:"2,keyasint,omitempty"`
 }

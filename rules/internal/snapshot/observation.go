@@ -28,6 +28,7 @@ type Observation struct {
 	Held        *Held                   `cbor:"32,keyasint,omitempty"`
 
 	NamespaceMetadata Ref[NamespaceMetadata] `cbor:"33,keyasint,omitempty"`
+	Harm              Ref[record.Harm]       `cbor:"34,keyasint,omitempty"`
 }
 
 // NamespaceMetadata is a namespace's labels and annotations.

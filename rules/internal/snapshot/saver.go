@@ -14,6 +14,7 @@ type Saver struct {
 	actors   Numbering[record.Actor, record.Actor]
 	requests Numbering[record.Request, Request]
 	objects  Numbering[record.Object, record.Object]
+	harms    Numbering[record.Harm, record.Harm]
 	chains   Numbering[record.Chain, record.Chain]
 }
 
@@ -41,7 +42,7 @@ func asItIs[T any](thing *T) *T { return thing }
 
 // Shared gives the section. Every other section must have been saved first.
 func (s *Saver) Shared() Shared {
-	return Shared{Actors: s.actors.List, Requests: s.requests.List, Objects: s.objects.List, Chains: s.chains.List}
+	return Shared{Actors: s.actors.List, Requests: s.requests.List, Objects: s.objects.List, Chains: s.chains.List, Harms: s.harms.List}
 }
 
 // Actor refers to an actor.
@@ -49,6 +50,9 @@ func (s *Saver) Actor(a *record.Actor) Ref[record.Actor] { return s.actors.Refer
 
 // Chain refers to a chain.
 func (s *Saver) Chain(c *record.Chain) Ref[record.Chain] { return s.chains.Refer(c, asItIs) }
+
+// Harm refers to a verdict.
+func (s *Saver) Harm(h *record.Harm) Ref[record.Harm] { return s.harms.Refer(h, asItIs) }
 
 // Object refers to an object.
 func (s *Saver) Object(o *record.Object) Ref[record.Object] { return s.objects.Refer(o, asItIs) }
@@ -88,6 +92,11 @@ func (r *Restorer) Actor(ref Ref[record.Actor]) *record.Actor { return ref.In(r.
 
 // Chain follows a reference to a chain.
 func (r *Restorer) Chain(ref Ref[record.Chain]) *record.Chain { return ref.In(r.Section.Chains) }
+
+// Harm follows a reference to a verdict. For nothing, it gives record.NotJudged.
+func (r *Restorer) Harm(ref Ref[record.Harm]) *record.Harm {
+	return cmp.Or(ref.In(r.Section.Harms), record.NotJudged)
+}
 
 // Object follows a reference to an object. For nothing, it gives record.NoObject.
 func (r *Restorer) Object(ref Ref[record.Object]) *record.Object {

@@ -14,6 +14,7 @@ type Shared struct {
 	Observations []*Observation   `cbor:"6,keyasint,omitempty"`
 	// NamespaceMetadata is what provisional deletions were told of their namespaces.
 	NamespaceMetadata []*NamespaceMetadata `cbor:"7,keyasint,omitempty"`
+	Harms             []*record.Harm       `cbor:"8,keyasint,omitempty"`
 }
 
 // Ref points to an element of one of the lists in Shared. The zero value points to nothing.

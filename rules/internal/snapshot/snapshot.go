@@ -32,6 +32,7 @@ type Engine struct {
 	Correlator Correlator `cbor:"3,keyasint,omitempty"`
 	Incidents  Incidents  `cbor:"4,keyasint,omitempty"`
 	Shared     Shared     `cbor:"5,keyasint,omitempty"`
+	Inventory  Inventory  `cbor:"6,keyasint,omitempty"`
 	Clock      Clock      `cbor:"10,keyasint,omitempty"`
 	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }

@@ -1,5 +1,5 @@
 // Package alertmanager keeps every peer of an Alertmanager cluster told of what fires: either each
-// alert, or each incident until it has recovered or is closed.
+// alert or each incident. Both fire until the incident has recovered or is closed, but for alerts that are only info.
 //
 // Alertmanager forgets what is not sent again, so every delivery asks the outbox for a follow-up.
 // Labels are an alert's identity there, so the sink remembers which label sets a peer has had.
@@ -98,7 +98,7 @@ func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postabl
 	// A firing alert outlives three missed rounds, and a restart of the daemon.
 	end := now.Add(4 * s.config.ResendInterval)
 	switch {
-	case d.Now.State != incident.Ongoing:
+	case d.Now.Over:
 		m.end(d, a.EndsAt, now)
 		if now.After(m.RepeatUntil) {
 			return nil
@@ -108,8 +108,11 @@ func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postabl
 		end = now
 	default:
 		m.EndsAt, m.RepeatUntil = time.Time{}, time.Time{}
+		if d.Now.State != incident.Ongoing {
+			end = now.Add(incidentLife)
+		}
 	}
-	if d.Now.State != incident.Ongoing || d.Now.Silence == "" {
+	if d.Now.Over || d.Now.Silence == "" {
 		d.FollowUpAt(now.Add(min(s.config.ResendInterval, nextRound(m, now))))
 	}
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 )
@@ -19,6 +20,10 @@ func (o *Outbox) accept(ctx context.Context, batch []delivery.Revision) error {
 	for _, rev := range batch {
 		key := o.keyOf(rev)
 		e := o.entries[key]
+		isBeside := rev.Incident != nil && o.settings.TellsOf == Alerts
+		if isBeside && e == nil && rev.Incident.Severity == alert.Info {
+			continue
+		}
 		if e == nil {
 			e = &entry{key: key, progress: map[string]*progress{}}
 		}
@@ -39,7 +44,7 @@ func (o *Outbox) accept(ctx context.Context, batch []delivery.Revision) error {
 		}
 		e.applyOwnMarks()
 		// A destination that is added while the incident is quiet would be told old news.
-		if news || e.incident.State == incident.Ongoing {
+		if !isBeside && (news || e.incident.State == incident.Ongoing) {
 			o.route(e)
 		}
 	}
@@ -56,11 +61,19 @@ func (o *Outbox) accept(ctx context.Context, batch []delivery.Revision) error {
 func (o *Outbox) keyOf(rev delivery.Revision) string {
 	switch {
 	case rev.Incident != nil:
-		return Key(rev.Incident.Cluster, rev.Incident.ID)
+		return o.incidentKey(rev.Incident.Cluster, rev.Incident.ID)
 	case o.settings.TellsOf == Alerts:
 		return Key(rev.Alert.Cluster, rev.Alert.ID)
 	}
 	return Key(rev.Alert.Cluster, cmp.Or(rev.Alert.Incident, rev.Alert.ID))
+}
+
+// incidentKey gives the key of an incident's entry. Among alerts it needs a prefix, since an early incident has its first alert's ID.
+func (o *Outbox) incidentKey(cluster, id string) string {
+	if o.settings.TellsOf == Alerts {
+		id = "incident/" + id
+	}
+	return Key(cluster, id)
 }
 
 // takeIncident keeps a revision unless the entry has a later one, and says whether it is news.

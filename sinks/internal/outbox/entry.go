@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -61,7 +62,7 @@ type Status struct {
 	State   incident.State
 	Merged  bool
 	// Over is set if the incident has recovered or is closed. For a merged incident it tells of the
-	// one that took it over.
+	// one that took it over. For an alert it tells of its incident, once the alert itself has ended.
 	Over bool
 	// Acknowledged and Expected are the times of those marks in Unix milliseconds, or 0.
 	Acknowledged, Expected int64
@@ -106,13 +107,25 @@ func (o *Outbox) successor(e *entry) *entry {
 		if e.incident.MergedInto == "" {
 			break
 		}
-		e = o.entries[Key(e.incident.Cluster, e.incident.MergedInto)]
+		e = o.entries[o.incidentKey(e.incident.Cluster, e.incident.MergedInto)]
 		if e == nil {
 			break
 		}
 		last = e
 	}
 	return last
+}
+
+// unrecoveredIncidentOf gives the entry of an alert's incident, if the alert may have paged someone and the incident is not over.
+func (o *Outbox) unrecoveredIncidentOf(e *entry) *entry {
+	if o.settings.TellsOf != Alerts || !e.summary || e.incident.Severity == alert.Info || e.alerts[0].Details["withdrawn"] != "" {
+		return nil
+	}
+	own := o.entries[o.incidentKey(e.incident.Cluster, e.incident.ID)]
+	if own == nil || isOver(cmp.Or(o.successor(own), own).incident.State) {
+		return nil
+	}
+	return own
 }
 
 // status gives what a destination would have been told if it were brought up to date now.
@@ -126,6 +139,9 @@ func (o *Outbox) status(e *entry, p *progress) Status {
 		s.Silence = e.silenced.ID
 	} else if e.owesNews(p) {
 		s.News = e.news
+	}
+	if o.settings.TellsOf == Alerts {
+		s.Over = inc.State != incident.Ongoing && o.unrecoveredIncidentOf(e) == nil
 	}
 	if inc.MergedInto != "" {
 		next := o.successor(e)

@@ -39,6 +39,9 @@ const (
 
 func (o *Outbox) worth(e *entry) worth {
 	w := finished
+	if o.settings.TellsOf == Alerts && !e.summary && !isOver(e.incident.State) && e.incident.MergedInto == "" {
+		return unresolved // Without it, its alerts would end.
+	}
 	for _, p := range e.progress {
 		status := o.status(e, p)
 		switch {
@@ -46,7 +49,7 @@ func (o *Outbox) worth(e *entry) worth {
 			return untold + worth(e.incident.Severity.Rank())
 		case status.State == incident.Ongoing && !status.Merged:
 			w = ongoing
-		case p.reason(status) != upToDate, p.told.News > 0 && !status.Over && !e.summary:
+		case p.reason(status) != upToDate, p.told.News > 0 && !status.Over && (!e.summary || o.settings.TellsOf == Alerts):
 			w = max(w, unresolved)
 		}
 	}
@@ -62,6 +65,9 @@ func (o *Outbox) sweep(ctx context.Context, now time.Time) error {
 	for _, e := range o.entries {
 		if next := o.successor(e); next != nil {
 			needed[next] = true
+		}
+		if own := o.unrecoveredIncidentOf(e); own != nil {
+			needed[own] = true
 		}
 	}
 	for _, e := range o.entries {

@@ -53,7 +53,8 @@ const (
 	// IncidentsWithAlerts also keeps each incident's alerts. If no revision of their incident comes,
 	// a summary of the alerts stands in for it.
 	IncidentsWithAlerts
-	// Alerts makes an entry for each alert, whose incident is a summary of that one alert.
+	// Alerts makes an entry for each alert, whose incident is a summary of that one alert. The real
+	// incidents are kept beside those, and go to no destination.
 	Alerts
 )
 
@@ -142,11 +143,8 @@ func Run(ctx context.Context, env delivery.Env, settings Settings, sink Sink) er
 }
 
 func (o *Outbox) streams() []string {
-	switch o.settings.TellsOf {
-	case Incidents:
+	if o.settings.TellsOf == Incidents {
 		return []string{o.env.IncidentStream}
-	case Alerts:
-		return []string{o.env.AlertStream}
 	}
 	return []string{o.env.IncidentStream, o.env.AlertStream}
 }

@@ -114,9 +114,10 @@ func (v *view) pointer() []slack.Block {
 }
 
 var outcomes = map[alert.Outcome]string{
-	alert.Timeout: "Timed out: the objects may be gone",
-	alert.Denied:  "Denied: nothing was deleted",
-	alert.Failed:  "Failed",
+	alert.Timeout:     "Timed out: the objects may be gone",
+	alert.Interrupted: "Failed midway: some of the objects may be gone",
+	alert.Denied:      "Denied: nothing was deleted",
+	alert.Failed:      "Failed",
 }
 
 func (v *view) facts() slack.Block {
