@@ -25,7 +25,7 @@ func TestMistakesAndCompletionAgainstADaemon(t *testing.T) {
 		text string
 	}{
 		"who deploymnet/web":                              {exitNotFound, "did you mean deployments?"},
-		"activity aplication/shop " + log:                 {exitNotFound, "did you mean applications?"},
+		"activity applicationn/shop " + log:               {exitNotFound, "did you mean applications?"},
 		"who --cluster x" + cluster:                       {exitNotFound, "did you mean " + cluster + "?"},
 		"actions --cluster x" + cluster:                   {exitNotFound, "did you mean " + cluster + "?"},
 		"incidents --rule bulk-delte":                     {exitNotFound, "did you mean bulk-delete?"},

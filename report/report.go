@@ -101,7 +101,7 @@ func (in *Incident) Summary() []Fact {
 	f.add("stuck", in.stuckLines()...)
 	f.add("still gone", strings.Join(wording.Counts(&in.Incident, in.StillGone), ", "))
 	f.add("may be gone", strings.Join(wording.Counts(&in.Incident, in.Unknown), ", "))
-	f.add("undo", in.Undo.Sentence(&in.Story.Incident))
+	f.add("undo", in.Undo.Sentence(&in.Incident))
 	f.add("removed", strings.Join(wording.Counts(&in.Incident, in.Removed), ", "))
 	return slices.Concat(f, in.Circumstances(), in.Response())
 }

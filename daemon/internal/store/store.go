@@ -4,7 +4,7 @@
 //   - The state stream holds leases (lease.go) and the engines' checkpoints (checkpoint.go).
 //   - The output streams (outputs.go) hold what the engines made, such as alerts and history.
 //     Those of alerts, incidents and objects share their room fairly (retention.go).
-//   - The action log (actions.go) holds what people did, and the index stream (indexpages.go, outlines.go) is a cache.
+//   - The action log (actions.go) holds what people did, and the index stream (outlines.go) is a cache.
 //
 // Any replica may append to the journal, the action log and the index. Every other write goes through a Lease and is a
 // compare-and-set, so a replica that has lost its lease without noticing can do no harm.
