@@ -19,17 +19,18 @@ import (
 )
 
 var (
-	only      = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants and replay")
-	soak      = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
-	rounds    = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
-	logSize   = flag.Int64("log-mb", 2000, "the size of the log to replay")
-	stored    = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
-	clusters  = flag.Int("clusters", 1000, "how many clusters the fleet has")
-	fleetTime = flag.Duration("fleet-time", 20*time.Second, "how long to measure the fleet's CPU, and then its latency")
-	alerts    = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
-	binary    = flag.String("binary", "", "measure this `program` instead of building one")
-	extraEnv  = flag.String("env", "", "give the daemon these `NAME=VALUE` pairs, with spaces between them")
-	profile   = flag.String("profile", "", "write the daemon's profiles to this `folder`")
+	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, replay and growth")
+	scenarioNames = flag.String("scenarios", "", "the `scenarios` of growth to run, such as churn,backlog; the default is all")
+	soak          = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
+	rounds        = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
+	logSize       = flag.Int64("log-mb", 2000, "the size of the log to replay")
+	stored        = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
+	clusters      = flag.Int("clusters", 1000, "how many clusters the fleet has")
+	fleetTime     = flag.Duration("fleet-time", 20*time.Second, "how long to measure the fleet's CPU, and then its latency")
+	alerts        = flag.Int("alerts", 50_000, "how many alerts to store for the first list")
+	binary        = flag.String("binary", "", "measure this `program` instead of building one")
+	extraEnv      = flag.String("env", "", "give the daemon these `NAME=VALUE` pairs, with spaces between them")
+	profile       = flag.String("profile", "", "write the daemon's profiles to this `folder`")
 )
 
 // bench holds what the parts share.
@@ -65,7 +66,7 @@ func run() (err error) {
 		runtime.Version(), runtime.NumCPU(), b.mix.events, b.mix.bytes/b.mix.events, b.deletion.bytes/b.deletion.events)
 	parts := map[string]func() error{
 		"cpu": b.cpu, "cpu-variants": b.cpuVariants, "latency": b.latency, "fleet": b.fleet, "fleet-memory": b.fleetMemory,
-		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history,
+		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history, "growth": b.growth,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		part, known := parts[name]
