@@ -233,6 +233,7 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 	}
 	e.labels.Apply(entry)
 	newestUnseen := e.facts.Apply(entry)
+	e.correlator.Finalize(e.facts.FinalBefore())
 	if entry.Heard {
 		e.clock.Hear(entry, newestUnseen)
 	}

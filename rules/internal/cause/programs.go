@@ -197,12 +197,15 @@ func (s *search) dropSuperseded() {
 // findTriggerByTime weighs the latest deletions of one kind, to which the deleted object does not point.
 func (r *Resolver) findTriggerByTime(s *search, kind kindWork, most int) {
 	list := r.triggers.byKind[kind.Resource]
-	var fitted *record.Actor
+	var fitted, passedOver *record.Actor
 	for _, t := range slices.Backward(list[firstAfter(list, s.Time-Memory):firstAfter(list, s.Start+jitter)]) {
 		by := t.Request.Actor
 		switch {
-		case t.Request.IsChange() || !s.mayAnswer(t), fitted != nil && by.Is(fitted) && (most == 0 || !by.IsProgram()):
+		case by == passedOver: // A backlog is thousands of requests by one client.
+		case t.Request.IsChange() || !s.mayAnswer(t):
+		case fitted != nil && by.Is(fitted) && (most == 0 || !by.IsProgram()):
 			// A person's other requests would add nothing. A program's may have had different people behind them.
+			passedOver = by
 		case most == 0:
 			if fitted != nil && len(s.links) > 0 && s.links[0].rank() == timing {
 				s.trustsFrom = max(s.trustsFrom, name) // Someone else's might have fitted too.
@@ -211,7 +214,7 @@ func (r *Resolver) findTriggerByTime(s *search, kind kindWork, most int) {
 		default:
 			if most--; !s.hasLinkFrom(t) && r.follows(s, t, kind, programStarted) {
 				s.offer(&t.Candidate, programStarted)
-				fitted = by
+				fitted, passedOver = by, nil
 			}
 		}
 	}

@@ -67,9 +67,25 @@ func (c *Correlator) afterObservation(k *key) {
 
 // evictKeys drops the tenth of a rule's keys that matter least: those furthest from firing, and
 // among those the oldest. A flood of one-off keys therefore pushes out only its own keys.
+//
+// Alerts that people were told of long ago may take up half of the table. Past that they go first, or
+// no new deadline would last long enough to fire.
 func (c *Correlator) evictKeys(rs *ruleState) {
+	var staleKeys, staleLoad int
+	for _, k := range rs.keys {
+		if k.isStale(c.now) {
+			staleKeys, staleLoad = staleKeys+1, staleLoad+k.load
+		}
+	}
+	staleGoFirst := staleKeys > maxKeysPerRule/2 || staleLoad > maxLoadPerRule/2
+	worth := func(k *key) int {
+		if staleGoFirst && k.isStale(c.now) {
+			return 0
+		}
+		return k.worth(c.now)
+	}
 	keys := slices.SortedFunc(maps.Values(rs.keys), func(a, b *key) int {
-		if order := cmp.Or(cmp.Compare(a.worth(c.now), b.worth(c.now)), cmp.Compare(a.lastArrival, b.lastArrival)); order != 0 {
+		if order := cmp.Or(cmp.Compare(worth(a), worth(b)), cmp.Compare(a.lastArrival, b.lastArrival)); order != 0 {
 			return order
 		}
 		return cmp.Compare(a.name, b.name)
@@ -79,6 +95,11 @@ func (c *Correlator) evictKeys(rs *ruleState) {
 		c.drop(k)
 	}
 	c.out.Evict(rs.Name, len(keys))
+}
+
+// isStale reports whether the key's deadline passed over an hour ago, and its alert is still firing.
+func (k *key) isStale(now record.Time) bool {
+	return k.deadline != nil && k.firing() != nil && now-k.passesAt() > record.Hour
 }
 
 // worth is higher the nearer the key is to firing, and highest while it fires.

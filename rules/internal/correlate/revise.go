@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
 // When later evidence changes a deletion's party, the deletion must be counted under another key.
@@ -37,6 +38,25 @@ func (e *episode) keepForRevision(it item) {
 	e.items = append(e.items, it)
 	if it.observation.Source != facts.Deletions || len(e.items) > maxRevisableItems || e.finalItems > maxFinalItems || it.arrived-e.items[0].arrived > cause.Memory {
 		e.items, e.tooLargeToRevise = nil, true
+	}
+}
+
+// Finalize lets go of the items of episodes that ended before a time, since nothing will revise them. In a
+// backlog of hours, they would otherwise keep every observation in memory.
+func (c *Correlator) Finalize(before record.Time) {
+	if before == 0 {
+		return
+	}
+	var shrunk []*key
+	for _, k := range c.byArrival {
+		for _, e := range k.episodes {
+			if len(e.items) > 0 && e.last < before {
+				e.items, e.tooLargeToRevise, shrunk = nil, true, append(shrunk, k)
+			}
+		}
+	}
+	for _, k := range shrunk {
+		c.schedule(k)
 	}
 }
 

@@ -125,6 +125,14 @@ func (f *Facts) correct() {
 	f.handOnCorrections(changed, before)
 }
 
+// FinalBefore gives the time before which the limit has made deletions final. It is zero while there is room.
+func (f *Facts) FinalBefore() record.Time {
+	if list := f.provisional.list; len(list) >= maxProvisional {
+		return list[0].observation.Time
+	}
+	return 0
+}
+
 func (f *Facts) waitedSince(arrived record.Time) harm.Wait {
 	switch {
 	case f.settled >= arrived+harm.FullWaitTime:

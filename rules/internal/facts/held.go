@@ -85,8 +85,7 @@ func (f *Facts) hold(o *Observation) {
 		}
 	}
 	if len(h.objects) >= maxHeld {
-		f.out.Evict("held", 1)
-		return
+		f.out.Evict("held", h.dropOldest())
 	}
 	if h.objects == nil {
 		h.objects = map[uint64]*heldObject{}
@@ -94,6 +93,26 @@ func (f *Facts) hold(o *Observation) {
 	object := &heldObject{Request: r, Name: o.Object.Name, UID: o.Object.UID, Chain: o.Chain, Finalizers: finalizers, SeenAt: r.Time, Arrived: f.now}
 	h.objects[key] = object
 	f.tellIfShown(object)
+}
+
+// dropOldest stops following a tenth of the objects: those that were deleted longest ago, and claims and
+// volumes last. Leftovers that nobody tidies must not keep out a claim that is deleted in use.
+func (h *heldObjects) dropOldest() (dropped int) {
+	holdsData := func(o *heldObject) int {
+		if o.Request.Resource == "persistentvolumeclaims" || o.Request.Resource == "persistentvolumes" {
+			return 1
+		}
+		return 0
+	}
+	keys := slices.SortedFunc(maps.Keys(h.objects), func(a, b uint64) int {
+		x, y := h.objects[a], h.objects[b]
+		return cmp.Or(cmp.Compare(holdsData(x), holdsData(y)), cmp.Compare(x.Request.Time, y.Request.Time), cmp.Compare(a, b))
+	})
+	keys = keys[:len(keys)/10]
+	for _, key := range keys {
+		delete(h.objects, key)
+	}
+	return len(keys)
 }
 
 func (f *Facts) tellIfShown(o *heldObject) {

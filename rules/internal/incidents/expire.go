@@ -25,7 +25,7 @@ const (
 	maxLossesPerEach = incident.MaxObjects
 	// roomForGrave is the part of a full incident that is kept for what ranks above pods.
 	roomForGrave       = maxLossesPerEach / 10
-	maxLossesInAll     = 200_000
+	maxLossesInAll     = 120_000
 	maxMembersPerEach  = 1000
 	maxRememberedMerge = 4096
 )
@@ -98,7 +98,9 @@ func (k *Keeper) keepWithinLimit() {
 		worth[t] = t.severity().Rank()
 		// After an outage, alerts go on firing until time settles. Those that have gone quiet must not
 		// outrank an incident that is still growing.
-		if t.hasOpenDeadline() || t.isFiring() && k.now-t.touched <= stopsAfter {
+		// Nor must what has been stuck for days outrank a newcomer that is graver.
+		isNewlyStuck := slices.ContainsFunc(t.members, func(m *member) bool { return m.End == 0 && m.Overdue != 0 && k.now-m.Overdue < followFor })
+		if isNewlyStuck || !t.hasOpenDeadline() && t.isFiring() && k.now-t.touched <= stopsAfter {
 			worth[t] += alert.Critical.Rank()
 		}
 	}
@@ -150,6 +152,8 @@ func (k *Keeper) Rewind(now record.Time) {
 		for _, m := range t.members {
 			record.Limit(now, &m.Start, &m.End, &m.Overdue, &m.Share.First, &m.Share.Last)
 		}
+		t.forgetBounds()
+		t.origins.from = min(t.origins.from, now)
 		record.Limit(now, &t.lastLoss, &t.lossArrived, &t.touched, &t.publishedAt, &t.coversUntil)
 		if t.lastLoss != 0 {
 			k.expectStop(t)

@@ -28,8 +28,8 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 		// Routine work joins an incident that is not routine only as a part of the outage itself: the
 		// first pods of a flood look like any other day's.
 		onlyIfCounted := l.incidental || l.harm.StandsApart() || l.routine && !isRoutine
-		counted := slices.ContainsFunc(t.members, func(m *member) bool {
-			if m.Withdrawn || !m.covers(l) {
+		counted := t.alertBounds().shares.has(at) && slices.ContainsFunc(t.members, func(m *member) bool {
+			if !m.span().has(at) || m.Withdrawn {
 				return false
 			}
 			if l.harm.StandsApart() {
@@ -40,10 +40,8 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 		})
 		if counted {
 			covering = t
-		} else if inPeriod == nil && !onlyIfCounted && t.isLive() {
-			if from, until := t.period(); from <= at && at <= until {
-				inPeriod = t
-			}
+		} else if inPeriod == nil && !onlyIfCounted && t.catchment().has(at) {
+			inPeriod = t
 		}
 		if t.coversUntil != 0 && (t == covering || t == inPeriod) {
 			return t // The next deed's alerts may reach back to what a person has dealt with.
@@ -53,11 +51,6 @@ func (k *Keeper) homeOfLoss(l *loss) *tracked {
 		return covering
 	}
 	return inPeriod
-}
-
-// isLive reports whether an incident has an alert that still stands.
-func (t *tracked) isLive() bool {
-	return slices.ContainsFunc(t.members, func(m *member) bool { return !m.Withdrawn })
 }
 
 // stuckAbove gives the alert about the nearest stuck object in a loss's chain, the loss itself included.
@@ -83,11 +76,19 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 	return nil
 }
 
-// gather moves a party's loose losses into its incidents. Each loss that joins lets the incident reach
-// further, so it goes on until none moves.
-func (k *Keeper) gather(party string) {
+// gather moves a party's loose losses into its incidents, after one of its alerts has changed or moved.
+// Each loss that joins lets the incident reach further, so it goes on until none moves.
+func (k *Keeper) gather(m *member) {
+	party := m.in.owner.name
 	for {
-		lifted := k.lift(party, nil, k.isMisplaced)
+		var catchments spans
+		for _, t := range k.incidentsOf(party) {
+			catchments = append(catchments, t.catchment())
+		}
+		// A loose loss can join through this alert, which alone has changed, or by falling in an incident's period.
+		lifted := k.lift(party, nil, func(l *loss) bool {
+			return (m.covers(l) || !l.incidental && !l.harm.StandsApart() && catchments.have(l.originTime())) && k.isMisplaced(l)
+		})
 		if len(lifted) == 0 {
 			return
 		}
@@ -95,14 +96,11 @@ func (k *Keeper) gather(party string) {
 	}
 }
 
-// regroup moves losses between a party's incidents, after an alert about the time from first to last has
-// changed. That can move the bounds of its incident by no more than openFor and reach, so losses further
-// away are not looked at. A busy account has thousands of those.
-func (k *Keeper) regroup(party string, first, last record.Time) {
-	from, until := first-openFor-reach, last+openFor+reach
-	k.putDown(k.lift(party, slices.Clone(k.incidentsOf(party)), func(l *loss) bool {
-		at := l.originTime()
-		return from <= at && at <= until && k.isMisplaced(l)
+// regroup moves losses between a party's incidents, after a change that bears on requests at these times.
+func (k *Keeper) regroup(party string, times spans) {
+	holders := slices.DeleteFunc(slices.Clone(k.incidentsOf(party)), func(t *tracked) bool { return !times.touch(t.origins) })
+	k.putDown(k.lift(party, holders, func(l *loss) bool {
+		return times.have(l.originTime()) && k.isMisplaced(l)
 	}))
 }
 
@@ -146,7 +144,7 @@ func (k *Keeper) allHolders(party string) []*tracked {
 // given incidents. Each keeps its field in, which putDown needs.
 func (k *Keeper) lift(party string, holders []*tracked, wanted func(*loss) bool) (lifted []*loss) {
 	take := func(l *loss) bool {
-		if l.partyKey() != party || !wanted(l) {
+		if !wanted(l) || l.partyKey() != party {
 			return false
 		}
 		lifted = append(lifted, l)

@@ -108,6 +108,10 @@ type tracked struct {
 	// named is set once an alert has been given its ID, which can then no longer change.
 	named bool
 
+	bounds alertBounds
+	// origins has the time of each loss's first request, and may be wider. It is not stored.
+	origins span
+
 	// These matter only within one entry, and are not stored.
 	heir     *tracked // Its latest alert or loss to leave went there.
 	loosened []*loss  // These left for no incident, but may join one before the entry ends.

@@ -222,7 +222,7 @@ func (k *Keeper) putLoss(l *loss, home *tracked) {
 	}
 	l.in = home
 	if home != nil {
-		home.losses = append(home.losses, l)
+		home.add(l)
 		home.lastLoss, home.lossArrived, home.touched = max(home.lastLoss, l.time), max(home.lossArrived, l.arrived), k.now
 		k.markChanged(home, false)
 		return

@@ -75,11 +75,18 @@ func takeMember(list *[]*member, party string, anyWillDo bool) *member {
 // update gives a member its alert's new revision, and moves it and the losses around it as that requires.
 func (k *Keeper) update(m *member, next membership, formerID string) {
 	was, from := m.membership, m.in
+	fromBefore := from.catchment()
 	m.membership = next
 	k.indexStuck(m)
-	if !m.Withdrawn || from == nil {
-		k.move(m, k.homeOfAlert(m, formerID))
+	to := from
+	if from != nil {
+		from.forgetBounds()
 	}
+	if !m.Withdrawn || from == nil {
+		to = k.homeOfAlert(m, formerID)
+	}
+	toBefore := to.catchment()
+	k.move(m, to)
 	m.in.touched = k.now
 	moved, severityChanged := from != m.in, was.Severity != m.Severity
 	endedOrResumed := (was.End == 0) != (m.End == 0)
@@ -94,9 +101,10 @@ func (k *Keeper) update(m *member, next membership, formerID string) {
 		// A loss can be in the wrong incident only if the alert has left one, or the party has several.
 		leftAnother := moved && from != nil
 		if boundsMoved && (leftAnother || len(k.incidentsOf(party)) > 1) {
-			k.regroup(party, record.Earliest(was.Share.First, m.Share.First), max(was.Share.Last, m.Share.Last))
+			k.regroup(party, slices.Concat(spans{{was.Share.First, was.Share.Last}, m.span()},
+				difference(fromBefore, from.catchment()), difference(toBefore, to.catchment())))
 		}
-		k.gather(party)
+		k.gather(m)
 	}
 }
 
@@ -187,28 +195,16 @@ func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
 		if !t.mayCover(share.Last) {
 			return false
 		}
-		from, until := t.period()
+		period := t.period()
 		// The hour must not end between two alerts about the same moment.
 		sameMoment := func(other *member) bool { return abs(other.Share.First-share.First) <= record.Minute }
-		return share.Last >= from && (share.First <= until || slices.ContainsFunc(t.members, sameMoment))
+		return share.Last >= period.from && (share.First <= period.until || slices.ContainsFunc(t.members, sameMoment))
 	}
 }
 
 // mayCover reports whether a request is early enough for an incident, which it is unless a person had dealt with that.
 func (t *tracked) mayCover(request record.Time) bool {
 	return t.coversUntil == 0 || request <= t.coversUntil
-}
-
-// period gives the times between which a party's new requests join an incident.
-func (t *tracked) period() (from, until record.Time) {
-	opened, last := record.Time(0), t.lastLoss
-	for _, m := range t.members {
-		if opened == 0 || m.Share.First < opened {
-			opened = m.Share.First
-		}
-		last = max(last, m.Share.Last)
-	}
-	return opened - reach, min(last+reach, opened+openFor)
 }
 
 // followedLoss gives the deletion that an alert such as namespace-deleted is about, or nil.
@@ -243,11 +239,11 @@ func (k *Keeper) blockedHome(m *member) *tracked {
 	return home
 }
 
-// covers reports whether a loss goes back to a request from the time that an alert is about.
-func (m *member) covers(l *loss) bool {
-	at := l.originTime()
-	return m.Share.First <= at && at <= m.Share.Last
-}
+// span gives the times of the requests that an alert is about.
+func (m *member) span() span { return span{m.Share.First, m.Share.Last} }
+
+// covers reports whether a loss goes back to one of those requests.
+func (m *member) covers(l *loss) bool { return m.span().has(l.originTime()) }
 
 // open starts an incident. A party's incident is named after the party's first request in it, and not
 // after the rule that happened to fire first. So a replay of the same log gives the same ID as the daemon did.
@@ -297,12 +293,14 @@ func (k *Keeper) move(m *member, to *tracked) {
 	}
 	k.leave(m, to)
 	m.in, to.members = to, append(to.members, m)
+	to.forgetBounds()
 	k.markChanged(to, true)
 }
 
 func (k *Keeper) leave(m *member, heir *tracked) {
 	if from := m.in; from != nil {
 		from.members, from.heir = without(from.members, m), heir
+		from.forgetBounds()
 		k.markChanged(from, true)
 	}
 }
@@ -327,7 +325,7 @@ func (k *Keeper) reconsiderAlertsOf(t *tracked) {
 		switch {
 		case m.in == t:
 		case m.in.owner.isParty():
-			k.gather(m.in.owner.name)
+			k.gather(m)
 		case m.Stuck != nil:
 			k.gatherStuck(m)
 		}

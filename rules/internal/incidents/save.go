@@ -63,8 +63,7 @@ func Restore(cluster string, s snapshot.Incidents, shared *facts.Restorer, known
 			k.indexMember(t.members[len(t.members)-1])
 		}
 		for i := range saved.Losses {
-			l := k.restoreLoss(&saved.Losses[i], shared)
-			l.in, t.losses = t, append(t.losses, l)
+			t.add(k.restoreLoss(&saved.Losses[i], shared))
 		}
 		k.follow(t)
 		if saved.Changed {
