@@ -156,7 +156,11 @@ func (f *Facts) noteWriteToHeld(r incoming) {
 // noteRemover takes in that the log holds a kind of write.
 func (f *Facts) noteRemover(remover string) {
 	h := &f.held
-	if h.removers[remover] || len(h.removers) >= maxRemovers {
+	if h.removers[remover] {
+		return
+	}
+	if len(h.removers) >= maxRemovers {
+		f.out.Evict("held", 1)
 		return
 	}
 	if h.removers == nil {

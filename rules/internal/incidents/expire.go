@@ -90,11 +90,15 @@ func (k *Keeper) keepWithinLimit() {
 	if k.looseCount > maxLoose {
 		k.evictLoose()
 	}
-	if len(k.followed) <= maxFollowed && len(k.byObject) <= maxLossesInAll {
+	tooMany, losses := len(k.followed) > maxFollowed, len(k.byObject)-k.looseCount
+	if !tooMany && losses <= maxLossesInAll {
 		return
 	}
 	worth := map[*tracked]int{}
 	for _, t := range k.followed {
+		if !tooMany && len(t.losses) < losses/len(k.followed) {
+			continue // To drop the small ones would make no room.
+		}
 		worth[t] = t.severity().Rank()
 		// After an outage, alerts go on firing until time settles. Those that have gone quiet must not
 		// outrank an incident that is still growing.
