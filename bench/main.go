@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, replay and growth")
+	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, vault, replay and growth")
 	scenarioNames = flag.String("scenarios", "", "the `scenarios` of growth to run, such as churn,backlog; the default is all")
 	soak          = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
 	rounds        = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
@@ -66,7 +66,7 @@ func run() (err error) {
 		runtime.Version(), runtime.NumCPU(), b.mix.events, b.mix.bytes/b.mix.events, b.deletion.bytes/b.deletion.events)
 	parts := map[string]func() error{
 		"cpu": b.cpu, "cpu-variants": b.cpuVariants, "latency": b.latency, "fleet": b.fleet, "fleet-memory": b.fleetMemory,
-		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history, "growth": b.growth,
+		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history, "growth": b.growth, "vault": b.vaultCost,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		part, known := parts[name]

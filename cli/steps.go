@@ -33,7 +33,7 @@ func stepsForLogs(steps []alert.Step, logs []string) []alert.Step {
 		switch {
 		case logs == nil:
 		case step.Calls("restore"):
-			steps[i] = alert.Call("Print manifests for what is gone", append(without(step.Args, "--file"), logs...)...)
+			steps[i] = alert.Call("Print manifests for what is gone", slices.Concat(step.Args, logs)...)
 		case step.Calls("who"), step.Calls("activity"), step.Calls("incidents"):
 			// There --cluster picks one of a daemon's clusters, but would rename all those of a log.
 			steps[i] = alert.Call(step.Text, append(without(step.Args, "--cluster"), logs...)...)

@@ -47,7 +47,7 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	switch action {
 	case Swept, PerhapsSwept:
 		c.Key.Name = ""
-		if action == PerhapsSwept || !c.eachListed(response, isWhole, keep) {
+		if action == PerhapsSwept || !c.eachListed(response, isWhole, s.forKeeping, keep) {
 			query := e.Query()
 			c.LabelSelector, c.FieldSelector = query.Get("labelSelector"), query.Get("fieldSelector")
 			if e.QueryUnknown && controller != kube.NamespaceController {
@@ -123,9 +123,23 @@ func isChurn(key Key, action Action, user, controller string, body []byte) bool 
 	case slices.Contains(podKeepers, controller) && action != Read, strings.HasPrefix(user, "system:node:") && len(body) == 0:
 		return true
 	}
-	// In a string these quotes would be escaped, so this is an owner reference in the metadata.
-	metadata, _, found := bytes.Cut(body, []byte(`"spec":`))
-	return found && bytes.Contains(metadata, []byte(`"controller":true`))
+	return ownedMetadata(body) != nil
+}
+
+// ownedMetadata returns the start of a body, up to its spec, if that shows that a controller made the object.
+func ownedMetadata(body []byte) []byte {
+	// In a string these quotes would be escaped, so this is an owner reference.
+	if metadata, _, found := bytes.Cut(body, []byte(`"spec":`)); found && bytes.Contains(metadata, []byte(`"controller":true`)) {
+		return metadata
+	}
+	return nil
+}
+
+// isChurnInList is isChurn for an item of a deletecollection's reply.
+func (c *Change) isChurnInList(item []byte) bool {
+	metadata := ownedMetadata(item)
+	return c.Key.Is(kube.Managed) && metadata != nil &&
+		(c.Controller != kube.NamespaceController || c.Key.Resource == kube.Pods && bytes.Contains(metadata, []byte(`"kind":"ReplicaSet"`)))
 }
 
 // isWorthKeeping reports whether a later restore could have any use for the change.
@@ -222,7 +236,7 @@ func (c *Change) readScale(e *audit.Event) {
 }
 
 // eachListed visits a change for each object in a deletecollection's reply. It returns false if that is no list.
-func (c *Change) eachListed(reply audit.Body, isWhole bool, visit func(*Change)) bool {
+func (c *Change) eachListed(reply audit.Body, isWhole, skipChurn bool, visit func(*Change)) bool {
 	var list struct {
 		APIVersion string            `json:"apiVersion"`
 		Kind       string            `json:"kind"`
@@ -233,6 +247,9 @@ func (c *Change) eachListed(reply audit.Body, isWhole bool, visit func(*Change))
 	}
 	kind, isList := strings.CutSuffix(list.Kind, "List")
 	for _, item := range list.Items {
+		if skipChurn && c.isChurnInList(item) {
+			continue
+		}
 		one := *c
 		one.APIVersion, one.Kind, one.UID = list.APIVersion, kind, ""
 		if isList && one.readBody(audit.Body(item), isWhole) {

@@ -78,7 +78,12 @@ func cleanService(spec document, chosenPorts []int64, keepsAddress bool) {
 // choicesOf returns the node ports that a Service's author chose, and whether they chose its address.
 // The cluster's DNS must have its old one in any case, since every pod looks for it there.
 func choicesOf(service *object, body document) (ports []int64, address bool) {
-	ports, address = choicesIn(audit.Body(body.child("metadata").child("annotations").text(audit.LastApplied)))
+	lastApplied := body.child("metadata").child("annotations").text(audit.LastApplied)
+	ports, address = choicesIn(audit.Body(lastApplied))
+	if !service.wasMade && lastApplied == "" {
+		// Nothing says which were chosen. To keep a port that was not can at worst be refused, in plain words.
+		ports, _ = choicesIn(service.whole.body)
+	}
 	isDNS := service.whole.Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
 	return append(ports, service.chosenPorts...), address || service.choseAddress || isDNS
 }

@@ -25,7 +25,7 @@ type object struct {
 
 	replicas  *int64
 	scaleDown *scaleDown
-	// These are as in the Change that made the object, and wasMade says that there was one.
+	// These are as in the Change that made the object, and wasMade says that there was one, with a body.
 	chosenPorts           []int64
 	choseAddress, wasMade bool
 	// replacedAt is when the latest version is known to have been replaced.
@@ -82,7 +82,7 @@ func (o *object) apply(c *Change, seen *snapshot) {
 	}
 	if c.startsAnother(o.uid(), deletedAt) {
 		o.startAgain()
-		o.chosenPorts, o.choseAddress, o.wasMade = c.ChosenPorts, c.ChoseAddress, c.Action == Created
+		o.chosenPorts, o.choseAddress, o.wasMade = c.ChosenPorts, c.ChoseAddress, c.Action == Created && c.Detail == Whole
 	}
 	if !c.ReplacedAt.IsZero() || c.Action != Read && c.Action != Found || c.Detail == Whole && !o.replacedAt.After(c.Time) {
 		o.replacedAt = c.ReplacedAt

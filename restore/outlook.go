@@ -84,20 +84,15 @@ func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
 		return in.NextSteps
 	}
 	var steps []alert.Step
-	if len(o.Endangered) > 0 {
-		words := "Keep the data first, before any pod stops or any finalizer is removed. Run: " + retainCommand(o.Endangered[0])
-		if others := o.Endangered[1:]; len(others) > 0 {
-			words += ". Do the same for " + text.List(others, 3)
-		}
-		steps = append(steps, alert.Step{Text: words})
-	}
 	rest, isRestore := slices.Clone(in.NextSteps), func(step alert.Step) bool { return step.Calls("restore") }
-	switch at := slices.IndexFunc(rest, isRestore); {
+	if len(o.Endangered) > 0 {
+		steps = append(steps, wording.RetainStep(o.Endangered))
+		rest = slices.DeleteFunc(rest, func(step alert.Step) bool { return step.Text == wording.RetainStep(nil).Text })
+	}
+	switch {
 	case o.Unavailable || len(o.Can) == 0 && len(o.Cannot) > 0:
 		rest = slices.DeleteFunc(rest, isRestore)
-	case at >= 0:
-		rest[at] = wording.RestoreStep(in.ID)
-	case len(o.Can) > 0 && len(in.Stuck) == 0:
+	case !slices.ContainsFunc(rest, isRestore) && len(o.Can) > 0 && len(in.Stuck) == 0:
 		rest = slices.Insert(rest, 0, wording.RestoreStep(in.ID))
 	}
 	return append(steps, rest...)

@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // A claim is only a pointer to data, so to make it again is not enough. Without spec.volumeName it
@@ -65,7 +66,7 @@ func (p *planner) restoreClaim(claim *object) {
 		p.cannot(claim, "its volume %s was deleted, and %s does not show whether the disk was retained. Look for the disk, or restore the data from a backup", name, p.source)
 	case !isRetained(volume):
 		p.cannot(claim, "its volume %s was set to be deleted with it, which usually takes seconds. Restore the data from a snapshot or a backup, unless this still finds the volume: %s",
-			name, retainCommand(name))
+			name, wording.RetainCommand(name))
 	case !isReservedFor(volume, claim):
 		p.cannot(claim, "its volume %s has since been given to another claim", name)
 	case p.printClaim(claim, name, volume):
@@ -100,7 +101,7 @@ func isReleased(volume *object) bool {
 func (p *planner) saveFirst(volume, why string) {
 	if !p.saved[volume] {
 		p.saved[volume], p.endangered = true, append(p.endangered, volume)
-		p.Urgent = append(p.Urgent, fmt.Sprintf("volume %s is about to lose its data: %s. Stop no pod, and remove no finalizer, until you have run: %s", volume, why, retainCommand(volume)))
+		p.Urgent = append(p.Urgent, fmt.Sprintf("volume %s is about to lose its data: %s. Stop no pod, and remove no finalizer, until you have run: %s", volume, why, wording.RetainCommand(volume)))
 	}
 }
 
@@ -240,10 +241,6 @@ func (p *planner) warnIfEmptied(claim *object) bool {
 	}
 	p.cannot(claim, "it has been made again, but %s does not show it bound to its old data. %s", p.source, where)
 	return true
-}
-
-func retainCommand(volume string) string {
-	return fmt.Sprintf(`kubectl patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`, text.Shell(volume))
 }
 
 func freeCommand(volume string) string {

@@ -234,6 +234,9 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 	e.labels.Apply(entry)
 	newestUnseen := e.facts.Apply(entry)
 	e.correlator.Finalize(e.facts.FinalBefore())
+	for _, check := range entry.Checks {
+		e.incidents.Checked(check)
+	}
 	if entry.Heard {
 		e.clock.Hear(entry, newestUnseen)
 	}

@@ -147,9 +147,6 @@ rules:
       : party.indirect ? alert.what + ' removed' + alert.where + ' by ' + alert.who + ', with no cause in sight'
       : alert.who + ' deleted ' + alert.what + alert.where }}
     next:
-      - &volumes
-        text: A volume whose reclaim policy is Retain still has its data; a claim in use stays until its pod goes
-        command: kubectl get persistentvolumes
       - when: alert.namespace != ''
         text: See which StatefulSets and claims are left
         command: kubectl get statefulsets,persistentvolumeclaims -n {{ alert.namespace }}
@@ -168,7 +165,7 @@ rules:
     severity: critical
     routine: true
     summary: *removed
-    next: [*volumes, *story]
+    next: [*story]
 
   - name: volume-destroyed
     description: The data of an established volume is destroyed, or is about to be.
@@ -183,7 +180,7 @@ rules:
     summary: *removed
     details:
       effect: Unless a volume's reclaim policy is Retain, its disk is deleted with it. Only a snapshot or a backup has the data then.
-    next: [*volumes, *story]
+    next: [*story]
 
   - name: served-workload-deleted
     description: An established workload that could be reached from outside is deleted.

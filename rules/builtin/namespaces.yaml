@@ -41,7 +41,9 @@ rules:
         text: Bring this API's server back, or delete the APIService if the add-on is gone
         command: kubectl describe apiservice {{ ns.blockerName }}
       - when: ns.blockerResource != ''
-        text: Find the objects, then start the controller that should finalize them. Forcing the namespace would orphan them
+        text: >-
+          Find the objects, and see that the controller that should finalize them runs. If it was in this namespace, run it
+          in another. Forcing the namespace would orphan them
         command: >-
           kubectl get {{ ns.blockerResource }} -n {{ ns.name }}
           -o custom-columns=KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers

@@ -43,17 +43,17 @@ rules:
       finalizers: "{{ held.finalizers }}"
     next:
       - when: event.resource == 'customresourcedefinitions'
-        text: Find the objects that remain, then start the controller that should finalize them
+        text: Find the objects that remain, and see that their controller runs. If it was deleted too, install it again
         command: >-
           kubectl get {{ object.name }} -A
           -o custom-columns=NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers
-      - when: held.finalizer == 'kubernetes.io/pv-protection'
+      - when: "'kubernetes.io/pv-protection' in held.finalizers"
         text: A claim still uses this volume. To keep the data when that claim goes, set persistentVolumeReclaimPolicy to Retain
         command: kubectl edit persistentvolume {{ object.name }}
-      - when: event.resource != 'customresourcedefinitions' && held.finalizer != 'kubernetes.io/pv-protection'
+      - when: event.resource != 'customresourcedefinitions' && !('kubernetes.io/pv-protection' in held.finalizers)
         text: Find the controller that owns {{ held.finalizer }}, and see why it does not finish
         command: "kubectl describe {{ event.resource }} {{ object.name }} -n {{ event.namespace != '' ? event.namespace : 'default' }}"
-      - when: held.finalizer != 'kubernetes.io/pv-protection'
+      - when: "!('kubernetes.io/pv-protection' in held.finalizers)"
         text: >-
           Only if that controller is gone for good, remove the finalizer with kubectl edit. That orphans whatever it was
           to clean up, such as a disk, a load balancer or a DNS record

@@ -50,6 +50,8 @@ type Collector struct {
 	wanted    map[restore.Key]time.Time // has the time of the write
 	heard     time.Time
 	resources map[kube.Resource]served
+	// missed has when a resource was last found not to be served. It may be at any moment, so that is soon forgotten.
+	missed    map[kube.Resource]time.Time
 	forbidden map[kube.Resource]bool
 }
 
@@ -59,6 +61,7 @@ func NewCollector(client *Client, cluster string, v *vault.Vault, errors prometh
 		client: client, cluster: cluster, vault: v, errors: errors, log: log.With("cluster", cluster),
 		limiter: rate.NewLimiter(requestRate, requestBurst), wake: make(chan struct{}, 1), surveyDue: make(chan struct{}, 1),
 		wanted: map[restore.Key]time.Time{}, heard: time.Now(), resources: map[kube.Resource]served{}, forbidden: map[kube.Resource]bool{},
+		missed: map[kube.Resource]time.Time{},
 	}
 }
 
@@ -121,11 +124,13 @@ func (c *Collector) Heard() {
 
 // Wanted implements vault.Follower.
 func (c *Collector) Wanted(key restore.Key, at time.Time) {
+	if !c.mayRead(key.Resource, key.Namespace, key.Name) {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	earlier, isQueued := c.wanted[key]
 	switch {
-	case !IsCollected(key.Resource) || c.forbidden[key.Resource] || !isSegment(key.Name) || key.Namespace != "" && !isSegment(key.Namespace):
 	case isQueued && at.After(earlier):
 		c.wanted[key] = at
 	case isQueued:
@@ -135,6 +140,13 @@ func (c *Collector) Wanted(key restore.Key, at time.Time) {
 		c.queue, c.wanted[key] = append(c.queue, key), at
 		signal(c.wake)
 	}
+}
+
+// mayRead reports whether an object that an event names may be asked for.
+func (c *Collector) mayRead(r kube.Resource, namespace, name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return IsCollected(r) && !c.forbidden[r] && isSegment(name) && (namespace == "" || isSegment(namespace))
 }
 
 // isSegment reports whether a name from an event is one segment of a path, and so cannot lead to another resource.
@@ -220,21 +232,25 @@ func (c *Collector) fetch(ctx context.Context, key restore.Key, written time.Tim
 func (c *Collector) resolve(ctx context.Context, r kube.Resource) (served, error) {
 	c.mu.Lock()
 	resource, known := c.resources[r]
+	missed := c.missed[r]
 	c.mu.Unlock()
-	if known {
+	if known || time.Since(missed) < time.Second {
 		return resource, nil
 	}
 	found, err := c.discover(ctx, &r.Group)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && len(found) > 0 && len(c.resources) < maxWanted {
-		c.resources[r] = served{} // It is not asked for again until the next survey.
+	if len(c.missed) >= maxWanted {
+		clear(c.missed)
 	}
 	for _, s := range found {
 		c.resources[s.Resource] = s
 	}
 	if resource = c.resources[r]; resource.apiVersion != "" {
 		return resource, nil
+	}
+	if err == nil {
+		c.missed[r] = time.Now()
 	}
 	return resource, err
 }

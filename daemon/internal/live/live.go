@@ -2,7 +2,8 @@
 // and changes nothing but the ConfigMap of holds (configmap.go).
 //
 // The engine is told which namespaces are Terminating, and what labels they have (namespaces.go). The
-// vault is given the objects whose bodies no audit event has brought (collect.go).
+// vault is given the objects whose bodies no audit event has brought (collect.go). Incidents are
+// told whether what they lost is back (settle.go).
 package live
 
 import (

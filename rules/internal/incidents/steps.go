@@ -4,9 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 const maxNextSteps = 8
@@ -36,7 +37,7 @@ func (r *rendering) addNextSteps() {
 	if len(r.Stuck) == 0 && r.State != incident.Recovered && r.Severity != alert.Info {
 		own = append(own, r.waysBack()...)
 	}
-	for _, step := range slices.Concat(urgent, own, rest) {
+	for _, step := range slices.Concat(r.rescue(), urgent, own, rest) {
 		isRepeat := func(s alert.Step) bool { return s.Text == step.Text || s.Command != "" && s.Command == step.Command }
 		if len(r.NextSteps) < maxNextSteps && !slices.ContainsFunc(r.NextSteps, isRepeat) {
 			r.NextSteps = append(r.NextSteps, step)
@@ -44,7 +45,27 @@ func (r *rendering) addNextSteps() {
 	}
 }
 
-// waysBack says how to get the objects back: through the tool that made them if there is one, and from the log.
+// rescue gives the steps that must come before any rule's, because those would do harm or cannot work.
+func (r *rendering) rescue() (steps []alert.Step) {
+	var controllers []object
+	for _, o := range r.objects {
+		if o.fate == incident.Terminating && o.harm.DestroysData && len(steps) == 0 {
+			steps = append(steps, wording.RetainStep(nil))
+		}
+		holdsItsNamespace := func(s incident.Stuck) bool { return s.Resource == kube.Namespaces.Name && s.Name == o.namespace() }
+		if o.fate != incident.Back && kube.ParseQualified(o.request.Resource) == kube.Deployments && slices.ContainsFunc(r.Stuck, holdsItsNamespace) {
+			controllers = append(controllers, o)
+		}
+	}
+	if len(controllers) > 0 {
+		steps = append(steps, alert.Step{Text: "The namespace took " + describeLosses(controllers) + " with it. If the controller that should finalize " +
+			"what is left ran there, it cannot start again in a Terminating namespace: run it in another one"})
+	}
+	return steps
+}
+
+// waysBack says how to get the objects back: from the vault, and through the tool that made them if there is one.
+// It never says to go back to an earlier revision, since that deletes any claim that the later one added.
 func (r *rendering) waysBack() (steps []alert.Step) {
 	needsRestoring := func(o object) bool {
 		return o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling)
@@ -52,10 +73,19 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 	if !slices.ContainsFunc(r.objects, needsRestoring) {
 		return nil
 	}
+	steps = append(steps, wording.RestoreStep(r.ID))
+	if slices.ContainsFunc(r.objects, func(o object) bool {
+		return o.request.Resource == kube.Volumes.Name && o.harm.DestroysData && o.fate != incident.Terminating && o.fate != incident.Back
+	}) {
+		steps = append(steps, alert.Step{Text: "The data in the deleted volumes is gone. Restore it from a snapshot or a backup before their workloads start again"})
+	}
+	const revertRisk = " would delete any claim that it added"
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
-		steps = append(steps, alert.Step{Text: "Install the Helm release " + release + " in " + namespace + " again, from the same chart and values"})
+		steps = append(steps, alert.Step{Text: "Run helm upgrade --install for the release " + release + " in " + namespace +
+			", with a chart and values that give what is lost and all that is there now. To roll back an upgrade" + revertRisk})
 	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && strings.HasPrefix(r.Chain[0].Verb, "delete") {
-		steps = append(steps, alert.Step{Text: "If this was a mistake, revert commit " + shortRevision(revision) + ", and the controller makes the objects again"})
+		steps = append(steps, alert.Step{Text: "If this was a mistake, put back in git what commit " + shortRevision(revision) +
+			" removed, and the controller makes the objects again. To revert the whole commit" + revertRisk})
 	} else if first := r.Chain[0]; len(r.Chain) > 1 && strings.Contains(first.Resource, ".") {
 		// A custom resource led to the losses, and its controller would undo what is put back by hand.
 		cause := describe([]incident.Ref{{Resource: first.Resource, Name: first.Name}})
@@ -65,6 +95,5 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 		}
 		steps = append(steps, alert.Step{Text: "If this was a mistake, " + remedy + ". Its controller makes the objects again, but not the data in volumes"})
 	}
-	return append(steps, alert.Call("Print manifests for what is gone, from the cluster's audit log saved as audit.log",
-		"restore", "--incident", r.ID, "--cluster", text.Operand(r.Cluster), "--file", "audit.log"))
+	return steps
 }

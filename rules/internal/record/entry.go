@@ -39,6 +39,8 @@ type Entry struct {
 
 	// NamespaceLabels are what the live cluster showed of some of its namespaces.
 	NamespaceLabels []Labels `cbor:"40,keyasint,omitempty"`
+	// Checks are what it said of objects that incidents have lost.
+	Checks []Check `cbor:"50,keyasint,omitempty"`
 }
 
 // DeadlineMode says which deadlines a tick lets pass.
