@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os/exec"
@@ -12,9 +13,12 @@ import (
 	core "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
@@ -88,6 +92,17 @@ func TestManifestsOnARealApiserver(t *testing.T) {
 		client := must.Get(controlplane.NewClient(account))
 		testenv.Eventually(t, func() error {
 			return client.Namespaces().List(t.Context())
+		})
+		holds, hold := cfg.Clusters["default"].HoldsAt(), guard.Hold{Incident: "3f2a", Accounts: []string{"eve"}, Namespaces: []string{"shop"}}
+		patch := func(p guard.Patch) *rest.Request {
+			return client.Patch(types.MergePatchType).Namespace(holds.Namespace).Resource("configmaps").Name(holds.Name).Body(must.Get(json.Marshal(p)))
+		}
+		testenv.Eventually(t, func() error {
+			err := cmp.Or(patch(hold.Place()).Do(t.Context()).Error(), patch(hold.Probe()).Param("dryRun", "All").Do(t.Context()).Error())
+			if !strings.Contains(fmt.Sprint(err), guard.InForce) {
+				return fmt.Errorf("the release's account cannot put a hold in force: %w", err)
+			}
+			return nil
 		})
 		if err := client.Secrets("plain").List(t.Context()); !apierrors.IsForbidden(err) {
 			t.Errorf("listing Secrets: %v, want it forbidden", err)
