@@ -21,7 +21,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubewitness/kubewitness/audit"
-	auditevent "github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/audit/unwrap"
@@ -85,7 +84,7 @@ func recordings(t testing.TB) []string {
 }
 
 // keep copies an event out of the reader's memory.
-func keep(e *audit.Event) (audit.Event, bool) { return *auditevent.Clone(e), true }
+func keep(e *audit.Event) (audit.Event, bool) { return *audit.Clone(e), true }
 
 type result struct {
 	events []audit.Event

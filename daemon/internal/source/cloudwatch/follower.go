@@ -83,7 +83,8 @@ func (f *follower) poll(ctx context.Context) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.streams)) {
 		c := f.streams[name]
-		if c == nil || c.gapEnd.IsZero() && !(c.read.Before(from) && f.isDue(c)) {
+		needsQuery := c != nil && (!c.gapEnd.IsZero() || c.read.Before(from) && f.isDue(c))
+		if !needsQuery {
 			continue
 		}
 		if err := f.pollOne(ctx, name, c, later(from, c.gapEnd)); err != nil {

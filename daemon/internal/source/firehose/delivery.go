@@ -94,7 +94,7 @@ func (d *delivery) take(ctx context.Context, raw []byte) error {
 	case err != nil:
 		// Refusing would only bring the same record again, and hold up those around it.
 		d.status.Unreadable(1, "a Firehose record: "+err.Error())
-		return nil
+		return nil //nolint:nilerr // It has been counted.
 	case isAnotherLog(r.head):
 		return nil
 	case !r.isWhole:
