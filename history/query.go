@@ -50,7 +50,7 @@ type Row struct {
 	Resource  string    `json:"resource"`
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
-	// Possibly marks a deletecollection with an unknown list. Name is then empty, unless the request's selector gave it.
+	// Possibly marks a deletecollection with an unknown list. Name is then empty, or the one asked for.
 	Possibly bool          `json:"possibly,omitempty"`
 	Verb     string        `json:"verb"`
 	Selector string        `json:"selector,omitempty"`

@@ -194,10 +194,15 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, u
 		s.tally.count(row.Time, objects)
 		return
 	}
-	if s.unlisted != nil && row.Possibly && row.Name == "" {
-		s.unlisted.put(row)
-	} else {
+	switch {
+	case s.unlisted == nil || !row.Possibly || row.Name != "":
 		s.put(row)
+	case s.query.Resource != "" && kube.Controller(row.User, row.UserAgent) == "":
+		// A client asked for all of this very kind to go, which answers the question. A sweep takes every kind, needed or not.
+		row.Name = s.query.Name
+		s.put(row)
+	default:
+		s.unlisted.put(row)
 	}
 }
 

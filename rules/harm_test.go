@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -168,4 +169,32 @@ func TestOrderOfBatchesDoesNotMakeOrdinaryWorkLoud(t *testing.T) {
 		}
 		sameAfterRestores(t, l, rapid.IntRange(5, 20).Draw(t, "every"))
 	})
+}
+
+func TestAClaimFromBeforeTheLogIsFinishedWorkOnlyIfItIsNewAndAProgramPrunesItsRun(t *testing.T) {
+	pruned := func(user string, age time.Duration, pod string) alert.Severity {
+		const owned = ", ownerReferences: [{apiVersion: example.com/v1, kind: Run, name: r, uid: u-r, controller: true}]"
+		made := ", creationTimestamp: '" + noon.Add(-age).Format(time.RFC3339) + "'"
+		worst, _ := worstOf(t, withResponse(t, act(time.Minute, user, "delete", "runs.example.com", "ci/r", 1), "}"),
+			withResponse(t, act(61*time.Second, collector, "delete", "persistentvolumeclaims", "ci/space", 1), made+owned+"}, spec: {volumeName: disk}"),
+			withResponse(t, act(62*time.Second, collector, "delete", "pods", "ci/r-pod", 1), owned+pod))
+		return worst
+	}
+	got := []alert.Severity{
+		pruned(runner, time.Hour, hasFinished),
+		pruned(runner, 72*time.Hour, hasFinished), pruned(runner, time.Hour, keepsRunning), pruned("ann@example.com", time.Hour, hasFinished),
+	}
+	if want := []alert.Severity{alert.Info, alert.Critical, alert.Critical, alert.Critical}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestADeletecollectionThatFailsMidwayMayHaveTakenAnyPod(t *testing.T) {
+	stopped := act(0, operator, "deletecollection", "pods", "orders/", 1)
+	stopped.Code = 500
+	reader, result := historyOf(t, stopped)
+	rows := must.Get(reader.Deletions(t.Context(), history.Query{Resource: "pods", Name: "mysql-0"})).Deletions
+	if len(rows) != 1 || !rows[0].Possibly || rows[0].Outcome != alert.Interrupted || loudIncidents(result)[0].Severity != alert.Critical {
+		t.Errorf("%+v, %q", rows, titles(result.Incidents))
+	}
 }

@@ -114,11 +114,11 @@ func (j *Judge) isFinishedWork(t *trial, s *subject) bool {
 }
 
 // mayBeWorkspace reports whether a claim may be the working space of a run that began before the log did. It is
-// new by its own timestamp, and went with a custom resource that a program deleted and that nobody deploys.
+// new by its own timestamp, and went with a custom resource that a program deleted, other than a GitOps tool.
 func mayBeWorkspace(s *subject, inv *inventory.Inventory) bool {
 	run := s.parent
 	return s.object.LooksNew && !s.isYoung && run != nil && s.isOwned && s.Actor.Controller == kube.GarbageCollector && kube.Custom(run.Group) &&
-		run.Actor.IsProgram() && !inv.IsDeployed(run.Request) && !inv.Knows(s.Request, s.object.Name)
+		run.Actor.IsProgram() && !inv.IsDeployer(run.Actor) && !inv.Knows(s.Request, s.object.Name)
 }
 
 // isWorkspace decides such a claim, and its volume, once only finished pods are seen to have gone with the run.

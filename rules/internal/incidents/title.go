@@ -46,6 +46,9 @@ func (r *rendering) title(t *tracked) string {
 	default:
 		title = lead.Summary
 	}
+	if unlisted := wording.Total(t.unlisted); unlisted > 0 {
+		title += ", and " + text.Count(unlisted, "more objects")
+	}
 	return text.Cut(title, maxTitle)
 }
 

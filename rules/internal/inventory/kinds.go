@@ -24,8 +24,8 @@ func programOf(user string) string {
 	}
 }
 
-// isDeployer reports whether a client applies what people have written, as a person, Helm or a GitOps tool does.
-func (inv *Inventory) isDeployer(a *record.Actor) bool {
+// IsDeployer reports whether a client applies what people have written, as a person, Helm or a GitOps tool does.
+func (inv *Inventory) IsDeployer(a *record.Actor) bool {
 	_, isKnown := inv.Deployers.Get(a.User)
 	return isKnown || kube.IsDeployer(a.User) || !kube.IsServiceAccount(a.User) || !a.IsProgram()
 }
@@ -50,7 +50,7 @@ func (inv *Inventory) noteKind(r *record.Record) {
 	}
 	switch {
 	case !kube.Custom(r.Group):
-	case inv.isDeployer(a):
+	case inv.IsDeployer(a):
 		if _, known := inv.Deployed.Get(r.Resource); !known {
 			inv.news.Announce(WritersOf(r.Resource), r.Time-keepGone)
 		}
@@ -77,7 +77,7 @@ func (inv *Inventory) IsOwnKind(r *record.Request) bool {
 // IsDeployed reports whether a person, Helm or a GitOps tool writes objects of a request's custom resource, or sent the request.
 func (inv *Inventory) IsDeployed(r *record.Request) bool {
 	_, isDeployed := inv.Deployed.Get(r.Resource)
-	return isDeployed || inv.isDeployer(r.Actor)
+	return isDeployed || inv.IsDeployer(r.Actor)
 }
 
 // MadeSuchLately reports whether a request's caller is a program that has made Secrets, or ConfigMaps, in that

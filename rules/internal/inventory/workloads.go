@@ -36,7 +36,7 @@ func (inv *Inventory) noteScaling(r *record.Record) {
 func (inv *Inventory) IsScaler(r *record.Request) bool {
 	s, _ := inv.Scalers.Get(record.ObjectKey(r.Resource, r.Namespace, r.Name))
 	program := record.MarkOf(r.Actor.User)
-	return s.RaisedBy == program && !slices.Contains(s.TemplateBy[:], program) && !inv.isDeployer(r.Actor)
+	return s.RaisedBy == program && !slices.Contains(s.TemplateBy[:], program) && !inv.IsDeployer(r.Actor)
 }
 
 // FrontsIn is the topic of the Services and routes of a namespace.
