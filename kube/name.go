@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,7 +47,7 @@ func (n Name) Matches(group, resource string) bool {
 
 // Spellings are the usual names of a resource, in lower case: plural, singular and short, with and without the group.
 func (r Resource) Spellings() []string {
-	names := []string{r.Name, text.Singular(r.Name)}
+	names := []string{r.Name, cmp.Or(strings.ToLower(r.Kind()), text.Singular(r.Name))}
 	if short := r.row().shortName; short != "" {
 		names = append(names, short)
 	}

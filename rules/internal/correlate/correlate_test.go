@@ -1,6 +1,7 @@
 package correlate
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -72,7 +73,9 @@ func (r *rig) observe(arrived int, o *facts.Observation) {
 	r.correlator.Flush()
 	shared := &facts.Saver{}
 	saved := snapshot.Engine{Correlator: r.correlator.Save(shared), Shared: shared.Shared()}
-	decoded := must.Get(snapshot.Decode(must.Get(saved.Encode(0))))
+	var stored bytes.Buffer
+	must.Do(saved.Write(&stored))
+	decoded := must.Get(snapshot.Read(&stored))
 	r.correlator = must.Get(Restore(decoded.Correlator, facts.NewRestorer(&decoded.Shared), r.rules, grace, r.outputs()))
 }
 

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"testing"
@@ -53,7 +54,9 @@ func (r *rig) apply(arrived record.Time, records ...record.Record) {
 	r.facts.Apply(&record.Entry{Arrived: arrived, Records: records})
 	shared := &Saver{}
 	saved := snapshot.Engine{Facts: r.facts.Save(shared), Inventory: r.facts.Inventory().Inventory, Shared: shared.Shared()}
-	decoded := must.Get(snapshot.Decode(must.Get(saved.Encode(0))))
+	var stored bytes.Buffer
+	must.Do(saved.Write(&stored))
+	decoded := must.Get(snapshot.Read(&stored))
 	r.facts = Restore(decoded.Facts, decoded.Inventory, NewRestorer(&decoded.Shared), r.outputs())
 }
 

@@ -83,8 +83,7 @@ func (o *Observation) Workload() string {
 		return ""
 	}
 	if o.Cause != nil && o.Cause.Name != "" {
-		switch o.Cause.Request.Resource {
-		case "deployments", "statefulsets", "daemonsets":
+		if kube.ParseQualified(o.Cause.Request.Resource).Is(kube.Workload) {
 			return o.Cause.Name
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
@@ -68,7 +69,7 @@ func describe(refs []incident.Ref) string {
 }
 
 func isWorkload(resource string) bool {
-	return resource == "deployments" || resource == "statefulsets" || resource == "daemonsets"
+	return kube.ParseQualified(resource).Is(kube.Workload)
 }
 
 func everydayName(resource string) string {

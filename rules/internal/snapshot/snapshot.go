@@ -15,8 +15,6 @@
 package snapshot
 
 import (
-	"bytes"
-
 	"github.com/kubewitness/kubewitness/internal/recent"
 )
 
@@ -36,16 +34,6 @@ type Engine struct {
 	Clock      Clock      `cbor:"10,keyasint,omitempty"`
 	Labels     Labels     `cbor:"30,keyasint,omitempty"`
 }
-
-// Encode gives in one piece what Write writes. A good guess at its size saves growing the buffer.
-func (e *Engine) Encode(sizeHint int) ([]byte, error) {
-	whole := bytes.NewBuffer(make([]byte, 0, sizeHint))
-	err := e.Write(whole)
-	return whole.Bytes(), err
-}
-
-// Decode is Read for a snapshot in one piece.
-func Decode(data []byte) (*Engine, error) { return Read(bytes.NewReader(data)) }
 
 // Recent is a stored recent.Map. Where its values need converting, use SaveRecent and RestoreRecent.
 type Recent[K comparable, V any] = recent.Map[K, V]
