@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/kubewitness/kubewitness/internal/panics"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -285,11 +284,6 @@ func (e *Engine) setRules(source []byte) error {
 	e.correlator.UseContexts(set.program.KubectlContexts)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil
-}
-
-// NeedsTick reports whether a Tick with these times would do anything.
-func (e *Engine) NeedsTick(now, settled time.Time) bool {
-	return e.needs(&record.Entry{Arrived: record.At(now), Settled: record.At(settled)})
 }
 
 func (e *Engine) needs(tick *record.Entry) bool {

@@ -27,3 +27,8 @@ func NoRules() *Set {
 func (m *Matcher) Entries(arrived time.Time, maxBytes int) ([][]byte, error) {
 	return m.entries(record.Entry{Arrived: record.At(arrived), Heard: true}, maxBytes)
 }
+
+// NeedsTick reports whether a Tick with these times would do anything.
+func (e *Engine) NeedsTick(now, settled time.Time) bool {
+	return e.needs(&record.Entry{Arrived: record.At(now), Settled: record.At(settled)})
+}
