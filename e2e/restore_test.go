@@ -66,10 +66,12 @@ func TestRestore(t *testing.T) {
 			}
 
 			both("with only the webhook", "shop-", func(a *application, i int) {
-				old := *a
-				old.namespace = "old-" + strings.TrimPrefix(a.namespace, "shop-")
-				old.deploy(30003 + i)
-				a.deploy(30001 + i)
+				// Someone else deploys, since to remove what one has just made is harmless.
+				deployer := *a
+				deployer.kubeconfig = plane.Kubeconfig(a.t, controlplane.Operator)
+				deployer.deploy(30001 + i)
+				deployer.namespace = "old-" + strings.TrimPrefix(a.namespace, "shop-")
+				deployer.deploy(30003 + i)
 				a.log = log
 				a.destroyAndRestore(i == 1, c.missing)
 			})

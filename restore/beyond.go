@@ -14,17 +14,12 @@ import (
 
 // This file warns of what a manifest does not bring back: an address, the data behind a custom resource, a Secret.
 
-// warnOfWhatIsNotInTheBody is for an object that has just got its manifest.
-func (p *planner) warnOfWhatIsNotInTheBody(o *object) {
-	switch {
-	case o.Resource == kube.Services, o.Resource == kube.BuiltIn("ingresses"):
-		p.warnOfAddresses(o, parseDocument(o.whole.body))
-	case kube.Custom(o.Group):
-		p.warnOfOutsideData(o)
+// warnOfAddresses is for an object that has just got its manifest.
+func (p *planner) warnOfAddresses(o *object) {
+	if o.Resource != kube.Services && o.Resource != kube.BuiltIn("ingresses") {
+		return
 	}
-}
-
-func (p *planner) warnOfAddresses(o *object, body document) {
+	body := parseDocument(o.whole.body())
 	spec := body.child("spec")
 	var addresses []string
 	for _, ingress := range body.child("status").child("loadBalancer").list("ingress") {
@@ -56,22 +51,24 @@ var dataGroups = []string{
 
 // keepsWhatItMade reports whether a custom resource tells its controller to leave the real thing alone.
 func keepsWhatItMade(o *object) bool {
-	annotations, spec := o.whole.Metadata.Annotations, parseDocument(o.whole.body).child("spec")
+	annotations, spec := o.whole.Metadata.Annotations, parseDocument(o.whole.body()).child("spec")
 	policies, _ := spec["managementPolicies"].([]any)
 	return spec.text("deletionPolicy") == "Orphan" || len(policies) > 0 && !slices.Contains(policies, "*") && !slices.Contains(policies, "Delete") ||
 		annotations["services.k8s.aws/deletion-policy"] == "retain" || annotations["cnrm.cloud.google.com/deletion-policy"] == "abandon" ||
 		annotations["serviceoperator.azure.com/reconcile-policy"] == "detach-on-delete"
 }
 
+// warnOfOutsideData is for a lost custom resource, whether a manifest, a controller or a person makes it again.
 func (p *planner) warnOfOutsideData(o *object) {
-	isKnown := slices.ContainsFunc(dataGroups, func(end string) bool { return strings.HasSuffix("."+o.Group, "."+end) })
-	finalizers := slices.DeleteFunc(slices.Clone(o.whole.Metadata.Finalizers), func(name string) bool { return slices.Contains(serverFinalizers, name) })
+	isKnown := slices.ContainsFunc(dataGroups, func(end string) bool { return strings.HasSuffix("."+o.Group, "."+end) }) &&
+		o.Group != "apiextensions.crossplane.io" && o.Group != "pkg.crossplane.io"
+	cleansUp := o.whole != nil && slices.ContainsFunc(o.whole.Metadata.Finalizers, func(name string) bool { return !slices.Contains(serverFinalizers, name) })
 	switch _, isTool := toolCalled(o.Key); {
-	case isTool, !isKnown && len(finalizers) == 0:
-	case keepsWhatItMade(o):
+	case isTool, !isKnown && !(cleansUp && p.decided[o.Key]):
+	case o.whole != nil && keepsWhatItMade(o):
 		p.Notes = append(p.Notes, o.String()+" was set to leave what it stood for, so its controller should find that again")
 	case isKnown:
-		p.warn(o, "its controller deletes what it stood for, such as a database or a bucket. The manifest makes a new, EMPTY one: restore any data from a snapshot or a backup first")
+		p.emptied = append(p.emptied, o.String())
 	default:
 		p.cleanedUp = append(p.cleanedUp, o.String())
 	}
@@ -85,7 +82,7 @@ func (p *planner) warnOfNeededSecrets() {
 		if !m.Is(kube.Workload|kube.Managed) && m.Resource != kube.CronJobs || namespace == nil || namespace.deletion == nil && namespace.former == nil {
 			continue
 		}
-		for _, name := range secretReference.FindAllSubmatch(o.whole.body, -1) {
+		for _, name := range secretReference.FindAllSubmatch(o.whole.body(), -1) {
 			if key := (Key{kube.Secrets, m.Namespace, string(name[1])}); p.find(key) == nil {
 				needed[m.Namespace+"/"+key.Name] = true
 			}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/kube"
 )
@@ -116,8 +118,16 @@ type snapshot struct {
 	time            time.Time
 	apiVersion      string
 	resourceVersion int64
-	// body is the whole object. It is nil if only its metadata or a part of it is known.
-	body []byte
+	// packed is the whole object, compressed, and size is its size without that. It is nil if only its
+	// metadata or a part of it is known.
+	packed []byte
+	size   int
+}
+
+// body returns the whole object.
+func (s *snapshot) body() []byte {
+	body, _ := s2.Decode(nil, s.packed) // It fails only if there is none.
+	return body
 }
 
 // snapshot returns the object as the change left it, or nil if it has no body.
@@ -129,7 +139,7 @@ func (c *Change) snapshot() *snapshot {
 	object.Kind = c.Kind                     // The items of a list do not repeat it.
 	c.parsed = &snapshot{Object: object, time: c.Time, apiVersion: c.APIVersion, resourceVersion: c.ResourceVersion}
 	if c.Detail == Whole {
-		c.parsed.body = c.Body
+		c.parsed.packed, c.parsed.size = bytes.Clone(s2.Encode(nil, c.Body)), len(c.Body)
 	}
 	return c.parsed
 }

@@ -25,7 +25,7 @@ var serverFinalizers = []string{
 
 // manifestOf returns an object's last body without what the apiserver and controllers had set.
 func manifestOf(o *object) document {
-	doc := parseDocument(o.whole.body)
+	doc := parseDocument(o.whole.body())
 	doc["apiVersion"], doc["kind"] = o.whole.apiVersion, o.whole.Kind
 	doc.remove("status", "@type") // GKE adds the second.
 	old := doc.child("metadata")
@@ -82,7 +82,7 @@ func choicesOf(service *object, body document) (ports []int64, address bool) {
 	ports, address = choicesIn(audit.Body(lastApplied))
 	if !service.wasMade && lastApplied == "" {
 		// Nothing says which were chosen. To keep a port that was not can at worst be refused, in plain words.
-		ports, _ = choicesIn(service.whole.body)
+		ports, _ = choicesIn(service.whole.body())
 	}
 	isDNS := service.whole.Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
 	return append(ports, service.chosenPorts...), address || service.choseAddress || isDNS
@@ -139,11 +139,11 @@ func hasFinished(o *object) bool {
 
 // isCustomisedAccount reports whether a ServiceAccount has more than Kubernetes gives the default one.
 func isCustomisedAccount(s *snapshot) bool {
-	doc := parseDocument(s.body)
+	doc := parseDocument(s.body())
 	return len(s.Metadata.Labels)+len(s.Metadata.Annotations) > 0 || doc["imagePullSecrets"] != nil || doc["automountServiceAccountToken"] != nil
 }
 
 func hasSelector(service *snapshot) bool {
-	doc := parseDocument(service.body)
+	doc := parseDocument(service.body())
 	return len(doc.child("spec").child("selector")) > 0
 }

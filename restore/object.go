@@ -96,7 +96,7 @@ func (o *object) apply(c *Change, seen *snapshot) {
 	case o.deletion != nil:
 	case c.Action == Scaled && c.Replicas != nil && o.Is(kube.Scalable):
 		o.setReplicas(*c.Replicas, c)
-	case c.Action == Scaled, c.Action == Written && (seen == nil || seen.body == nil):
+	case c.Action == Scaled, c.Action == Written && (seen == nil || seen.packed == nil):
 		o.changedAt = c.Time
 	}
 }
@@ -169,7 +169,7 @@ func (o *object) see(c *Change, seen *snapshot) {
 	// Controllers take an object apart while it terminates, so a body from then is only a last resort.
 	// Claims and volumes are the exception, since what matters is where their data is now.
 	isLastResort := isTerminating && c.Action != Deleted && o.Resource != kube.Claims && o.Resource != kube.Volumes
-	if seen.body == nil || isLastResort && o.whole != nil && o.changedAt.IsZero() {
+	if seen.packed == nil || isLastResort && o.whole != nil && o.changedAt.IsZero() {
 		return
 	}
 	o.whole, o.changedAt = seen, time.Time{}

@@ -81,7 +81,7 @@ func (p *planner) printPast(o *object, isGone bool) {
 		return
 	}
 	p.print(o, comment, func() document {
-		doc := parseDocument(o.whole.body)
+		doc := parseDocument(o.whole.body())
 		doc["apiVersion"], doc["kind"] = o.whole.apiVersion, o.whole.Kind
 		doc.remove("status", "@type")
 		doc.child("metadata").remove("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")

@@ -78,8 +78,8 @@ type planner struct {
 	// decided says of each object that has been dealt with whether it got a manifest.
 	decided map[Key]bool
 	// These are summed up at the end.
-	cameBack, earlier, remade, cleanedUp, newAddresses []string
-	storage                                            storageIndex
+	cameBack, earlier, remade, emptied, cleanedUp, newAddresses []string
+	storage                                                     storageIndex
 	// saved has the endangered volumes.
 	saved map[string]bool
 }
@@ -240,6 +240,9 @@ func (p *planner) restore(o *object) bool {
 	default:
 		p.printLost(o)
 	}
+	if kube.Custom(o.Group) {
+		p.warnOfOutsideData(o)
+	}
 	if held := o.finalizers(); len(held) > 0 && o.Resource != kube.Claims && o.Resource != kube.Volumes && p.decided[o.Key] && p.isTerminating(o) {
 		p.warn(o, "it was still terminating when last seen, held by %s; apply its manifest only after it has gone", text.List(held, 3))
 	}
@@ -267,7 +270,7 @@ func (p *planner) printLost(o *object) {
 		count = &down.from
 	}
 	p.print(o, p.describeBody(o), func() document { return withReplicas(manifestOf(o), count) })
-	p.warnOfWhatIsNotInTheBody(o)
+	p.warnOfAddresses(o)
 	if o.Resource == kube.StatefulSets {
 		p.restoreClaimsOf(o)
 	}
@@ -332,7 +335,7 @@ const maxApplied = 256 << 10
 func (p *planner) print(o *object, comment string, build func() document) {
 	p.decided[o.Key] = true
 	p.Manifests = append(p.Manifests, Manifest{o.Key, o.String() + ": " + comment, build})
-	if o.whole != nil && len(o.whole.body) > maxApplied {
+	if o.whole != nil && o.whole.size > maxApplied {
 		p.warn(o, "it may be too large for a plain kubectl apply; add --server-side")
 	}
 	for _, container := range p.containersOf(o.Key) {
@@ -376,6 +379,10 @@ func (p *planner) warnOfUnlisted() {
 
 func (p *planner) sumUp() {
 	const most = 5
+	if len(p.emptied) > 0 {
+		p.Warnings = append(p.Warnings, "what these stood for, such as a database or a bucket, is deleted with them, and is made again EMPTY. "+
+			"Restore its data from a snapshot or a backup: "+text.List(p.emptied, 20))
+	}
 	if len(p.cleanedUp) > 0 {
 		p.Warnings = append(p.Warnings, "the controllers of these clean up after a deletion, and no manifest brings back data that they removed, such as a database's: "+text.List(p.cleanedUp, most))
 	}

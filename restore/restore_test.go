@@ -277,7 +277,7 @@ func TestPlans(t *testing.T) {
 		"a cloud's database": {
 			log: log().do("delete", "/apis/rds.aws.upbound.io/v1/instances/lost", body("rds.aws.upbound.io/Instance", "lost", "", "")).
 				do("delete", "/apis/rds.aws.upbound.io/v1/instances/kept", body("rds.aws.upbound.io/Instance", "kept", "", "spec: {deletionPolicy: Orphan}")),
-			printed: "instance kept, instance lost", says: []string{"instance lost: its controller deletes", "instance kept was set to leave"},
+			printed: "instance kept, instance lost", says: []string{"a backup: instance lost\n", "instance kept was set to leave"},
 		},
 		"a Secret that only a workload tells of": {
 			log:     log().do("create", web, body("apps/Deployment", "web", "", "spec: {volumes: [{secret: {secretName: tls}}]}")).do("delete", shop, namespace),

@@ -210,7 +210,7 @@ func (p *planner) restoreVolume(volume *object) {
 // StatefulSet would make empty ones in their place.
 func (p *planner) restoreClaimsOf(set *object) {
 	var empty []string
-	for _, template := range parseDocument(set.whole.body).child("spec").list("volumeClaimTemplates") {
+	for _, template := range parseDocument(set.whole.body()).child("spec").list("volumeClaimTemplates") {
 		prefix := template.child("metadata").text("name") + "-" + set.Name + "-"
 		claims := p.storage.numbered[Key{kube.Claims, set.Namespace, prefix}]
 		for _, o := range claims {

@@ -67,17 +67,21 @@ func (r *rendering) rescue() (steps []alert.Step) {
 // waysBack says how to get the objects back: from the vault, and through the tool that made them if there is one.
 // It never says to go back to an earlier revision, since that deletes any claim that the later one added.
 func (r *rendering) waysBack() (steps []alert.Step) {
-	needsRestoring := func(o object) bool {
-		return o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling)
+	var isLost, isPrintable, isDestroyed bool
+	for _, o := range r.objects {
+		if o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling) {
+			isLost, isPrintable = true, isPrintable || !o.harm.DestroysData && o.request.Resource != kube.Secrets.Name
+		}
+		isDestroyed = isDestroyed || o.request.Resource == kube.Volumes.Name && o.harm.DestroysData && o.fate != incident.Terminating && o.fate != incident.Back
 	}
-	if !slices.ContainsFunc(r.objects, needsRestoring) {
-		return nil
+	if isPrintable {
+		steps = append(steps, wording.RestoreStep(r.ID))
 	}
-	steps = append(steps, wording.RestoreStep(r.ID))
-	if slices.ContainsFunc(r.objects, func(o object) bool {
-		return o.request.Resource == kube.Volumes.Name && o.harm.DestroysData && o.fate != incident.Terminating && o.fate != incident.Back
-	}) {
+	if isDestroyed {
 		steps = append(steps, alert.Step{Text: "The data in the deleted volumes is gone. Restore it from a snapshot or a backup before their workloads start again"})
+	}
+	if !isLost {
+		return steps
 	}
 	const revertRisk = " would delete any claim that it added"
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
