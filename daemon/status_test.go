@@ -111,3 +111,21 @@ func TestAForgottenClusterIsSilentNoMore(t *testing.T) {
 	}
 	d.awaitAlert("audit-silent", `"status":"firing"`)
 }
+
+func TestAnyReplicaGivesTheWholeStatus(t *testing.T) {
+	t.Parallel()
+	address := freeAddress()
+	startNATS(t, fmt.Sprintf("listen: %s\njetstream {store_dir: %q}", address, t.TempDir()), address)
+	yaml := insecure + "nats: {url: 'nats://" + address + "'}"
+	a, b := start(t, configure(t.TempDir(), yaml)), start(t, configure(t.TempDir(), yaml))
+	a.post(podDeletes("eve", 0, 1)...)
+	// Only one of them has had the batch, and only one runs the sinks.
+	for _, replica := range []*running{a, b} {
+		replica.await("/api/v1/status", `"name":"default","lastEvent"`, `"sinks":[{"name":"log"`)
+	}
+	must.Do(send(plainClient, http.MethodPost, b.admin+"/api/v1/clusters/default/forget", nil, "Content-Type", "application/json").is(http.StatusNoContent, ""))
+	a.await("/api/v1/status", `"clusters":[]`)
+	if strings.Contains(a.get("/metrics").body, "kubewitness_last_event_timestamp_seconds{") {
+		t.Error("the other replica still has the cluster's last event")
+	}
+}
