@@ -70,10 +70,11 @@ func idOf(o *facts.Observation) deletionID { return deletionID{o.Request.ID, o.O
 
 // Revise replaces some deletions, as they were observed before, with what is now known of them.
 func (c *Correlator) Revise(before, after []*facts.Observation) {
-	revised := map[deletionID]bool{}
+	// Most items are not revised, and their request's ID shows that far sooner than their name does.
+	revised, requests := map[deletionID]bool{}, map[uint64]bool{}
 	var keys []*key
 	for _, o := range before {
-		revised[idOf(o)] = true
+		revised[idOf(o)], requests[o.Request.ID] = true, true
 		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
 			verdict := rs.verdict(o)
 			if rs.Deadline != nil || verdict.Err != nil || verdict.Unmet != nil {
@@ -87,9 +88,10 @@ func (c *Correlator) Revise(before, after []*facts.Observation) {
 			}
 		})
 	}
+	isRevised := func(it item) bool { return requests[it.observation.Request.ID] && revised[idOf(it.observation)] }
 	var takenApart []*episode
 	for _, k := range keys {
-		takenApart = append(takenApart, c.retract(k, func(it item) bool { return revised[idOf(it.observation)] })...)
+		takenApart = append(takenApart, c.retract(k, isRevised)...)
 	}
 	for _, o := range after {
 		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
@@ -152,6 +154,10 @@ func (c *Correlator) handOver(takenApart []*episode) {
 func (e *episode) overlaps(old *episode) bool {
 	if e.tooLargeToRevise {
 		return e.start <= old.last && old.start <= e.last
+	}
+	// An heir nearly always begins with one of the old items, which saves indexing thousands of them.
+	if len(e.items) > 0 && slices.ContainsFunc(old.items, func(it item) bool { return idOf(it.observation) == idOf(e.items[0].observation) }) {
+		return true
 	}
 	had := map[deletionID]bool{}
 	for _, it := range old.items {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
@@ -21,8 +20,8 @@ func (k *Keeper) Save(shared *facts.Saver) snapshot.Incidents {
 	s := snapshot.Incidents{
 		Now: k.now, Settled: k.settled, SweptAt: k.expiredAt, NextStop: k.nextStop,
 		Creates:    snapshot.SaveRecent(k.creates, func(c create) snapshot.Create { return snapshot.Create(c) }),
-		MergedInto: snapshot.Recent[string, string](k.mergedInto),
-		Unfollowed: snapshot.Recent[string, incident.Incident](k.unfollowed),
+		MergedInto: k.mergedInto,
+		Unfollowed: k.unfollowed,
 	}
 	s.Loose, s.Followed = slices.Grow(s.Loose, k.looseCount), slices.Grow(s.Followed, len(k.followed))
 	for _, key := range slices.Sorted(maps.Keys(k.parties)) {
@@ -46,7 +45,7 @@ func (k *Keeper) Save(shared *facts.Saver) snapshot.Incidents {
 func Restore(cluster string, s snapshot.Incidents, shared *facts.Restorer, known *inventory.Inventory, out Outputs) *Keeper {
 	k := New(cluster, known, out)
 	k.now, k.settled, k.expiredAt, k.nextStop = s.Now, s.Settled, s.SweptAt, s.NextStop
-	k.mergedInto, k.unfollowed = recent.Map[string, string](s.MergedInto), recent.Map[string, incident.Incident](s.Unfollowed)
+	k.mergedInto, k.unfollowed = s.MergedInto, s.Unfollowed
 	k.creates = snapshot.RestoreRecent(s.Creates, func(c snapshot.Create) create { return create(c) })
 	for i := range s.Loose {
 		k.putLoss(k.restoreLoss(&s.Loose[i], shared), nil)
