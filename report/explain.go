@@ -109,6 +109,11 @@ func (d Deletion) conclusion(known *incident.Explanation) string {
 	case d.Responsible == nil:
 		return "The log shows no request by a person or a program behind this."
 	case d.Responsible.Certainty == alert.Likely:
+		for i, link := range known.Links {
+			if link.Evidence != nil && link.Evidence.Rank != "proof" {
+				return fmt.Sprintf("The name is only likely, because the link from step %d to step %d is no proof.", i+1, i+2)
+			}
+		}
 		return "The name is only likely, because not every link is a proof."
 	}
 	return "Nothing in the log led to the first request, so its sender is responsible."

@@ -19,9 +19,14 @@
 // Nothing is offered for alice's request, so she is the party. The weakest link is a reference and not
 // a proof, so she is named as likely. view.go gives the chain as rules and people see it.
 //
-// To add a kind of evidence, give it a row in evidence.go, and offer it from the finder for the caller
-// whose deletions it explains. If it needs a request that is not kept yet, keep that in Remember and
-// announce its topic there, so that deletions which arrived before it are resolved again.
+// To add a kind of evidence:
+//
+//  1. Give it a row in evidence.go, and offer it from the finder for the caller whose deletions it explains.
+//  2. If it needs something new from a body, read that in match/deletion.go, and keep it in record.Extras.
+//  3. If it needs a request that is not kept yet, keep that in Remember and announce its topic there, so
+//     that deletions which arrived before it are resolved again. A new table is stored through save.go.
+//  4. Test it in testdata/scenarios/causes_test.yaml, and its false links in rules/responsibility_test.go.
+//  5. Describe it in docs/incidents.md.
 //
 // These always hold:
 //

@@ -67,7 +67,7 @@ type Answer struct {
 type link struct {
 	from     *record.Candidate
 	evidence record.Evidence
-	deed     record.Deed
+	deed     record.Effect
 	detail   string
 	final    bool
 }
@@ -225,7 +225,7 @@ func (l link) step() record.Step {
 		object = new(*object) // A chain outlives the tables, and must not keep these long lists.
 		object.SetExtra(record.Extras{Finalizers: extra.Finalizers})
 	}
-	step := record.Step{Request: r, Name: object.Name, Object: object, Evidence: l.evidence, Deed: l.deed, Detail: l.detail}
+	step := record.Step{Request: r, Name: object.Name, Object: object, Evidence: l.evidence, Effect: l.deed, Detail: l.detail}
 	if r.Verb == "deletecollection" && r.Actor.Controller == "" {
 		step.Name = "" // One request is one step, however many objects it took.
 	}

@@ -152,13 +152,13 @@ func describe(s *record.Step) string {
 	r := s.Request
 	who, object := r.Actor.Name(), text.Singular(r.Plural())+" "+s.Name
 	switch {
-	case s.Deed == record.Failed && s.Detail != "":
+	case s.Effect == record.Failed && s.Detail != "":
 		return object + " became " + s.Detail
-	case s.Deed == record.Failed:
+	case s.Effect == record.Failed:
 		return "the node controller marked " + object
-	case s.Deed == record.Tainted:
+	case s.Effect == record.Tainted:
 		return who + " tainted " + object + " with " + s.Detail + ":NoExecute"
-	case s.Deed == record.Relabelled:
+	case s.Effect == record.Relabelled:
 		return who + " changed the labels of " + object
 	case r.Subresource == "scale":
 		return who + " scaled " + object

@@ -196,7 +196,7 @@ func changeBehind(followed []object) string {
 	case origin == nil:
 	case origin.Subresource == "scale":
 		verb = "scaled"
-	case followed[0].chain.Steps[0].Deed == record.Tainted:
+	case followed[0].chain.Steps[0].Effect == record.Tainted:
 		verb = "tainted"
 	case strings.HasPrefix(origin.Verb, "delete"):
 		verb = "deleted"

@@ -31,7 +31,7 @@ type Step struct {
 	// Evidence is empty, and Object nil, in a step from format 2.
 	Evidence Evidence `cbor:"3,keyasint,omitempty"`
 	Object   *Object  `cbor:"4,keyasint,omitempty"`
-	Deed     Deed     `cbor:"5,keyasint,omitempty"`
+	Effect   Effect   `cbor:"5,keyasint,omitempty"`
 	// Detail is the taint of a Tainted step, or the condition of a Failed one.
 	Detail string `cbor:"6,keyasint,omitempty"`
 	// Rivals are other parties' requests that might have explained the next request, on weaker evidence.
@@ -41,15 +41,15 @@ type Step struct {
 // Evidence names a kind of evidence. Package cause has the table of them.
 type Evidence string
 
-// Deed says what a write did, where its verb does not tell.
-type Deed string
+// Effect says what a write did, where its verb does not tell.
+type Effect string
 
-// The deeds.
+// The effects.
 const (
-	Tainted    Deed = "tainted"
-	Relabelled Deed = "relabelled"
+	Tainted    Effect = "tainted"
+	Relabelled Effect = "relabelled"
 	// Failed is the node controller's mark on a node that has stopped working.
-	Failed Deed = "failed"
+	Failed Effect = "failed"
 )
 
 // Fault is an origin of deletions for which nobody is named.
