@@ -41,6 +41,15 @@ type ClusterStatus struct {
 	Backlog int `json:"backlog"`
 	// CertificateEnds is when the client certificate that it last showed ends.
 	CertificateEnds time.Time `json:"certificateEnds,omitzero"`
+	// Guard is nil if the daemon has no access to the cluster, or got no answer from it.
+	Guard *GuardStatus `json:"guard,omitempty"`
+}
+
+// GuardStatus says whether the guard is installed, and how many namespaces have each value of its label.
+type GuardStatus struct {
+	Installed bool `json:"installed"`
+	Enforce   int  `json:"enforce"`
+	Warn      int  `json:"warn"`
 }
 
 // LogStatus describes what has arrived of a cluster's audit log.

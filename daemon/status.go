@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kubewitness/kubewitness/api"
@@ -85,6 +86,7 @@ func (d *Daemon) status(ctx context.Context) (api.Status, error) {
 			Name: name, LogStatus: logs[name].LogStatus, Backlog: int(all.Backlog[name]), CertificateEnds: all.Certificates["client/"+name],
 		})
 	}
+	d.addGuards(ctx, status.Clusters)
 	for _, name := range slices.Sorted(maps.Keys(all.SourceFailing)) {
 		status.Sources = append(status.Sources, api.SourceStatus{Name: name, Failing: all.SourceFailing[name] > 0, LagSeconds: all.SourceLag[name]})
 	}
@@ -94,6 +96,23 @@ func (d *Daemon) status(ctx context.Context) (api.Status, error) {
 	maps.DeleteFunc(all.Certificates, func(name string, _ time.Time) bool { return strings.HasPrefix(name, "client/") })
 	status.Certificates, status.Vault = all.Certificates, d.VaultStatus()
 	return status, nil
+}
+
+// addGuards asks all clusters at once, and briefly, since one that is down is when status is wanted most.
+func (d *Daemon) addGuards(ctx context.Context, clusters []api.ClusterStatus) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i := range clusters {
+		if client := d.clients[clusters[i].Name]; client != nil {
+			asking.Go(func() {
+				if guard, err := client.Guard(ctx); err == nil {
+					clusters[i].Guard = &guard
+				}
+			})
+		}
+	}
+	asking.Wait()
 }
 
 // describeReplicas joins what all replicas know, and adds their troubles to the status.

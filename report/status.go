@@ -62,7 +62,7 @@ func NewStatus(s api.Status) Status {
 	for _, trouble := range s.Troubles {
 		v.note("", "%s.", wording.Capital(trouble))
 	}
-	clusters, watched := StatusTable{Title: "Clusters", Header: []string{"Cluster", "State", "Last event", "Lag", "Gaps", "Policy", "Certificate ends"}}, 0
+	clusters, watched := StatusTable{Title: "Clusters", Header: []string{"Cluster", "State", "Last event", "Lag", "Gaps", "Policy", "Guard", "Certificate ends"}}, 0
 	for _, c := range s.Clusters {
 		clusters.Rows = append(clusters.Rows, v.clusterRow(c, s.Time))
 		if stateOf(c, s.Time) == "watching" {
@@ -124,7 +124,19 @@ func (v *Status) clusterRow(c api.ClusterStatus, now time.Time) []string {
 		policy = "too little for " + text.Count(len(c.Shortfalls), "rules")
 		v.noteShortfalls(c)
 	}
-	return []string{c.Name, state, last, lag, gaps, policy, v.certificateEnd("The client certificate of cluster "+c.Name, c.CertificateEnds, now)}
+	return []string{c.Name, state, last, lag, gaps, policy, v.guard(c), v.certificateEnd("The client certificate of cluster "+c.Name, c.CertificateEnds, now)}
+}
+
+func (v *Status) guard(c api.ClusterStatus) string {
+	switch g := c.Guard; {
+	case g == nil:
+		return "unknown"
+	case g.Installed:
+		return fmt.Sprintf("%d enforced, %d warned", g.Enforce, g.Warn)
+	case g.Enforce+g.Warn > 0:
+		v.note("kubewitness guard | kubectl apply -f -", "Cluster %s has namespaces with the guard's label, but not the guard, so nothing protects them.", c.Name)
+	}
+	return "off"
 }
 
 func (v *Status) noteSilence(c api.ClusterStatus, now time.Time) {

@@ -1,0 +1,29 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
+)
+
+func TestStatusShowsTheGuard(t *testing.T) {
+	t.Parallel()
+	c := controlplane.Start(t)
+	admin := must.Get(controlplane.NewClient(c.Config(controlplane.Admin)))
+	d := serve(t, controlplane.FreeAddress(t), "clusters: {prod: {kubeconfig: "+c.Kubeconfig(t, controlplane.Admin)+"}}")
+	create(t, admin, "/api/v1/namespaces", "metadata: {name: shop, labels: {kubewitness/guard: enforce}}")
+	if status := run(t, testenv.Binary(t), "status", "--server", d.admin); !strings.Contains(status, "kubewitness guard |") {
+		t.Errorf("with a label and no policy: %s", status)
+	}
+	for manifest := range strings.SplitSeq(run(t, testenv.Binary(t), "guard"), "\n---\n") {
+		if strings.Contains(manifest, "kind: ValidatingAdmissionPolicyBinding") {
+			create(t, admin, "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings", manifest)
+		}
+	}
+	if status := run(t, testenv.Binary(t), "status", "--server", d.admin); !strings.Contains(status, "1 enforced") {
+		t.Errorf("with both: %s", status)
+	}
+}
