@@ -42,8 +42,8 @@ func TestNextStepsRunAsPrinted(t *testing.T) {
 	kubectl := testenv.Program(t, "kubectl")
 	testenv.Program(t, "kube-apiserver")
 	d, dir := serve(t, controlplane.FreeAddress(t), stepsConfig), t.TempDir()
-	policy := write(t, filepath.Join(dir, "policy.yaml"), run(t, testenv.Binary(t), "policy", "--restore", "--config", d.config))
-	c := controlplane.Start(t, "--audit-policy-file", policy, "--audit-log-path", filepath.Join(dir, "audit.log"),
+	policy := write(t, filepath.Join(dir, "policy.yaml"), run(t, testenv.Binary(t), "policy", "--config", d.config))
+	c := controlplane.Start(t, "--audit-policy-file", policy,
 		"--audit-webhook-config-file", d.kubeconfig(), "--audit-webhook-batch-max-wait", "1s")
 	c.StartControllers(t)
 	as := func(user string) func(command string) string {
@@ -60,7 +60,6 @@ func TestNextStepsRunAsPrinted(t *testing.T) {
 	run(t, kubectl, "config", "unset", "current-context", "--kubeconfig", kubeconfig)
 	path := strings.Join([]string{filepath.Dir(testenv.Binary(t)), filepath.Dir(kubectl), os.Getenv("PATH")}, string(os.PathListSeparator))
 	shell := func(command string) *exec.Cmd {
-		// The apiserver writes audit.log in the shell's folder, which is where the step for restoring expects it.
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", command)
 		cmd.Dir, cmd.Env = dir, []string{"PATH=" + path, "HOME=" + dir, "KUBECONFIG=" + kubeconfig, "KUBEWITNESS_SERVER=" + d.admin}
 		return cmd

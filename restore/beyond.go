@@ -64,7 +64,7 @@ func (p *planner) warnOfOutsideData(o *object) {
 		o.Group != "apiextensions.crossplane.io" && o.Group != "pkg.crossplane.io"
 	cleansUp := o.whole != nil && slices.ContainsFunc(o.whole.Metadata.Finalizers, func(name string) bool { return !slices.Contains(serverFinalizers, name) })
 	switch _, isTool := toolCalled(o.Key); {
-	case isTool, !isKnown && !(cleansUp && p.decided[o.Key]):
+	case isTool, !isKnown && (!cleansUp || !p.decided[o.Key]):
 	case o.whole != nil && keepsWhatItMade(o):
 		p.Notes = append(p.Notes, o.String()+" was set to leave what it stood for, so its controller should find that again")
 	case isKnown:

@@ -210,7 +210,9 @@ func (c *Change) readBody(body audit.Body, isWhole bool) bool {
 	}
 	c.Body, c.Detail = body, Whole
 	for _, owner := range metadata.OwnerReferences {
-		isWhole = isWhole && !(owner.Controller && c.Key.Is(kube.Managed))
+		if owner.Controller && c.Key.Is(kube.Managed) {
+			isWhole = false // It is never restored.
+		}
 	}
 	if !isWhole || c.Kind == "PartialObjectMetadata" {
 		c.Detail = Partly
