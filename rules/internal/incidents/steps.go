@@ -34,7 +34,7 @@ func (r *rendering) addNextSteps() {
 		// An alert's own step of this kind may name an incident that has since been merged.
 		rest = slices.DeleteFunc(rest, func(s alert.Step) bool { return s.Calls("incidents") })
 	}
-	if len(r.Stuck) == 0 && r.State != incident.Recovered && r.Severity != alert.Info {
+	if r.State != incident.Recovered && r.Severity != alert.Info {
 		own = append(own, r.waysBack()...)
 	}
 	for _, step := range slices.Concat(r.rescue(), urgent, own, rest) {
@@ -52,8 +52,7 @@ func (r *rendering) rescue() (steps []alert.Step) {
 		if o.fate == incident.Terminating && o.harm.DestroysData && len(steps) == 0 {
 			steps = append(steps, wording.RetainStep(nil))
 		}
-		holdsItsNamespace := func(s incident.Stuck) bool { return s.Resource == kube.Namespaces.Name && s.Name == o.namespace() }
-		if o.fate != incident.Back && kube.ParseQualified(o.request.Resource) == kube.Deployments && slices.ContainsFunc(r.Stuck, holdsItsNamespace) {
+		if o.fate != incident.Back && kube.ParseQualified(o.request.Resource) == kube.Deployments && r.isInStuckNamespace(o) {
 			controllers = append(controllers, o)
 		}
 	}
@@ -64,12 +63,20 @@ func (r *rendering) rescue() (steps []alert.Step) {
 	return steps
 }
 
+// isInStuckNamespace reports whether an object is, or was in, a namespace in which nothing can be made now.
+func (r *rendering) isInStuckNamespace(o object) bool {
+	return slices.ContainsFunc(r.Stuck, func(s incident.Stuck) bool {
+		return s.Resource == kube.Namespaces.Name && (s.Name == o.namespace() || o.request.Resource == s.Resource && s.Name == o.name)
+	})
+}
+
 // waysBack says how to get the objects back: from the vault, and through the tool that made them if there is one.
 // It never says to go back to an earlier revision, since that deletes any claim that the later one added.
 func (r *rendering) waysBack() (steps []alert.Step) {
 	var isLost, isPrintable, isDestroyed bool
 	for _, o := range r.objects {
-		if o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating && (o.returns == byHand || o.returns == byScaling) {
+		isGone := o.name != "" && o.fate != incident.Back && o.fate != incident.Terminating
+		if isGone && (o.returns == byHand || o.returns == byScaling) && !r.isInStuckNamespace(o) {
 			isLost, isPrintable = true, isPrintable || !o.harm.DestroysData && o.request.Resource != kube.Secrets.Name
 		}
 		isDestroyed = isDestroyed || o.request.Resource == kube.Volumes.Name && o.harm.DestroysData && o.fate != incident.Terminating && o.fate != incident.Back
