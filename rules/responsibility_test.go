@@ -199,3 +199,16 @@ func TestWhatFollowsDaysLaterDoesNotTakeAnIncidentsID(t *testing.T) {
 		t.Errorf("want one incident for the claims and one for the volumes, got %q", titles(got))
 	}
 }
+
+// In a storm, corrections wait for a pause to end. Nothing else need arrive for that, and a restart loses none.
+func TestACorrectionThatWaitsInAStormStillComes(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(act(0, "ann", "delete", brokers, "shop/main", 1), act(time.Second, operator, "delete", "secrets", "shop/part-$n", 2500))
+	at := noon.Add(10 * time.Second)
+	l.post(at, events(t, act(8*time.Second, "bob", "create", "secrets", "other/key", 1)))
+	l.post(at, events(t, act(9*time.Second, operator, "patch", brokers, "shop/main", 1)))
+	l.wantIncidents("ops/operator deleted")
+	l.until(at.Add(3 * time.Second))
+	l.wantIncidents("ann deleted Broker main")
+	sameAfterRestores(t, l, 1)
+}

@@ -22,6 +22,9 @@ const (
 	maxProvisional = 30_000
 	// maxBroadWakes is how often a deletion is worked out again before broad topics no longer wake it.
 	maxBroadWakes = 32
+	// A round of corrections costs in step with the list. So a list that is longer than this pauses between rounds,
+	// for up to a second when it is full, and a storm's corrections cost a fixed amount each second.
+	pauseFrom = 2000
 )
 
 // provisional is a deletion that may still be corrected.
@@ -39,6 +42,8 @@ type provisional struct {
 type provisionals struct {
 	list      []*provisional
 	expiredAt record.Time
+	// pauseUntil is the time of arrival before which there is no next round.
+	pauseUntil record.Time
 	// No wait ends before these times. The first goes by time of arrival, and the second by the settled time. Zero is never.
 	nextGlance, nextFullWait record.Time
 }
@@ -83,9 +88,10 @@ func (ps *provisionals) expire(now record.Time) {
 // be news for another deletion, as a running pod is for the Job above it, so it goes round until there is none.
 func (f *Facts) correct() {
 	var changed []*provisional
-	before := map[*provisional]*Observation{}
+	before, worked := map[*provisional]*Observation{}, false
 	lookAgain := func(p *provisional) {
 		was := p.observation
+		worked = true
 		if f.lookAgain(p); p.observation != was && before[p] == nil {
 			changed, before[p] = append(changed, p), was
 		}
@@ -102,6 +108,11 @@ func (f *Facts) correct() {
 		clear(ps.list[:surplus])
 		ps.list = ps.list[surplus:]
 	}
+	if f.now < ps.pauseUntil {
+		f.handOnCorrections(changed, before)
+		return
+	}
+	worked = f.news.Earliest != 0
 	if ps.isDue(f.now, f.settled) {
 		ps.nextGlance, ps.nextFullWait = 0, 0
 		for _, p := range ps.list {
@@ -114,15 +125,23 @@ func (f *Facts) correct() {
 			ps.expect(p)
 		}
 	}
-	for news := f.news.Take(); news.Earliest() != 0; news = f.news.Take() {
-		for _, p := range ps.list[ps.firstFrom(news.Earliest()):] {
+	for news := f.news.Take(); news.Earliest != 0; news = f.news.Take() {
+		for _, p := range ps.list[ps.firstFrom(news.Earliest):] {
 			isOfFormat2 := len(p.topics) == 0 && p.wakes == 0
 			if isOfFormat2 || news.Bears(p.topics, p.observation.Time, p.wakes < maxBroadWakes) {
 				lookAgain(p)
 			}
 		}
 	}
+	if worked && len(ps.list) > pauseFrom {
+		ps.pauseUntil = f.now + record.Second*record.Time(len(ps.list))/maxProvisional
+	}
 	f.handOnCorrections(changed, before)
+}
+
+// correctionIsDue reports whether correct would do anything at these times.
+func (f *Facts) correctionIsDue(now, settled record.Time) bool {
+	return now >= f.provisional.pauseUntil && (f.news.Earliest != 0 || f.provisional.isDue(now, settled))
 }
 
 // FinalBefore gives the time before which the limit has made deletions final. It is zero while there is room.

@@ -53,7 +53,7 @@ type Facts struct {
 	waiting     []waitingRecord // in order of arrival
 	held        heldObjects
 	provisional provisionals
-	// news is what the current entry has changed for deletions that were handed on before. It is empty between entries.
+	// news is what has changed, since the last round of corrections, for deletions that were handed on before.
 	news      *topic.News
 	common    commonParts
 	ofRequest []*provisional // spare room for one request's deletions
@@ -202,7 +202,7 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 
 // Due reports whether an entry with these times would do anything.
 func (f *Facts) Due(now, settled record.Time) bool {
-	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled) || f.provisional.isDue(now, settled)
+	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled) || f.correctionIsDue(now, settled)
 }
 
 // Settle ends the wait of every record that had arrived by the given time.
@@ -219,7 +219,7 @@ func (f *Facts) Settle(settled record.Time) {
 
 // Finish decides what is still undecided when the input ends.
 func (f *Facts) Finish() {
-	f.settled, f.provisional.nextFullWait = f.now+harm.FullWaitTime, record.Second
+	f.settled, f.provisional.nextFullWait, f.provisional.pauseUntil = f.now+harm.FullWaitTime, record.Second, 0
 	f.correct()
 }
 

@@ -17,7 +17,7 @@ func (f *Facts) Rewind(now record.Time) {
 	for i := range f.unlisted.stopped {
 		record.Limit(now, &f.unlisted.stopped[i].Arrived)
 	}
-	record.Limit(now, &f.provisional.expiredAt)
+	record.Limit(now, &f.provisional.expiredAt, &f.provisional.pauseUntil)
 	for _, p := range f.provisional.list {
 		record.Limit(now, &p.arrived)
 		record.Limit(now+cause.Memory, &p.until)

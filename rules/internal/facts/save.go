@@ -11,7 +11,6 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
-	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
 // This file converts the working state to its stored form and back. Each pair of functions must
@@ -33,6 +32,7 @@ func (f *Facts) Save(shared *Saver) snapshot.Facts {
 		Waiting:     snapshot.ConvertList(f.waiting, saveWaitingRecord),
 		Held:        snapshot.HeldObjects{Objects: f.held.objects, Releases: f.held.releases, Removers: f.held.removers, SweptAt: f.held.sweptAt},
 		Provisional: snapshot.ConvertList(f.provisional.list, shared.saveProvisional), ProvisionalExpiredAt: f.provisional.expiredAt,
+		News: *f.news, PauseUntil: f.provisional.pauseUntil,
 	}
 	f.resolver.Save(&s, &shared.Saver)
 	return s
@@ -41,7 +41,7 @@ func (f *Facts) Save(shared *Saver) snapshot.Facts {
 // Restore carries on from what Save gave and from the inventory's section, or starts afresh from empty ones.
 func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out Outputs) *Facts {
 	f := &Facts{
-		out: out, news: &topic.News{}, now: s.Now, settled: s.Settled, seen: restoreSeenRecords(&s), notifyFrom: s.NotifyFrom, untoldTerminations: s.UntoldTerminations,
+		out: out, news: new(s.News), now: s.Now, settled: s.Settled, seen: restoreSeenRecords(&s), notifyFrom: s.NotifyFrom, untoldTerminations: s.UntoldTerminations,
 		failedPods: s.Causes.FailedPods, logShowsFailedPods: s.Causes.LogShowsFailedPods, sweeps: s.Causes.Sweeps,
 		namespaces:  snapshot.ConvertMap(s.Namespaces, shared.restoreNamespaceHistory),
 		probeEvents: s.ProbeEvents,
@@ -52,7 +52,7 @@ func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out
 		unlisted:    unlistedDeletions{collections: shared.Candidates(s.Unlisted.Collections), stopped: s.Unlisted.Stopped, sweeps: snapshot.RestoreRecent(s.Unlisted.Sweeps, shared.Request)},
 		waiting:     snapshot.ConvertList(s.Waiting, restoreWaitingRecord),
 		held:        heldObjects{objects: s.Held.Objects, releases: s.Held.Releases, removers: s.Held.Removers, sweptAt: s.Held.SweptAt},
-		provisional: provisionals{list: snapshot.ConvertList(s.Provisional, shared.restoreProvisional), expiredAt: s.ProvisionalExpiredAt},
+		provisional: provisionals{list: snapshot.ConvertList(s.Provisional, shared.restoreProvisional), expiredAt: s.ProvisionalExpiredAt, pauseUntil: s.PauseUntil},
 	}
 	f.provisional.restore()
 	f.inventory = inventory.Restore(objects, f.news, out.Evict)

@@ -59,8 +59,8 @@ func (inv *Inventory) noteShown(sort string, t record.Time) {
 func (inv *Inventory) ShownBefore(sorts map[string]bool) {
 	for _, sort := range slices.Sorted(maps.Keys(sorts)) {
 		inv.noteShown(sort, record.Hour)
+		inv.news.Take() // What was handed on before the upgrade stands.
 	}
-	inv.news.Take()
 }
 
 // Shows reports whether the log held some sort of request by a time.

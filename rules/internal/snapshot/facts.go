@@ -1,6 +1,9 @@
 package snapshot
 
-import "github.com/kubewitness/kubewitness/rules/internal/record"
+import (
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/topic"
+)
 
 // Facts is the section of package facts, whose types say what the fields mean.
 type Facts struct {
@@ -23,6 +26,8 @@ type Facts struct {
 	ProvisionalExpiredAt record.Time                 `cbor:"44,keyasint,omitempty"`
 	Judge                Judge                       `cbor:"45,keyasint,omitempty"`
 	Settled              record.Time                 `cbor:"46,keyasint,omitempty"`
+	News                 topic.News                  `cbor:"47,keyasint,omitempty"`
+	PauseUntil           record.Time                 `cbor:"48,keyasint,omitempty"`
 }
 
 // IDBlock holds the sorted IDs of records that have been seen. Opened is when the first arrived, and Earliest

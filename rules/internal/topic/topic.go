@@ -36,17 +36,19 @@ func (l *List) Add(topics ...Topic) {
 }
 
 // News is the topics that have changed. Its zero value is empty.
+// The numbers in the tags are a stored format.
 type News struct {
-	from     map[Topic]record.Time
-	earliest record.Time
+	From map[Topic]record.Time `cbor:"1,keyasint,omitempty"`
+	// Earliest is the time before which no deletion is affected, or zero if there is no news.
+	Earliest record.Time `cbor:"2,keyasint,omitempty"`
 }
 
 // Announce says that a topic has changed for the deletions from some time on.
 func (n *News) Announce(t Topic, from record.Time) {
-	if n.from == nil {
-		n.from = map[Topic]record.Time{}
+	if n.From == nil {
+		n.From = map[Topic]record.Time{}
 	}
-	n.from[t], n.earliest = record.Earliest(n.from[t], from), record.Earliest(n.earliest, from)
+	n.From[t], n.Earliest = record.Earliest(n.From[t], from), record.Earliest(n.Earliest, from)
 }
 
 // Take gives the news so far, and starts afresh.
@@ -56,14 +58,11 @@ func (n *News) Take() News {
 	return taken
 }
 
-// Earliest is the time before which no deletion is affected, or zero if there is no news.
-func (n *News) Earliest() record.Time { return n.earliest }
-
 // Bears reports whether the news affects a deletion at some time. A deletion that has been woken very
 // often passes false for broadToo, so that a flood costs no more than a fixed amount for each of its deletions.
 func (n *News) Bears(topics List, at record.Time, broadToo bool) bool {
 	return slices.ContainsFunc(topics, func(t Topic) bool {
-		from, changed := n.from[t]
+		from, changed := n.From[t]
 		return changed && from <= at && (broadToo || t != t.Broad())
 	})
 }
