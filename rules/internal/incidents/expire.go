@@ -24,10 +24,10 @@ const (
 	maxFollowed      = 2000
 	maxLossesPerEach = incident.MaxObjects
 	// roomForGrave is the part of a full incident that is kept for what ranks above pods.
-	roomForGrave       = maxLossesPerEach / 10
-	maxLossesInAll     = 120_000
-	maxMembersPerEach  = 1000
-	maxRememberedMerge = 4096
+	roomForGrave           = maxLossesPerEach / 10
+	maxLossesBesideLargest = 50_000
+	maxMembersPerEach      = 1000
+	maxRememberedMerge     = 4096
 )
 
 // expire forgets the losses and the incidents that are too old.
@@ -91,7 +91,7 @@ func (k *Keeper) keepWithinLimit() {
 		k.evictLoose()
 	}
 	tooMany, losses := len(k.followed) > maxFollowed, len(k.byObject)-k.looseCount
-	if !tooMany && losses <= maxLossesInAll {
+	if !tooMany && (losses <= maxLossesBesideLargest || losses-k.largestIncident() <= maxLossesBesideLargest) {
 		return
 	}
 	worth := map[*tracked]int{}
@@ -117,6 +117,14 @@ func (k *Keeper) keepWithinLimit() {
 		}
 		k.forget(t)
 	}
+}
+
+// largestIncident gives the most losses that one incident holds.
+func (k *Keeper) largestIncident() (losses int) {
+	for _, t := range k.followed {
+		losses = max(losses, len(t.losses))
+	}
+	return losses
 }
 
 // forget stops following an incident. Its last revision does not say that it is ongoing, since no
