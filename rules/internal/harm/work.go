@@ -140,7 +140,7 @@ func (j *Judge) isWorkspace(t *trial, s *subject) bool {
 
 // mayBeFinishedWork leaves a deletion undecided while the garbage collector has had no time to show what it held.
 func (j *Judge) mayBeFinishedWork(t *trial, s *subject) bool {
-	if s.isPartOfLoss() || s.reason != "" || s.object.Name == "" || !s.holdsPodsOnly() && !(kube.Custom(s.Group) && s.isUnheld()) {
+	if s.isPartOfLoss() || s.reason != "" || s.object.Name == "" || !s.holdsPodsOnly() && (!kube.Custom(s.Group) || !s.isUnheld()) {
 		return false
 	}
 	wait := Glance
