@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,8 +33,10 @@ func TestReleasedFixturesAreUnchanged(t *testing.T) {
 	}
 }
 
+const fixtureKey = "vault.key"
+
 // The fixture grows old, and must not age out.
-const fixtureConfig = "startHold: 0s\nstorage: {historyAge: 36500d, alertsAge: 36500d, incidentsAge: 36500d, activityAge: 36500d, actionsAge: 36500d}\n" +
+const fixtureConfig = "startHold: 0s\nstorage: {historyAge: 36500d, alertsAge: 36500d, incidentsAge: 36500d, activityAge: 36500d, actionsAge: 36500d, vaultAge: 36500d}\n" +
 	"rules: {grace: 1s, overrides: {audit-silent: {enabled: false}}}"
 
 // TestStoredData opens the data directories of every format released so far. Each has a
@@ -52,6 +55,8 @@ func TestStoredData(t *testing.T) {
 			archive := must.Get(zip.OpenReader(fixture))
 			defer archive.Close()
 			must.Do(os.CopyFS(filepath.Join(cfg.DataDir, "jetstream"), archive))
+			// From format 3 on, a fixture also has the key of its vault.
+			hasVault := os.Rename(filepath.Join(cfg.DataDir, "jetstream", fixtureKey), filepath.Join(cfg.DataDir, fixtureKey)) == nil
 			d := start(t, cfg)
 			d.awaitAlert(stuck, "Namespace from-checkpoint", `"user":"admin"`)
 			d.awaitAlert(stuck, "Namespace from-journal", `"user":"admin"`)
@@ -60,6 +65,11 @@ func TestStoredData(t *testing.T) {
 			}
 			if rows, err := d.deletions("namespace=eve"); len(rows) != 10 {
 				t.Errorf("history has %d of 10 deletions (%v)", len(rows), err)
+			}
+			if hasVault {
+				if manifests, _ := d.restored(tokenIn(cfg.DataDir), "namespace=shop&since=36500d"); !strings.Contains(manifests, "env-"+canary) {
+					t.Errorf("the vault lacks the Deployment:\n%s", manifests)
+				}
 			}
 			if n := d.metric("kubewitness_damaged_records_total"); n > 0 {
 				t.Errorf("%v records could not be read", n)
@@ -76,6 +86,9 @@ func makeFixture(t *testing.T, file string) {
 	// The deadlines fall due just after the daemon is killed, so only the engine's state knows of them.
 	due := time.Now().Add(10 * time.Second)
 	d := serve(t, t.TempDir(), fixtureConfig, "")
+	made, deleted := application("shop")
+	d.post(made...)
+	d.post(deleted...)
 	d.post(append(podDeletes("eve", 0, 10), namespaceDeleted("from-checkpoint", due.Add(-10*time.Minute)))...)
 	must.Do(d.terminate())
 	d.start()
@@ -89,6 +102,7 @@ func makeFixture(t *testing.T, file string) {
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	must.Do(w.AddFS(os.DirFS(filepath.Join(d.data, "jetstream"))))
+	must.Get(must.Get(w.Create(fixtureKey)).Write(must.Get(os.ReadFile(filepath.Join(d.data, fixtureKey)))))
 	must.Do(w.Close())
 	writeFile(".", file, out.String())
 	fmt.Println("wrote", file)
