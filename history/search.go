@@ -197,8 +197,8 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, u
 	switch {
 	case s.unlisted == nil || !row.Possibly || row.Name != "":
 		s.put(row)
-	case s.query.Resource != "" && kube.Controller(row.User, row.UserAgent) == "":
-		// A client asked for all of this very kind to go, which answers the question. A sweep takes every kind, needed or not.
+	case s.query.Resource != "" && s.query.Namespace != "" && kube.Controller(row.User, row.UserAgent) == "":
+		// A client asked for all of this very kind in this namespace to go, which answers the question. A sweep takes every kind, needed or not.
 		row.Name = s.query.Name
 		s.put(row)
 	default:

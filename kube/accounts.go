@@ -1,5 +1,7 @@
 package kube
 
+import "strings"
+
 // This file names the programs that are known by their accounts. Each list only adds to what a program's
 // own requests show, so one that is missing here is still recognized once it has been seen at work.
 
@@ -34,4 +36,13 @@ func IsRoute(resource string) bool {
 		return true
 	}
 	return false
+}
+
+// ServiceAccount takes a service account's user name apart.
+func ServiceAccount(user string) (namespace, name string, ok bool) {
+	account, ok := strings.CutPrefix(user, "system:serviceaccount:")
+	if ok {
+		namespace, name, _ = strings.Cut(account, ":")
+	}
+	return namespace, name, ok
 }

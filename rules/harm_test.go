@@ -193,7 +193,7 @@ func TestADeletecollectionThatFailsMidwayMayHaveTakenAnyPod(t *testing.T) {
 	stopped := act(0, operator, "deletecollection", "pods", "orders/", 1)
 	stopped.Code = 500
 	reader, result := historyOf(t, stopped)
-	rows := must.Get(reader.Deletions(t.Context(), history.Query{Resource: "pods", Name: "mysql-0"})).Deletions
+	rows := must.Get(reader.Deletions(t.Context(), history.Query{Resource: "pods", Namespace: "orders", Name: "mysql-0"})).Deletions
 	if len(rows) != 1 || !rows[0].Possibly || rows[0].Outcome != alert.Interrupted || loudIncidents(result)[0].Severity != alert.Critical {
 		t.Errorf("%+v, %q", rows, titles(result.Incidents))
 	}
