@@ -66,7 +66,7 @@ func TestTheManualsSSOProxyOpensThePagesAndNotTheAPI(t *testing.T) {
 		}
 	}
 	expect("a stranger", http.MethodGet, address+"/", nil, http.StatusForbidden, "Sign in with")
-	expect("a sign-in", http.MethodPost, address+"/oauth2/sign_in", url.Values{"username": {"alice"}, "password": {password}}, http.StatusOK, "No incidents")
+	expect("a sign-in", http.MethodPost, address+"/oauth2/sign_in", url.Values{"username": {"alice"}, "password": {password}}, http.StatusOK, "Connect a cluster")
 	expect("the API", http.MethodGet, address+"/api/v1/incidents", nil, http.StatusUnauthorized, "token")
 	expect("the daemon without the proxy", http.MethodGet, d.admin+"/", nil, http.StatusUnauthorized, "<h1>Sign in</h1>")
 }
