@@ -195,8 +195,8 @@ func (inv *Inventory) NoteDeleted(r *record.Request, deleted *record.Object) {
 	if NeedsReplacing(r, deleted) {
 		inv.addPodEvent(r, deleted.Name, false)
 	}
-	// No later object will have such a name.
-	if isReplaceable(r.Resource) && inv.find(key) == nil && (r.Actor.Controller != "" || kube.HasRandomSuffix(deleted.Name)) {
+	// No later object will have such a name. A later pod may, but its restartPolicy says whether it matters.
+	if isReplaceable(r.Resource) && inv.find(key) == nil && (r.Resource == "pods" || r.Actor.Controller != "" || kube.HasRandomSuffix(deleted.Name)) {
 		return
 	}
 	isYoung := inv.LifeOf(r, deleted.Name).Young

@@ -175,7 +175,7 @@ func (inv *Inventory) Replacements(tell func(Replacement)) {
 			}
 		})
 	}
-	clear(inv.touched)
+	inv.touched = nil // A cleared map would keep the size of the largest batch, in every cluster.
 }
 
 // tidyFamilies drops the events that arrived before some time, but for deletions that are still open.
