@@ -65,6 +65,9 @@ func TestEveryAnswerNamesAGapUntilItIsFilled(t *testing.T) {
 	for path, want := range answers {
 		d.await(path, want)
 	}
+	if r := d.getWith(tokenIn(cfg.DataDir), "/api/v1/restore?namespace=shop"); !strings.Contains(r.body, "the audit log has a gap from") {
+		t.Errorf("restore gives %s", r.body)
+	}
 	d.await("/api/v1/incidents", `"rules":["audit-gap"]`, `"state":"ongoing"`, "kubewitness fill --since")
 	d.awaitMetric(`kubewitness_log_gaps{cluster="default"}`, 1)
 

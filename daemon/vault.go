@@ -51,7 +51,12 @@ func (d *Daemon) openVault(ctx context.Context) error {
 	} else if d.cfg.Vault.Enabled {
 		d.log.Warn("the vault is off, so nothing can be restored from it", "reason", off)
 	}
-	d.planner = undo.New(undo.Options{Vault: d.vault, Off: off, Source: d.answers, Clusters: d.store.LeasedClusters})
+	d.planner = undo.New(undo.Options{
+		LogGaps: func(ctx context.Context, cluster string, since, until time.Time) ([]api.Gap, error) {
+			return d.coverage.Gaps(ctx, cluster, since, until)
+		},
+		Vault: d.vault, Off: off, Source: d.answers, Clusters: d.store.LeasedClusters,
+	})
 	return nil
 }
 

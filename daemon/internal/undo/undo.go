@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/daemon/internal/vault"
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
@@ -33,6 +34,8 @@ type Options struct {
 	Off      string
 	Source   lookup.Source
 	Clusters func(context.Context) ([]string, error)
+	// LogGaps gives the times for which a cluster's audit log is missing.
+	LogGaps func(ctx context.Context, cluster string, since, until time.Time) ([]api.Gap, error)
 }
 
 // Planner is safe for concurrent use.
@@ -65,6 +68,9 @@ func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Pla
 		return nil, err
 	}
 	plan, err := restore.Recall(ctx, p.Vault.Of(cluster), scope, planBudget())
+	if err == nil {
+		err = p.warnOfLogGaps(ctx, plan, cluster, q)
+	}
 	switch {
 	case errors.Is(err, restore.ErrTooMuch):
 		return nil, lookup.BadQuery("%v", err)
@@ -80,6 +86,16 @@ func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Pla
 		return nil, lookup.NotFound("the vault shows no such deletion or scale-down in cluster %s; for an earlier version of a live object, give --at", cluster)
 	}
 	return plan, nil
+}
+
+// warnOfLogGaps says when the vault may have missed a deletion, or a later version of an object.
+func (p *Planner) warnOfLogGaps(ctx context.Context, plan *restore.Plan, cluster string, q lookup.RestoreQuery) error {
+	gaps, err := p.LogGaps(ctx, cluster, q.Since, q.Until)
+	for _, gap := range gaps {
+		plan.Gaps = append(plan.Gaps, fmt.Sprintf("the audit log has a gap from %s to %s, which may hide deletions and newer versions; kubewitness status says how to fill it",
+			gap.From.UTC().Format(time.RFC3339), gap.To.UTC().Format(time.RFC3339)))
+	}
+	return err
 }
 
 func (p *Planner) scopeOf(ctx context.Context, q lookup.RestoreQuery) (scope *restore.Scope, cluster string, err error) {
