@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/damage"
+	"github.com/kubewitness/kubewitness/internal/times"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
@@ -106,7 +107,7 @@ func (t *Tracker) Note(b Batch) {
 	n := t.newsOf(b.Cluster, now)
 	for _, s := range b.Spans {
 		// A time in the future would cover all that is yet to happen.
-		n.spans.Add(Span{earlier(s.From, now).UTC(), earlier(s.To, now).UTC()})
+		n.spans.Add(Span{times.Earlier(s.From, now).UTC(), times.Earlier(s.To, now).UTC()})
 	}
 	n.source, n.delay = b.Source, b.Delay
 }

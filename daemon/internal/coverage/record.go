@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/kubewitness/kubewitness/internal/times"
 )
 
 // A hole is the time between two unbroken stretches of a log. Most holes of a sparse log are only
@@ -123,7 +125,7 @@ func (r *record) addRun(added run) {
 	r.Runs = slices.DeleteFunc(r.Runs, func(other run) bool {
 		touches := added.within(other.Span).length() >= -maxPause
 		if touches {
-			added = run{Span{earlier(added.From, other.From), later(added.To, other.To)}, earlier(added.Arrived, other.Arrived)}
+			added = run{Span{times.Earlier(added.From, other.From), times.Later(added.To, other.To)}, times.Earlier(added.Arrived, other.Arrived)}
 		}
 		return touches
 	})

@@ -3,6 +3,8 @@ package coverage
 import (
 	"slices"
 	"time"
+
+	"github.com/kubewitness/kubewitness/internal/times"
 )
 
 // maxPause is the longest time between two events of an unbroken log. Under the generated policy, every
@@ -19,21 +21,7 @@ func (s Span) length() time.Duration { return s.To.Sub(s.From) }
 
 // within gives the part of s that lies in other. Its length is negative if there is none.
 func (s Span) within(other Span) Span {
-	return Span{later(s.From, other.From), earlier(s.To, other.To)}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
+	return Span{times.Later(s.From, other.From), times.Earlier(s.To, other.To)}
 }
 
 // Spans are the unbroken stretches of a log, oldest first.
@@ -46,7 +34,7 @@ const maxSpans = 256
 func (list *Spans) AddEvent(t time.Time) {
 	if n := len(*list); n > 0 {
 		if last := &(*list)[n-1]; !t.Before(last.From) && t.Sub(last.To) <= maxPause {
-			last.To = later(last.To, t)
+			last.To = times.Later(last.To, t)
 			return
 		}
 	}
@@ -59,7 +47,7 @@ func (list *Spans) Add(s Span) {
 	first, _ := slices.BinarySearchFunc(all, s.From.Add(-maxPause), func(other Span, t time.Time) int { return other.To.Compare(t) })
 	end := first
 	for ; end < len(all) && all[end].From.Sub(s.To) <= maxPause; end++ {
-		s = Span{earlier(s.From, all[end].From), later(s.To, all[end].To)}
+		s = Span{times.Earlier(s.From, all[end].From), times.Later(s.To, all[end].To)}
 	}
 	all = slices.Replace(all, first, end, s)
 	if len(all) > maxSpans {

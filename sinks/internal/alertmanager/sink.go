@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/internal/times"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
@@ -181,19 +182,12 @@ func (m *memo) end(d *outbox.Delivery, endedAt, now time.Time) {
 	case d.Reason == outbox.News && !d.ToldElsewhere:
 		m.EndsAt, m.RepeatUntil = now.Add(lateLife), now.Add(repeatEnd)
 	case m.EndsAt.IsZero():
-		m.EndsAt, m.RepeatUntil = earlier(endedAt, now), now.Add(repeatEnd)
+		m.EndsAt, m.RepeatUntil = times.Earlier(endedAt, now), now.Add(repeatEnd)
 	}
 }
 
 func (p postable) with(labels map[string]string, start, end, now time.Time) postable {
 	// Alertmanager refuses an end before the start, and a start ahead of its clock does not fire.
-	p.Labels, p.StartsAt, p.EndsAt = labels, earlier(start, earlier(now, end.Add(-time.Second))), end
+	p.Labels, p.StartsAt, p.EndsAt = labels, times.Earlier(start, times.Earlier(now, end.Add(-time.Second))), end
 	return p
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/times"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
@@ -64,7 +65,7 @@ func (old *oldRecord) upgrade(peers []string) *outbox.StoredEntry {
 	m := memo{Labels: old.Labels, Earlier: old.Retired}
 	if old.Alert.Status == alert.Resolved && (old.Delivered || old.Alert.Silenced != nil) {
 		e.Excused = e.News
-		m.EndsAt, m.RepeatUntil = earlier(old.Alert.EndsAt, old.Changed), old.Changed.Add(repeatEnd)
+		m.EndsAt, m.RepeatUntil = times.Earlier(old.Alert.EndsAt, old.Changed), old.Changed.Add(repeatEnd)
 		if !old.LateUntil.IsZero() {
 			m.EndsAt = old.LateUntil
 		}

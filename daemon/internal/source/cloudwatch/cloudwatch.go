@@ -137,17 +137,3 @@ func (s *Source) Check(ctx context.Context) (string, error) {
 	}
 	return "can read " + s.group, nil
 }
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
+	"github.com/kubewitness/kubewitness/internal/times"
 )
 
 const (
@@ -74,10 +75,10 @@ func (f *follower) poll(ctx context.Context) error {
 	front := f.newest
 	for _, c := range f.streams {
 		if c.read.After(f.newest.Add(-near)) {
-			front = earlier(front, c.read)
+			front = times.Earlier(front, c.read)
 		}
 	}
-	from := later(f.settled, front.Add(-f.overlap()))
+	from := times.Later(f.settled, front.Add(-f.overlap()))
 	if err := f.pollAll(ctx, from); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (f *follower) poll(ctx context.Context) error {
 		if !needsQuery {
 			continue
 		}
-		if err := f.pollOne(ctx, name, c, later(from, c.gapEnd)); err != nil {
+		if err := f.pollOne(ctx, name, c, times.Later(from, c.gapEnd)); err != nil {
 			return err
 		}
 	}
@@ -110,14 +111,14 @@ func (f *follower) pollAll(ctx context.Context, from time.Time) error {
 			case mayFollowGap:
 				c.gapEnd = passed
 			case c.read.Before(from):
-				c.gapEnd = later(c.gapEnd, from)
+				c.gapEnd = times.Later(c.gapEnd, from)
 			}
 			if c.gapEnd.IsZero() {
-				c.read = later(c.read, e.at)
+				c.read = times.Later(c.read, e.at)
 			} else {
-				c.ahead = later(c.ahead, e.at)
+				c.ahead = times.Later(c.ahead, e.at)
 			}
-			f.newest = later(f.newest, e.at)
+			f.newest = times.Later(f.newest, e.at)
 		}
 		passed = events[len(events)-1].at
 		if movesPosition {
@@ -130,18 +131,18 @@ func (f *follower) pollAll(ctx context.Context, from time.Time) error {
 // pollOne reads one stream from where it had got to.
 func (f *follower) pollOne(ctx context.Context, name string, c *cursor, until time.Time) error {
 	c.lastAsked = time.Now()
-	q := query{stream: name, from: later(c.read.Add(-f.overlap()), earlier(c.read, f.began)), until: until}
+	q := query{stream: name, from: times.Later(c.read.Add(-f.overlap()), times.Earlier(c.read, f.began)), until: until}
 	err := f.eachPage(ctx, f.feed, q, func(events []logEvent) error {
 		if _, err := f.deliver(ctx, events); err != nil {
 			return err
 		}
 		for _, e := range datable(events) {
-			c.read = later(c.read, e.at)
+			c.read = times.Later(c.read, e.at)
 		}
 		return nil
 	})
 	if err == nil {
-		c.read, c.gapEnd = later(c.read, c.ahead), time.Time{}
+		c.read, c.gapEnd = times.Later(c.read, c.ahead), time.Time{}
 	}
 	return err
 }
@@ -246,13 +247,13 @@ func (f *follower) cursor(name string) *cursor {
 		names := slices.Sorted(maps.Keys(f.streams))
 		delete(f.streams, slices.MinFunc(names, func(a, b string) int { return f.streams[a].read.Compare(f.streams[b].read) }))
 	}
-	f.streams[name] = &cursor{read: later(f.began, f.newest.Add(-reach)), lastNews: time.Now()}
+	f.streams[name] = &cursor{read: times.Later(f.began, f.newest.Add(-reach)), lastNews: time.Now()}
 	return f.streams[name]
 }
 
 // settle moves the position towards a time up to which every stream has just been read.
 func (f *follower) settle(reached time.Time) error {
-	settled := earlier(reached, f.newest.Add(-f.config.Lateness)).UTC().Truncate(time.Millisecond)
+	settled := times.Earlier(reached, f.newest.Add(-f.config.Lateness)).UTC().Truncate(time.Millisecond)
 	if !settled.After(f.settled) {
 		return nil
 	}
@@ -266,7 +267,7 @@ func (f *follower) settle(reached time.Time) error {
 		case c.read.Before(settled):
 			stored.Behind[name] = c.read.UTC()
 			if live {
-				needed = earlier(needed, later(c.read, settled.Add(-f.config.Lateness)))
+				needed = times.Earlier(needed, times.Later(c.read, settled.Add(-f.config.Lateness)))
 			}
 		}
 	}
