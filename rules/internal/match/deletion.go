@@ -182,7 +182,7 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 			extra.ClaimNamespace = keepName(o.Spec.ClaimRef.Namespace)
 		}
 		// A provisioner that removes a released volume only follows its claim's deletion.
-		automatic := r.Actor.Controller == kube.VolumeBinder || strings.HasPrefix(r.Actor.User, "system:serviceaccount:")
+		automatic := r.Actor.Controller == kube.VolumeBinder || kube.IsServiceAccount(r.Actor.User)
 		if o.Spec.ClaimRef != nil && o.Status.Phase == "Released" && automatic {
 			object.Owner = keepOwner(o.Spec.ClaimRef)
 			object.Owner.Kind = "PersistentVolumeClaim"
