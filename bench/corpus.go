@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -72,6 +74,28 @@ func loadCorpora() (mix, deletions *corpus, err error) {
 	mix = newCorpus(all)
 	mix.reads = reads
 	return mix, newCorpus(spread(deleting)), nil
+}
+
+// loadLogs gives the events of the files that match a pattern.
+func loadLogs(pattern string) (*corpus, error) {
+	names, err := filepath.Glob(pattern)
+	if err != nil || len(names) == 0 {
+		return nil, fmt.Errorf("no file matches %s", pattern)
+	}
+	var all [][]byte
+	for _, name := range names {
+		log, err := os.ReadFile(name)
+		if plain, notGzip := gzip.NewReader(bytes.NewReader(log)); notGzip == nil {
+			log, err = io.ReadAll(plain)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for line := range bytes.Lines(log) {
+			all = append(all, bytes.TrimSpace(line))
+		}
+	}
+	return newCorpus(all), nil
 }
 
 // spread repeats the deletions in many namespaces, up to about the mix's size.

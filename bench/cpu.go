@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -13,11 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/apiserver/pkg/audit"
+
+	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
-// passesInATurn is how often a turn posts its corpus. That takes the daemon most of a CPU-second,
-// which the kernel counts in hundredths.
-const passesInATurn = 3
+// bytesInATurn is how much a turn posts. That takes the daemon about half a CPU-second, which the kernel counts in hundredths.
+const bytesInATurn = 90_000_000
 
 // setup is one daemon under one kind of load, with what each of its turns measured.
 type setup struct {
@@ -29,12 +31,25 @@ type setup struct {
 	rates, codec, ratios []float64
 }
 
-// cpu measures the mix and the deletions against the codec.
+// cpu measures each kind of load against the codec.
 func (b *bench) cpu() error {
-	return b.takeTurns(
-		&setup{name: "mix", corpus: b.mix, args: []string{"--insecure"}},
-		&setup{name: "deletions", corpus: b.deletion, args: []string{"--insecure"}},
-	)
+	ordinary, err := loadLogs(filepath.Join(testenv.Root(), "testdata", "ordinary", "*.jsonl.gz"))
+	if err != nil {
+		return err
+	}
+	setups := []*setup{{name: "mix", corpus: b.mix}, {name: "deletions", corpus: b.deletion}, {name: "ordinary", corpus: ordinary}}
+	if *ownLogs != "" {
+		own, err := loadLogs(*ownLogs)
+		if err != nil {
+			return err
+		}
+		setups = append(setups, &setup{name: "logs", corpus: own})
+	}
+	setups = slices.DeleteFunc(setups, func(s *setup) bool { return !isChosen(s.name) })
+	for _, s := range setups {
+		s.args = []string{"--insecure"}
+	}
+	return b.takeTurns(setups...)
 }
 
 // cpuVariants measures what TLS costs, and what rules cost that the traffic does not touch.
@@ -75,7 +90,7 @@ func (b *bench) takeTurns(setups ...*setup) (err error) {
 		}
 	}
 	for _, s := range setups {
-		report("The "+s.name, "%.1f times the codec (%.1f to %.1f): %.0f events per CPU-second against %.0f",
+		report(s.name, "%.1f times the codec (%.1f to %.1f): %.0f events per CPU-second against %.0f",
 			quantile(s.ratios, 0.5), quantile(s.ratios, 0), quantile(s.ratios, 1), quantile(s.rates, 0.5), quantile(s.codec, 0.5))
 		if err := s.saveProfiles(); err != nil {
 			return err
@@ -123,13 +138,14 @@ func (s *setup) daemonRate() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	for range passesInATurn {
+	passes := max(bytesInATurn/s.corpus.bytes, 1)
+	for range passes {
 		if err := s.postCorpus(); err != nil {
 			return 0, err
 		}
 	}
 	after, err := s.server.settle()
-	return float64(passesInATurn*s.corpus.events) / (after - before).Seconds(), err
+	return float64(passes*s.corpus.events) / (after - before).Seconds(), err
 }
 
 // postCorpus posts the whole corpus once, two batches at a time.
@@ -149,7 +165,7 @@ func (s *setup) saveProfiles() error {
 		return nil
 	}
 	done := make(chan error, 1)
-	go func() { done <- s.server.saveProfile(s.name, "profile?seconds=15") }()
+	go func() { done <- s.server.saveProfile(s.name, "profile?seconds=10") }()
 	for len(done) == 0 {
 		if _, err := s.daemonRate(); err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -35,7 +34,7 @@ var scenarios = []scenario{
 // growth runs each scenario at its usual size and at ten times that, under the chart's memory limit.
 func (b *bench) growth() error {
 	for _, s := range scenarios {
-		if *scenarioNames != "" && !slices.Contains(strings.Split(*scenarioNames, ","), s.name) {
+		if !isChosen(s.name) {
 			continue
 		}
 		var usualCPU time.Duration

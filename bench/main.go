@@ -20,7 +20,8 @@ import (
 
 var (
 	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, vault, replay and growth")
-	scenarioNames = flag.String("scenarios", "", "the `scenarios` of growth to run, such as churn,backlog; the default is all")
+	scenarioNames = flag.String("scenarios", "", "the `scenarios` of growth or the loads of cpu to run, such as churn,backlog; the default is all")
+	ownLogs       = flag.String("logs", "", "have cpu also post the audit logs that match this `pattern`, which are JSON lines and may be gzipped")
 	soak          = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
 	rounds        = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
 	logSize       = flag.Int64("log-mb", 2000, "the size of the log to replay")
@@ -90,4 +91,8 @@ func report(measure, format string, args ...any) {
 func quantile[T time.Duration | float64](values []T, q float64) T {
 	slices.Sort(values)
 	return values[int(q*float64(len(values)-1)+0.5)]
+}
+
+func isChosen(scenario string) bool {
+	return *scenarioNames == "" || slices.Contains(strings.Split(*scenarioNames, ","), scenario)
 }
