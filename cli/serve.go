@@ -8,7 +8,9 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,6 +60,7 @@ Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and che
 				return err
 			}
 		}
+		leaveRoomForProgram()
 		d, err := daemon.Start(cmd.Context(), cfg, log)
 		if err != nil {
 			return err
@@ -76,6 +79,13 @@ Flags override the config file. SIGHUP reloads the rules; SIGTERM drains and che
 	}
 	return cmd
 }
+
+// leaveRoomForProgram makes GOMEMLIMIT cover the pages of the program's own file, which the runtime does not count.
+var leaveRoomForProgram = sync.OnceFunc(func() {
+	const programBytes = 48 << 20
+	limit := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(limit - min(programBytes, limit/8))
+})
 
 func newLogger(w io.Writer, format string) (*slog.Logger, error) {
 	switch format {

@@ -39,6 +39,7 @@ type Engine struct {
 	incidents  *incidents.Keeper
 	labels     *labels.Store
 	rules      []byte // those in force, as the journal brought them
+	shrinkTo   int    // See ShrinkTo.
 
 	out Output // of the current entry
 	// These only size buffers: the deletions and writes in the current entry.
@@ -246,6 +247,7 @@ func (e *Engine) apply(entry *record.Entry) (Output, error) {
 		e.correlator.Settle(settled)
 		e.incidents.Settle(settled.Arrival)
 	}
+	e.shrink()
 	e.correlator.Flush()
 	e.incidents.Flush()
 	if entry.Action != nil {
@@ -288,7 +290,7 @@ func (e *Engine) setRules(source []byte) error {
 
 func (e *Engine) needs(tick *record.Entry) bool {
 	settled := e.clock.Settled(tick)
-	return e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(tick.Arrived, settled.Arrival) || e.correlator.Due(tick.Arrived, settled) ||
+	return e.IsToShrink() || e.clock.IsAheadOf(tick.Arrived) || e.facts.Due(tick.Arrived, settled.Arrival) || e.correlator.Due(tick.Arrived, settled) ||
 		e.incidents.Due(tick.Arrived, settled.Arrival)
 }
 

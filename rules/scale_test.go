@@ -132,6 +132,7 @@ func BenchmarkMemoryOfABusyEngine(b *testing.B) {
 		before := liveHeap()
 		fleet := l.copies(engines)
 		b.ReportMetric((liveHeap()-before)/engines/deletions, "B/deletion")
+		b.ReportMetric(float64(fleet[0].Size())/deletions, "estimated-B/deletion")
 		saved := must.Get(fleet[0].Snapshot())
 		b.ReportMetric(float64(len(saved))/deletions, "stored-B/deletion")
 		for i := range fleet {

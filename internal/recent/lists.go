@@ -59,3 +59,29 @@ func generationOf[V any](lists map[uint64][]V) (g generation[V]) {
 	}
 	return g
 }
+
+// Len counts the values of all lists.
+func (l *Lists[V]) Len() int { return l.newer.values + l.older.values }
+
+// DropOlder is as for a Map.
+func (l *Lists[V]) DropOlder() (dropped int) {
+	if l.older.keys == 0 {
+		l.older, l.newer = l.newer, generation[V]{}
+	}
+	dropped, l.older = l.older.keys, generation[V]{}
+	return dropped
+}
+
+// DeleteFunc removes the unwanted values from every list.
+func (l *Lists[V]) DeleteFunc(unwanted func(V) bool) {
+	m := l.AsMap()
+	for _, lists := range []map[uint64][]V{m.Old, m.New} {
+		for key, list := range lists {
+			if lists[key] = slices.DeleteFunc(list, unwanted); len(lists[key]) == 0 {
+				delete(lists, key)
+				delete(m.Old, key) // It must not show through.
+			}
+		}
+	}
+	*l = ListsOf(m)
+}

@@ -45,3 +45,15 @@ func (m *Map[K, V]) Age(now, keep int64) {
 		m.Old, m.New, m.Since = m.New, nil, now
 	}
 }
+
+// Len counts the entries. One that is in both generations counts twice.
+func (m *Map[K, V]) Len() int { return len(m.New) + len(m.Old) }
+
+// DropOlder forgets the older generation, or the only one, and returns how many entries that had.
+func (m *Map[K, V]) DropOlder() (dropped int) {
+	if len(m.Old) == 0 {
+		m.Old, m.New = m.New, nil
+	}
+	dropped, m.Old = len(m.Old), nil
+	return dropped
+}

@@ -12,6 +12,9 @@ const (
 	maxSeries = 2000 // beyond which a user has one more series, with "other" in the remaining labels
 )
 
+// While all clusters together have maxSeriesInAll, each has only a part of those limits for new series.
+const maxSeriesInAll, crowdedPart = 80_000, 20
+
 // deletionSeries is one cluster's part of kubewitness_deletions_total, kept within the limits.
 //
 // A fleet has tens of thousands of these series. They are kept in a plain map because a CounterVec
@@ -22,6 +25,7 @@ type deletionSeries struct {
 	series  *quota[labels]
 	byUser  *quota[labels] // for what series has no room for
 	expired time.Time
+	inAll   *int // the series of all clusters
 }
 
 // labels are user, user agent, namespace and resource.
@@ -32,10 +36,13 @@ type deletionCount struct {
 	created int64 // Unix nanoseconds
 }
 
-func newDeletionSeries() *deletionSeries {
+func newDeletionSeries(inAll *int) *deletionSeries {
 	counts := map[labels]deletionCount{}
-	drop := func(l labels) { delete(counts, l) }
-	s := &deletionSeries{counts: counts, series: newQuota(maxSeries, drop), byUser: newQuota(maxValues, drop)}
+	drop := func(l labels) {
+		delete(counts, l)
+		*inAll--
+	}
+	s := &deletionSeries{counts: counts, inAll: inAll, series: newQuota(maxSeries, drop), byUser: newQuota(maxValues, drop)}
 	for i := range s.values {
 		s.values[i] = newQuota(maxValues, func(labelValue) {})
 	}
@@ -60,20 +67,25 @@ func (s *deletionSeries) add(d *rules.Deletion, known *labelCache, now time.Time
 }
 
 func (s *deletionSeries) count(l labels, objects int, now time.Time) {
+	part := 1
+	if *s.inAll >= maxSeriesInAll {
+		part = crowdedPart
+	}
 	for i, value := range l {
-		if !s.values[i].admit(value, objects, now) {
+		if !s.values[i].admit(value, objects, part, now) {
 			l[i] = other
 		}
 	}
-	if userOnly := (labels{l[0], other, other, other}); l == userOnly || !s.series.admit(l, objects, now) {
+	if userOnly := (labels{l[0], other, other, other}); l == userOnly || !s.series.admit(l, objects, part, now) {
 		l = userOnly
-		if l[0] == other || !s.byUser.admit(l, objects, now) {
+		if l[0] == other || !s.byUser.admit(l, objects, part, now) {
 			l[0] = other // the one series that needs no place
 		}
 	}
 	count, known := s.counts[l]
 	if !known {
 		count.created = time.Now().UnixNano()
+		*s.inAll++
 	}
 	count.objects += objects
 	s.counts[l] = count

@@ -20,9 +20,10 @@ type Metrics struct {
 	alerts    *prometheus.CounterVec
 	incidents *prometheus.CounterVec
 
-	mu       sync.Mutex
-	clusters map[string]*clusterState
-	labels   *labelCache
+	mu          sync.Mutex
+	clusters    map[string]*clusterState
+	labels      *labelCache
+	seriesInAll int
 }
 
 type clusterState struct {
@@ -114,6 +115,7 @@ func (m *Metrics) SetState(cluster string, firing []alert.Alert, terminating []r
 func (m *Metrics) Forget(cluster string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.seriesInAll -= len(m.state(cluster).series.counts)
 	delete(m.clusters, cluster)
 	m.alerts.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
 	m.incidents.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
@@ -125,7 +127,7 @@ func (m *Metrics) state(cluster string) *clusterState {
 		state = &clusterState{
 			firing:  map[kind]int{},
 			counted: map[string]alert.Severity{},
-			series:  newDeletionSeries(),
+			series:  newDeletionSeries(&m.seriesInAll),
 		}
 		m.clusters[cluster] = state
 	}

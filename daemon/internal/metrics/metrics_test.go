@@ -214,3 +214,22 @@ func TestAScrapeOfSeveralClustersIsOneDocument(t *testing.T) {
 		t.Errorf("%d series as %s: %v", n, reply.Header().Get("Content-Type"), err)
 	}
 }
+
+func TestAFleetsSeriesAreBoundedTogether(t *testing.T) {
+	f := setUp(t)
+	var out rules.Output
+	for i := range maxSeries {
+		out.Deletions = append(out.Deletions, rules.Deletion{Actor: alert.Actor{User: fmt.Sprint("u", i%50)}, Namespace: fmt.Sprint("n", i/50)})
+	}
+	f.seriesInAll = maxSeriesInAll - 500
+	f.Record("first", out)
+	f.Record("second", out)
+	if first, second := len(f.clusters["first"].series.counts), len(f.clusters["second"].series.counts); first < 500 || first > 550 || second > 150 {
+		t.Errorf("the clusters have %d and %d series", first, second)
+	}
+	f.Forget("first")
+	f.Forget("second")
+	if f.seriesInAll != maxSeriesInAll-500 {
+		t.Errorf("forgotten series still count: %d", f.seriesInAll)
+	}
+}

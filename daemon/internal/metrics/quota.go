@@ -23,17 +23,18 @@ func newQuota[K comparable](limit int, dropped func(K)) *quota[K] {
 	return &quota[K]{limit: limit, dropped: dropped, used: map[K]int64{}, waiting: map[K]int{}}
 }
 
-// admit reports whether key has a place, or gets one now.
-func (q *quota[K]) admit(key K, objects int, now time.Time) bool {
-	if _, ok := q.used[key]; !ok && len(q.used) >= q.limit*3/4 {
-		if len(q.waiting) >= maxWaiting {
+// admit reports whether key has a place, or gets one now. The limits are divided by part.
+func (q *quota[K]) admit(key K, objects, part int, now time.Time) bool {
+	limit := q.limit / part
+	if _, ok := q.used[key]; !ok && len(q.used) >= limit*3/4 {
+		if len(q.waiting) >= maxWaiting/part {
 			clear(q.waiting)
 		}
 		if q.waiting[key] += objects; q.waiting[key] < bulk {
 			return false
 		}
 		delete(q.waiting, key)
-		if len(q.used) >= q.limit && !q.displace(now) {
+		if len(q.used) >= limit && !q.displace(now) {
 			return false
 		}
 	}
@@ -56,7 +57,7 @@ func (q *quota[K]) displace(now time.Time) (found bool) {
 }
 
 func (q *quota[K]) expire(now time.Time) {
-	clear(q.waiting)
+	q.waiting = map[K]int{} // A cleared map would keep its room.
 	for key, used := range q.used {
 		if time.Duration(now.UnixNano()-used) >= idle {
 			q.drop(key)

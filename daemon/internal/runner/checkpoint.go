@@ -78,7 +78,7 @@ func (r *run) restore(ctx context.Context) error {
 	if r.outputs, err = r.lease.OpenOutputs(ctx); err != nil {
 		return err
 	}
-	r.position, r.changed = checkpoint.Position, true
+	r.position, r.changed, r.shrinks = checkpoint.Position, true, r.lease.Shrinks()
 	for _, output := range r.outputs {
 		r.countFrom = max(r.countFrom, output.Position())
 	}

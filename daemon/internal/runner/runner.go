@@ -18,6 +18,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/kubewitness/kubewitness/daemon/internal/damage"
 	"github.com/kubewitness/kubewitness/daemon/internal/fleet"
 	"github.com/kubewitness/kubewitness/daemon/internal/health"
@@ -77,6 +79,9 @@ type Runner struct {
 	applyEntry func(*rules.Engine, []byte) (rules.Output, error)
 
 	loading, saving budget
+	memory          ledger
+	enginesMemory   func() int // Tests replace it.
+	shortOfMemory   rate.Sometimes
 
 	panicHistories sync.Map // cluster -> *panicHistory
 	counted        sync.Map // cluster -> the position that this process's metrics had reached
@@ -86,7 +91,10 @@ type Runner struct {
 
 // New makes a Runner, which does nothing until one of its jobs is run.
 func New(o Options) *Runner {
-	return &Runner{Options: o, applyEntry: (*rules.Engine).Apply, loading: newBudget(), saving: newBudget()}
+	return &Runner{
+		Options: o, applyEntry: (*rules.Engine).Apply, loading: newBudget(), saving: newBudget(),
+		memory: ledger{needs: map[string]need{}}, enginesMemory: enginesMemory, shortOfMemory: rate.Sometimes{Interval: 10 * time.Minute},
+	}
 }
 
 // Job is the job of correlating a cluster.
@@ -115,6 +123,9 @@ type run struct {
 	changed    bool   // since the gauges were set
 	nextGauges time.Time
 	nextPoll   time.Time
+	need       need
+	unmeasured int            // the bytes of the entries since need was measured
+	shrinks    []store.Shrink // those of earlier runs that are still ahead
 	flushTook  time.Duration
 	flushed    time.Time // when outputs that can wait were last stored
 }
@@ -144,6 +155,7 @@ func (r *run) runUntilStopped(ctx context.Context, turn fleet.Turn) (err error) 
 	r.Health.Lag.WithLabelValues(r.cluster) // at zero, until it is first measured
 	defer r.close()
 	r.setGauges(time.Now())
+	r.measure()
 	turn.Started()
 	if r.panics.discardState {
 		// The discarded state must not come back with the next restore.
@@ -200,6 +212,7 @@ func (r *run) planPoll(now time.Time) time.Duration {
 
 func (r *run) close() {
 	r.cursor.Close()
+	r.memory.note(r.cluster, need{})
 	r.counted.Store(r.cluster, max(r.position, r.countFrom))
 	r.firing.Delete(r.cluster)
 	r.followed.Delete(r.cluster)
@@ -258,6 +271,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 		r.saver.entries++
 		return r.checkpointAndWait(ctx)
 	}
+	r.repeatShrink()
 	r.applying = entry
 	out, err := r.outputOf(entry.Data)
 	if _, panicked := errors.AsType[*panics.Error](err); panicked {
@@ -287,7 +301,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 			return err
 		}
 	}
-	return nil
+	return r.noteGrowth(ctx, entry, &out)
 }
 
 // flush stores the queue of each output that is at least this urgent.
@@ -324,6 +338,9 @@ func (r *run) poll(ctx context.Context) error {
 	now := time.Now()
 	r.setGauges(now)
 	if err := r.flushDue(ctx, now); err != nil {
+		return err
+	}
+	if err := r.keepWithinShare(ctx); err != nil {
 		return err
 	}
 	if err := r.checkpointIfDue(ctx, now); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -185,7 +186,22 @@ func (d *Draft) Commit(ctx context.Context) error {
 	return d.lease.update(ctx, func(r *leaseRecord) {
 		r.Format, r.Position, r.Settled = streamedLeaseFormat, d.checkpoint.Position, d.checkpoint.Settled
 		r.Chunks, r.CRC, r.SnapshotBytes = d.chunks, d.crc, d.plainBytes
+		r.Shrinks = slices.DeleteFunc(slices.Clone(r.Shrinks), func(s Shrink) bool { return s.After < r.Position })
 	})
+}
+
+// Shrink says that the engine was told to shrink to so many bytes, after the entry at a position.
+type Shrink struct {
+	After uint64 `json:"after"`
+	Bytes int    `json:"bytes"`
+}
+
+// Shrinks are those that the last checkpoint does not cover, in order. The caller must not change them.
+func (l *Lease) Shrinks() []Shrink { return l.record.Load().Shrinks }
+
+// AddShrink returns once the shrink is on disk.
+func (l *Lease) AddShrink(ctx context.Context, s Shrink) error {
+	return l.update(ctx, func(r *leaseRecord) { r.Shrinks = append(slices.Clip(r.Shrinks), s) })
 }
 
 // RemoveOldCheckpoints removes the checkpoints and the lease's records from before the last Commit.

@@ -55,6 +55,8 @@ type leaseRecord struct {
 	CRC    uint32   `json:"crc,omitempty"`
 	// SnapshotBytes is the snapshot's size before compression.
 	SnapshotBytes int `json:"snapshotBytes,omitempty"`
+	// Shrinks are what the engine was told since the checkpoint, beside its journal.
+	Shrinks []Shrink `json:"shrinks,omitempty"`
 
 	// Published has, by stream, the last output that subscribers were sent.
 	Published map[string]storedOutputID `json:"published,omitempty"`

@@ -66,8 +66,11 @@ func (ts *triggers) add(t *trigger) (dropped int) {
 	if ts.index(t); ts.load <= maxTriggerLoad {
 		return 0
 	}
+	return ts.dropOldest()
+}
 
-	// The kind with the most triggers gives up its oldest, so that a flood of one kind costs no other its names.
+// dropOldest has the kind with the most triggers give up its oldest, so that a flood of one kind costs no other its names.
+func (ts *triggers) dropOldest() (dropped int) {
 	loadOf := map[string]int{}
 	for kind, list := range ts.byKind {
 		for _, t := range list {
@@ -75,7 +78,7 @@ func (ts *triggers) add(t *trigger) (dropped int) {
 		}
 	}
 	largest := slices.MaxFunc(slices.Collect(maps.Keys(loadOf)), func(a, b string) int { return cmp.Or(loadOf[a]-loadOf[b], cmp.Compare(a, b)) })
-	list = ts.byKind[largest]
+	list := ts.byKind[largest]
 	dropped = (len(list) + 3) / 4
 	if ts.forgotUntil == nil {
 		ts.forgotUntil = map[string]record.Time{}

@@ -33,7 +33,7 @@ type provisional struct {
 	arrived, until record.Time
 	topics         topic.List
 	// wakes counts how often it has been worked out again, and corrections how often that changed it.
-	wakes, corrections int
+	wakes, corrections int32
 	// waited is how long its verdict has waited, and waitsFor how long it must.
 	waited, waitsFor harm.Wait
 }
@@ -84,59 +84,76 @@ func (ps *provisionals) expire(now record.Time) {
 	}
 }
 
-// correct works out again the deletions that may have changed, and hands on those that have. One correction can
-// be news for another deletion, as a running pod is for the Job above it, so it goes round until there is none.
+// corrections are the deletions that one round has changed, each with its observation from before the round.
+type corrections struct {
+	changed []*provisional
+	before  map[*provisional]*Observation
+}
+
+// correct works out again the deletions that may have changed, and hands on those that have.
 func (f *Facts) correct() {
-	var changed []*provisional
-	before, worked := map[*provisional]*Observation{}, false
-	lookAgain := func(p *provisional) {
-		was := p.observation
-		worked = true
-		if f.lookAgain(p); p.observation != was && before[p] == nil {
-			changed, before[p] = append(changed, p), was
-		}
-	}
+	var round corrections
 	ps := &f.provisional
 	if surplus := len(ps.list) - maxProvisional; surplus > 0 {
-		for _, p := range ps.list[:surplus] {
-			if p.waitsFor != harm.NoWait {
-				p.waited = harm.FullWait // It must not stay undecided.
-				lookAgain(p)
-			}
-		}
-		f.out.Evict("corrections", surplus)
-		clear(ps.list[:surplus])
-		ps.list = ps.list[surplus:]
+		f.finalizeOldest(surplus, &round)
 	}
-	if f.now < ps.pauseUntil {
-		f.handOnCorrections(changed, before)
-		return
-	}
-	worked = f.news.Earliest != 0
-	if ps.isDue(f.now, f.settled) {
-		ps.nextGlance, ps.nextFullWait = 0, 0
-		for _, p := range ps.list {
-			if p.waitsFor == harm.NoWait {
-				continue
-			}
-			if p.waited = max(p.waited, f.waitedSince(p.arrived)); p.waited >= p.waitsFor {
-				lookAgain(p)
-			}
-			ps.expect(p)
+	if f.now >= ps.pauseUntil {
+		worked := f.endWaits(&round)
+		if worked = f.spreadNews(&round) || worked; worked && len(ps.list) > pauseFrom {
+			ps.pauseUntil = f.now + record.Second*record.Time(len(ps.list))/maxProvisional
 		}
 	}
+	f.handOnCorrections(&round)
+}
+
+// finalizeOldest lets the n oldest deletions keep what they have.
+func (f *Facts) finalizeOldest(n int, round *corrections) {
+	ps := &f.provisional
+	for _, p := range ps.list[:n] {
+		if p.waitsFor != harm.NoWait {
+			p.waited = harm.FullWait // It must not stay undecided.
+			f.lookAgain(p, round)
+		}
+	}
+	f.out.Evict("corrections", n)
+	clear(ps.list[:n])
+	ps.list = ps.list[n:]
+}
+
+// endWaits looks again at the deletions whose verdicts have waited long enough, and reports whether there were any.
+func (f *Facts) endWaits(round *corrections) (worked bool) {
+	ps := &f.provisional
+	if !ps.isDue(f.now, f.settled) {
+		return false
+	}
+	ps.nextGlance, ps.nextFullWait = 0, 0
+	for _, p := range ps.list {
+		if p.waitsFor == harm.NoWait {
+			continue
+		}
+		if p.waited = max(p.waited, f.waitedSince(p.arrived)); p.waited >= p.waitsFor {
+			worked = true
+			f.lookAgain(p, round)
+		}
+		ps.expect(p)
+	}
+	return worked
+}
+
+// spreadNews looks again at the deletions that the news bears on, and reports whether there was news. One correction
+// can be news for another deletion, as a running pod is for the Job above it, so it goes round until there is none.
+func (f *Facts) spreadNews(round *corrections) (worked bool) {
+	ps := &f.provisional
 	for news := f.news.Take(); news.Earliest != 0; news = f.news.Take() {
+		worked = true
 		for _, p := range ps.list[ps.firstFrom(news.Earliest):] {
 			isOfFormat2 := len(p.topics) == 0 && p.wakes == 0
 			if isOfFormat2 || news.Bears(p.topics, p.observation.Time, p.wakes < maxBroadWakes) {
-				lookAgain(p)
+				f.lookAgain(p, round)
 			}
 		}
 	}
-	if worked && len(ps.list) > pauseFrom {
-		ps.pauseUntil = f.now + record.Second*record.Time(len(ps.list))/maxProvisional
-	}
-	f.handOnCorrections(changed, before)
+	return worked
 }
 
 // correctionIsDue reports whether correct would do anything at these times.
@@ -163,18 +180,25 @@ func (f *Facts) waitedSince(arrived record.Time) harm.Wait {
 }
 
 // lookAgain works a deletion out again. If that changes it, it gets a new observation, since others keep the old one.
-func (f *Facts) lookAgain(p *provisional) {
+func (f *Facts) lookAgain(p *provisional, round *corrections) {
 	now := *p.observation
 	p.wakes, p.waited = p.wakes+1, max(p.waited, f.waitedSince(p.arrived))
-	if f.conclude(p, &now, f.resolver.Resolve(now.Request, now.Object)); !isSameConclusion(p.observation, &now) {
-		p.observation = new(now)
+	if f.conclude(p, &now, f.resolver.Resolve(now.Request, now.Object)); isSameConclusion(p.observation, &now) {
+		return
 	}
+	if round.before == nil {
+		round.before = map[*provisional]*Observation{}
+	}
+	if round.before[p] == nil {
+		round.changed, round.before[p] = append(round.changed, p), p.observation
+	}
+	p.observation = new(now)
 }
 
-func (f *Facts) handOnCorrections(changed []*provisional, was map[*provisional]*Observation) {
+func (f *Facts) handOnCorrections(round *corrections) {
 	var before, after []*Observation
-	for _, p := range changed {
-		old, now := was[p], p.observation
+	for _, p := range round.changed {
+		old, now := round.before[p], p.observation
 		if isSameConclusion(old, now) {
 			continue
 		}
@@ -183,7 +207,7 @@ func (f *Facts) handOnCorrections(changed []*provisional, was map[*provisional]*
 		}
 		f.resolver.NoteChain(now.Request, now.Object.Name, now.Chain)
 		f.held.correct(now)
-		f.correctHistory(old, now, p.corrections)
+		f.correctHistory(old, now, int(p.corrections))
 		p.corrections++
 		before, after = append(before, old), append(after, now)
 	}

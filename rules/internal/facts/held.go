@@ -108,7 +108,7 @@ func (h *heldObjects) dropOldest() (dropped int) {
 		x, y := h.objects[a], h.objects[b]
 		return cmp.Or(cmp.Compare(holdsData(x), holdsData(y)), cmp.Compare(x.Request.Time, y.Request.Time), cmp.Compare(a, b))
 	})
-	keys = keys[:len(keys)/10]
+	keys = keys[:(len(keys)+9)/10]
 	for _, key := range keys {
 		delete(h.objects, key)
 	}

@@ -93,8 +93,7 @@ func (f *Facts) namespaceHistory(name string) *namespaceHistory {
 	return h
 }
 
-// forgetNamespaces now and then drops the namespaces that went long ago. At the limit it drops a
-// tenth of all: first those that are not terminating, and then those that were heard of least recently.
+// forgetNamespaces now and then drops the namespaces that went long ago. At the limit it drops more.
 func (f *Facts) forgetNamespaces() {
 	if len(f.namespaces)%256 != 0 && len(f.namespaces) < maxNamespaces {
 		return
@@ -102,17 +101,22 @@ func (f *Facts) forgetNamespaces() {
 	maps.DeleteFunc(f.namespaces, func(_ string, h *namespaceHistory) bool {
 		return h.current.since == 0 && h.lastArrival < f.now-cause.Memory
 	})
-	if len(f.namespaces) < maxNamespaces {
-		return
+	if len(f.namespaces) >= maxNamespaces {
+		f.out.Evict("namespaces", f.dropOldestNamespaces())
 	}
+}
+
+// dropOldestNamespaces drops a tenth: first those that are not terminating, and then those that were heard of least recently.
+func (f *Facts) dropOldestNamespaces() (dropped int) {
 	names := slices.SortedFunc(maps.Keys(f.namespaces), func(a, b string) int {
 		x, y := f.namespaces[a], f.namespaces[b]
 		return cmp.Or(cmp.Compare(min(x.current.since, 1), min(y.current.since, 1)), cmp.Compare(x.lastArrival, y.lastArrival), cmp.Compare(a, b))
 	})
-	for _, name := range names[:maxNamespaces/10] {
+	dropped = (len(names) + 9) / 10
+	for _, name := range names[:dropped] {
 		delete(f.namespaces, name)
 	}
-	f.out.Evict("namespaces", maxNamespaces/10)
+	return dropped
 }
 
 // Terminating is a namespace whose deletion has begun and not ended.

@@ -226,16 +226,16 @@ func (f *Facts) activity(key uint64) *activity {
 		f.routines.activities = map[uint64]*activity{}
 	}
 	if len(f.routines.activities) >= maxActivities {
-		f.evictActivities()
+		f.out.Evict("routine", f.dropLeastRoutine())
 	}
 	a := &activity{}
 	f.routines.activities[key] = a
 	return a
 }
 
-// evictActivities drops a tenth of the activities: first those that have stopped, and then those
+// dropLeastRoutine drops a tenth of the activities: first those that have stopped, and then those
 // with the fewest days. A flood of one-off users therefore unlearns nothing.
-func (f *Facts) evictActivities() {
+func (f *Facts) dropLeastRoutine() (dropped int) {
 	all := f.routines.activities
 	worth := func(a *activity) int {
 		if a.hours.live.Period*record.Hour < f.now-rememberedDays*record.Day {
@@ -246,10 +246,11 @@ func (f *Facts) evictActivities() {
 	keys := slices.SortedFunc(maps.Keys(all), func(a, b uint64) int {
 		return cmp.Or(cmp.Compare(worth(all[a]), worth(all[b])), cmp.Compare(all[a].minutes.live.Period, all[b].minutes.live.Period), cmp.Compare(a, b))
 	})
-	for _, key := range keys[:maxActivities/10] {
+	dropped = (len(keys) + 9) / 10
+	for _, key := range keys[:dropped] {
 		delete(all, key)
 	}
-	f.out.Evict("routine", maxActivities/10)
+	return dropped
 }
 
 // NoteUpgrade says that what has been learned so far comes from a release that knew no parties.

@@ -68,14 +68,14 @@ func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out
 
 func (shared *Saver) saveProvisional(p *provisional) snapshot.Provisional {
 	return snapshot.Provisional{
-		Observation: shared.Observation(p.observation), Arrived: p.arrived, Until: p.until, Topics: p.topics, Wakes: p.wakes, Corrections: p.corrections,
+		Observation: shared.Observation(p.observation), Arrived: p.arrived, Until: p.until, Topics: p.topics, Wakes: int(p.wakes), Corrections: int(p.corrections),
 		Waited: uint8(p.waited), WaitsFor: uint8(p.waitsFor),
 	}
 }
 
 func (shared *Restorer) restoreProvisional(s snapshot.Provisional) *provisional {
 	return &provisional{
-		observation: shared.Observation(s.Observation), until: cmp.Or(s.Until, s.Arrived+cause.Memory), topics: s.Topics, wakes: s.Wakes, corrections: s.Corrections,
+		observation: shared.Observation(s.Observation), until: cmp.Or(s.Until, s.Arrived+cause.Memory), topics: s.Topics, wakes: int32(s.Wakes), corrections: int32(s.Corrections),
 		arrived: s.Arrived, waited: harm.Wait(s.Waited), waitsFor: harm.Wait(s.WaitsFor),
 	}
 }

@@ -73,9 +73,8 @@ func (k *Keeper) dropLoose(key string, drop func(*loss) bool) {
 // evictLoose makes room among the loose losses. Each party loses its oldest, in step with how many it
 // has, so that a busy account cannot push out the few of someone else's. This is not reported as an
 // eviction: on a busy cluster it is the usual way in which loose losses end.
-func (k *Keeper) evictLoose() {
+func (k *Keeper) evictLoose(isCrowd bool) {
 	const share = 4
-	isCrowd := len(k.parties) > maxLoose/(2*share) // Parties leave below, in no fixed order.
 	for key, p := range k.parties {
 		surplus := len(p.loose) / share
 		if isCrowd && p.loose[0].arrived < k.now {
@@ -88,16 +87,22 @@ func (k *Keeper) evictLoose() {
 // keepWithinLimit stops following the incidents that matter least, if there are too many or they hold too much.
 func (k *Keeper) keepWithinLimit() {
 	if k.looseCount > maxLoose {
-		k.evictLoose()
+		k.evictLoose(len(k.parties) > maxLoose/8)
 	}
-	tooMany, losses := len(k.followed) > maxFollowed, len(k.byObject)-k.looseCount
-	if !tooMany && (losses <= maxLossesBesideLargest || losses-k.largestIncident() <= maxLossesBesideLargest) {
-		return
+	switch losses := len(k.byObject) - k.looseCount; {
+	case len(k.followed) > maxFollowed:
+		k.forgetLeast(0)
+	case losses > maxLossesBesideLargest && losses-k.largestIncident() > maxLossesBesideLargest:
+		k.forgetLeast(losses / len(k.followed)) // To drop the small ones would make no room.
 	}
+}
+
+// forgetLeast stops following the tenth that matter least of the incidents that have at least so many losses.
+func (k *Keeper) forgetLeast(leastLosses int) {
 	worth := map[*tracked]int{}
 	for _, t := range k.followed {
-		if !tooMany && len(t.losses) < losses/len(k.followed) {
-			continue // To drop the small ones would make no room.
+		if len(t.losses) < leastLosses {
+			continue
 		}
 		worth[t] = t.severity().Rank()
 		// After an outage, alerts go on firing until time settles. Those that have gone quiet must not

@@ -22,21 +22,18 @@ type loss struct {
 	name          string // of the object; empty for a collection that the log does not list
 	time, arrived record.Time
 	chain         *record.Chain // nil if the request's actor is responsible
+	harm          *record.Harm  // It is never nil.
 	volume        record.Mark   // of a claim
-	// claimNamespace says whose data a volume held.
-	claimNamespace string
 	// routine is set for expected work: it has been learned as routine, or an exception covers it.
 	routine bool
 	// incidental is set for what a rollout or a controller's tidying removes. Such a loss joins an
 	// incident only if an alert is about it.
 	incidental bool
-	harm       *record.Harm // It is never nil.
 	returns    wayBack
 	// awaitsPod is set for a pod whose work goes on only when a replacement has a node.
 	awaitsPod bool
 	// goneAtOnce is set if the reply showed that nothing held the object.
 	goneAtOnce bool
-
 	// stale is set if something other than its fate has changed since the last Update.
 	stale bool
 	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
@@ -54,6 +51,8 @@ type aftermath struct {
 	// backAt is when an object of its name was next made, or a pod's replacement was scheduled. backAs says what that amounts to.
 	backAt record.Time
 	backAs incident.Fate
+	// claimNamespace says whose data a volume held. It is known at the deletion, but stands here because few losses have one.
+	claimNamespace string
 }
 
 // hold is what keeps a deletion from ending.
@@ -89,7 +88,7 @@ const (
 func (l *loss) namespace() string { return l.request.Scope() }
 
 // affected is the namespace whose people will miss the object.
-func (l *loss) affected() string { return cmp.Or(l.namespace(), l.claimNamespace) }
+func (l *loss) affected() string { return cmp.Or(l.namespace(), l.aftermath().claimNamespace) }
 
 func (l *loss) ref() incident.Ref {
 	return incident.Ref{Resource: l.request.Resource, Namespace: l.namespace(), Name: l.name}
@@ -130,10 +129,10 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 		return
 	}
 	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume}
-	l.awaitsPod, l.claimNamespace = inventory.NeedsReplacing(o.Request, o.Object), o.Object.Extra().ClaimNamespace
+	l.awaitsPod = inventory.NeedsReplacing(o.Request, o.Object)
 	l.goneAtOnce = o.Object.GoneAtOnce || o.Object.Described && len(o.Object.Extra().Finalizers) == 0
-	if o.StillHeld {
-		l.knownAftermath = &aftermath{hold: hold{held: true}}
+	if namespace := o.Object.Extra().ClaimNamespace; o.StillHeld || namespace != "" {
+		l.knownAftermath = &aftermath{hold: hold{held: o.StillHeld}, claimNamespace: namespace}
 	}
 	l.setParty(o)
 	if k.isRedundant(l) {

@@ -98,7 +98,7 @@ func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
 		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Chain: shared.Chain(l.chain),
 		Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume, Told: l.told, Stale: l.stale,
 		Held: after.held, Finalizers: after.finalizers, BackAt: after.backAt, BackAs: after.backAs, Remaining: after.remaining,
-		Harm: shared.Harm(l.harm), AwaitsPod: l.awaitsPod, GoneAtOnce: l.goneAtOnce, ClaimNamespace: l.claimNamespace,
+		Harm: shared.Harm(l.harm), AwaitsPod: l.awaitsPod, GoneAtOnce: l.goneAtOnce, ClaimNamespace: after.claimNamespace,
 	}
 }
 
@@ -106,7 +106,7 @@ func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss
 	l := &loss{
 		request: shared.Request(saved.Request), name: saved.Name, time: saved.Time, arrived: saved.Arrived, chain: shared.Chain(saved.Chain),
 		routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume, told: saved.Told, stale: saved.Stale,
-		harm: shared.Harm(saved.Harm), awaitsPod: saved.AwaitsPod, goneAtOnce: saved.GoneAtOnce, claimNamespace: saved.ClaimNamespace,
+		harm: shared.Harm(saved.Harm), awaitsPod: saved.AwaitsPod, goneAtOnce: saved.GoneAtOnce,
 	}
 	// Format 2 counted pods by namespace, and kept only what it had told.
 	if (l.returns == byReplacement || l.returns == byScaling) && !l.awaitsPod {
@@ -117,8 +117,8 @@ func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss
 			k.inventory.NoteDeleted(l.request, &record.Object{Name: l.name})
 		}
 	}
-	if saved.Held || len(saved.Finalizers)+len(saved.Remaining) > 0 || saved.BackAs != "" {
-		l.knownAftermath = &aftermath{hold: hold{saved.Held, saved.Finalizers, saved.Remaining}, backAt: saved.BackAt, backAs: saved.BackAs}
+	if saved.Held || len(saved.Finalizers)+len(saved.Remaining) > 0 || saved.BackAs != "" || saved.ClaimNamespace != "" {
+		l.knownAftermath = &aftermath{hold{saved.Held, saved.Finalizers, saved.Remaining}, saved.BackAt, saved.BackAs, saved.ClaimNamespace}
 	}
 	k.byObject.add(l)
 	return l

@@ -20,6 +20,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/sized"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
 
@@ -58,8 +59,8 @@ func (s *Store) Apply(e *record.Entry) {
 	for i := range e.Records {
 		s.applyRecord(&e.Records[i], now)
 	}
-	s.evict("namespace-labels", s.namespaces.shrink())
-	s.evict("object-labels", s.objects.shrink())
+	s.evict("namespace-labels", s.namespaces.shrink(maxTableBytes))
+	s.evict("object-labels", s.objects.shrink(maxTableBytes))
 }
 
 func (s *Store) applyRecord(r *record.Record, now record.Time) {
@@ -136,4 +137,12 @@ func (s *Store) KeepAnnotations(keep func(key string) bool) {
 		known.NamespaceMetadata = &alert.NamespaceMetadata{Labels: known.Labels, Annotations: kept}
 		s.namespaces.set(name, known)
 	}
+}
+
+// Tables lists the two tables.
+func (s *Store) Tables() []sized.Table {
+	describe := func(name string, t *table) sized.Table {
+		return sized.Table{Name: name, Bytes: t.bytes, Worth: sized.Dear, Shrink: func() int { return t.shrink(t.bytes - 1) }}
+	}
+	return []sized.Table{describe("namespace-labels", &s.namespaces), describe("object-labels", &s.objects)}
 }

@@ -102,11 +102,11 @@ func (t *table) expire(now record.Time) {
 	}
 }
 
-// shrink brings a table that is over its limit down to three quarters of it, so that sorting is rare.
+// shrink brings a table that is over a limit down to three quarters of it, so that sorting is rare.
 // What would expire anyway goes first, then what was seen longest ago. It returns how many it
 // dropped of the objects that still exist.
-func (t *table) shrink() (lost int) {
-	if t.bytes <= maxTableBytes {
+func (t *table) shrink(limit int) (lost int) {
+	if t.bytes <= limit {
 		return 0
 	}
 	const never = record.Time(1<<63 - 1)
@@ -115,7 +115,7 @@ func (t *table) shrink() (lost int) {
 		return cmp.Or(cmp.Compare(cmp.Or(x.Expires, never), cmp.Or(y.Expires, never)), cmp.Compare(x.Seen, y.Seen), cmp.Compare(a, b))
 	})
 	for _, key := range keys {
-		if t.bytes <= maxTableBytes*3/4 {
+		if t.bytes <= limit*3/4 {
 			break
 		}
 		if t.entries[key].Expires == 0 {
