@@ -11,18 +11,21 @@ func activityCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "activity [RESOURCE[/NAME]]",
 		Short: "List what people and programs changed, by user, namespace or object",
-		Long: `Lists every write that the audit log shows, newest first: names only, never bodies.
+		Long: `Lists every write that the audit log shows, newest first, with the fields that it changed.
+It gives only values that are plainly harmless, such as an image or a count. --diff gives them all.
 It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
-		Example: "  kubewitness activity --user alice@example.com --since 2h\n  kubewitness activity deployment/web -n shop\n" +
+		Example: "  kubewitness activity --user alice@example.com --since 2h\n  kubewitness activity deployment/web -n shop --diff\n" +
 			"  kubewitness activity -n shop --file audit.log --output csv",
 		Args: cobra.MaximumNArgs(2),
 	}
 	flags, output := addHistoryFlags(cmd, 10_000), addOutputFlag(cmd, asCSV)
+	cmd.Flags().BoolVar(&flags.query.Values, "diff", false, "give each changed field's old and new value, which may be a password; the daemon wants a token with access: change")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		q, err := flags.parse(args)
 		if err != nil {
 			return err
 		}
+		flags.edits = newLogEdits(q)
 		reader, _, err := flags.open(cmd, q)
 		if err != nil {
 			return err
@@ -30,6 +33,9 @@ It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
 		activity, err := reader.Activity(cmd.Context(), q)
 		if err != nil {
 			return err
+		}
+		if flags.fromFiles() {
+			flags.edits.addTo(activity.Writes)
 		}
 		switch *output {
 		case asJSON:
@@ -40,8 +46,12 @@ It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
 			}
 			return report.WriteActivityCSV(cmd.OutOrStdout(), activity.Writes)
 		}
+		write := report.WriteActivity
+		if q.Values {
+			write = report.WriteDiffs
+		}
 		return printHistory(cmd, activity.Writes, activity.Truncated, historyTable[history.Write]{
-			write:     report.WriteActivity,
+			write:     write,
 			clusterOf: func(w history.Write) string { return w.Cluster },
 			asked:     q.Cluster,
 			empty:     flags.nothingFound("such write", q.Since, q.Until),

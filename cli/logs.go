@@ -30,6 +30,8 @@ type logReplay struct {
 	names clusterNames
 	// options gives the options of a cluster's replay. It is called once for each cluster.
 	options func(cluster string) rules.ReplayOptions
+	// edits may be nil.
+	edits *logEdits
 
 	clusters  map[string]*replayedCluster
 	byManaged sync.Map // of audit.ManagedCluster to *rules.Replay, for the goroutines that decode
@@ -48,6 +50,7 @@ type matchedEvent struct {
 	replay    *rules.Replay
 	matched   rules.Matched
 	unmatched *audit.Event
+	changes   logChanges
 }
 
 // replayLogs replays the logs, and says on standard error what it had to pass over. It returns at
@@ -60,7 +63,11 @@ func replayLogs(cmd *cobra.Command, set *rules.Set, paths []string, cluster stri
 
 func (r *logReplay) run(cmd *cobra.Command, paths []string) (audit.Stats, []*replayedCluster, error) {
 	r.clusters = map[string]*replayedCluster{}
-	summary, err := readLogs(cmd, paths, files.Options{}, r.set.Wants, r.match, r.add)
+	wants, match := r.set.Wants, r.match
+	if r.edits != nil {
+		wants, match = func(h *audit.Head) bool { return r.set.Wants(h) || r.edits.scope.Wants(h) }, r.matchWithChanges
+	}
+	summary, err := readLogs(cmd, paths, files.Options{}, wants, match, r.add)
 	if err != nil {
 		return summary.Stats, nil, err
 	}
@@ -102,9 +109,28 @@ func (r *logReplay) match(e *audit.Event) (matchedEvent, bool) {
 	return matchedEvent{replay: replay, matched: matched}, ok
 }
 
+func (r *logReplay) matchWithChanges(e *audit.Event) (m matchedEvent, ok bool) {
+	if r.set.Wants(&e.Head) {
+		if m, ok = r.match(e); !ok {
+			m = matchedEvent{}
+		}
+	}
+	m.changes = r.edits.read(e)
+	return m, ok || len(m.changes.all) > 0
+}
+
 func (r *logReplay) add(m matchedEvent) error {
-	if m.unmatched == nil {
+	if len(m.changes.all) > 0 {
+		name, err := r.names.of(m.changes.cluster)
+		if err != nil {
+			return err
+		}
+		r.edits.add(name, m.changes)
+	}
+	if m.replay != nil {
 		m.replay.Add(m.matched)
+	}
+	if m.unmatched == nil {
 		return nil
 	}
 	c, err := r.clusterOf(m.unmatched.ManagedCluster)
@@ -164,12 +190,13 @@ func (r *logReplay) finish(summary decode.Summary) ([]*replayedCluster, error) {
 // lookUpLogs replays the logs, and gives a reader that answers as a daemon would. It keeps only the
 // deletions and writes that only asks for. If only.Cluster is set, every event is taken to be that cluster's.
 // The time is that of the logs' last event.
-func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history.Query) (lookup.Reader, time.Time, error) {
+func lookUpLogs(cmd *cobra.Command, set *rules.Set, paths []string, only history.Query, edits *logEdits) (lookup.Reader, time.Time, error) {
 	byCluster := map[string]*lookup.Log{}
-	stats, clusters, err := replayLogs(cmd, set, paths, only.Cluster, func(cluster string) rules.ReplayOptions {
+	replay := logReplay{set: set, names: clusterNames{fixed: only.Cluster}, edits: edits, options: func(cluster string) rules.ReplayOptions {
 		byCluster[cluster] = lookup.NewLog(cluster, only)
 		return byCluster[cluster].Options()
-	})
+	}}
+	stats, clusters, err := replay.run(cmd, paths)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

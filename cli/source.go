@@ -18,6 +18,8 @@ type sourceFlags struct {
 	admin      *adminClient
 	files      *[]string
 	configFile *string
+	// edits, if set, is given the logs' bodies as they go past.
+	edits *logEdits
 }
 
 func addSourceFlags(cmd *cobra.Command) *sourceFlags {
@@ -43,7 +45,7 @@ func (s *sourceFlags) open(cmd *cobra.Command, only history.Query) (lookup.Reade
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	return lookUpLogs(cmd, set, *s.files, only)
+	return lookUpLogs(cmd, set, *s.files, only, s.edits)
 }
 
 // reader asks the daemon.

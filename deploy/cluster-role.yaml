@@ -7,7 +7,7 @@ metadata:
   name: kubewitness
 rules:
   - apiGroups: [""]
-    resources: [configmaps, endpoints, limitranges, namespaces, persistentvolumeclaims, persistentvolumes, podtemplates,
+    resources: [configmaps, endpoints, limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, podtemplates,
       replicationcontrollers, resourcequotas, serviceaccounts, services]
     verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/api"
+	"github.com/kubewitness/kubewitness/restore/diff"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -18,7 +19,7 @@ type Activity struct {
 	Gaps []api.Gap `json:"gaps,omitempty"`
 }
 
-// Write is one request by which a person or a program changed something. It holds names, never a body.
+// Write is one request by which a person or a program changed something. History stores only its names.
 type Write struct {
 	Time        time.Time `json:"time"`
 	Cluster     string    `json:"cluster"`
@@ -35,6 +36,11 @@ type Write struct {
 	SourceIP     string            `json:"sourceIP,omitempty"`
 	Extra        map[string]string `json:"extra,omitempty"`
 	AuditID      string            `json:"auditID,omitempty"`
+
+	// Changes are the fields that an update or a patch changed. AddChanges fills them in.
+	Changes []diff.Field `json:"changes,omitzero"`
+	// ChangesNote says why they are unknown, or are not exactly this write's.
+	ChangesNote string `json:"changesNote,omitempty"`
 }
 
 // FromWrites yields writes in the form of deletions, so that the same blocks and the same search serve

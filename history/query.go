@@ -27,7 +27,10 @@ type Query struct {
 	Since, Until time.Time
 	// HideEvents leaves out Kubernetes' Events, unless Resource asks for them.
 	HideEvents bool
-	Limit      int
+	// Values asks for all the values of the fields that writes changed, and not only for the harmless ones.
+	// No parameter of a URL sets it, since only who may read bodies may ask for it.
+	Values bool
+	Limit  int
 }
 
 // Answer holds the newest matches, newest first.

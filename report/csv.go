@@ -104,11 +104,11 @@ func WriteReviewCSV(w io.Writer, review *lookup.Review, fromFiles bool) error {
 
 // WriteActivityCSV writes a row for each write.
 func WriteActivityCSV(w io.Writer, writes []history.Write) error {
-	const header = "time,verb,resource,namespace,name,user,person,impersonated,cluster,group,subresource,sourceIP,userAgent,auditID"
+	const header = "time,verb,resource,namespace,name,user,person,impersonated,cluster,group,subresource,sourceIP,userAgent,auditID,changed"
 	return WriteCSV(w, header, writes, func(x *history.Write) []string {
 		return []string{
 			csvTime(x.Time), x.Verb, x.Resource, x.Namespace, x.Name, x.User, wording.Person(x.User, x.Extra), x.Impersonated,
-			x.Cluster, x.Group, x.Subresource, x.SourceIP, x.UserAgent, x.AuditID,
+			x.Cluster, x.Group, x.Subresource, x.SourceIP, x.UserAgent, x.AuditID, Write{x}.Changed(),
 		}
 	})
 }

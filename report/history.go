@@ -167,28 +167,6 @@ func WriteDeletions(page *terminal.Page, rows []history.Row, showCluster bool) {
 	incidents.write(page, "incident")
 }
 
-// WriteActivity writes a table of writes, and below it the clients that sent them.
-func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool) {
-	var table [][]string
-	var clients notes
-	for i := range writes {
-		w := &writes[i]
-		user, verb := wording.Name(w.User, w.Extra), w.Verb
-		if w.Impersonated != "" {
-			user += " as " + w.Impersonated
-		}
-		if w.Subresource != "" {
-			verb += " " + w.Subresource
-		}
-		object := kube.Qualified(w.Group, w.Resource) + "/" + Name(w.Name)
-		table = append(table, []string{wording.Time(w.Time), user, verb, place(w.Cluster, w.Namespace, showCluster), object})
-		clients.add(wording.Client(w.User, w.Impersonated, w.SourceIP, w.UserAgent, w.Extra))
-	}
-	page.Table([]string{"TIME (UTC)", "USER", "VERB", "NAMESPACE", "OBJECT"}, table)
-	page.Line("")
-	clients.write(page, "who")
-}
-
 func place(cluster, namespace string, showCluster bool) string {
 	if showCluster {
 		return cluster + ":" + cmp.Or(namespace, "-")

@@ -141,9 +141,14 @@ func (r *recall) gather(s Search) error {
 	at, wants := r.scope.At, s.Wants
 	searches := []Search{s}
 	if !at.IsZero() {
-		// What came later only says whether an object is still the same one.
+		// What came later mostly just says whether an object is still the same one.
 		s.Older, s.Wants = true, func(c *Change) bool { return !c.Time.After(at) && wants(c) }
-		searches = []Search{s, {Homes: s.Homes, Name: s.Name, WithoutBodies: true, Wants: func(c *Change) bool { return c.Time.After(at) && wants(c) }}}
+		isLater := func(withBody bool) func(*Change) bool {
+			return func(c *Change) bool { return c.Time.After(at) && c.tellsOfThePast(at) == withBody && wants(c) }
+		}
+		searches = []Search{
+			s, {Homes: s.Homes, Name: s.Name, WithoutBodies: true, Wants: isLater(false)}, {Homes: s.Homes, Name: s.Name, Older: true, Wants: isLater(true)},
+		}
 	}
 	for _, s := range searches {
 		gaps, err := r.archive.Search(r.ctx, s, r.add)

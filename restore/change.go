@@ -38,6 +38,9 @@ type Change struct {
 	ChosenPorts  []int64
 	ChoseAddress bool
 
+	// Patch is the request of a client's patch, if that is short. It says what changed where no earlier body can.
+	Patch string
+
 	// The selectors of a deletecollection.
 	LabelSelector, FieldSelector string
 
@@ -77,7 +80,7 @@ func (c *Change) Clone() *Change {
 	clone := *c
 	clone.Key, clone.Body, clone.ChosenPorts = c.Key.Clone(), bytes.Clone(c.Body), slices.Clone(c.ChosenPorts)
 	for _, text := range []*string{
-		&clone.AuditID, &clone.User, &clone.Controller, &clone.APIVersion, &clone.Kind, &clone.UID, &clone.LabelSelector, &clone.FieldSelector,
+		&clone.AuditID, &clone.User, &clone.Controller, &clone.APIVersion, &clone.Kind, &clone.UID, &clone.LabelSelector, &clone.FieldSelector, &clone.Patch,
 	} {
 		*text = strings.Clone(*text)
 	}

@@ -1,9 +1,9 @@
 package restore
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
+
+	"github.com/kubewitness/kubewitness/restore/diff"
 )
 
 // document is a JSON object of any kind. It has no Go type, because a manifest must keep the fields
@@ -13,11 +13,10 @@ type document map[string]any
 // parseDocument keeps numbers as they were written. It gives an empty document for a body that is no
 // JSON object, which no Change has.
 func parseDocument(body []byte) document {
-	members := document{}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	_ = decoder.Decode(&members)
-	return members
+	if members := diff.Parse(body); members != nil {
+		return members
+	}
+	return document{}
 }
 
 // child returns a member that is an object. If there is none, changes to the result are lost.

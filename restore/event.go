@@ -62,6 +62,10 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 		// The request of a create or an update is the whole object too, though without the apiserver's defaults.
 		if !c.readBody(response, isWhole) && e.Subresource == "" && (e.Verb == "create" || e.Verb == "update") {
 			c.readBody(e.Request, !e.Shrunk)
+			c.ResourceVersion, c.Generation = 0, 0 // They are those of the version that it replaced.
+		}
+		if action == Written && e.Verb == "patch" && !e.Shrunk && !kube.HoldsCredentials(e.Resource, "") {
+			c.Patch = shortPatch(e.Request)
 		}
 		if key.Resource == kube.Services && action == Created {
 			c.ChosenPorts, c.ChoseAddress = choicesIn(e.Request)
@@ -70,6 +74,32 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	if c.Key.Name != "" {
 		keep(c)
 	}
+}
+
+// maxPatch is the size of the longest patch that is kept.
+const maxPatch = 2 << 10
+
+// shortPatch gives a patch without kubectl's copy of the whole object. It gives nothing for one that is still
+// long, or for a server-side apply, which is the whole object itself.
+func shortPatch(patch []byte) string {
+	if bytes.HasPrefix(patch, []byte(`{"apiVersion"`)) || bytes.HasPrefix(patch, []byte(`{"kind"`)) {
+		return ""
+	}
+	const copyStart = `"` + audit.LastApplied + `":"`
+	start, rest, hasCopy := bytes.Cut(patch, []byte(copyStart))
+	if hasCopy {
+		start = patch[:len(start)+len(copyStart)]
+		for len(rest) > 1 && rest[0] != '"' {
+			if rest[0] == '\\' {
+				rest = rest[1:]
+			}
+			rest = rest[1:]
+		}
+	}
+	if len(start)+len(rest) > maxPatch {
+		return ""
+	}
+	return string(start) + string(rest)
 }
 
 // Sighting makes a change of an object that was read from a live cluster. It returns false for one that
@@ -226,10 +256,11 @@ func (c *Change) readBody(body audit.Body, isWhole bool) bool {
 
 func (c *Change) readScale(e *audit.Event) {
 	var reply struct {
-		Kind string `json:"kind"`
+		identity
 		counts
 	}
 	if e.Response.Decode(&reply) == nil && reply.Kind == "Scale" {
+		c.ResourceVersion, _ = strconv.ParseInt(reply.Metadata.ResourceVersion, 10, 64)
 		c.Replicas, c.Running = cmp.Or(reply.Spec.Replicas, new(int64)), reply.Status.Replicas // A Scale leaves out a count of zero.
 		return
 	}

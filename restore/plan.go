@@ -2,9 +2,11 @@ package restore
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -165,6 +167,8 @@ func (c *Cluster) isAutomatic(o *object) bool {
 		return o.Name == "kube-root-ca.crt" || o.Name == "openshift-service-ca.crt"
 	case kube.ServiceAccounts:
 		return o.Name == "default" && (o.whole == nil || !isCustomisedAccount(o.whole))
+	case nodes:
+		return true
 	case kube.Secrets:
 		_, isRecord := helmRecordOf(o.Key)
 		return isRecord
@@ -279,7 +283,7 @@ func (p *planner) printLost(o *object) {
 // withReplicas sets a workload's count, unless that is nil.
 func withReplicas(doc document, count *int64) document {
 	if count != nil {
-		doc.child("spec")["replicas"] = *count
+		doc.child("spec")["replicas"] = json.Number(strconv.FormatInt(*count, 10))
 	}
 	return doc
 }

@@ -43,11 +43,23 @@ func NewScopeForKeeping() *Scope {
 // NewScope returns the scope of a query.
 func NewScope(q Query) *Scope {
 	s := &Scope{Query: q, matchesResource: kube.ParseName(q.Resource).Matches}
-	if q.Resource != "" && q.Name != "" && s.matchesResource(kube.Namespaces.Group, kube.Namespaces.Name) {
+	if q.Resource == "" || q.Name == "" {
+		return s
+	}
+	if q.At.IsZero() && s.matchesResource(kube.Namespaces.Group, kube.Namespaces.Name) {
 		// To restore a namespace is to restore what was in it.
-		return NewScope(Query{Namespace: q.Name, Since: q.Since, Until: q.Until, At: q.At})
+		return NewScope(Query{Namespace: q.Name, Since: q.Since, Until: q.Until})
+	}
+	if slices.ContainsFunc(kube.BuiltIns(), func(r kube.Resource) bool { return r.Is(kube.ClusterScoped) && s.matchesResource(r.Group, r.Name) }) {
+		s.Namespace = "" // kubectl ignores it too.
 	}
 	return s
+}
+
+// NewScopeOfWrites returns the scope of the changes that show what the writes to some objects did.
+func NewScopeOfWrites(resource, name, namespace string) *Scope {
+	q := Query{Resource: resource, Name: name, Namespace: namespace}
+	return &Scope{Query: q, matchesResource: kube.ParseName(resource).Matches, forKeeping: true}
 }
 
 // LimitToIncident narrows the scope to what an incident removed or scaled down.
@@ -101,10 +113,15 @@ func (s *Scope) Wants(h *audit.Head) bool {
 	}
 	switch h.Subresource {
 	case "", "status", "scale", "finalize", "eviction":
-		return !(kube.Resource{Group: h.Group, Name: h.Resource}).Is(kube.SystemMade | kube.Passing)
+		resource := kube.Resource{Group: h.Group, Name: h.Resource}
+		return IsKept(resource) && (resource != nodes || h.Subresource == "" && h.Verb != "get")
 	}
 	return false
 }
+
+// IsKept reports whether the versions of a resource's objects are of any use. A node is never made again, but
+// a change to one can be undone.
+func IsKept(r kube.Resource) bool { return r == nodes || !r.Is(kube.SystemMade|kube.Passing) }
 
 // timedOutSweep reports a deletecollection that failed part of the way, so that some objects may be gone.
 func timedOutSweep(h *audit.Head) bool { return h.Verb == "deletecollection" && h.Code == 504 }

@@ -20,7 +20,8 @@ func restoreNeed(more ...kube.Resource) policy.Need {
 	// nearly all are a controller's.
 	leftOut := []kube.Resource{kube.Secrets, kube.ConfigMaps, kube.Pods}
 	// A volume's status says whether its claim has gone, and a Service's has its load balancer's address.
-	resources := builtInResources("persistentvolumes/status", "services/status")
+	// A node is never made again, but a change to one can be undone.
+	resources := builtInResources("persistentvolumes/status", "services/status", "nodes")
 	for _, r := range kube.BuiltIns() {
 		if slices.Contains(more, r) || !slices.Contains(leftOut, r) && !r.Is(kube.SystemMade|kube.Passing|kube.Mirror) {
 			resources = append(resources, policy.Resource(r))

@@ -44,6 +44,9 @@ func (r Remote) DeletionChart(ctx context.Context, q history.Query, bars int) (h
 
 // Activity implements Reader.
 func (r Remote) Activity(ctx context.Context, q history.Query) (history.Activity, error) {
+	if q.Values {
+		return get[history.Activity](ctx, r, "activity/diff", ActivityParameters(&q))
+	}
 	return get[history.Activity](ctx, r, "activity", ActivityParameters(&q))
 }
 

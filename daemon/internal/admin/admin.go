@@ -63,6 +63,7 @@ func Handler(o Options) http.Handler {
 	public := http.NewServeMux()
 	public.Handle("/", o.authorize(private))
 	public.Handle("GET /api/v1/restore", o.authorizeBodies(http.HandlerFunc(o.restore)))
+	public.Handle("GET /api/v1/activity/diff", o.authorizeBodies(answer(o.activityWithValues)))
 	public.HandleFunc("GET /metrics", o.metrics)
 	public.Handle("GET /healthz", probe(o.Live))
 	public.Handle("GET /readyz", probe(o.Ready))

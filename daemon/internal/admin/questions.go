@@ -79,7 +79,14 @@ func (o *Options) deletionChart(r *http.Request) (history.Chart, error) {
 }
 
 func (o *Options) activity(r *http.Request) (history.Activity, error) {
-	var q history.Query
+	return o.activityOf(r, history.Query{})
+}
+
+func (o *Options) activityWithValues(r *http.Request) (history.Activity, error) {
+	return o.activityOf(r, history.Query{Values: true})
+}
+
+func (o *Options) activityOf(r *http.Request, q history.Query) (history.Activity, error) {
 	if err := parse(r, lookup.ActivityParameters(&q)); err != nil {
 		return history.Activity{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/restore"
 )
 
 // served is a resource as a cluster serves it.
@@ -36,7 +37,7 @@ func pathOf(apiVersion string) string {
 // IsCollected reports whether a resource's objects are read from a cluster. Pods and ReplicaSets are not: there
 // are very many, controllers make nearly all, and the reply to a pod's deletion holds the whole pod.
 func IsCollected(r kube.Resource) bool {
-	return !r.Is(kube.SystemMade|kube.Passing) && r != kube.Pods && r != kube.ReplicaSets && !kube.HoldsCredentials(r.Name, "")
+	return restore.IsKept(r) && r != kube.Pods && r != kube.ReplicaSets && !kube.HoldsCredentials(r.Name, "")
 }
 
 // discover asks which resources a cluster serves, in one group or, if that is nil, in all. It gives

@@ -124,7 +124,8 @@ func (p *Planner) makeOutlook(id string) *restore.Outlook {
 	}
 }
 
-// Reader gives a reader whose stories have their outlooks, and next steps that follow from them.
+// Reader gives a reader whose stories have their outlooks and the next steps that follow from them, and
+// whose writes have their changed fields.
 func (p *Planner) Reader(plain lookup.Reader) lookup.Reader { return reader{plain, p} }
 
 type reader struct {

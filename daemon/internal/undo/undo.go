@@ -53,7 +53,7 @@ func New(o Options) *Planner {
 // Plan gives the way back. It is an error if there is nothing to say.
 func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Plan, error) {
 	if p.Vault == nil {
-		return nil, fmt.Errorf("the daemon keeps no bodies: %s. Give audit logs that have them with --file", p.Off)
+		return nil, p.errOff()
 	}
 	ctx, cancel := context.WithTimeout(ctx, planTime)
 	defer cancel()
@@ -86,6 +86,10 @@ func (p *Planner) Plan(ctx context.Context, q lookup.RestoreQuery) (*restore.Pla
 		return nil, lookup.NotFound("the vault shows no such deletion or scale-down in cluster %s; for an earlier version of a live object, give --at", cluster)
 	}
 	return plan, nil
+}
+
+func (p *Planner) errOff() error {
+	return fmt.Errorf("the daemon keeps no bodies: %s. Give audit logs that have them with --file", p.Off)
 }
 
 // warnOfLogGaps says when the vault may have missed a deletion, or a later version of an object.

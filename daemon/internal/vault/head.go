@@ -61,6 +61,9 @@ func appendHead(to []byte, e *entry) []byte {
 	for _, port := range e.ChosenPorts {
 		to = binary.AppendUvarint(to, uint64(port))
 	}
+	if e.Patch != "" {
+		to = append(binary.AppendUvarint(to, uint64(len(e.Patch))), e.Patch...)
+	}
 	binary.BigEndian.PutUint32(to[start:], uint32(len(to)-start-4))
 	return to
 }
@@ -96,6 +99,9 @@ func (r *headReader) read(e *entry) (ok bool) {
 	e.Running = head.number()
 	for ports := head.number(); ports > 0 && !head.bad; ports-- {
 		e.ChosenPorts = append(e.ChosenPorts, head.number())
+	}
+	if head.rest != "" {
+		e.Patch = head.take(head.number())
 	}
 	return !r.bad && !head.bad && e.size >= 0
 }
