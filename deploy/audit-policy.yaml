@@ -80,7 +80,7 @@ rules:
   - level: RequestResponse
     verbs: [create, update, patch, delete, deletecollection]
     resources:
-      - {group: "", resources: [limitranges, namespaces, persistentvolumeclaims, persistentvolumes, persistentvolumes/status, podtemplates, replicationcontrollers, resourcequotas, serviceaccounts, services, services/status]}
+      - {group: "", resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, persistentvolumes/status, podtemplates, replicationcontrollers, resourcequotas, serviceaccounts, services, services/status]}
       - {group: "admissionregistration.k8s.io", resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings, validatingwebhookconfigurations]}
       - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions]}
       - {group: "apiregistration.k8s.io", resources: [apiservices]}
@@ -101,11 +101,6 @@ rules:
     verbs: [create]
     resources:
       - {group: "", resources: [namespaces, persistentvolumeclaims, pods, pods/eviction]}
-  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied
-  - level: Request
-    verbs: [update, patch]
-    resources:
-      - {group: "", resources: [nodes]}
   # namespace-stuck-terminating
   - level: Request
     verbs: [update]

@@ -266,24 +266,20 @@ func headsAround(ctx context.Context, archive Archive, writes []WriteID, budget 
 	return search, heads, err
 }
 
-// latestOf keeps the latest few changes, and the latest with a body, which a run of scalings can leave far behind.
+// latestOf keeps the latest few changes. Of the rest it keeps the last body and the last write without one,
+// which a run of scalings can leave far behind.
 func latestOf(changes []*Change, most int) []*Change {
 	slices.SortStableFunc(changes, CompareChanges)
+	var whole, bodiless *Change
 	first := len(changes) - most
-	for i, c := range slices.Backward(changes) {
-		if c.Detail == Whole {
-			if i < first {
-				// What lies between is dropped, and ReplacedAt must show that unless it only scaled.
-				if slices.ContainsFunc(changes[i+1:first], (*Change).LacksBody) {
-					c.ReplacedAt = changes[i+1].Time
-				} else if !c.ReplacedAt.Before(changes[i+1].Time) {
-					c.ReplacedAt, c.Generation = time.Time{}, 0
-				}
-				first--
-				changes[first] = c
+	for i, c := range changes[:first] {
+		if c.LacksBody() {
+			bodiless = c
+		} else if c.Detail == Whole {
+			if whole = c; !c.ReplacedAt.Before(changes[i+1].Time) {
+				c.ReplacedAt, c.Generation = time.Time{}, 0 // Or else what is dropped here would pass for missing.
 			}
-			break
 		}
 	}
-	return slices.Delete(changes, 0, first)
+	return slices.DeleteFunc(append([]*Change{whole, bodiless}, changes[first:]...), func(c *Change) bool { return c == nil })
 }

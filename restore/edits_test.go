@@ -74,7 +74,7 @@ func TestEdits(t *testing.T) {
 	}{
 		"a plain patch":         {made().wait(time.Hour).by("bob", "patch", web, version(2, 3, "b")).do("patch", web, version(3, 3, "c")), imageChanged},
 		"nothing changed":       {made().by("bob", "update", web, version(1, 3, "a")), ""},
-		"after many scalings":   {manyScalings.by("bob", "patch", web, version(2, 100, "b")), imageChanged},
+		"after many scalings":   {manyScalings.by("bob", "patch", web, version(9, 100, "b")), imageChanged},
 		"a scaling":             {made().by("bob", "patch", web+"/scale", scale(0, 3)), "spec.replicas 3 0"},
 		"a quicker controller":  {made().do("update", web+"/status", version(3, 3, "b")).by("bob", "patch", web, version(2, 3, "b")), imageChanged},
 		"a slower predecessor":  {made().by("bob", "patch", web, version(3, 5, "b")).do("patch", web, version(2, 5, "a")), imageChanged},

@@ -292,7 +292,7 @@ func TestPlans(t *testing.T) {
 		},
 		"no other version stands in for one that was not logged": {
 			log:   log().do("create", web, deployment(3, "a")).do("patch", web, "").do("patch", web, deployment(3, "c")).do("patch", db, statefulSet),
-			query: restore.Query{Namespace: "shop", At: start.Add(2 * time.Second)}, missing: 2, says: []string{"no body of the change", "first has it at"},
+			query: restore.Query{Namespace: "shop", At: start.Add(2 * time.Second)}, missing: 2, says: []string{"no body of the change", "has no version of it from before"},
 		},
 
 		"an upgrade has put one claim in place of another": {

@@ -175,7 +175,7 @@ func TestAHeadKeepsEveryField(t *testing.T) {
 		Key:    restore.Key{Resource: kube.Deployments, Namespace: "shop", Name: "web"},
 		Action: restore.Swept, Time: after(1), AuditID: "a", User: "u", Controller: "c", Body: []byte("{}"), Detail: restore.Whole,
 		APIVersion: "apps/v1", Kind: "Deployment", UID: "1", ResourceVersion: 1 << 40, Generation: 3, Terminating: true, Replicas: new(int64(-2)), Running: 4,
-		ChosenPorts: []int64{30001, 30002}, ChoseAddress: true, LabelSelector: "a=b", FieldSelector: "c=d", ReplacedAt: after(2),
+		ChosenPorts: []int64{30001, 30002}, ChoseAddress: true, LabelSelector: "a=b", Patch: "{}", FieldSelector: "c=d", ReplacedAt: after(2),
 	}}
 	for field, value := range reflect.ValueOf(want.Change).Fields() {
 		if field.IsExported() && value.IsZero() {
@@ -189,6 +189,9 @@ func TestAHeadKeepsEveryField(t *testing.T) {
 		"d34342431c174c8ef82bde322dd3b4b20569e723652ebd69c69e80c21c0eda0f433ed1cb2c530799aa371485c6b0041a39621ae5d09cb2a549fc896ed6911138a4" +
 		"b9ea7879fe3bae177879a06b7e2bb704e8df07cbe989a83e1c6e05e0e0b81d7cd85eb92729ae1bbf691a68b8ca30430420c88ce58298d198482385f1bff1309fe66143bc"))
 	for i, block := range [][]byte{p.seal(key, quick), released} {
+		if i == 1 {
+			want.Patch = "" // That release kept none.
+		}
 		u, found := unpacker{key: key}, 0
 		must.OK(t, u.each(block, func(e *entry) error {
 			got := entry{cluster: e.cluster, Change: e.Change}
