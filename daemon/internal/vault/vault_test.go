@@ -189,15 +189,12 @@ func TestAHeadKeepsEveryField(t *testing.T) {
 		"d34342431c174c8ef82bde322dd3b4b20569e723652ebd69c69e80c21c0eda0f433ed1cb2c530799aa371485c6b0041a39621ae5d09cb2a549fc896ed6911138a4" +
 		"b9ea7879fe3bae177879a06b7e2bb704e8df07cbe989a83e1c6e05e0e0b81d7cd85eb92729ae1bbf691a68b8ca30430420c88ce58298d198482385f1bff1309fe66143bc"))
 	for i, block := range [][]byte{p.seal(key, quick), released} {
-		if i == 1 {
-			want.Patch = "" // That release kept none.
-		}
 		u, found := unpacker{key: key}, 0
 		must.OK(t, u.each(block, func(e *entry) error {
 			got := entry{cluster: e.cluster, Change: e.Change}
 			got.Body, found = must.Get(u.body(e)), found+1
 			if i == 1 {
-				want.Time, want.ReplacedAt = time.Unix(1790000000, 0).UTC(), time.Unix(1790000001, 0).UTC()
+				want.Time, want.ReplacedAt, want.Patch = time.Unix(1790000000, 0).UTC(), time.Unix(1790000001, 0).UTC(), ""
 			}
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("block %d:\n got %+v\nwant %+v", i, got, want)
