@@ -41,6 +41,8 @@ type Write struct {
 	Changes []diff.Field `json:"changes,omitzero"`
 	// ChangesNote says why they are unknown, or are not exactly this write's.
 	ChangesNote string `json:"changesNote,omitempty"`
+	// UndoAt is a time for restore --at that gives the object as it was before, if that version is kept.
+	UndoAt time.Time `json:"undoAt,omitzero"`
 }
 
 // FromWrites yields writes in the form of deletions, so that the same blocks and the same search serve

@@ -62,6 +62,7 @@ func AddChanges(writes []Write, withValues bool, find func(cluster string, write
 
 func (w *Write) setChanges(edit restore.Edit, withValues bool) {
 	w.Changes, w.ChangesNote = append([]diff.Field{}, edit.Fields[:min(len(edit.Fields), maxFields)]...), edit.Note
+	w.UndoAt = edit.UndoAt
 	if more := len(edit.Fields) - maxFields; more > 0 && edit.Note == "" {
 		w.ChangesNote = fmt.Sprintf("%d more fields are left out", more)
 	}

@@ -3,19 +3,32 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
+	"time"
 
 	lines "github.com/rogpeppe/go-internal/diff"
 
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/terminal"
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/restore/diff"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // Write is a write, in words.
 type Write struct{ *history.Write }
+
+// Writes puts writes into words.
+func Writes(writes []history.Write) []Write {
+	inWords := make([]Write, len(writes))
+	for i := range writes {
+		inWords[i] = Write{&writes[i]}
+	}
+	return inWords
+}
 
 // Who names the sender.
 func (w Write) Who() string {
@@ -28,6 +41,43 @@ func (w Write) Who() string {
 // Request gives the verb, with the subresource.
 func (w Write) Request() string { return strings.TrimSpace(w.Verb + " " + w.Subresource) }
 
+// Deed is Request as a word that can stand alone.
+func (w Write) Deed() string {
+	past := map[string]string{"create": "Created", "update": "Updated", "patch": "Patched", "delete": "Deleted", "deletecollection": "Deleted in bulk", "evict": "Evicted"}
+	if w.Subresource != "" || past[w.Verb] == "" {
+		return wording.Capital(w.Request())
+	}
+	return past[w.Verb]
+}
+
+// Program is the user agent, without what follows its version.
+func (w Write) Program() string {
+	program, _, _ := strings.Cut(w.UserAgent, " ")
+	return program
+}
+
+// Steps give the commands that show a write's hidden values, and that undo it.
+func (w Write) Steps() (steps []alert.Step) {
+	object := []string{text.Operand(w.Object()), "--cluster", w.Cluster}
+	if w.Namespace != "" {
+		object = append(object, "-n", w.Namespace)
+	}
+	if slices.ContainsFunc(w.Changes, func(f diff.Field) bool { return f.Hidden }) {
+		at := w.Time.UTC().Format(time.RFC3339Nano)
+		steps = append(steps, alert.Call("See the hidden values, with a token that may read bodies",
+			slices.Concat([]string{"activity"}, object, []string{"--diff", "--since", at, "--until", at})...))
+	}
+	if !w.UndoAt.IsZero() && len(w.Changes) > 0 {
+		steps = append(steps, alert.Call("Undo this and all later changes to it: read the manifest, and pipe it to kubectl replace -f -",
+			slices.Concat([]string{"restore"}, object, []string{"--at", w.UndoAt.Format(time.RFC3339Nano)})...))
+	}
+	return steps
+}
+
+func (w Write) changedNothing() bool {
+	return w.ChangesNote == "" && w.Changes != nil && len(w.Changes) == 0 && w.IsEdit()
+}
+
 // Object writes resource/name.
 func (w Write) Object() string { return kube.Qualified(w.Group, w.Resource) + "/" + Name(w.Name) }
 
@@ -37,7 +87,7 @@ func (w Write) client() string {
 
 // Remark says what the fields do not: why they are unknown, or that there are none.
 func (w Write) Remark() string {
-	if w.ChangesNote == "" && w.Changes != nil && len(w.Changes) == 0 && w.IsEdit() {
+	if w.changedNothing() {
 		return "no field changed"
 	}
 	return w.ChangesNote
@@ -47,9 +97,9 @@ func (w Write) Remark() string {
 func (w Write) Changed() string {
 	const mostFields, longestValue = 3, 80
 	var fields []string
-	for _, f := range w.Changes {
+	for _, f := range w.Fields() {
 		field := strings.TrimPrefix(f.Path, "spec.template.spec.")
-		if from, to := (Field{f}).Values(); !f.Hidden && len(from) <= longestValue && len(to) <= longestValue {
+		if from, to := f.Old(), f.New(); !f.Hidden && len(from) <= longestValue && len(to) <= longestValue {
 			field += ": " + from + " → " + to
 		}
 		fields = append(fields, field)
@@ -76,13 +126,16 @@ func (w Write) Fields() []Field {
 // Field is a changed field, in words.
 type Field struct{ diff.Field }
 
-// Values gives the old and the new value, each on one line. The old one is "?" if it is unknown.
-func (f Field) Values() (from, to string) {
+// Old gives the value before the write, on one line.
+func (f Field) Old() string {
 	if f.FromUnknown {
-		return "?", valueInLine(f.To)
+		return "?"
 	}
-	return valueInLine(f.From), valueInLine(f.To)
+	return valueInLine(f.From)
 }
+
+// New gives the value after the write, on one line.
+func (f Field) New() string { return valueInLine(f.To) }
 
 func isAbsent(value json.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
 
@@ -141,8 +194,7 @@ func changedLines(from, to string) (shown []string) {
 func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool) {
 	var table [][]string
 	var clients notes
-	for i := range writes {
-		w := Write{&writes[i]}
+	for _, w := range Writes(writes) {
 		table = append(table, []string{wording.Time(w.Time), w.Who(), w.Request(), place(w.Cluster, w.Namespace, showCluster), w.Object(), w.Changed()})
 		clients.add(w.client())
 	}
@@ -154,8 +206,7 @@ func WriteActivity(page *terminal.Page, writes []history.Write, showCluster bool
 // WriteDiffs writes each write with the old and new values of its fields.
 func WriteDiffs(page *terminal.Page, writes []history.Write, showCluster bool) {
 	var clients notes
-	for i := range writes {
-		w := Write{&writes[i]}
+	for _, w := range Writes(writes) {
 		heading := wording.Time(w.Time) + "  " + w.Who() + "  " + w.Request() + " " + w.Object()
 		if w.Namespace != "" || showCluster {
 			heading += " in " + place(w.Cluster, w.Namespace, showCluster)
@@ -169,6 +220,9 @@ func WriteDiffs(page *terminal.Page, writes []history.Write, showCluster bool) {
 		}
 		if remark := w.Remark(); remark != "" {
 			page.Wrap("    ", "("+remark+")")
+		}
+		if !w.UndoAt.IsZero() && len(w.Changes) > 0 {
+			page.Line("    (as it was before: restore --at " + w.UndoAt.Format(time.RFC3339Nano) + ")")
 		}
 		clients.add(w.client())
 	}

@@ -31,6 +31,7 @@ func (in *Incident) WriteMarkdown(w io.Writer, everyName bool) error {
 	if legend := in.Legend(); len(legend) > 0 {
 		m.linef("\nKey: %s.", strings.Join(legend, "; "))
 	}
+	in.markdownChanges(m)
 	in.markdownLosses(m, everyName)
 
 	if steps := in.FurtherSteps(); len(steps) > 0 {

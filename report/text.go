@@ -22,6 +22,7 @@ func (in *Incident) WriteText(page *terminal.Page, everyName bool) {
 	writeFacts(page, in.Summary())
 	page.Line("")
 	in.writeTimeline(page, everyName)
+	in.writeChanges(page)
 	if steps := in.FurtherSteps(); len(steps) > 0 {
 		page.Line("")
 		page.Line("Next steps")

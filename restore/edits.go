@@ -28,6 +28,8 @@ type Edit struct {
 	Fields []diff.Field
 	// Note says why the fields are unknown, or are not exactly this write's. It holds nothing of a body.
 	Note string
+	// UndoAt is a time at which the object was as the write found it. It is zero unless that version is known.
+	UndoAt time.Time
 }
 
 // MaxEdits is the most writes whose edits are worked out for one question.
@@ -61,6 +63,8 @@ type state struct {
 	generation int64
 	// unseen is set if a write since whole is known to be missing, or to have no body.
 	unseen bool
+	// time is that of the last change that made the state.
+	time time.Time
 }
 
 // NewEdits makes an Edits that holds about budget bytes of bodies, beside those of the writes asked for.
@@ -126,6 +130,7 @@ func link(steps []*step, i int) {
 	case last.Action == Written, last.Action == Scaled:
 		s.unseen = true
 	}
+	s.time = last.Time
 	if replaced := last.ReplacedAt; !replaced.IsZero() && replaced.Before(next.Time) &&
 		!slices.ContainsFunc(steps, func(s *step) bool { return s.Time.Equal(replaced) }) {
 		s.unseen, s.replicas = true, nil // The vault has dropped a version for want of room.
@@ -167,8 +172,17 @@ func (e *Edits) Of(id WriteID) Edit {
 	edit := Edit{Fields: diff.Between(id.Resource, withReplicas(parseDocument(before.whole.Body), before.replicas), parseDocument(after.Body))}
 	if isShared {
 		edit.Note = "by this write or by others since " + when(before.whole.Time)
+	} else {
+		edit.UndoAt = s.undoAt()
 	}
 	return edit
+}
+
+func (s *step) undoAt() time.Time {
+	if s.before.whole == nil || !s.before.time.Before(s.Time) {
+		return time.Time{}
+	}
+	return s.before.time.UTC()
 }
 
 // after gives the version that the step's write left, or nil.
@@ -184,7 +198,7 @@ func (s *step) scaling() Edit {
 	if s.before.replicas == nil || s.before.unseen {
 		return Edit{Fields: diff.InPatch(s.Key.Resource, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, *s.Replicas))}
 	}
-	return Edit{Fields: diff.Between(s.Key.Resource, count(s.before.replicas), count(s.Replicas))}
+	return Edit{Fields: diff.Between(s.Key.Resource, count(s.before.replicas), count(s.Replicas)), UndoAt: s.undoAt()}
 }
 
 // RecallEdits finds the edits of at most MaxEdits writes in an archive. It reads only the bodies that it

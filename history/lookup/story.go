@@ -47,6 +47,10 @@ type Timeline struct {
 	Before []history.Write `json:"before"`
 	During []history.Write `json:"during"`
 	After  []history.Write `json:"after"`
+	// Causes are the updates and patches in the incident's chain. Context is what else anyone wrote in its namespaces
+	// just before it began, and is no evidence of anything. A daemon gives both with their changed fields.
+	Causes  []history.Write `json:"causes"`
+	Context []history.Write `json:"context"`
 	// Actions are what people did about this incident, or about one that was merged into it.
 	Actions []actions.Entry `json:"actions"`
 }
@@ -70,7 +74,7 @@ func (l *Local) Incident(ctx context.Context, id string) (Story, error) {
 	if story.Incident, err = l.load(ctx, summary); err != nil {
 		return Story{}, err
 	}
-	for _, add := range []func(context.Context, *Story) error{l.addObjects, l.addAlerts, l.addWrites, l.addActions} {
+	for _, add := range []func(context.Context, *Story) error{l.addObjects, l.addAlerts, l.addWrites, l.addContext, l.addActions} {
 		if err := add(ctx, &story); err != nil {
 			return Story{}, err
 		}

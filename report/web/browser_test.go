@@ -147,13 +147,14 @@ func (f *fixture) save(t *testing.T, id string) string {
 }
 
 func TestInABrowser(t *testing.T) {
-	f := &fixture{browser: startBrowser(t), reader: stories.Reader(time.Now(), 300)}
+	f := &fixture{browser: startBrowser(t), reader: withChanges{stories.Reader(time.Now(), 300)}}
 	f.open = serve(t, pages(f.reader, openGate()))
 	// The prefix is what a proxy would add.
 	f.locked = serve(t, http.StripPrefix("/witness", pages(f.reader, lockedGate(t)))) + "/witness"
 	for name, test := range map[string]func(*testing.T, *tab){
 		"list, filter, open and search by keyboard":    f.browseByKeyboard,
 		"who deleted this":                             f.findWhoDeleted,
+		"what changed":                                 f.findWhatChanged,
 		"sign in from a link on another site":          f.signInFromALink,
 		"another site cannot read or frame":            f.keepOtherSitesOut,
 		"markup stays text":                            f.showMarkupAsText,
@@ -248,6 +249,7 @@ func (f *fixture) showMarkupAsText(t *testing.T, p *tab) {
 		f.open + "/":                                ".incidents",
 		f.open + "/incidents/" + stories.Hostile:    ".responsible .muted", // the user agent
 		f.open + "/deletions?resource=clusterroles": "tbody",
+		f.open + "/changes?resource=roles":          "tbody",
 		f.save(t, stories.Hostile):                  ".objects tbody",
 		f.save(t, ""):                               ".incidents",
 	} {
@@ -282,7 +284,7 @@ func (f *fixture) searchAHugeIncident(t *testing.T, p *tab) {
 func (f *fixture) fitEveryScreen(t *testing.T, p *tab) {
 	addresses := map[string]string{
 		"list": f.open, "incident": f.open + "/incidents/" + stories.Shop, "stuck": f.open + "/incidents/" + stories.Stuck,
-		"deletions": f.open + "/deletions?resource=deployments", "sign-in": f.locked + "/",
+		"deletions": f.open + "/deletions?resource=deployments", "changes": f.open + "/changes", "sign-in": f.locked + "/",
 		"hostile": f.open + "/incidents/" + stories.Hostile, "status": f.open + "/status", "not-found": f.open + "/nowhere", "signed-in": f.locked + "/deletions?name=cart",
 	}
 	for name, address := range addresses {

@@ -33,7 +33,7 @@ func (s *server) deletions(r *http.Request, f frame) (page, error) {
 	if p.Problem = p.Form.fill(lookup.DeletionParameters(&q)); p.Problem != "" {
 		return p, nil
 	}
-	answer, err := s.findMentioned(r.Context(), q)
+	answer, err := findMentioned(r.Context(), q, s.Reader.Deletions, func(a history.Answer) int { return len(a.Deletions) })
 	if err != nil {
 		return p, p.blameForm(err)
 	}
@@ -44,24 +44,24 @@ func (s *server) deletions(r *http.Request, f frame) (page, error) {
 
 // findMentioned tries each way to read the query's name, such as "cm/web" or "shop/web", until one finds something.
 // What the name says goes before the other fields.
-func (s *server) findMentioned(ctx context.Context, q history.Query) (history.Answer, error) {
-	var empty *history.Answer // that of the likeliest reading which makes sense
+func findMentioned[Answer any](ctx context.Context, q history.Query, ask func(context.Context, history.Query) (Answer, error), rows func(Answer) int) (Answer, error) {
+	var empty *Answer // that of the likeliest reading which makes sense
 	var unknown error
 	for _, m := range kube.ParseMention(q.Name) {
 		read := q
 		read.Resource, read.Namespace, read.Name = cmp.Or(m.Resource, q.Resource), cmp.Or(m.Namespace, q.Namespace), m.Name
-		answer, err := s.Reader.Deletions(ctx, read)
+		answer, err := ask(ctx, read)
 		switch {
 		case errors.Is(err, lookup.ErrNotFound):
 			unknown = err
-		case err != nil || len(answer.Deletions) > 0:
+		case err != nil || rows(answer) > 0:
 			return answer, err
 		case empty == nil:
 			empty = &answer
 		}
 	}
 	if empty == nil {
-		return history.Answer{}, unknown
+		return *new(Answer), unknown
 	}
 	return *empty, nil
 }

@@ -45,6 +45,7 @@ func Handler(o Options) http.Handler {
 	mux.Handle("GET /incidents/{id}", s.private(s.incident))
 	mux.Handle("GET /incidents/{id}/{file}", s.private(s.save))
 	mux.Handle("GET /deletions", s.private(s.deletions))
+	mux.Handle("GET /changes", s.private(s.changes))
 	mux.HandleFunc("GET /sign-in", func(w http.ResponseWriter, _ *http.Request) { redirect(w, "") })
 	mux.HandleFunc("POST /sign-in", s.signIn)
 	mux.HandleFunc("POST /sign-out", s.signOut)

@@ -140,6 +140,14 @@ func (r reader) Incident(ctx context.Context, id string) (lookup.Story, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storyPatience)
 	defer cancel()
+	var comparing sync.WaitGroup
+	defer comparing.Wait()
+	if t := story.Timeline; r.planner.Vault != nil {
+		comparing.Go(func() {
+			r.planner.addChanges(ctx, t.Causes, false)
+			r.planner.addChanges(ctx, t.Context, false)
+		})
+	}
 	story.Undo = r.planner.Outlook(ctx, &story.Incident)
 	story.NextSteps = story.Undo.Steps(&story.Incident)
 	return story, nil

@@ -101,6 +101,7 @@ func (b *builder) shop(start time.Time) {
 	caller := alert.Actor{User: alice, UserAgent: kubectl, SourceIP: "10.0.0.7"}
 	b.OnWrite(rules.Write{Time: after(-90), Actor: caller, Verb: "patch", Resource: "configmaps", Namespace: "argocd", Name: "argocd-cm"})
 	b.OnWrite(rules.Write{Time: after(300), Actor: caller, Verb: "create", Resource: "secrets", Namespace: "shop", Name: "registry"})
+	b.OnWrite(rules.Write{Time: after(-200), Actor: alert.Actor{User: "dana@example.com", UserAgent: kubectl}, Verb: "patch", Group: "apps", Resource: "deployments", Namespace: "shop", Name: "cart"})
 	b.result.Alerts = append(b.result.Alerts, alert.Alert{
 		ID: "a1", Incident: Shop, Cluster: "prod", Rule: "mass-pod-removal", Severity: alert.Critical, StartsAt: after(4), Summary: "60 pods removed in shop",
 	})
