@@ -14,7 +14,6 @@ import (
 
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/internal/text"
-	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // holdCommands are the subcommands of incidents that stop one, and let it go on.
@@ -45,43 +44,28 @@ func holdCommands(admin *adminClient) []*cobra.Command {
 				return err
 			}
 			if *output == asJSON {
-				return cmp.Or(printJSON(cmd.OutOrStdout(), result), holdFailure(result))
+				return cmp.Or(printJSON(cmd.OutOrStdout(), result), result.Failure())
 			}
-			return cmp.Or(printHold(cmd.OutOrStdout(), result), holdFailure(result))
+			return cmp.Or(printHold(cmd.OutOrStdout(), result), result.Failure())
 		}
 	}
 	return []*cobra.Command{hold, release}
 }
 
 func printHold(w io.Writer, r api.HoldResult) error {
-	scope := fmt.Sprintf("deletions by %s in %s", text.List(r.Accounts, 5), text.List(r.Namespaces, 10))
-	var lines []string
-	switch {
-	case r.State == api.HoldReleased:
-		lines = []string{"Released: " + scope + " go through again."}
-	case r.State == api.HoldManual && r.Undo == "":
-		lines = []string{"To lift the hold, run this against cluster " + r.Cluster + ":", "  " + r.Command}
-	case r.State == api.HoldManual:
-		lines = []string{"To refuse " + scope + ", run this against cluster " + r.Cluster + ":", "  " + r.Command, "That hold will not end by itself. To lift it:", "  " + r.Undo}
-	case r.State == api.HoldInForce:
-		lines = []string{"Held: the apiserver refuses " + scope + " until " + wording.Time(r.Until) + " UTC.", "To lift it sooner: kubewitness incidents release " + r.Incident}
-	default:
-		lines = []string{"Stored, but not seen to work: a hold on " + scope + " until " + wording.Time(r.Until) + " UTC."}
+	lines := []string{r.Sentence()}
+	if r.Command != "" {
+		lines = append(lines, "  "+r.Command)
+	}
+	if r.Undo != "" {
+		lines = append(lines, api.UndoHold, "  "+r.Undo)
+	}
+	if r.State == api.HoldInForce {
+		lines = append(lines, "To lift it sooner: kubewitness incidents release "+r.Incident)
 	}
 	for i := range lines {
 		lines[i] = text.Plain(lines[i])
 	}
 	_, err := fmt.Fprintln(w, strings.Join(lines, "\n"))
 	return err
-}
-
-func holdFailure(r api.HoldResult) error {
-	switch r.State {
-	case api.HoldManual:
-		return errors.New("nothing was changed: " + r.Reason)
-	case api.HoldUnconfirmed:
-		return errors.New("the deletions may go on: " + r.Reason)
-	default:
-		return nil
-	}
 }

@@ -85,7 +85,7 @@ func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, 
 	for _, step := range []func(context.Context) error{
 		d.readConfig, d.lockDataDir, d.listen, d.writeFiles,
 		d.openStore, d.openJournal, d.openAnswers,
-		d.joinFleet, d.openVault, d.openCoverage, d.openIngest, d.addCorrelation, d.addDelivery, d.addSources, d.settleFates, d.runFleet, d.openHolds,
+		d.joinFleet, d.openVault, d.openCoverage, d.openIngest, d.addCorrelation, d.openHolds, d.addDelivery, d.addSources, d.settleFates, d.runFleet,
 		d.answerReplicas, d.serveAdmin, d.serveWebhook, d.awaitJobs,
 	} {
 		if err := step(ctx); err != nil {

@@ -16,7 +16,7 @@ func (d *Daemon) addDelivery(context.Context) error {
 	options := sinks.Options{
 		JS: d.broker.JS, AlertStream: store.AlertStream, IncidentStream: store.IncidentStream, Replicas: d.store.Replicas,
 		Config: func() *config.Config { return d.rules.Current().Config }, Silences: d.silences, Metrics: sinks.NewMetrics(d.registry), Log: d.log,
-		Actions: d.recorder, Reader: lookup.New(d.answers), Correlating: d.correlating, Outlook: d.planner.Outlook,
+		Actions: d.recorder, Holds: d.holds, Reader: lookup.New(d.answers), Correlating: d.correlating, Outlook: d.planner.Outlook,
 	}
 	deliver := func(ctx context.Context, _ *store.Lease) error { return sinks.Run(ctx, options) }
 	d.fleet.Add(fleet.Job{Name: store.JobLease("delivery"), Stage: fleet.Delivering, Work: fleet.UntilStopped(deliver)})

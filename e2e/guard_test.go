@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,9 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // shell runs command lines as the admin of a control plane, with kubectl and helm on its path.
@@ -125,10 +129,46 @@ func countPods(t testing.TB, admin controlplane.Client, namespace string) int {
 	return len(list.Items)
 }
 
+const guardConfig = `
+startHold: 0s
+rules: {grace: 2s}
+slack: {apiURL: %q, channel: "#alerts", botToken: {file: %q}, appToken: {file: %q}}
+`
+
+// incident waits for an incident whose title holds a text.
+func (s shell) incident(d *daemon, title string) (found incident.Incident) {
+	s.Helper()
+	testenv.Eventually(s, func() error {
+		var list struct{ Incidents []incident.Incident }
+		err := getJSON("http://"+d.admin+"/api/v1/incidents", &list)
+		var titles []string
+		for _, found = range list.Incidents {
+			if titles = append(titles, found.Title); strings.Contains(found.Title, title) {
+				return nil
+			}
+		}
+		return errors.Join(err, fmt.Errorf("no title has %q among %q", title, titles))
+	})
+	return found
+}
+
+// follow runs the command that ends a piece of advice.
+func (s shell) follow(advice string) {
+	s.Helper()
+	_, command, found := strings.Cut(advice, ": kubectl ")
+	if !found {
+		s.Fatalf("no command in %q", advice)
+	}
+	s.run("kubectl " + command)
+}
+
 func TestTheGuard(t *testing.T) {
-	d := serve(t, controlplane.FreeAddress(t), "{}")
+	chat, dir := fakeslack.New(t), t.TempDir()
+	d := serve(t, controlplane.FreeAddress(t), fmt.Sprintf(guardConfig, chat.APIURL(),
+		write(t, filepath.Join(dir, "bot"), fakeslack.BotToken), write(t, filepath.Join(dir, "app"), fakeslack.AppToken)))
 	c := startCluster(t, d)
-	all, admin, operator := newShell(t, c.ControlPlane), c.admin, c.operator
+	all := newShell(t, c.ControlPlane)
+	all.env = append(all.env, "KUBEWITNESS_SERVER="+d.admin)
 	all.run("kubewitness guard | kubectl apply -f -")
 	all.namespace("first", "enforce")
 	all.await("kubectl delete namespace first --dry-run=server", "kubewitness guards")
@@ -136,20 +176,52 @@ func TestTheGuard(t *testing.T) {
 	if warnings := all.run("kubectl get validatingadmissionpolicies -o jsonpath={..expressionWarnings}"); warnings != "" {
 		t.Errorf("the policies do not type-check: %s", warnings)
 	}
-	t.Run("a hold stops a purge and nobody else", func(t *testing.T) { testHolds(t, all.TB, c, d, all.in(t)) })
-	// The rest needs no daemon.
-	d.Stop(t)
+	t.Run("a hold stops a purge and nobody else", func(t *testing.T) { testHolds(t, all.TB, c, d, chat, all.in(t)) })
+	t.Run("with the daemon up", func(t *testing.T) { testRefusals(t, c, d, all) })
+	for _, a := range d.alerts(t) {
+		if strings.HasPrefix(a.Rule, "guard-") && slices.Contains(a.Namespaces, "work") {
+			t.Errorf("ordinary work is reported: %s", a.Summary)
+		}
+	}
 
+	d.Stop(t)
+	all.refused("kubectl delete namespace orders", "namespace orders")
+	deleteDatabasePods(t, c)
+	must.OK(t, c.operator.Pods("orders").Delete(t.Context(), "db-0"))
+}
+
+// deleteDatabasePods has the operator ask for all pods in a namespace to go, and wants all to stay.
+func deleteDatabasePods(t *testing.T, c *cluster) {
+	t.Helper()
+	err := c.operator.Pods("orders").DeleteCollection(t.Context())
+	if left := countPods(t, c.admin, "orders"); left != 2010 || !strings.Contains(fmt.Sprint(err), "guards the running pods of orders") {
+		t.Errorf("%d pods are left, after: %v", left, err)
+	}
+}
+
+func testRefusals(t *testing.T, c *cluster, d *daemon, all shell) {
 	t.Run("a deletecollection removes no database pod", func(t *testing.T) {
 		t.Parallel()
 		s := all.in(t)
 		s.namespace("orders", "enforce")
-		createDatabasePods(t, admin, "orders", 2010)
-		err := operator.Pods("orders").DeleteCollection(t.Context())
-		if left := countPods(t, admin, "orders"); left != 2010 || !strings.Contains(fmt.Sprint(err), "guards the running pods of orders") {
-			t.Errorf("%d pods are left, after: %v", left, err)
-		}
-		must.OK(t, operator.Pods("orders").Delete(t.Context(), "db-0"))
+		createDatabasePods(t, c.admin, "orders", 2010)
+		deleteDatabasePods(t, c)
+		s.incident(d, "The guard stopped operator-manager from deleting all pods in orders")
+	})
+
+	t.Run("the advice turns the guard on, and back on", func(t *testing.T) {
+		t.Parallel()
+		s := all.in(t)
+		const asAnn = "kubectl --as ann@example.com --as-group system:masters "
+		s.namespace("open", "")
+		s.apply("open", claim("name: lost"), claim("name: kept"))
+		s.run("kubectl --as bob@example.com --as-group system:masters delete pvc lost -n open")
+		s.follow(s.incident(d, "volume claim lost").Details[incident.DetailPrevention])
+		s.await("kubectl delete pvc kept -n open --dry-run=server", "kubewitness guards")
+
+		s.run(asAnn + "label namespace open kubewitness/guard-")
+		s.follow(s.incident(d, "(as ann@example.com) took the guard off namespace open").NextSteps[0].Text)
+		s.await("kubectl delete pvc kept -n open --dry-run=server", "kubewitness guards")
 	})
 
 	t.Run("the namespace, an uninstall and a prune lose no volume", func(t *testing.T) {
@@ -170,11 +242,26 @@ func TestTheGuard(t *testing.T) {
 		letNamespaceGo := s.refused("kubectl delete namespace shop", "namespace shop")
 		_, _ = s.try("helm uninstall shop -n shop", "") // Helm's versions differ in whether a refusal is an error.
 		letClaimGo := s.refused(`echo '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"kept","labels":{"app":"shop"}}}' |
-			kubectl apply -n shop --prune -l app=shop --prune-allowlist core/v1/PersistentVolumeClaim -f -`, "claim shop/pruned")
+			kubectl --as system:serviceaccount:flux-system:kustomize-controller --as-group system:masters apply -n shop --prune -l app=shop --prune-allowlist core/v1/PersistentVolumeClaim -f -`, "claim shop/pruned")
 		// The garbage collector has been refused both the claim whose owner went, and the one that was scaled away.
 		s.await(`kubectl get --raw /metrics | awk '/^apiserver_request_total.*code="403".*persistentvolumeclaims.*DELETE/ && $2 > 10 {print "retried"}'`, "retried")
 		if got := s.living("pvc,statefulsets -n shop"); got != "data-db-0 of-helm owned pruned db" {
 			t.Fatalf("what is left: %s", got)
+		}
+
+		testenv.Eventually(t, func() error {
+			var list struct{ Incidents []incident.Incident }
+			err := getJSON("http://"+d.admin+"/api/v1/incidents?namespace=shop", &list)
+			for _, in := range list.Incidents {
+				if len(in.NextSteps) > 0 && strings.Contains(in.NextSteps[0].Text, "persistentvolumeclaims/owned") {
+					s.follow(in.NextSteps[0].Text)
+					return nil
+				}
+			}
+			return errors.Join(err, errors.New("no incident's first step is about the claim that lost its owner"))
+		})
+		if owners := s.run("kubectl get pvc owned -n shop -o jsonpath={.metadata.ownerReferences}"); owners != "" {
+			t.Errorf("after the first step, the claim has the owners %s", owners)
 		}
 
 		s.run(letClaimGo + "; kubectl delete pvc pruned -n shop")
@@ -216,6 +303,7 @@ func TestTheGuard(t *testing.T) {
 				t.Errorf("with the label %q: %s", mode, out)
 			}
 		}
+		s.await("kubewitness incidents -n trywarn --output markdown | grep -A5 '^## The guard would have refused'", "trywarn")
 	})
 
 	t.Run("a volume and a definition have the label themselves", func(t *testing.T) {

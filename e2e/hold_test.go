@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,9 +12,13 @@ import (
 	"testing"
 	"time"
 
+	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakeslack"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
@@ -32,8 +38,7 @@ func (d *daemon) restart(t *testing.T, owner testing.TB, meanwhile func()) {
 }
 
 // testHolds has an operator purge pods. The daemon starts with no access to the cluster, and outlives the subtest with owner.
-func testHolds(t *testing.T, owner testing.TB, c *cluster, d *daemon, s shell) {
-	s.env = append(s.env, "KUBEWITNESS_SERVER="+d.admin)
+func testHolds(t *testing.T, owner testing.TB, c *cluster, d *daemon, chat *fakeslack.Server, s shell) {
 	pods := c.createPods(t, "purged", 30)
 	elsewhere := c.createPods(t, "elsewhere", 1)
 	for _, name := range pods[:12] {
@@ -70,10 +75,31 @@ func testHolds(t *testing.T, owner testing.TB, c *cluster, d *daemon, s shell) {
 	s.run(`kubectl -n kube-system create role kubewitness-holds --verb get,patch --resource configmaps --resource-name kubewitness-holds
 		kubectl -n kube-system create rolebinding kubewitness-holds --role kubewitness-holds --user kubewitness`)
 	d.restart(t, owner, func() {
-		must.OK(t, os.WriteFile(d.config, []byte("clusters: {default: {kubeconfig: "+c.Kubeconfig(t, controlplane.Reader)+"}}"), 0o600))
+		write(t, d.config, string(must.Get(os.ReadFile(d.config)))+"clusters: {default: {kubeconfig: "+c.Kubeconfig(owner, controlplane.Reader)+"}}")
 	})
+	press := func(label string, among func() []fakeslack.Message) (m fakeslack.Message) {
+		testenv.Eventually(t, func() error {
+			for _, m = range among() {
+				if strings.Contains(m.String(), "["+label+"]") && (m.Thread != "" || strings.Contains(m.String(), id)) {
+					return chat.Press(m, label, "U111")
+				}
+			}
+			return fmt.Errorf("no message has the button %q", label)
+		})
+		return m
+	}
+	stopped := purgeSlowly(t, c, "purged")
+	message := press("Hold for 30 minutes", chat.Messages)
 	began := time.Now()
-	t.Logf("%s\nThat took %v.", s.run("kubewitness incidents hold "+id), time.Since(began))
+	if err := <-stopped; !strings.Contains(err.Error(), refusal) {
+		t.Fatalf("the purge ended with: %v", err)
+	}
+	t.Logf("The purge stopped %v after the button was pressed.", time.Since(began))
+	press("Release", func() []fakeslack.Message { return chat.Replies(message) })
+	s.await(purge, passes)
+	s.await("kubewitness actions --output csv | grep -c slack:U111", "2")
+
+	t.Log(s.run("kubewitness incidents hold " + id))
 	if err := c.operator.Pods("purged").Delete(t.Context(), pods[12]); !strings.Contains(fmt.Sprint(err), refusal) {
 		t.Errorf("a delete after the hold: %v", err)
 	}
@@ -92,7 +118,7 @@ func testHolds(t *testing.T, owner testing.TB, c *cluster, d *daemon, s shell) {
 	_, _ = s.try("kubewitness incidents hold --for 5s "+id, "") // On a slow machine it may end before it is seen to work.
 	d.restart(t, owner, func() {})
 	s.await(purge, passes)
-	s.await("kubewitness actions --output csv | cut -d, -f2 | xargs", "hold-expired hold release hold")
+	s.await("kubewitness actions --output csv | cut -d, -f2 | xargs", "hold-expired hold release hold release hold")
 
 	for _, damage := range []string{
 		`kubectl patch configmap kubewitness-holds -n kube-system --type merge -p '{"data":{"` + id + `":"{user=\u0000"},"binaryData":{"a":"/w=="}}'`,
@@ -101,6 +127,23 @@ func testHolds(t *testing.T, owner testing.TB, c *cluster, d *daemon, s shell) {
 		s.run("kubewitness incidents hold " + id + "; " + damage)
 		s.await(purge, passes)
 	}
+}
+
+// purgeSlowly has the operator delete a few pods a second, until the first failure, which it sends.
+func purgeSlowly(t *testing.T, c *cluster, namespace string) <-chan error {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	stopped := make(chan error, 1)
+	go func() {
+		pod := &core.Pod{ObjectMeta: meta.ObjectMeta{Name: "next"}, Spec: core.PodSpec{Containers: []core.Container{{Name: "app", Image: "example.com/app"}}}}
+		for range time.Tick(200 * time.Millisecond) {
+			if err := errors.Join(c.admin.Pods(namespace).Create(ctx, pod), c.operator.Pods(namespace).Delete(ctx, pod.Name)); err != nil {
+				stopped <- err
+				return
+			}
+		}
+	}()
+	return stopped
 }
 
 // BenchmarkWhatThePoliciesAddToADelete sends the same deletes in turn to an apiserver with no policy,
@@ -121,7 +164,9 @@ func BenchmarkWhatThePoliciesAddToADelete(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var times [2][]time.Duration
 			for b.Loop() {
-				for i, client := range clients {
+				first := len(times[0]) % 2 // Whichever goes second meets the other's after-work.
+				for _, i := range []int{first, 1 - first} {
+					client := clients[i]
 					createDatabasePods(b, client, namespace, 1)
 					began := time.Now()
 					must.OK(b, client.Verb(http.MethodDelete).Namespace(namespace).Resource("pods").Name("db-0").Do(b.Context()).Error())

@@ -35,6 +35,7 @@ var reviewSections = []reviewSection{
 		return []string{wording.Marker(in.Taken), text.Duration(in.TakenAfter), strings.Join(said, "; ")}
 	}},
 	{lookup.Silenced, "Silenced", []string{"Silenced"}, func(in *lookup.Reviewed) []string { return []string{describeSilence(in.Silenced)} }},
+	{handling: lookup.WouldRefuse, title: "The guard would have refused"},
 	{handling: lookup.Routine, title: "Learned as routine"},
 	{handling: lookup.Informational, title: "For information"},
 }
@@ -81,6 +82,9 @@ func writeReviewTotals(m markdown, review *lookup.Review) {
 	m.linef("")
 	for _, section := range reviewSections {
 		total := wording.Number(len(review.With(section.handling)))
+		if section.handling == lookup.WouldRefuse && total == "0" {
+			continue // Most clusters are not trying the guard out.
+		}
 		if section.handling == lookup.Taken && total != "0" {
 			total += ", after a median of " + text.Duration(review.MedianTimeToTake())
 		}

@@ -48,6 +48,7 @@ var nothingSeen = map[facts.Source]string{
 	facts.Requests:     "no request had the verbs, resources and outcome that it matches",
 	facts.Deletions:    "nothing that it matches was deleted",
 	facts.Namespaces:   "no namespace was being deleted",
+	facts.Guard:        "the guard refused nothing, and nobody weakened it",
 	facts.Terminations: "no finalizer held a deleted object, or the log does not show who would remove it",
 	facts.Probes:       "no Event with a body told of a probe that timed out",
 	facts.Heartbeats:   "it runs only in the daemon",

@@ -40,6 +40,8 @@ func needsOf(rule *lang.Rule) []policy.Need {
 		return slices.Concat(deletionNeeds(resourcesOf(rule.Targets...)), garbageCollectorNeeds(rule), objectLabelNeeds(rule))
 	case facts.Namespaces:
 		return namespaceNeeds(rule)
+	case facts.Guard:
+		return guardNeeds(rule)
 	case facts.Terminations:
 		return terminationNeeds(rule)
 	}
@@ -228,6 +230,26 @@ var sourceNeeds = map[facts.Source][]policy.Need{
 		{Verbs: []string{"update"}, Resources: builtInResources("leases"), Users: []string{kube.Apiserver}, Level: policy.Metadata},
 		{Verbs: []string{"get"}, Resources: builtInResources("endpoints"), Users: []string{kube.Apiserver}, Level: policy.Metadata},
 	},
+}
+
+// guardNeeds are the deletes, whose events hold the policies' verdicts, or else the writes that may weaken the guard.
+func guardNeeds(rule *lang.Rule) (needs []policy.Need) {
+	sees := func(steps ...string) bool {
+		return slices.ContainsFunc(steps, func(step string) bool { return !rule.RulesOut(map[string]string{"guard.step": step}) })
+	}
+	if sees("refused", "held", "warned") {
+		needs = append(needs, policy.Need{Verbs: deletes, Level: policy.Metadata})
+	}
+	if sees("unlabelled", "relaxed", "annotated") {
+		needs = append(needs,
+			policy.Need{Verbs: changes, Resources: builtInResources("namespaces"), Level: policy.RequestResponse, Least: policy.RequestResponse},
+			policy.Need{
+				Verbs: changes, Resources: builtInResources("persistentvolumes", "customresourcedefinitions"), Aside: true,
+				Level: policy.RequestResponse, Loss: "a volume's or a definition's label comes off unseen",
+			},
+		)
+	}
+	return needs
 }
 
 // onlyAtStep reports whether a rule's conditions rule out every value of `ns.step` but one.

@@ -93,9 +93,9 @@ func TestWhatAPolicyHides(t *testing.T) {
 	for _, c := range []struct{ policy, blind, weakened, exposed string }{
 		{"rules: [{level: RequestResponse}]", "", "", "secrets serviceaccounts/token tokenreviews"},
 		{
-			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion probe-timeout probe-overruns-period",
+			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion guard-lifted probe-timeout probe-overruns-period",
 			"bulk-delete mass-pod-removal workloads-deleted namespaces-emptied protected-deleted volumes-deleted volume-destroyed served-workload-deleted " +
-				"nodes-deleted vital-deleted load-balancer-deleted collected-without-cause daemonset-emptied crd-deleted definition-emptied namespace-deleted namespace-stuck-terminating incidents namespace-labels dry runs", "",
+				"nodes-deleted vital-deleted load-balancer-deleted collected-without-cause daemonset-emptied crd-deleted definition-emptied namespace-deleted namespace-stuck-terminating guard-removed incidents namespace-labels dry runs", "",
 		},
 		{
 			`rules: [{level: None, userGroups: ["system:nodes"]}, {level: None, users: ["system:apiserver"]},

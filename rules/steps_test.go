@@ -73,7 +73,7 @@ func TestSecurityStepsNameTheGroupsTheClusterAndTheTime(t *testing.T) {
 	} {
 		steps := l.only(rule).NextSteps
 		if !slices.ContainsFunc(steps, func(step alert.Step) bool { return step.Command == want }) {
-			t.Errorf("%s: want %s among %q", rule, want, steps)
+			t.Errorf("%s: want %s among %+v", rule, want, steps)
 		}
 	}
 }

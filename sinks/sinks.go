@@ -42,6 +42,8 @@ type Options struct {
 
 	// Actions takes down what people say through Slack's buttons.
 	Actions slack.Recorder
+	// Holds places and lifts holds for those buttons.
+	Holds slack.Holds
 	// Reader gives what the weekly review tells of.
 	Reader lookup.Reader
 	// Outlook says how much of an incident can be put back.
@@ -78,7 +80,7 @@ func (o Options) startConfigured(g *group, cfg *config.Config) {
 	linker := delivery.Linker{Links: cfg.Links, PublicURL: cfg.Admin.PublicURL}
 	if cfg.Slack.Enabled() {
 		g.start(slack.Name, func(ctx context.Context, env delivery.Env) error {
-			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions, o.Outlook)
+			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions, o.Holds, o.Outlook)
 		})
 	}
 	if cfg.Slack.WeeklyReview.Name() != "" {

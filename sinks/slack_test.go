@@ -269,7 +269,7 @@ func TestAcknowledgeAndCloseGoOnTheRecord(t *testing.T) {
 	r := newRig(t)
 	r.start(buttons + "  allowedUsers: [U111]\n")
 	r.revise(stopped(newIncident("eve", alert.Warning)))
-	m := r.message("[Acknowledge] [Close…] [Mark as expected] [Silence for an hour] [Silence for a day]")
+	m := r.message("[Acknowledge] [Hold for 30 minutes] [Close…] [Mark as expected] [Silence for an hour] [Silence for a day]")
 	r.press(m, "Acknowledge", "U999")
 	if refusal := r.await(r.slack.Ephemeral, []string{"slack.allowedUsers"}); refusal.OnlyFor != "U999" {
 		t.Errorf("the refusal went to %q", refusal.OnlyFor)
@@ -389,12 +389,14 @@ func TestWeeklyReviewIsPostedOnceWhenItHasFallenDue(t *testing.T) {
 	r := newRig(t)
 	taken, routine := newIncident("ann", alert.Critical), newIncident("cron", alert.Info)
 	taken.Acknowledged, routine.Routine = &incident.Mark{By: "oncall", Time: taken.StartsAt.Add(4 * time.Minute)}, true
-	r.daemon.Reader = week{incidents: []incident.Incident{*taken, *routine, *stopped(newIncident("<!channel>", alert.Warning))}}
+	warned := newIncident("pruner", alert.Info)
+	warned.Rules = []string{"guard-would-refuse"}
+	r.daemon.Reader = week{incidents: []incident.Incident{*warned, *taken, *routine, *stopped(newIncident("<!channel>", alert.Warning))}}
 	r.fill("kubewitness-slack-review", fmt.Sprintf(`{"last":{"format":1,"record":{"until":%q}}}`, time.Now().AddDate(0, 0, -8).Format(time.RFC3339)))
 	const yaml = bot + "  weeklyReview: {channel: '#security'}\n"
 	first := r.start(yaml)
-	m := r.message("#security", "3 incidents, of which nobody looked at 1", "Taken by someone: 1, usually after 4m", "Learned as routine: 1",
-		"Silences: 1 added, 1 removed, 0 expired", "<!channel> deleted 10", "(oncall, after 4m)")
+	m := r.message("#security", "4 incidents, of which nobody looked at 1", "Taken by someone: 1, usually after 4m", "Learned as routine: 1",
+		"Silences: 1 added, 1 removed, 0 expired", "<!channel> deleted 10", "(oncall, after 4m)", "the guard would have refused these*\n🔵 Info: pruner deleted")
 	if len(m.Pings) > 0 {
 		t.Errorf("the review pings %q", m.Pings)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/history/actions"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -38,6 +39,8 @@ type Handling string
 
 // The kinds of handling. An incident has the first that fits.
 const (
+	// WouldRefuse incidents are deletions that went through because the guard only warns.
+	WouldRefuse Handling = "would-refuse"
 	// Taken incidents were acknowledged, closed or marked as expected by a person.
 	Taken Handling = "taken"
 	// Silenced incidents were kept from notifying anyone by a silence.
@@ -79,9 +82,14 @@ func ReviewIncident(in incident.Incident) Reviewed {
 			r.Taken = mark
 		}
 	}
+	if r.Taken != nil {
+		r.TakenAfter = max(r.Taken.Time.Sub(in.StartsAt), 0)
+	}
 	switch {
+	case slices.Contains(in.Rules, guard.WouldRefuseRule):
+		r.Handling = WouldRefuse
 	case r.Taken != nil:
-		r.Handling, r.TakenAfter = Taken, max(r.Taken.Time.Sub(in.StartsAt), 0)
+		r.Handling = Taken
 	case in.Silenced != nil:
 		r.Handling = Silenced
 	case in.Routine:

@@ -92,6 +92,12 @@ func OrdinaryWork(t testing.TB, name string) []byte {
 	return must.Get(readLog("ordinary", name))
 }
 
+// GuardAtWork returns the JSON lines of testdata/guard/NAME.jsonl.gz.
+func GuardAtWork(t testing.TB, name string) []byte {
+	t.Helper()
+	return must.Get(readLog("guard", name))
+}
+
 func readLog(folder, name string) ([]byte, error) {
 	f, err := os.Open(filepath.Join(Root(), "testdata", folder, name+".jsonl.gz"))
 	if err != nil {

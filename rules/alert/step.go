@@ -8,6 +8,8 @@ type Step struct {
 	Command string `json:"command,omitempty"`
 	// Args are set if Command is one call of kubewitness. They are its arguments, without quotes.
 	Args []string `json:"args,omitempty"`
+	// First is set if the step keeps something from being lost. It leads its incident's steps.
+	First bool `json:"first,omitempty"`
 }
 
 // Program is the name by which a step calls kubewitness itself.

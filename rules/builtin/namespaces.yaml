@@ -50,6 +50,13 @@ rules:
       - when: ns.blockerKind == 'pods'
         text: Find the pods, and check that their nodes are alive
         command: kubectl get pods -n {{ ns.name }} -o wide
+      - when: ns.blockerKind == 'guard'
+        text: >-
+          A namespace's deletion cannot be called back. To keep the data, find each claim's volume, and set its
+          persistentVolumeReclaimPolicy to Retain
+        command: kubectl get persistentvolumeclaims -n {{ ns.name }}
+      - when: ns.blockerKind == 'guard'
+        text: "Only then let all that is left go: kubectl annotate namespace {{ ns.name }} kubewitness/allow-delete=true --overwrite"
       - when: ns.blockerKind == 'policy'
         text: Let the policy's binding leave out the namespace controller, or this namespace
         command: kubectl get validatingadmissionpolicy {{ ns.blockerName }} -o yaml

@@ -85,6 +85,7 @@ const (
 	DetailClaimedUser  = "claimedUser"  // a person whom only an Event names; whoever may write Events can forge it
 	DetailBlocker      = "blocker"      // what holds the stuck objects
 	DetailHarmless     = "harmless"     // why nothing that was removed matters
+	DetailPrevention   = "prevention"   // what the guard would have refused, and how to turn it on
 	DetailNotRecovered = "notRecovered" // why it has not recovered, although nothing is known to be gone
 )
 

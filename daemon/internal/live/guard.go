@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/api"
+	"github.com/kubewitness/kubewitness/guard"
 )
 
 // Guard says whether the guard's policy is bound in the cluster, and how many namespaces have its label.
 func (c *Client) Guard(ctx context.Context) (api.GuardStatus, error) {
-	const label, binding = "kubewitness/guard", "kubewitness-guard-enforce" // A Helm release adds a suffix to the name.
+	const binding = "kubewitness-guard-enforce" // A Helm release adds a suffix to the name.
 	type item struct {
 		Metadata struct {
 			Name   string            `json:"name"`
@@ -24,15 +25,15 @@ func (c *Client) Guard(ctx context.Context) (api.GuardStatus, error) {
 	if err := c.get(ctx, "apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings", nil, &bindings); err != nil {
 		return api.GuardStatus{}, err
 	}
-	if err := c.get(ctx, "api/v1/namespaces", url.Values{"labelSelector": {label}}, &namespaces); err != nil {
+	if err := c.get(ctx, "api/v1/namespaces", url.Values{"labelSelector": {guard.Label}}, &namespaces); err != nil {
 		return api.GuardStatus{}, err
 	}
 	status := api.GuardStatus{Installed: slices.ContainsFunc(bindings.Items, func(b item) bool { return strings.HasPrefix(b.Metadata.Name, binding) })}
 	for _, namespace := range namespaces.Items {
-		switch namespace.Metadata.Labels[label] {
-		case "enforce":
+		switch namespace.Metadata.Labels[guard.Label] {
+		case guard.Enforce:
 			status.Enforce++
-		case "warn":
+		case guard.Warn:
 			status.Warn++
 		}
 	}

@@ -51,6 +51,17 @@ type element struct {
 	ActionID string          `json:"action_id,omitempty"`
 	Value    string          `json:"value,omitempty"`
 	Style    string          `json:"style,omitempty"`
+	Confirm  *dialog         `json:"confirm,omitempty"`
+}
+
+// dialog is the question that a button asks before it is pressed.
+type dialog struct{ Title, Text, Confirm, Deny textObject }
+
+func (d *dialog) isValid() bool {
+	fits := func(t textObject, limit int) bool {
+		return t.Type == "plain_text" && t.Text != "" && length(t.Text) <= limit
+	}
+	return d == nil || fits(d.Title, 100) && fits(d.Text, 300) && fits(d.Confirm, 30) && fits(d.Deny, 30)
 }
 
 func (e element) text() textObject {
@@ -138,7 +149,7 @@ func checkBlocks(blocks []block) error {
 			fits = len(b.Elements) > 0 && len(b.Elements) <= 10
 		case "actions":
 			limit, fits = 75, len(b.Elements) > 0 && len(b.Elements) <= 25 && !slices.ContainsFunc(b.Elements, func(e element) bool {
-				return e.Type != "button" || e.text().Type != "plain_text" || len(e.Value) > 2000 || !unique("action "+e.ActionID)
+				return e.Type != "button" || e.text().Type != "plain_text" || len(e.Value) > 2000 || !e.Confirm.isValid() || !unique("action "+e.ActionID)
 			})
 		case "divider":
 			fits = true

@@ -79,9 +79,9 @@ func (s *Server) Press(m Message, label, member string) error {
 	s.mu.Unlock()
 	return s.interact(fmt.Sprintf(`{
 		"type":"block_actions","user":{"id":%q,"username":"member","name":"member"},"channel":{"id":%[2]q},"trigger_id":%[7]q,
-		"container":{"type":"message","channel_id":%[2]q,"message_ts":%[3]q},
+		"container":{"type":"message","channel_id":%[2]q,"message_ts":%[3]q,"thread_ts":%[8]q},
 		"actions":[{"type":"button","block_id":"b","action_id":%[4]q,"value":%[5]q,"action_ts":"%[6]d.000000"}]}`,
-		member, m.channelID, m.TS, button.ActionID, button.Value, time.Now().Unix(), trigger))
+		member, m.channelID, m.TS, button.ActionID, button.Value, time.Now().Unix(), trigger, m.Thread))
 }
 
 // interact sends the app what someone did, and waits for its acknowledgement.

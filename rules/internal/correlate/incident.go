@@ -90,7 +90,7 @@ func keepLowest(set []uint64, n uint64, limit int) []uint64 {
 func (e *episode) evidence(a *alert.Alert) *incidents.Evidence {
 	rule, latest := e.key.rule, e.latest
 	evidence := &incidents.Evidence{
-		Shares: e.answeringShares(), Group: e.group, OfDeletions: rule.Source == facts.Deletions,
+		Shares: e.answeringShares(), Group: e.group, OfDeletions: rule.Source == facts.Deletions, OfGuard: rule.Source == facts.Guard,
 		Routine: e.isRoutine(), Withdrawn: e.withdrawn, Finding: rule.Finding, OfScaling: rule.Source == facts.Requests && rule.Routine,
 	}
 	evidence.Unusual = a.Namespaces

@@ -91,6 +91,7 @@ func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope,
 		if applies || step.When == nil {
 			a.NextSteps = append(a.NextSteps, alert.Step{
 				Text: checked(step.Text.Text(scope)), Command: c.aimAtCluster(checked(step.Command.Command(scope))), Args: step.Command.Args(scope),
+				First: step.First,
 			})
 		}
 	}
@@ -110,7 +111,7 @@ func (e *episode) totals(a *alert.Alert, busiest []actorCount) *lang.Totals {
 		Wholesale: e.wholesale.busiest(), Resolved: e.ended(), Unexplained: e.unexplained, Outcome: string(a.Outcome),
 		Resources: e.resources, MostByOneUser: e.mostByOneUser(), Age: (e.last - e.start).Duration(),
 	}
-	t.Incident, t.Cluster, t.Start = a.Incident, a.Cluster, e.start
+	t.Incident, t.Cluster, t.Start, t.Objects = a.Incident, a.Cluster, e.start, a.Objects
 	if e.chain != nil {
 		t.Because = e.chain.Text
 		if e.chain.Fault == "" {

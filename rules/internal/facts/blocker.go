@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -12,7 +13,7 @@ import (
 
 // Blocker is what keeps a namespace from going.
 type Blocker struct {
-	// Kind is apiservice, finalizer, pods, policy, webhook, errors, content, own-finalizer, controller or unknown.
+	// Kind is apiservice, finalizer, pods, guard, policy, webhook, errors, content, own-finalizer, controller or unknown.
 	Kind string
 	// Name is the APIService, the finalizer or the resource. Resource is what a finalizer is on.
 	Name     string
@@ -170,7 +171,9 @@ var (
 
 // blockerInFailure reads the errors that the namespace controller met, where they name a blocker.
 func blockerInFailure(message string) (_ Blocker, found bool) {
-	if m := admissionPolicy.FindStringSubmatch(message); m != nil {
+	if m := admissionPolicy.FindStringSubmatch(message); m != nil && guard.IsPolicy(m[1]) {
+		return Blocker{Kind: "guard", Name: m[1], Text: "the guard, which keeps the volume claims and StatefulSets in it"}, true
+	} else if m != nil {
 		return Blocker{Kind: "policy", Name: m[1], Text: "the admission policy " + m[1] + ", which refuses to let its content be deleted"}, true
 	}
 	if m := admissionWebhook.FindStringSubmatch(message); m != nil {

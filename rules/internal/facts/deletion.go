@@ -45,6 +45,7 @@ func (f *Facts) joinDeletion(r incoming, lastTry bool) (done bool) {
 		all = append(all, f.newDeletion(r.Request, object, answer))
 	}
 	for _, p := range all {
+		p.observation.Guardable = f.isGuardable(r.Record, p.observation)
 		f.observeDeletion(p)
 	}
 	f.writeHistory(all)

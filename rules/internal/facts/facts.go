@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/harm"
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
@@ -52,6 +53,7 @@ type Facts struct {
 	unlisted    unlistedDeletions
 	waiting     []waitingRecord // in order of arrival
 	held        heldObjects
+	guard       snapshot.Guard
 	provisional provisionals
 	// news is what has changed, since the last round of corrections, for deletions that were handed on before.
 	news      *topic.News
@@ -98,6 +100,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		f.notifyFrom = e.NotifyFrom
 		f.observe(&Observation{Source: Heartbeats, Request: record.NoRequest, Object: record.NoObject, Time: arrived, Details: NoDetails})
 	}
+	f.rememberListedGuards(e)
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]incoming, 0, len(e.Records))
 	withNewCauses := map[string]bool{}
@@ -167,6 +170,9 @@ func (f *Facts) remember(r incoming) bool {
 		f.logShowsFailedPods = true
 		f.out.Evict("causes", f.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxFailedPods))
 	}
+	if r.Guard != nil {
+		f.rememberGuard(r)
+	}
 	f.rememberCollection(r)
 	return f.resolver.Remember(r.Record, r.Request) || f.rememberProbe(r.Record)
 }
@@ -194,10 +200,11 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 	if r.IsSweep() && r.Kind != record.Plain && !f.joinSweep(r, lastTry) {
 		return false
 	}
-	if r.Kind == record.Deletion {
-		return f.joinDeletion(r, lastTry)
+	if r.Kind == record.Deletion && !f.joinDeletion(r, lastTry) {
+		return false
 	}
-	return true
+	// A deletion that has been handed on must not be tried again.
+	return r.Guard == nil || f.joinVerdict(r, lastTry || r.Kind == record.Deletion)
 }
 
 // Due reports whether an entry with these times would do anything.
@@ -232,6 +239,7 @@ func (f *Facts) expire() {
 	f.failedPods.Age(now, int64(cause.Memory))
 	f.sweeps.Age(now, int64(cause.Memory))
 	f.held.expire(f.now)
+	f.guard.Refused.Age(now, int64(programsPause))
 	f.provisional.expire(f.now)
 	f.unlisted.collections.Age(now, int64(cause.Memory))
 	f.routines.namespacesCreated.Age(now, int64(newNamespaceAge))

@@ -20,6 +20,8 @@ const (
 	Heartbeats Source = "heartbeats"
 	// Terminations are the steps in the deletion of an object that finalizers hold, other than a namespace.
 	Terminations Source = "terminations"
+	// Guard is what the guard and holds refuse or warn of, and the writes that weaken the guard.
+	Guard Source = "guard"
 )
 
 // Observation is one thing that happened, with what is known about it. It is never changed once
@@ -45,9 +47,10 @@ type Observation struct {
 	// Provisional is set if later evidence may correct it. Outputs.Revise then tells of it.
 	Provisional bool
 	// StillHeld is set if this is about a namespace that has not gone yet. Excepted is set if an exception
-	// covers this deletion. Both are for package incidents, which keeps no observation, and are not stored.
-	StillHeld, Excepted bool
-	Routine             Routine
+	// covers this deletion, and Guardable if the guard would have refused it. These are for package incidents,
+	// which keeps no observation, and are not stored.
+	StillHeld, Excepted, Guardable bool
+	Routine                        Routine
 
 	// NamespaceMetadata is what was known of the namespace when this arrived, or nil. Package labels fills it in.
 	NamespaceMetadata *alert.NamespaceMetadata
@@ -64,6 +67,7 @@ type Details struct {
 	Namespace *Namespace
 	Held      *Held
 	Probe     *Probe
+	Guard     *GuardStep
 	Rule      uint64 // the rule that matched a request
 	Fields    map[string]record.Value
 }
@@ -91,7 +95,9 @@ func (o *Observation) NamespaceName() string {
 }
 
 // Unlisted reports whether this stands for a deletecollection of unknown size.
-func (o *Observation) Unlisted() bool { return o.Source == Deletions && o.Object.Name == "" }
+func (o *Observation) Unlisted() bool {
+	return (o.Source == Deletions || o.Source == Guard) && o.Object.Name == ""
+}
 
 // Namespace is the state of a namespace's deletion, after one step of it.
 type Namespace struct {

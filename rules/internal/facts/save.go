@@ -32,7 +32,7 @@ func (f *Facts) Save(shared *Saver) snapshot.Facts {
 		Waiting:     snapshot.ConvertList(f.waiting, saveWaitingRecord),
 		Held:        snapshot.HeldObjects{Objects: f.held.objects, Releases: f.held.releases, Removers: f.held.removers, SweptAt: f.held.sweptAt},
 		Provisional: snapshot.ConvertList(f.provisional.list, shared.saveProvisional), ProvisionalExpiredAt: f.provisional.expiredAt,
-		News: *f.news, PauseUntil: f.provisional.pauseUntil,
+		News: *f.news, PauseUntil: f.provisional.pauseUntil, Guard: f.guard,
 	}
 	f.resolver.Save(&s, &shared.Saver)
 	return s
@@ -44,7 +44,7 @@ func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out
 		out: out, news: new(s.News), now: s.Now, settled: s.Settled, seen: restoreSeenRecords(&s), notifyFrom: s.NotifyFrom, untoldTerminations: s.UntoldTerminations,
 		failedPods: s.Causes.FailedPods, logShowsFailedPods: s.Causes.LogShowsFailedPods, sweeps: s.Causes.Sweeps,
 		namespaces:  snapshot.ConvertMap(s.Namespaces, shared.restoreNamespaceHistory),
-		probeEvents: s.ProbeEvents,
+		probeEvents: s.ProbeEvents, guard: s.Guard,
 		routines: routines{
 			activities:        snapshot.ConvertMap(s.Routines.Activities, restoreActivity),
 			namespacesCreated: s.Routines.NamespacesCreated, byPartyFrom: s.Routines.ByPartyFrom, bySortFrom: s.Routines.BySortFrom,

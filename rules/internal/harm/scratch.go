@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -21,8 +22,6 @@ const (
 	deedWithin = cause.ShortWork
 	// trialWithin is how soon someone who is trying the product deletes what they have made.
 	trialWithin = 10 * record.Minute
-
-	guardLabel = "kubewitness/guard"
 )
 
 // deedLimits are the most of each sort that one deed can take and still be scratch.
@@ -146,7 +145,7 @@ func (j *Judge) lastsInProduction(s *subject) bool {
 // isProduction reports whether a namespace is guarded, or is named or labelled as production.
 func (j *Judge) isProduction(namespace string) bool {
 	for key, value := range j.Labels(namespace) {
-		if key == guardLabel || slices.Contains([]string{"prod", "production", "prd", "live"}, strings.ToLower(value)) {
+		if key == guard.Label || slices.Contains([]string{"prod", "production", "prd", "live"}, strings.ToLower(value)) {
 			return true
 		}
 	}

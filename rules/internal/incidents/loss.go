@@ -34,6 +34,8 @@ type loss struct {
 	awaitsPod bool
 	// goneAtOnce is set if the reply showed that nothing held the object.
 	goneAtOnce bool
+	// guardable is set if the guard would have refused it.
+	guardable bool
 	// stale is set if something other than its fate has changed since the last Update.
 	stale bool
 	// told is the fate last given in an Update. It is empty if there has been none since the loss last moved.
@@ -128,7 +130,7 @@ func (k *Keeper) addLoss(o *facts.Observation) {
 	if !isLoss(o) {
 		return
 	}
-	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume}
+	l := &loss{request: o.Request, name: o.Object.Name, time: o.Time, arrived: k.now, returns: wayBackOf(o), volume: o.Object.Volume, guardable: o.Guardable}
 	l.awaitsPod = inventory.NeedsReplacing(o.Request, o.Object)
 	l.goneAtOnce = o.Object.GoneAtOnce || o.Object.Described && len(o.Object.Extra().Finalizers) == 0
 	if namespace := o.Object.Extra().ClaimNamespace; o.StillHeld || namespace != "" {

@@ -79,7 +79,7 @@ func saveMember(m *member) snapshot.Member {
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: m.Share, Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
 		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
-		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling,
+		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, OfGuard: m.OfGuard,
 	}
 }
 
@@ -88,7 +88,7 @@ func restoreMembership(m snapshot.Member) membership {
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: m.Share, Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
 		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
-		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling,
+		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, OfGuard: m.OfGuard,
 	}
 }
 
@@ -98,7 +98,7 @@ func saveLoss(l *loss, shared *facts.Saver) snapshot.Loss {
 		Request: shared.Request(l.request), Name: l.name, Time: l.time, Arrived: l.arrived, Chain: shared.Chain(l.chain),
 		Routine: l.routine, Incidental: l.incidental, Returns: uint8(l.returns), Volume: l.volume, Told: l.told, Stale: l.stale,
 		Held: after.held, Finalizers: after.finalizers, BackAt: after.backAt, BackAs: after.backAs, Remaining: after.remaining,
-		Harm: shared.Harm(l.harm), AwaitsPod: l.awaitsPod, GoneAtOnce: l.goneAtOnce, ClaimNamespace: after.claimNamespace,
+		Harm: shared.Harm(l.harm), AwaitsPod: l.awaitsPod, GoneAtOnce: l.goneAtOnce, ClaimNamespace: after.claimNamespace, Guardable: l.guardable,
 	}
 }
 
@@ -106,7 +106,7 @@ func (k *Keeper) restoreLoss(saved *snapshot.Loss, shared *facts.Restorer) *loss
 	l := &loss{
 		request: shared.Request(saved.Request), name: saved.Name, time: saved.Time, arrived: saved.Arrived, chain: shared.Chain(saved.Chain),
 		routine: saved.Routine, incidental: saved.Incidental, returns: wayBack(saved.Returns), volume: saved.Volume, told: saved.Told, stale: saved.Stale,
-		harm: shared.Harm(saved.Harm), awaitsPod: saved.AwaitsPod, goneAtOnce: saved.GoneAtOnce,
+		harm: shared.Harm(saved.Harm), awaitsPod: saved.AwaitsPod, goneAtOnce: saved.GoneAtOnce, guardable: saved.Guardable,
 	}
 	// Format 2 counted pods by namespace, and kept only what it had told.
 	if (l.returns == byReplacement || l.returns == byScaling) && !l.awaitsPod {

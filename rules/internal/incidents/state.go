@@ -49,10 +49,14 @@ func (r *rendering) isAllMadeAgain() bool {
 	if slices.ContainsFunc(r.members, func(m *member) bool { return m.Finding && !m.Refused }) {
 		return false // Only a person can say that it has been undone.
 	}
+	// What the garbage collector was refused stays one annotation away from its end.
+	if slices.ContainsFunc(r.members, func(m *member) bool { return m.OfGuard && slices.ContainsFunc(m.Steps, isFirst) }) {
+		return false
+	}
 	if len(r.objects) == 0 {
-		// The log may show that something was removed without showing what.
+		// The log may show that something was removed without showing what, and a refused caller may be trying still.
 		return !slices.ContainsFunc(r.members, func(m *member) bool {
-			return (m.OfDeletions || m.OfScaling || m.Share.FollowsObject) && !m.Withdrawn && !m.Refused
+			return m.OfGuard || (m.OfDeletions || m.OfScaling || m.Share.FollowsObject) && !m.Withdrawn && !m.Refused
 		})
 	}
 	anyBack := false

@@ -37,13 +37,16 @@ func (r *rendering) addNextSteps() {
 	if r.State != incident.Recovered && r.Severity != alert.Info {
 		own = append(own, r.waysBack()...)
 	}
-	for _, step := range slices.Concat(r.rescue(), urgent, own, rest) {
+	first := slices.DeleteFunc(slices.Clone(rest), func(s alert.Step) bool { return !isFirst(s) })
+	for _, step := range slices.Concat(r.rescue(), first, urgent, own, rest) {
 		isRepeat := func(s alert.Step) bool { return s.Text == step.Text || s.Command != "" && s.Command == step.Command }
 		if len(r.NextSteps) < maxNextSteps && !slices.ContainsFunc(r.NextSteps, isRepeat) {
 			r.NextSteps = append(r.NextSteps, step)
 		}
 	}
 }
+
+func isFirst(s alert.Step) bool { return s.First }
 
 // rescue gives the steps that must come before any rule's, because those would do harm or cannot work.
 func (r *rendering) rescue() (steps []alert.Step) {

@@ -27,6 +27,7 @@ func (r *rendering) title(t *tracked) string {
 	aboutLosses := slices.ContainsFunc(r.members, func(m *member) bool {
 		return (m.OfDeletions || m.Share.FollowsObject) && !m.Refused && m.Severity == lead.Severity
 	})
+	aboutLosses = aboutLosses || lead.isLoudRefusal()
 	// What was stuck and has gone is one more loss.
 	aboutLosses = aboutLosses || lead.Stuck != nil && t.owner.isParty()
 	isStuck := slices.ContainsFunc(r.members, func(m *member) bool { return m.Stuck != nil && m.End == 0 })
@@ -42,7 +43,7 @@ func (r *rendering) title(t *tracked) string {
 	case isStuck:
 		title = r.stuckTitle()
 	case aboutLosses && r.reached.Removed > 0 && (t.owner.isParty() || r.Responsible != nil):
-		title = r.withVitalObjects(r.lossTitle())
+		title = r.withRefusal(r.withVitalObjects(r.lossTitle()))
 	default:
 		title = lead.Summary
 	}

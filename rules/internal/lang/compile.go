@@ -120,8 +120,8 @@ func (c *compiler) checkShape(spec *Spec) {
 	if spec.Source != facts.Deletions && spec.Source != facts.Requests && spec.Routine {
 		c.fail("routine", "only for rules on deletions, and on requests that write to workloads")
 	}
-	if spec.Source != facts.Requests && spec.Finding {
-		c.fail("finding", "only for rules on requests")
+	if spec.Source != facts.Requests && spec.Source != facts.Guard && spec.Finding {
+		c.fail("finding", "only for rules on requests, or on the guard")
 	}
 	if spec.Source != facts.Deletions && len(spec.Objects) > 0 {
 		c.fail("objects", "only for rules on deletions")
@@ -269,6 +269,7 @@ func (c *compiler) step(env *environment, path string, spec StepSpec) Step {
 		c.fail(path+".text", "missing")
 	}
 	step := Step{
+		First:   spec.First,
 		When:    c.expr(env, path+".when", spec.When, cel.BoolType),
 		Text:    c.template(env, path+".text", spec.Text),
 		Command: c.template(env, path+".command", spec.Command),

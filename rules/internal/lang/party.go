@@ -69,6 +69,25 @@ func isListed(s *Scope) bool {
 	})
 }
 
+// operands names the alert's first objects for kubectl, quoted for a shell: "statefulsets/db -n shop". One
+// command has one namespace, and has to fit in a message. It is empty if the log names no object.
+func operands(s *Scope) string {
+	const maxBytes = 250
+	var words []string
+	namespace, size := "", 0
+	for _, path := range s.Alert.Objects {
+		o := parseObjectPattern(path)
+		word := text.Shell(o.resource + "/" + o.name)
+		if size == 0 || o.namespace == namespace && size+len(word) < maxBytes {
+			words, namespace, size = append(words, word), o.namespace, size+len(word)+1
+		}
+	}
+	if namespace != "" {
+		words = append(words, "-n", text.Shell(namespace))
+	}
+	return strings.Join(words, " ")
+}
+
 // refusal is why the apiserver refused a request, in its own words.
 func refusal(s *Scope) string {
 	e := s.Bodies.Event

@@ -60,6 +60,7 @@ type Rule struct {
 type Step struct {
 	When          *Expr
 	Text, Command Template
+	First         bool
 }
 
 // Continues reports whether the rule can go on with the windows and deadlines of a rule with that StateHash.

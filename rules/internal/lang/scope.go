@@ -39,7 +39,7 @@ type Scope struct {
 type Totals struct {
 	Count, Threshold, MostByOneUser, Evicted, PhaseUnknown int
 	Counted, AtOnce, Resolved, Unexplained                 bool
-	Wholesale                                              []string
+	Wholesale, Objects                                     []string
 	Outcome, Who, What, Where                              string
 	Namespace, Name                                        string
 	Resources                                              map[string]int

@@ -80,6 +80,7 @@ type StepSpec struct {
 	When    string `yaml:"when"`
 	Text    string `yaml:"text"`
 	Command string `yaml:"command"`
+	First   bool   `yaml:"first" json:",omitempty"`
 }
 
 // Selector picks events by the fields that are cheap to read. An empty list takes everything,

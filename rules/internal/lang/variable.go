@@ -28,6 +28,7 @@ const (
 	onProbes
 	onTerminations
 	onRequests
+	onGuard
 )
 
 // availableBySource lists the sources that a rule may have, with the variables that each brings.
@@ -36,6 +37,7 @@ var availableBySource = map[facts.Source]availability{
 	facts.Deletions:    everywhere | onDeletions,
 	facts.Namespaces:   everywhere | onNamespaces,
 	facts.Probes:       everywhere | onProbes,
+	facts.Guard:        everywhere | onGuard,
 	facts.Heartbeats:   everywhere,
 	facts.Terminations: everywhere | onTerminations,
 }

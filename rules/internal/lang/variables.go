@@ -110,6 +110,9 @@ var variables = map[string]*variable{
 	"held.finalizers": collectionVar(onTerminations, stringsType, func(s *Scope) []string { return s.Held.Finalizers }),
 	"held.blocker":    stringVar(onTerminations, func(s *Scope) string { return s.Held.Blocker() }),
 
+	"guard.step": stringVar(onGuard, func(s *Scope) string { return s.Guard.Step }),
+	"guard.mode": stringVar(onGuard, func(s *Scope) string { return s.Guard.Mode }),
+
 	"ns.name":            stringVar(onNamespaces, func(s *Scope) string { return s.Namespace.Name }),
 	"ns.step":            stringVar(onNamespaces, func(s *Scope) string { return s.Namespace.Step }),
 	"ns.since":           timeVar(onNamespaces, func(s *Scope) record.Time { return s.Namespace.Since }),
@@ -145,6 +148,7 @@ var variables = map[string]*variable{
 	"alert.where":         stringVar(inAlert, func(s *Scope) string { return s.Alert.Where }),
 	"alert.namespace":     stringVar(inAlert, func(s *Scope) string { return s.Alert.Namespace }),
 	"alert.name":          stringVar(inAlert, func(s *Scope) string { return s.Alert.Name }),
+	"alert.operands":      stringVar(inAlert, operands),
 	"alert.age":           durationVar(inAlert, func(s *Scope) time.Duration { return s.Alert.Age }),
 	"alert.resources":     collectionVar(inAlert, cel.MapType(cel.StringType, cel.IntType), func(s *Scope) map[string]int { return s.Alert.Resources }),
 	"alert.because":       stringVar(inAlert, func(s *Scope) string { return s.Alert.Because }),

@@ -29,6 +29,7 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 	}
 	r.Kind = record.Deletion
 	r.Orphans = leavesOrphans(e)
+	readGuardOfDeletion(e, r)
 	var response audit.Object
 	if len(e.Response) > 0 && record.Outcome(e.Code) == alert.Done {
 		response = deletedBy(r.Actor, e.Response)
@@ -49,12 +50,10 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 // readFailedCollection keeps a deletecollection that did not succeed. The apiserver deletes the objects one by
 // one, and stops at the first that fails. So one that authorization let through has deleted an unknown number.
 func readFailedCollection(e *audit.Event, r *record.Record) bool {
-	// The guard refuses at the first object that matters.
-	isGuarded := strings.Contains(e.StatusMessage, "ValidatingAdmissionPolicy 'kubewitness-")
 	// An admission policy answers 422 unless it is told otherwise, but so does a request with bad options.
 	byAdmission := strings.Contains(e.StatusMessage, "denied request") || strings.Contains(e.StatusMessage, "denied the request")
 	isAllowed := e.Code == 403 && bytes.Contains(e.Annotations, []byte(`"allow"`))
-	r.Interrupted = !isGuarded && r.Actor.Controller == "" && (byAdmission || isAllowed || e.Code == 409 || e.Code == 500)
+	r.Interrupted = r.Actor.Controller == "" && (byAdmission || isAllowed || e.Code == 409 || e.Code == 500)
 	return (r.Interrupted || r.Outcome() == alert.Denied) && readDeletion(e, r)
 }
 

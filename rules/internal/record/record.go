@@ -46,6 +46,7 @@ type Record struct {
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
 	Labels *Labels `cbor:"60,keyasint,omitempty"`
+	Guard  *Guard  `cbor:"80,keyasint,omitempty"`
 }
 
 // KeepObject gives one of the record's objects for keeping. One of a list is copied, so that it does not keep the whole list.

@@ -28,6 +28,7 @@ type Facts struct {
 	Settled              record.Time                 `cbor:"46,keyasint,omitempty"`
 	News                 topic.News                  `cbor:"47,keyasint,omitempty"`
 	PauseUntil           record.Time                 `cbor:"48,keyasint,omitempty"`
+	Guard                Guard                       `cbor:"80,keyasint,omitempty"`
 }
 
 // IDBlock holds the sorted IDs of records that have been seen. Opened is when the first arrived, and Earliest

@@ -74,6 +74,7 @@ type Member struct {
 	Unusual     []string        `cbor:"8,keyasint,omitempty"`
 	Refused     bool            `cbor:"19,keyasint,omitempty"`
 	Finding     bool            `cbor:"20,keyasint,omitempty"`
+	OfGuard     bool            `cbor:"80,keyasint,omitempty"`
 	OfScaling   bool            `cbor:"21,keyasint,omitempty"`
 }
 
@@ -117,6 +118,7 @@ type Loss struct {
 	AwaitsPod      bool              `cbor:"22,keyasint,omitempty"`
 	Remaining      []string          `cbor:"23,keyasint,omitempty"`
 	GoneAtOnce     bool              `cbor:"24,keyasint,omitempty"`
+	Guardable      bool              `cbor:"80,keyasint,omitempty"`
 	ClaimNamespace string            `cbor:"25,keyasint,omitempty"`
 }
 

@@ -29,6 +29,7 @@ type Observation struct {
 
 	NamespaceMetadata Ref[NamespaceMetadata] `cbor:"33,keyasint,omitempty"`
 	Harm              Ref[record.Harm]       `cbor:"34,keyasint,omitempty"`
+	Guard             *GuardStep             `cbor:"80,keyasint,omitempty"`
 }
 
 // NamespaceMetadata is a namespace's labels and annotations.

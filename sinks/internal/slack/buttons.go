@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -26,6 +27,8 @@ const (
 	actionSilenceHour = "silence_hour"
 	actionSilenceDay  = "silence_day"
 	actionExpected    = "expected"
+	actionHold        = "hold"
+	actionRelease     = "release"
 )
 
 // buttonsFor gives an incident's buttons. Most stay when it has recovered, since many incidents do so
@@ -39,6 +42,9 @@ func buttonsFor(v outbox.View) slack.Block {
 	}
 	open := v.Incident.State != incident.Closed
 	add(open && v.Incident.Acknowledged == nil, actionAcknowledge, "Acknowledge", slack.StylePrimary)
+	if mayBeHeld(v) {
+		list = append(list, holdButton(v.Key))
+	}
 	add(open, actionClose, "Close…", "")
 	add(v.Incident.Expected == nil, actionExpected, "Mark as expected", "")
 	add(true, actionSilenceHour, "Silence for an hour", "")
@@ -74,6 +80,7 @@ type buttons struct {
 	client   *client
 	outbox   *outbox.Outbox
 	recorder Recorder
+	holds    Holds
 }
 
 // press is a button that was pressed, or the form that the Close button opens once it is submitted.
@@ -81,6 +88,7 @@ type press struct {
 	action  string
 	key     string // The key of the incident's entry in the outbox.
 	channel string
+	thread  string // The incident's message, which the button is on or under.
 	// trigger lets us open a form in answer to a button. It is empty for a submitted form.
 	trigger string
 	note    string
@@ -96,7 +104,8 @@ func pressOf(c *slack.InteractionCallback) (p press, ok bool) {
 	switch {
 	case c.Type == slack.InteractionTypeBlockActions && len(c.ActionCallback.BlockActions) > 0:
 		button := c.ActionCallback.BlockActions[0]
-		return press{action: button.ActionID, key: button.Value, channel: c.Container.ChannelID, trigger: c.TriggerID}, true
+		thread := cmp.Or(c.Container.ThreadTs, c.Container.MessageTs)
+		return press{action: button.ActionID, key: button.Value, channel: c.Container.ChannelID, thread: thread, trigger: c.TriggerID}, true
 	case c.Type == slack.InteractionTypeViewSubmission && c.View.CallbackID == actionClose && c.View.State != nil:
 		p = press{action: actionClose, note: c.View.State.Values[noteField][noteField].Value}
 		p.key, p.channel, _ = strings.Cut(c.View.PrivateMetadata, " ")
@@ -153,6 +162,8 @@ func (b *buttons) act(ctx context.Context, user slack.User, p press) error {
 			return b.askForNote(ctx, v, p)
 		}
 		return b.mark(ctx, v, incident.Close, mark)
+	case actionHold, actionRelease:
+		return b.changeHold(ctx, v, p, mark)
 	case actionSilenceHour:
 		return b.silence(ctx, v, mark, time.Hour)
 	case actionSilenceDay:

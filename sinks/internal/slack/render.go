@@ -9,6 +9,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/kubewitness/kubewitness/config"
+	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -135,7 +136,8 @@ func (v *view) facts() slack.Block {
 	if inc.State != incident.Ongoing && !inc.EndsAt.IsZero() {
 		ended = "until " + when(inc.EndsAt)
 	}
-	if len(v.Alerts) > 0 {
+	// The guard's own words say what it refused, and some of a deletecollection may have gone before that.
+	if len(v.Alerts) > 0 && v.Alerts[0].Rule != guard.RefusedRule {
 		outcome = outcomes[v.Alerts[0].Outcome]
 	}
 	return fields(who, client, field("Namespaces", text.List(codes(inc.Namespaces), 5)),

@@ -129,6 +129,7 @@ func reviewMessage(r *lookup.Review, linker delivery.Linker) message {
 	}
 	list("Nobody looked at these", unattended)
 	list("Someone took these", taken)
+	list("With enforce, the guard would have refused these", r.With(lookup.WouldRefuse))
 	if r.Truncated {
 		m.add(prose("The week had more than one review can read, so its earliest part is missing."))
 	}

@@ -47,7 +47,7 @@ type Sink struct {
 }
 
 // Run delivers to Slack until ctx ends or the outbox fails.
-func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder, outlook Outlook) error {
+func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder, holds Holds, outlook Outlook) error {
 	s := &Sink{
 		config: c, linker: linker, client: newClient(c), log: env.Log, outlook: outlook,
 		targets: map[string]config.SlackTarget{}, channelIDs: map[string]string{}, digested: map[string]time.Time{},
@@ -65,7 +65,7 @@ func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery
 	}
 	if c.AppToken.IsSet() {
 		settings.Beside = func(ctx context.Context, box *outbox.Outbox) {
-			b := buttons{env: env, client: s.client, outbox: box, recorder: recorder}
+			b := buttons{env: env, client: s.client, outbox: box, recorder: recorder, holds: holds}
 			b.listen(ctx)
 		}
 	}
