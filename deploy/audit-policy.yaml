@@ -9,7 +9,7 @@ rules:
     verbs: [delete, deletecollection]
     resources:
       - {group: "", resources: [secrets]}
-  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied, who, incidents, activity
+  # mass-pod-removal, workloads-deleted, namespaces-emptied, daemonset-emptied, guard-refused, hold-refused, guard-would-refuse, who, incidents, activity
   - level: Metadata
     verbs: [delete, deletecollection]
     resources:
@@ -59,11 +59,12 @@ rules:
   # bulk-delete, mass-pod-removal, workloads-deleted, namespaces-emptied, protected-deleted, volumes-deleted, volume-destroyed, served-workload-deleted, vital-deleted, collected-without-cause, daemonset-emptied, crd-deleted, definition-emptied, claim-deleted-in-use, stuck-in-deletion, incidents
   - level: RequestResponse
     verbs: [delete, deletecollection]
-  # scaled-to-zero, scaled-down, namespace-stuck-terminating, namespace-labels
+  # scaled-to-zero, scaled-down, namespace-stuck-terminating, guard-lifted, namespace-labels
   - level: RequestResponse
     verbs: [update, patch]
     resources:
-      - {group: "", resources: [namespaces, namespaces/finalize, replicationcontrollers, replicationcontrollers/scale]}
+      - {group: "", resources: [namespaces, namespaces/finalize, persistentvolumes, replicationcontrollers, replicationcontrollers/scale]}
+      - {group: "apiextensions.k8s.io", resources: [customresourcedefinitions]}
       - {group: "apps", resources: [deployments, deployments/scale, replicasets, replicasets/scale, statefulsets, statefulsets/scale]}
   # incidents
   - level: RequestResponse

@@ -29,6 +29,7 @@ func (f *Facts) Tables() []sized.Table {
 		sized.Of("routine", &f.routines.namespacesCreated, 80), sized.Of("namespaces", &f.untoldTerminations, 80),
 		sized.Of("causes", &f.failedPods, 30), sized.Of("causes", &f.sweeps, 30), sized.Of("causes", &f.unlisted.sweeps, 200),
 		sized.Of("causes", &f.unlisted.collections, 200), sized.Of("held", &f.held.releases, 40), sized.Of("probes", &f.probeEvents, 200),
+		sized.Of("guard", &f.guard.Labelled, 90).Dear(), sized.Of("guard", &f.guard.Refused, 40),
 	})
 }
 
