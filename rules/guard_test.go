@@ -148,7 +148,7 @@ func TestAnIncidentSaysWhatTheGuardWouldHaveRefused(t *testing.T) {
 		"a definition":              {testenv.Outage(t, "database-crd-deleted"), []string{"kubectl label", " customresourcedefinitions/"}},
 		"the guard was on":          {log: events(t, labelled("enforce"), claim(""))},
 		"the claim was let go":      {log: events(t, claim(`annotations: {kubewitness/allow-delete: "true"}`))},
-		"a backup's claim":         {log: events(t, claim("ownerReferences: [{apiVersion: velero.io/v2alpha1, kind: DataUpload, name: web}]"))},
+		"a backup's claim":          {log: events(t, claim("ownerReferences: [{apiVersion: velero.io/v2alpha1, kind: DataUpload, name: web}]"))},
 		"pods one by one":           {log: events(t, podDeletes(0, 12, "web"))},
 		"a purge of pods that end":  {log: events(t, purgeOf("Never"))},
 		"Deployments, and no claim": {log: testenv.Outage(t, "trickle-24-deployments")},
