@@ -49,7 +49,7 @@ func (d *Daemon) addSources(context.Context) error {
 }
 
 func (d *Daemon) journalFor(name string, settings config.Source) source.Journal {
-	return catalog.Journal{Name: name, Settings: settings, Ingester: d.ingester, SetFailing: d.fleet.SetFailing}
+	return catalog.Journal{Name: name, Settings: settings, Ingester: d.ingester, SetFailing: d.fleet.SetFailing, Names: &catalog.Names{Store: d.store}}
 }
 
 func (d *Daemon) firehoseRoute() webhook.Route {

@@ -63,7 +63,7 @@ type Batch struct {
 	// ClusterOf lets a provider's envelope name each event's cluster. It is given what the envelope
 	// says, and returns the cluster to use, or "" for Cluster. If it is nil, envelopes are ignored.
 	// It must be nil when the sender's credential is for one cluster only.
-	ClusterOf func(audit.ManagedCluster) string
+	ClusterOf func(audit.ManagedCluster) (string, error)
 	// Covers are times in which the sender's log has no more events than it has sent.
 	Covers coverage.Spans
 }

@@ -70,11 +70,11 @@ func TestEnvelopeNamesTheClusterOnlyWhereAllowed(t *testing.T) {
 	body := fromEKS("red", podEvent("delete", "a")) + fromEKS("blue", podEvent("delete", "b")) +
 		fromEKS("quiet", podEvent("get", "c")) + podEvent("delete", "d")
 	for name, test := range map[string]struct {
-		clusterOf func(audit.ManagedCluster) string
+		clusterOf func(audit.ManagedCluster) (string, error)
 		deleted   map[string]string
 		quiet     float64
 	}{
-		"allowed": {audit.ManagedCluster.Name, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
+		"allowed": {ownName, map[string]string{"red": "a", "blue": "b", "own": "d"}, 1},
 		"ignored": {nil, map[string]string{"red": "", "blue": "", "own": "a b d"}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -98,7 +98,7 @@ func TestOneClusterTooManyCostsOnlyItself(t *testing.T) {
 		must.Do(in.Admit(fmt.Sprint("c", i)))
 	}
 	body := fromEKS("extra", podEvent("delete", "a")) + fromEKS("c1", podEvent("delete", "b"))
-	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: audit.ManagedCluster.Name}))
+	stats := must.Get(in.Ingest(t.Context(), Batch{Cluster: "c0", Body: strings.NewReader(body), ClusterOf: ownName}))
 	if got := journalled(t, in, "c1"); stats.Events != 1 || stats.Skipped != 1 || !slices.Equal(got, []string{"b"}) {
 		t.Errorf("got %+v and the deletions %q", stats, got)
 	}
@@ -142,3 +142,5 @@ func TestAnUnreadableMessageCostsTheOthersNothing(t *testing.T) {
 		t.Errorf("journalled %q, with %+v", got, stats)
 	}
 }
+
+func ownName(managed audit.ManagedCluster) (string, error) { return managed.Name(), nil }

@@ -143,7 +143,10 @@ func (r *reading) partOf(managed audit.ManagedCluster) *part {
 	if known {
 		return p
 	}
-	p, err := r.partFor(cmp.Or(r.batch.ClusterOf(managed), r.batch.Cluster))
+	name, err := r.batch.ClusterOf(managed)
+	if err == nil {
+		p, err = r.partFor(cmp.Or(name, r.batch.Cluster))
+	}
 	// Another try would find no room either, so one cluster too many must not hold up the rest.
 	if err != nil && !errors.Is(err, ErrTooManyClusters) && r.failure == nil {
 		r.failure = err

@@ -18,8 +18,6 @@ type bookmark struct {
 	Format   int             `json:"format"`
 	Kind     string          `json:"kind"`
 	Position json.RawMessage `json:"position,omitempty"`
-	// Clusters holds, for each name that an envelope has given, the first cluster that had it.
-	Clusters map[string]namesake `json:"clusters,omitempty"`
 }
 
 // Feed is where a running source puts what it reads, and how it says how it is doing.
@@ -42,8 +40,7 @@ type Feed struct {
 }
 
 func newFeed(r *Reader, bookmarks Bookmarks) *Feed {
-	f := &Feed{Status: NewStatus(r.Name, r.Metrics, r.Log), bookmarks: bookmarks, saved: bookmarks.Bookmark()}
-	f.journal = r.Journal.Naming(f.nameOf)
+	f := &Feed{Status: NewStatus(r.Name, r.Metrics, r.Log), journal: r.Journal, bookmarks: bookmarks, saved: bookmarks.Bookmark()}
 	f.bookmark = bookmark{Format: bookmarkFormat, Kind: r.Kind}
 	if len(f.saved) == 0 {
 		return f

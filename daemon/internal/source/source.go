@@ -15,8 +15,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"time"
-
-	"github.com/kubewitness/kubewitness/audit"
 )
 
 // Source fetches audit events from one place.
@@ -39,8 +37,6 @@ type Journal interface {
 	Write(ctx context.Context, messages [][]byte) (Receipt, error)
 	// WriteStream is Write for one message that is too large to hold in memory.
 	WriteStream(ctx context.Context, message io.Reader) (Receipt, error)
-	// Naming gives a journal that asks nameOf what to call an envelope's cluster, unless the config says.
-	Naming(nameOf func(audit.ManagedCluster) string) Journal
 	// HoldDeadlines says whether the deadlines of this source's clusters must wait for it.
 	HoldDeadlines(wait bool)
 }

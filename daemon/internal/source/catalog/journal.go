@@ -20,17 +20,10 @@ type Journal struct {
 	Ingester *ingest.Ingester
 	// SetFailing tells all replicas whether deadlines must wait for a source.
 	SetFailing func(source string, failing bool)
-
-	nameOf func(audit.ManagedCluster) string // may be nil
+	Names      *Names
 }
 
-// Naming implements source.Journal.
-func (j Journal) Naming(nameOf func(audit.ManagedCluster) string) source.Journal {
-	j.nameOf = nameOf
-	return j
-}
-
-func (j Journal) batch() ingest.Batch {
+func (j Journal) batch(ctx context.Context) ingest.Batch {
 	batch := ingest.Batch{
 		Cluster: cmp.Or(j.Settings.Cluster, config.DefaultCluster),
 		Source:  ingest.Source{Name: j.Name, Delay: j.Settings.UsualDelay()},
@@ -38,18 +31,16 @@ func (j Journal) batch() ingest.Batch {
 	switch {
 	case j.Settings.Cluster != "":
 	case j.Settings.LongNames:
-		batch.ClusterOf = audit.ManagedCluster.LongName
-	case j.nameOf != nil:
-		batch.ClusterOf = j.nameOf
+		batch.ClusterOf = func(managed audit.ManagedCluster) (string, error) { return managed.LongName(), nil }
 	default:
-		batch.ClusterOf = audit.ManagedCluster.Name
+		batch.ClusterOf = func(managed audit.ManagedCluster) (string, error) { return j.Names.Of(ctx, managed) }
 	}
 	return batch
 }
 
 // Write journals the messages together, which takes one write to disk for each cluster.
 func (j Journal) Write(ctx context.Context, messages [][]byte) (source.Receipt, error) {
-	batch := j.batch()
+	batch := j.batch(ctx)
 	batch.Messages = messages
 	stats, err := j.Ingester.Ingest(ctx, batch)
 	if !isHopeless(err) {
@@ -74,7 +65,7 @@ func (j Journal) WriteStream(ctx context.Context, message io.Reader) (source.Rec
 }
 
 func (j Journal) ingestOne(ctx context.Context, message io.Reader) (audit.Stats, error) {
-	batch := j.batch()
+	batch := j.batch(ctx)
 	batch.Body = message
 	stats, err := j.Ingester.Ingest(ctx, batch)
 	if isHopeless(err) {

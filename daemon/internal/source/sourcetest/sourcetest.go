@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
@@ -33,7 +32,6 @@ type Rig struct {
 	messages []string
 	bookmark []byte
 	waiting  bool
-	nameOf   func(audit.ManagedCluster) string
 	// journalErr and bookmarkErr are what writes to each fail with.
 	journalErr, bookmarkErr error
 }
@@ -93,22 +91,6 @@ func (r *Rig) WriteStream(ctx context.Context, message io.Reader) (source.Receip
 		return source.Receipt{}, err
 	}
 	return r.Write(ctx, [][]byte{whole})
-}
-
-// Naming gives the rig itself, which reads no envelopes, and keeps nameOf for NameOf.
-func (r *Rig) Naming(nameOf func(audit.ManagedCluster) string) source.Journal {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.nameOf = nameOf
-	return r
-}
-
-// NameOf asks the running source what it calls a cluster.
-func (r *Rig) NameOf(managed audit.ManagedCluster) string {
-	r.mu.Lock()
-	nameOf := r.nameOf
-	r.mu.Unlock()
-	return nameOf(managed)
 }
 
 // HoldDeadlines notes whether deadlines wait.
