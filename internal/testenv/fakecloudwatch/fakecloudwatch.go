@@ -170,8 +170,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 
 var (
 	signature = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=` + AccessKeyID + `/\d{8}/` + Region + `/logs/aws4_request, `)
-	// anyOfTerms is the one form of filter pattern that the fake knows.
-	anyOfTerms = regexp.MustCompile(`^(\?"[^"\\]+"( |$))*$`)
+	// knownPatterns are the two forms of filter pattern that the fake knows: any of some terms, and one term without another.
+	knownPatterns = regexp.MustCompile(`^(\?"[^" ]+"( \?"[^" ]+")*|"[^" ]+" -"[^" ]+")?$`)
 )
 
 func (s *Server) answer(r *http.Request) (page, *refusal) {
@@ -205,7 +205,7 @@ func (s *Server) answer(r *http.Request) (page, *refusal) {
 		return page{}, &refusal{"ValidationException", "This operation is only supported on the Standard log class."}
 	case request.Streams != nil && (request.StreamPrefix != "" || len(request.Streams) == 0 || len(request.Streams) > 100):
 		return page{}, &refusal{"InvalidParameterException", "Give 1 to 100 stream names, or a prefix"}
-	case len(request.Pattern) > 1024 || !anyOfTerms.MatchString(request.Pattern):
+	case len(request.Pattern) > 1024 || !knownPatterns.MatchString(request.Pattern):
 		return page{}, &refusal{"InvalidParameterException", "Invalid filter pattern"}
 	case request.Start < 0 || request.End != 0 && request.End < request.Start:
 		return page{}, &refusal{"InvalidParameterException", "End time cannot be less than start time"}
@@ -270,7 +270,11 @@ func (q query) matches(event logEvent) bool {
 	if q.Streams != nil && !slices.Contains(q.Streams, event.Stream) {
 		return false
 	}
-	return q.Pattern == "" || slices.ContainsFunc(strings.Fields(q.Pattern), func(term string) bool {
-		return strings.Contains(event.Message, strings.Trim(term, `?"`))
-	})
+	// An event must hold one of the terms that begin with "?". Where there are none, it must hold each term but those that begin with "-".
+	terms := strings.Fields(q.Pattern)
+	holds := func(term string) bool { return strings.Contains(event.Message, strings.Trim(term, `?-"`)) }
+	if strings.HasPrefix(q.Pattern, "?") {
+		return slices.ContainsFunc(terms, holds)
+	}
+	return !slices.ContainsFunc(terms, func(term string) bool { return holds(term) == (term[0] == '-') })
 }

@@ -15,7 +15,7 @@ const maxPattern = 1024
 
 var (
 	writeVerbs = []string{"create", "delete", "deletecollection", "patch", "update"}
-	// rareVerbs leaves out the verb that renews leases, which is most of a cluster's writes.
+	// rareVerbs leaves out the verb that renews leases.
 	rareVerbs = []string{"create", "delete", "deletecollection", "patch"}
 	// plainTerm is text that JSON does not escape, and that means itself in a quoted term.
 	plainTerm = regexp.MustCompile(`^[A-Za-z0-9_.:@-]+$`)

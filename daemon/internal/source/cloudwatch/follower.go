@@ -177,8 +177,7 @@ func (f *follower) scout(ctx context.Context) error {
 
 // sweep reads again what is old enough to get no more company, and then moves the position.
 //
-// It leaves out updates, which are most of the bytes, for as long as it finds nothing that the poll
-// has missed. CloudWatch takes events in batches, so a late batch shows by any other write in it.
+// It leaves out the renewals of leases, for as long as it finds nothing that the poll has missed.
 func (f *follower) sweep(ctx context.Context) error {
 	until, every := f.newest.Add(-f.config.Lateness), f.config.Lateness/5
 	if time.Since(f.lastNews) >= f.config.Lateness {
@@ -188,9 +187,14 @@ func (f *follower) sweep(ctx context.Context) error {
 	if time.Since(f.lastSweep) < every || !until.After(f.settled) {
 		return nil
 	}
-	q := query{from: f.settled, until: until, skipUpdates: !f.isWary()}
-	if err := f.readAgain(ctx, q); err != nil || q.skipUpdates && f.isWary() {
-		return err // Having become wary, the next sweep reads this range in full, at once.
+	parts := []part{allButUpdates, updatesButLeases}
+	if f.isWary() {
+		parts = []part{everything}
+	}
+	for _, part := range parts {
+		if err := f.readAgain(ctx, query{from: f.settled, until: until, part: part}); err != nil || part != everything && f.isWary() {
+			return err // Having become wary, the next sweep reads this range in full, at once.
+		}
 	}
 	f.lastSweep = time.Now()
 	return f.settle(until)

@@ -31,7 +31,7 @@ type simulation struct {
 	taken            int
 }
 
-// apiserver makes two writes a second, half of them updates. They reach its stream in a batch every five seconds.
+// apiserver makes two writes a second, half of them renewals of leases. They reach its stream in a batch every five seconds.
 type apiserver struct {
 	stream  string
 	lag     time.Duration
@@ -79,7 +79,7 @@ func (s *simulation) run(d time.Duration) {
 		for i, a := range s.apiservers {
 			a.unsent = append(a.unsent, time.Now().Add(-600*time.Millisecond), time.Now().Add(-100*time.Millisecond))
 			for !a.stalled && (s.second+2*i)%5 == 0 && len(a.unsent) > 0 && time.Since(a.unsent[0]) >= a.lag {
-				s.put(a.stream, a.unsent[0], []string{"update", "update", "patch", "delete"}[s.random.IntN(4)])
+				s.put(a.stream, a.unsent[0], []string{"update leases", "update leases", "patch", "delete"}[s.random.IntN(4)])
 				a.unsent = a.unsent[1:]
 			}
 		}
@@ -181,6 +181,16 @@ func TestABatchThatAppearsOutOfOrderIsReadWhole(t *testing.T) {
 		s.put(a.stream, time.Now().Add(-20*time.Second), "deletecollection")
 		s.run(time.Minute)
 		s.wantWaits("deletecollection", 10*time.Second)
+	})
+}
+
+func TestALateBatchOfOnlyUpdatesIsRead(t *testing.T) {
+	simulate(t, fakecloudwatch.Options{}, func(s *simulation) {
+		a := s.add("a", 0)
+		s.run(3 * time.Minute)
+		s.put(a.stream, time.Now().Add(-2*time.Minute), "update namespaces/finalize")
+		s.run(6 * time.Minute)
+		s.wantWaits("finalize", 5*time.Minute)
 	})
 }
 

@@ -15,8 +15,18 @@ import (
 type query struct {
 	stream      string    // empty for every audit stream
 	from, until time.Time // until is zero for no end
-	skipUpdates bool
+	part        part
 }
+
+// part says which of the wanted events a query asks for.
+type part int
+
+const (
+	everything part = iota
+	allButUpdates
+	// updatesButLeases and allButUpdates together leave out only the renewals of leases, which are most of a cluster's writes.
+	updatesButLeases
+)
 
 // logEvent is one event of a page.
 type logEvent struct {
@@ -37,10 +47,15 @@ func (s *Source) request(q query) *cloudwatchlogs.FilterLogEventsInput {
 		request.EndTime = aws.Int64(q.until.UnixMilli())
 	}
 	verbs := writeVerbs
-	if q.skipUpdates {
+	if q.part == allButUpdates {
 		verbs = rareVerbs
 	}
-	if pattern := filterPattern(verbs, s.needs()); pattern != "" {
+	pattern := filterPattern(verbs, s.needs())
+	if q.part == updatesButLeases {
+		// A client can hide its update from this query, but it cannot make CloudWatch late, and so cannot hide it from the poll.
+		pattern = `"update" -"leases"`
+	}
+	if pattern != "" {
 		request.FilterPattern = &pattern
 	}
 	return request
