@@ -159,7 +159,7 @@ func (s *setup) postCorpus() error {
 	return senders.Wait()
 }
 
-// saveProfiles takes more turns for as long as a profile takes, if -profile asks for them.
+// saveProfiles posts on for as long as a profile takes, if -profile asks for them.
 func (s *setup) saveProfiles() error {
 	if *profile == "" {
 		return nil
@@ -167,9 +167,10 @@ func (s *setup) saveProfiles() error {
 	done := make(chan error, 1)
 	go func() { done <- s.server.saveProfile(s.name, "profile?seconds=10") }()
 	for len(done) == 0 {
-		if _, err := s.daemonRate(); err != nil {
+		if err := s.postCorpus(); err != nil {
 			return err
 		}
 	}
-	return errors.Join(<-done, s.server.saveProfile(s.name+"-heap", "heap"))
+	_, err := s.server.settle()
+	return errors.Join(err, <-done, s.server.saveProfile(s.name+"-heap", "heap"))
 }

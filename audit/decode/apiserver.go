@@ -29,6 +29,7 @@ func (d *Decoder) ReadBatch(in *lookahead.Reader) error {
 	items := jsonwalk.ItemReader{
 		MaxString: d.options.MaxString,
 		Begin:     func() { d.Line, d.Item = in.Line(), d.Item+1 },
+		Quick:     d.takeOrdered,
 		Try:       func(raw []byte) (bool, error) { return d.tryItem(raw), nil },
 		Exact:     d.readItem,
 	}
@@ -45,12 +46,22 @@ func (d *Decoder) ReadBatch(in *lookahead.Reader) error {
 	return rest.Close(rest.Skip())
 }
 
+// takeOrdered delivers the item with which data begins, if it is a sound event in the apiserver's order. It gives its length, or zero.
+func (d *Decoder) takeOrdered(data []byte) (length int) {
+	if length = d.ordered.read(data); length == 0 {
+		return 0
+	}
+	e, err := d.eventOf(&d.ordered.wire)
+	if err != nil {
+		return 0
+	}
+	d.Deliver(e)
+	return length
+}
+
 // tryItem delivers or skips one item of a batch. If raw is not valid JSON, it does nothing and
 // returns false.
 func (d *Decoder) tryItem(raw []byte) bool {
-	if d.countIfReceived(raw) {
-		return true
-	}
 	e, err := d.Decode(raw, Bodies{})
 	switch {
 	case err == nil:
@@ -118,9 +129,6 @@ func (d *Decoder) ReadLine(in *lookahead.Reader) bool {
 // TryEvent delivers raw if it is a sound event with a time of its own, and otherwise does nothing.
 // It also reports whether raw is valid JSON, which it has usually found out on the way.
 func (d *Decoder) TryEvent(raw []byte) (delivered, valid bool) {
-	if d.countIfReceived(raw) {
-		return true, true
-	}
 	e, err := d.Decode(raw, Bodies{})
 	if err != nil {
 		return false, errors.Is(err, ErrNoEvent) || !jsonwalk.TooDeep(err) && jsonwalk.Valid(raw)

@@ -6,7 +6,7 @@
 //
 //   - One bad event costs only itself, and a body that is too deep or too long costs only that body.
 //   - An event that the filter drops is validated and counted, and allocates no memory.
-//   - An event is valid only until the next one is decoded, because their memory is shared.
+//   - An event is valid only until the next one is decoded, or its input is read on, because they share memory.
 //
 // Package unwrap hands this package all that looks like an apiserver's output, and also uses it to
 // decode the events that it finds inside wrappers.
@@ -101,10 +101,11 @@ type Decoder struct {
 
 // scratch is the memory that one decoder leaves to the next.
 type scratch struct {
-	wire     wire
-	received receivedEvent
-	event    audit.Event
-	lazy     lazyFields
+	wire    wire
+	ordered ordered
+	inHand  *wire // the one that event was filled from
+	event   audit.Event
+	lazy    lazyFields
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -118,7 +119,7 @@ func New(o Options) *Decoder {
 
 // Close gives up the decoder's memory, and returns what it has met.
 func (d *Decoder) Close() Summary {
-	d.event = audit.Event{} // It may point at a huge list.
+	d.event, d.ordered.wire = audit.Event{}, wire{} // They may point into a huge input.
 	scratches.Put(d.scratch)
 	d.scratch = nil
 	d.summary.addActivity(d.managed, d.run)
@@ -140,18 +141,15 @@ var (
 // Decode decodes one event, which the caller may amend and must then pass to Deliver or drop.
 // If the event was too large to take whole, raw lacks its bodies and they come apart.
 func (d *Decoder) Decode(raw []byte, apart Bodies) (*audit.Event, error) {
-	err := d.wire.decode(raw)
-	switch {
-	case err != nil:
-		return nil, err
-	case d.wire.isEvent():
-	case len(d.wire.AuditID.b)+len(d.wire.RequestURI.b) > 0:
-		return nil, errNoVerb
-	default:
-		return nil, ErrNoEvent
+	w := &d.ordered.wire
+	if len(raw) == 0 || d.ordered.read(raw) != len(raw) {
+		w = &d.wire
+		if err := w.decode(raw); err != nil {
+			return nil, err
+		}
 	}
-	e := &d.event
-	if err := d.wire.fill(e); err != nil {
+	e, err := d.eventOf(w)
+	if err != nil {
 		return nil, err
 	}
 	if apart.Request != nil || apart.Response != nil {
@@ -159,6 +157,17 @@ func (d *Decoder) Decode(raw []byte, apart Bodies) (*audit.Event, error) {
 	}
 	e.Shrunk = e.Shrunk || apart.Shrunk
 	return e, nil
+}
+
+func (d *Decoder) eventOf(w *wire) (*audit.Event, error) {
+	switch {
+	case w.isEvent():
+		d.inHand = w
+		return &d.event, w.fill(&d.event)
+	case len(w.AuditID.b)+len(w.RequestURI.b) > 0:
+		return nil, errNoVerb
+	}
+	return nil, ErrNoEvent
 }
 
 // Deliver counts the event that Decode has just returned, and emits it if it is wanted.
@@ -174,7 +183,7 @@ func (d *Decoder) Deliver(e *audit.Event) {
 		e.Received = e.Time
 	}
 	if want := d.options.Want; want == nil || e.Stage != audit.StageRequestReceived && want(&e.Head) {
-		d.lazy.fill(e, &d.wire)
+		d.lazy.fill(e, d.inHand)
 		d.options.Emit(e)
 	}
 }

@@ -25,6 +25,8 @@ type ItemReader struct {
 	MaxString int
 	// Begin is called before each item.
 	Begin func()
+	// Quick, if set, comes first. It reads the item with which some text begins and gives its length, or does nothing and gives zero.
+	Quick func(text []byte) (length int)
 	// Try reads text as the item if it is valid JSON, and does nothing if it is not.
 	Try func(text []byte) (valid bool, err error)
 	// Exact reads the item where there was no guess, or a wrong one.
@@ -61,6 +63,15 @@ func (r *ItemReader) Read(in *lookahead.Reader) error {
 }
 
 func (r *ItemReader) item(in *lookahead.Reader) error {
+	if r.Quick != nil {
+		const usualItem = 4 << 10
+		text := in.Peek(usualItem)
+		if length := r.Quick(text[:min(len(text), MaxWhole)]); length > 0 {
+			r.hits++
+			in.Discard(length)
+			return nil
+		}
+	}
 	if text := r.guess(in); text != nil {
 		if valid, err := r.Try(text); valid {
 			r.hits++
