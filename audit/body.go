@@ -32,6 +32,12 @@ func decodeObject(b Body, unmarshal func([]byte, any) error) (Object, bool) {
 	if !bytes.HasPrefix(bytes.TrimSpace(b), []byte("{")) {
 		return Object{}, false
 	}
+	// Items are large, so a long list should not grow step by step. This is how the apiserver begins one.
+	if len(b) > 32<<10 && bytes.Contains(b[:256], []byte(`"items":[{`)) {
+		if n := bytes.Count(b, []byte(`},{"metadata":{"name":`)); n > 0 {
+			o.Items = make([]Object, 0, n+1)
+		}
+	}
 	// Lenient decoding takes twice as long. A Status always needs it, because its status is a string.
 	if bytes.HasPrefix(b, []byte(`{"kind":"Status"`)) || unmarshal(b, &o) != nil {
 		o = Object{}

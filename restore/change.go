@@ -48,6 +48,8 @@ type Change struct {
 	ReplacedAt time.Time
 
 	parsed *snapshot
+	// isControlled is set, while an event is read, for a pod or the like that has a controller.
+	isControlled bool
 }
 
 // Action is what a request did to its object. The vault stores the numbers.

@@ -24,7 +24,7 @@ func (s *Scope) Changes(e *audit.Event) (changes []*Change) {
 	return changes
 }
 
-// EachChange is Changes for a caller that keeps nothing: a change is valid only as long as the event.
+// EachChange is Changes for a caller that keeps nothing: a change is valid only during its visit.
 func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	key := Key{kube.Resource{Group: e.Group, Name: e.Resource}, e.Namespace, e.Name}
 	if key.Resource == kube.Namespaces {
@@ -182,7 +182,7 @@ func (c *Change) isWorthKeeping() bool {
 		return false
 	case c.Key.Is(kube.Managed) && c.Detail == Partly:
 		// What a namespace took with it shows which workloads it had.
-		return c.Controller == kube.NamespaceController || c.snapshot().controllerOwner() == nil
+		return c.Controller == kube.NamespaceController || !c.isControlled
 	}
 	return true
 }
@@ -216,6 +216,9 @@ type counts struct {
 
 // readBody returns false for a body that is no object of the resource, such as a Status or a Table.
 func (c *Change) readBody(body audit.Body, isWhole bool) bool {
+	if len(body) == 0 {
+		return false
+	}
 	var object struct {
 		identity
 		counts
@@ -225,7 +228,7 @@ func (c *Change) readBody(body audit.Body, isWhole bool) bool {
 		into = &object
 	}
 	metadata := &object.Metadata
-	if len(body) == 0 || body.Decode(into) != nil || metadata.Name == "" || object.Kind == "Eviction" {
+	if body.Decode(into) != nil || metadata.Name == "" || object.Kind == "Eviction" {
 		return false
 	}
 	c.Key.Name = cmp.Or(c.Key.Name, metadata.Name) // A create with generateName has no name in its URL.
@@ -241,7 +244,7 @@ func (c *Change) readBody(body audit.Body, isWhole bool) bool {
 	c.Body, c.Detail = body, Whole
 	for _, owner := range metadata.OwnerReferences {
 		if owner.Controller && c.Key.Is(kube.Managed) {
-			isWhole = false // It is never restored.
+			c.isControlled, isWhole = true, false // It is never restored.
 		}
 	}
 	if !isWhole || c.Kind == "PartialObjectMetadata" {
@@ -279,11 +282,12 @@ func (c *Change) eachListed(reply audit.Body, isWhole, skipChurn bool, visit fun
 		return false
 	}
 	kind, isList := strings.CutSuffix(list.Kind, "List")
+	var one Change
 	for _, item := range list.Items {
 		if skipChurn && c.isChurnInList(item) {
 			continue
 		}
-		one := *c
+		one = *c
 		one.APIVersion, one.Kind, one.UID = list.APIVersion, kind, ""
 		if isList && one.readBody(audit.Body(item), isWhole) {
 			visit(&one)

@@ -93,8 +93,7 @@ func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
 	case o.Unavailable || len(o.Can) == 0 && len(o.Cannot) > 0:
 		rest = slices.DeleteFunc(rest, isRestore)
 	case !slices.ContainsFunc(rest, isRestore) && len(o.Can) > 0 && len(in.Stuck) == 0:
-		firsts := slices.DeleteFunc(slices.Clone(rest), func(step alert.Step) bool { return !step.First })
-		rest = slices.Insert(rest, len(firsts), wording.RestoreStep(in.ID))
+		rest = slices.Insert(rest, 0, wording.RestoreStep(in.ID))
 	}
 	return append(steps, rest...)
 }

@@ -26,9 +26,7 @@ type keeper struct {
 	*Vault
 	unpacker unpacker
 	packer   packer
-	// round holds the bodies that are being filed.
-	round  []byte
-	growth [shelfCount]growth
+	growth   [shelfCount]growth
 	// nextAged is the shelf whose turn it is to be tidied for its age, at agedAt.
 	nextAged int
 	agedAt   time.Time
@@ -52,7 +50,7 @@ func (v *Vault) Keep(ctx context.Context) {
 		if failing = err != nil; busy && !failing {
 			continue
 		}
-		k.round, k.packer, k.unpacker = nil, packer{}, unpacker{key: v.Key} // An idle vault holds no memory.
+		k.packer, k.unpacker = packer{}, unpacker{key: v.Key} // An idle vault holds no memory.
 		select {
 		case <-ctx.Done():
 			return
@@ -104,10 +102,8 @@ var errEnough = errors.New("enough has been read")
 func (k *keeper) file(ctx context.Context, most int) error {
 	var byShelf [shelfCount][]*entry
 	var through uint64
-	if k.round == nil {
-		k.round = make([]byte, 0, roundSize)
-	}
-	round, size := k.round[:0], 0
+	var round []byte // holds the latest bodies
+	size := 0
 	err := k.inbox.Scan(ctx, k.Key.id, func(parcel store.Parcel) error {
 		if size >= roundSize-2*blockSize || most <= 0 {
 			return errEnough
