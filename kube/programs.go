@@ -1,6 +1,9 @@
 package kube
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // IsServiceAccount reports whether a caller is a service account.
 func IsServiceAccount(user string) bool { return strings.HasPrefix(user, "system:serviceaccount:") }
@@ -10,8 +13,7 @@ var handTools = []string{"kubectl", "oc/", "Helm/", "helm/", "k9s", "curl/", "Mo
 
 // MayBeOperator reports whether a caller that is no part of Kubernetes could be a program that reacts
 // to changes in the cluster. The log does not say who is a person, so this is a guess from two signs:
-// a user agent in handTools, or an @ in the name. A person with neither, such as the holder of a client
-// certificate who runs a script, is taken for a program.
+// a user agent in handTools, or an @ in the name. A person with neither is taken for a program, but see IsPersonsScript.
 func MayBeOperator(user, agent string) bool {
 	for _, tool := range handTools {
 		if strings.HasPrefix(agent, tool) {
@@ -23,6 +25,19 @@ func MayBeOperator(user, agent string) bool {
 	}
 	isMailAddress := strings.Contains(user, "@") && !strings.HasSuffix(user, ".gserviceaccount.com")
 	return user != "" && user != Anonymous && !IsNode(user) && !isMailAddress
+}
+
+// scriptLibraries start the user agents of the libraries and tools in which people write scripts.
+var scriptLibraries = []string{
+	"OpenAPI-Generator/", "Swagger-Codegen/", "python-", "Python", "Go-http-client/", "node", "axios/", "Ruby", "rest-client/", "Wget/", "HTTPie/",
+	"ansible-", "pulumi-", "PostmanRuntime/",
+}
+
+// IsPersonsScript reports whether a caller that MayBeOperator is most likely a person's script, which answers for
+// itself. Operators are written with the same libraries, but they run in the cluster, under service accounts.
+func IsPersonsScript(p Principal, agent string) bool {
+	return IsPerson(p.User) &&
+		(strings.Contains(p.Person, "@") || slices.ContainsFunc(scriptLibraries, func(library string) bool { return strings.HasPrefix(agent, library) }))
 }
 
 // The controllers that remove Kubernetes' own finalizers.

@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/ruletest"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
@@ -71,12 +73,21 @@ func TestABystanderIsNotNamed(t *testing.T) {
 		e.Response = body(t, response)
 		return e
 	}
+	asClient := func(agent string) []ruletest.Event {
+		work := []ruletest.Event{tends, secrets(time.Second, "key"), wrote(9 * time.Second)}
+		for i := range work {
+			work[i].User, work[i].UserAgent = "carol", agent
+		}
+		return append(work, trigger)
+	}
 	busy := act(time.Minute-time.Second, operator, "delete", "configmaps", "lab/old", 1)
 	for _, c := range []struct {
 		name, resource, want string
 		events               []ruletest.Event
 	}{
 		{"a program that starts at once", "secrets", bob, []ruletest.Event{tends, trigger, secrets(time.Second, "key"), wrote(9 * time.Second)}},
+		{"one with a client certificate", "secrets", bob, asClient("manager/v1.2")},
+		{"a person's script that does the same", "secrets", "carol", asClient("OpenAPI-Generator/31.0.0/python")},
 		{"one that starts late", "secrets", operator, []ruletest.Event{tends, trigger, secrets(8*time.Second, "key"), wrote(9 * time.Second)}},
 		{"one that was busy already", "secrets", operator, []ruletest.Event{tends, busy, trigger, secrets(time.Second, "key"), wrote(9 * time.Second)}},
 		{"one whose work was over", "secrets", operator, []ruletest.Event{tends, trigger, wrote(100 * ms), secrets(time.Second, "key")}},
@@ -211,4 +222,33 @@ func TestACorrectionThatWaitsInAStormStillComes(t *testing.T) {
 	l.until(at.Add(3 * time.Second))
 	l.wantIncidents("ann deleted Broker main")
 	sameAfterRestores(t, l, 1)
+}
+
+// Each Secret is first put down to ann's first request, and then to the one that its operator was answering.
+func TestABacklogsCorrectionsLeaveItsAlertAsIfTheyHadComeInOrder(t *testing.T) {
+	const n = 30
+	early := []ruletest.Event{act(0, operator, "update", brokers+"/status", "shop/other", 1), act(time.Minute, ann, "delete", brokers, "shop/first", 1)}
+	var secrets, late []ruletest.Event
+	for i := range n {
+		at := time.Minute + time.Duration(i+1)*20*ms
+		late = append(late, act(at, ann, "delete", brokers, fmt.Sprint("shop/db", i), 1))
+		secrets = append(secrets, act(at+ms, operator, "delete", "secrets", fmt.Sprint("shop/db", i, "-key"), 1))
+	}
+	lines := slices.Collect(bytes.Lines(events(t, slices.Concat(early, secrets, late)...)))
+	inOrder, corrected := newLive(t, load(t, "", ""), noon), newLive(t, load(t, "", ""), noon)
+	inOrder.post(noon.Add(62*time.Second), bytes.Join(lines, nil))
+	corrected.post(noon.Add(62*time.Second), bytes.Join(lines[:len(early)+n], nil))
+	for _, line := range lines[len(early)+n:] {
+		corrected.post(corrected.now, line)
+	}
+	inOrder.until(noon.Add(10 * time.Minute))
+	corrected.until(noon.Add(10 * time.Minute))
+	got, want := corrected.only("bulk-delete"), inOrder.only("bulk-delete")
+	if !slices.Equal(essence([]alert.Alert{got}), essence([]alert.Alert{want})) || got.Summary != want.Summary || *got.Party != *want.Party {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+	// An alert that was counted afresh would have a revision for each correction.
+	if len(corrected.deletions) < 3*n || got.Revision > 6 {
+		t.Errorf("%d lines of history gave %d revisions", len(corrected.deletions), got.Revision)
+	}
 }

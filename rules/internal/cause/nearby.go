@@ -83,9 +83,14 @@ func (r *Resolver) rememberMoment(c *record.Candidate) {
 
 // hasNamedOwner reports whether a name or an owner reference explains one of the garbage collector's deletions.
 func (r *Resolver) hasNamedOwner(c *record.Candidate) bool {
-	s := search{Request: c.Request, object: c.Object}
-	r.findNamedOwner(&s)
-	return len(s.links) > 0
+	has, known := r.hasOwner[c]
+	if !known {
+		s := search{Request: c.Request, object: c.Object}
+		r.findNamedOwner(&s)
+		has = len(s.links) > 0
+		r.hasOwner[c] = has
+	}
+	return has
 }
 
 // collectedBetween reports whether the garbage collector took something between two times that nothing but time could explain.

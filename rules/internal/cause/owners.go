@@ -99,10 +99,10 @@ func (r *Resolver) podOfClaim(s *search) *record.Candidate {
 func (r *Resolver) ownersWithinName(s *search) []*record.Candidate {
 	isCustom := func(c *record.Candidate) bool { return kube.Custom(c.Request.Group) && c.Request.Start <= s.Start }
 	around := r.candidatesAround(s.Request)
-	found := before(around, s.Request, Memory, func(c *record.Candidate) bool {
+	found := filter(around, func(c *record.Candidate) bool {
 		owner := c.Object.Name
 		isCut := len(owner) > longName && strings.HasPrefix(s.object.Name, (owner + "-")[:min(len(owner)+1, kube.GeneratedBase-len("-0000"))])
-		return isCut && (mayOwnAnything(c, s) || kube.Makes(c.Request.Resource, s.Resource))
+		return isCut && c.Precedes(s.Request, Memory) && (mayOwnAnything(c, s) || kube.Makes(c.Request.Resource, s.Resource))
 	})
 	if len(around) > 0 { // Every deleted custom resource leaves something there.
 		for part := range namesWithin(s.object.Name) {
@@ -155,7 +155,12 @@ func (r *Resolver) candidatesAround(effect *record.Request) []*record.Candidate 
 	if effect.Namespace == "" {
 		return r.candidates.byNamespace.at("")
 	}
-	return slices.Concat(r.candidates.byNamespace.at(""), r.candidates.byNamespace.at(effect.Namespace))
+	list, known := r.inReach[effect.Namespace]
+	if !known {
+		list = slices.Concat(r.candidates.byNamespace.at(""), r.candidates.byNamespace.at(effect.Namespace))
+		r.inReach[effect.Namespace] = list
+	}
+	return list
 }
 
 // findWorkloadChange offers the write behind a rollout or a scale-down, and for a DaemonSet's pod a change to its node's labels.

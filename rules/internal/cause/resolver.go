@@ -41,8 +41,11 @@ type Resolver struct {
 	overflowedAt record.Time
 
 	// These spare work within one entry, in which a thousand pods may share one chain.
-	resolved map[*record.Candidate]*Answer
-	extended map[extension]*record.Chain
+	resolved   map[*record.Candidate]*Answer
+	extended   map[extension]*record.Chain
+	spareLinks [maxSteps + 1][]link // for the search at each depth
+	hasOwner   map[*record.Candidate]bool
+	inReach    map[string][]*record.Candidate // by namespace
 }
 
 // extension is all that a controller's chain depends on, if it has no rivals.
@@ -88,7 +91,8 @@ type search struct {
 func (s *search) offer(c *record.Candidate, evidence record.Evidence) bool {
 	if c != nil {
 		// An older request may be about an earlier object of that name, so a better one may still come.
-		final := kinds[evidence].rank == proof || kinds[evidence].rank > timing && c.Precedes(s.Request, soon)
+		strength := kinds[evidence].rank
+		final := strength == proof || strength > timing && c.Precedes(s.Request, soon)
 		s.links = append(s.links, link{from: c, evidence: evidence, final: final})
 	}
 	return c != nil
@@ -125,13 +129,13 @@ func (r *Resolver) find(s *search) {
 		s.offer(latest(r.candidates.owners.at("", s.Resource), s.Request, anything), ofDefinition)
 	case kube.ScalesPods(controller):
 		r.findWorkloadChange(s)
-	case s.Actor.IsProgram() && len(s.links) == 0:
+	case s.Actor.IsProgram() && len(s.links) == 0 && !kube.IsPersonsScript(s.Actor.Principal(), s.Actor.Agent):
 		r.findTrigger(s)
 	}
 }
 
 func (r *Resolver) resolve(request *record.Request, object *record.Object, depth int) Answer {
-	s := search{Request: request, object: object}
+	s := search{Request: request, object: object, links: r.spareLinks[depth][:0]}
 	if r.overflowedAt != 0 && r.now-r.overflowedAt < ShortWork {
 		s.trustsFrom = name
 	}
@@ -141,6 +145,7 @@ func (r *Resolver) resolve(request *record.Request, object *record.Object, depth
 	if s.Actor.Controller != "" && !slices.ContainsFunc(s.links, func(l link) bool { return l.rank() == proof }) {
 		s.Topics.Add(requestsIn(s.Scope()), requestsIn(""))
 	}
+	r.spareLinks[depth] = s.links
 	slices.SortFunc(s.links, bestFirst)
 	if len(s.links) == 0 || s.links[0].rank() < s.trustsFrom {
 		s.Chain = r.withoutCause(&s, nil)
@@ -173,8 +178,13 @@ func (r *Resolver) resolve(request *record.Request, object *record.Object, depth
 // bestFirst orders links by rank, and then the latest first. No two compare equal.
 func bestFirst(a, b link) int {
 	x, y := a.from, b.from
-	return cmp.Or(cmp.Compare(b.rank(), a.rank()), cmp.Compare(y.Request.Start, x.Request.Start), cmp.Compare(x.Request.ID, y.Request.ID),
-		cmp.Compare(x.Object.Name, y.Object.Name), cmp.Compare(a.evidence, b.evidence))
+	if a.evidence != b.evidence && a.rank() != b.rank() {
+		return cmp.Compare(b.rank(), a.rank())
+	}
+	if order := cmp.Or(cmp.Compare(y.Request.Start, x.Request.Start), cmp.Compare(x.Request.ID, y.Request.ID)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(x.Object.Name, y.Object.Name), cmp.Compare(a.evidence, b.evidence))
 }
 
 // behind resolves a candidate, and adds its topics to those of the search that leads to it.
@@ -268,11 +278,13 @@ func isSurelySwept(step *record.Step, effect *record.Request) bool {
 	return step.Evidence == inItsNamespace && step.Name == effect.Namespace && effect.Actor.Controller != ""
 }
 
+var collectedWithoutCause = &record.Chain{Key: faultKey(string(record.CollectedWithoutCause)), Fault: record.CollectedWithoutCause}
+
 // withoutCause gives the chain of a deletion for which no link has won. Tied are the links that tied, if any did.
 func (r *Resolver) withoutCause(s *search, tied []record.Step) *record.Chain {
 	switch controller := s.Actor.Controller; {
 	case controller == kube.GarbageCollector && len(s.links) == 0 && s.trustsFrom == unranked:
-		return &record.Chain{Key: faultKey(string(record.CollectedWithoutCause)), Fault: record.CollectedWithoutCause}
+		return collectedWithoutCause
 	case controller == kube.NamespaceController:
 		return &record.Chain{Key: faultKey(controller) + " in " + s.Namespace, Fault: record.CauseUnseen}
 	case kube.Cascades(controller):
@@ -299,6 +311,8 @@ func (r *Resolver) findNamespace(s *search) {
 func (r *Resolver) Advance(now record.Time, leapt bool) {
 	r.now, r.overflowedAt = now, min(r.overflowedAt, now)
 	r.resolved, r.extended = map[*record.Candidate]*Answer{}, map[extension]*record.Chain{}
+	clear(r.spareLinks[:])
+	r.hasOwner, r.inReach = map[*record.Candidate]bool{}, map[string][]*record.Candidate{}
 	if !leapt {
 		r.candidates.expire(int64(now))
 		r.claims.deleted.Age(int64(now), int64(claimMemory))

@@ -19,6 +19,9 @@ import (
 //  3. The new episode takes over the old one's alert, so people see one alert change its name.
 //
 // Had they been 8 of alice's and 9 of bob's, no episode would have started, and the alert would be withdrawn.
+//
+// Most corrections only find another request of the same party's, as all through an operator's backlog. Those
+// change no total, so the episode stands (amend).
 
 const (
 	// maxRevisableItems bounds the items that an episode keeps. Package facts corrects no more than this either.
@@ -71,10 +74,10 @@ func idOf(o *facts.Observation) deletionID { return deletionID{o.Request.ID, o.O
 // Revise replaces some deletions, as they were observed before, with what is now known of them.
 func (c *Correlator) Revise(before, after []*facts.Observation) {
 	// Most items are not revised, and their request's ID shows that far sooner than their name does.
-	revised, requests := map[deletionID]bool{}, map[uint64]bool{}
+	revised, requests := map[deletionID]*facts.Observation{}, map[uint64]bool{}
 	var keys []*key
-	for _, o := range before {
-		revised[idOf(o)], requests[o.Request.ID] = true, true
+	for i, o := range before {
+		revised[idOf(o)], requests[o.Request.ID] = after[i], true
 		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
 			verdict := rs.verdict(o)
 			if rs.Deadline != nil || verdict.Err != nil || verdict.Unmet != nil {
@@ -88,10 +91,15 @@ func (c *Correlator) Revise(before, after []*facts.Observation) {
 			}
 		})
 	}
-	isRevised := func(it item) bool { return requests[it.observation.Request.ID] && revised[idOf(it.observation)] }
+	revisionOf := func(it item) *facts.Observation {
+		if !requests[it.observation.Request.ID] {
+			return nil
+		}
+		return revised[idOf(it.observation)]
+	}
 	var takenApart []*episode
 	for _, k := range keys {
-		takenApart = append(takenApart, c.retract(k, isRevised)...)
+		takenApart = append(takenApart, c.retract(k, revisionOf)...)
 	}
 	for _, o := range after {
 		c.forEachRule(o, func(rs *ruleState, o *facts.Observation) {
@@ -103,11 +111,55 @@ func (c *Correlator) Revise(before, after []*facts.Observation) {
 	c.handOver(takenApart)
 }
 
+// amend is retract for an episode whose revised items will all be counted in it again just as before. It keeps
+// the totals, and sums up again only which requests lie behind them. It reports false if it cannot do that.
+func (e *episode) amend(revisionOf func(item) *facts.Observation) bool {
+	var revised []int
+	for i, it := range e.items {
+		if after := revisionOf(it); after != nil {
+			if it.atOnce || e.key.episodeAt(it.time) != e || !e.key.rule.countsAlike(it.observation, after) {
+				return false
+			}
+			revised = append(revised, i)
+		}
+	}
+	if len(revised) == 0 {
+		return true
+	}
+	if len(revised) == len(e.items) || len(e.shares) == maxShares || len(e.actors) == maxActors {
+		return false
+	}
+	for _, i := range revised {
+		it := &e.items[i]
+		e.earliest = slices.DeleteFunc(e.earliest, func(early item) bool { return early.time == it.time && early.identity == it.identity })
+		it.observation = nil
+	}
+	e.items = slices.DeleteFunc(e.items, func(it item) bool { return it.observation == nil })
+	for i := range e.shares {
+		e.shares[i].First, e.shares[i].Last = 0, 0
+	}
+	e.origins, e.chain, e.cause, e.latest = nil, nil, nil, nil
+	for _, it := range e.items {
+		e.addParty(it.observation, 0)
+		e.addEvidence(it.observation)
+	}
+	return true
+}
+
+// countsAlike reports whether two observations of one deletion add the same to every total of the rule's.
+func (rs *ruleState) countsAlike(a, b *facts.Observation) bool {
+	verdict := *rs.verdict(a)
+	return verdict == *rs.verdict(b) && rs.Excepted(a) == rs.Excepted(b) && a.PartyKey() == b.PartyKey() &&
+		a.Routine == b.Routine && a.Excusable() == b.Excusable() && a.RoutineRequest().Actor.User == b.RoutineRequest().Actor.User &&
+		a.Incidental() == b.Incidental() && a.Harm.StandsApart() == b.Harm.StandsApart() && a.Cascade == b.Cascade && (a.Cause == nil) == (b.Cause == nil)
+}
+
 // retract removes items from a key. It gives the episodes that it had to take apart.
-func (c *Correlator) retract(k *key, isRevised func(item) bool) (takenApart []*episode) {
+func (c *Correlator) retract(k *key, revisionOf func(item) *facts.Observation) (takenApart []*episode) {
+	isRevised := func(it item) bool { return revisionOf(it) != nil }
 	k.pending = slices.DeleteFunc(k.pending, isRevised)
 	k.episodes = slices.DeleteFunc(k.episodes, func(e *episode) bool {
-		affected := slices.ContainsFunc(e.items, isRevised)
+		affected := !e.amend(revisionOf)
 		if affected {
 			takenApart = append(takenApart, e)
 		}

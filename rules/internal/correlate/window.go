@@ -133,15 +133,23 @@ func (e *episode) joinUntil() record.Time {
 	return min(e.last+e.key.quietTime(), e.start+max(maxEpisodeLength, e.window()), cmp.Or(e.endsAt, never))
 }
 
+// episodeAt gives the episode that covers a time, or nil.
+func (k *key) episodeAt(t record.Time) *episode {
+	for _, e := range slices.Backward(k.episodes) {
+		if e.start <= t && t <= e.joinUntil() {
+			return e
+		}
+	}
+	return nil
+}
+
 // addItem puts an item in the episode that covers its time, or else among the pending items.
 func (c *Correlator) addItem(k *key, it item) {
-	for _, e := range slices.Backward(k.episodes) {
-		if e.start <= it.time && it.time <= e.joinUntil() {
-			late := it.time < e.last
-			c.absorb(e, it)
-			c.extend(e, late)
-			return
-		}
+	if e := k.episodeAt(it.time); e != nil {
+		late := it.time < e.last
+		c.absorb(e, it)
+		c.extend(e, late)
+		return
 	}
 	k.expirePending(c.now)
 	k.dropRedundantRepeat(&it)

@@ -85,6 +85,7 @@ func (c *commonParts) actor(a *record.Actor) *record.Actor {
 	if known := c.actors[key]; known != nil && isSameActor(known, a) {
 		return known
 	}
+	a.Prepare()
 	c.actors.put(key, a)
 	return a
 }

@@ -60,8 +60,10 @@ func (k *Keeper) stuckAbove(l *loss) *member {
 	}
 	// A party may have asked twice, and the alert names only one of the requests.
 	for same := range k.byObject.of(l.key()) {
-		isSame := same == l || same.partyKey() == l.partyKey() && same.aftermath().backAt == l.aftermath().backAt && abs(same.time-l.time) < reach
-		if m := k.stuck[stuckKey(same.request.ID, same.name)]; m != nil && isSame {
+		if same != l && (same.aftermath().backAt != l.aftermath().backAt || abs(same.time-l.time) >= reach || same.partyKey() != l.partyKey()) {
+			continue
+		}
+		if m := k.stuck[stuckKey(same.request.ID, same.name)]; m != nil {
 			return m
 		}
 	}

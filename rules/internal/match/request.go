@@ -108,6 +108,7 @@ func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string, grou
 	if m.actors == nil || len(m.actors) >= maxActors {
 		m.actors = map[uint64]*record.Actor{}
 	}
+	kept.Prepare()
 	m.actors[copyKey] = kept
 	return kept
 }

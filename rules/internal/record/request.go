@@ -18,6 +18,22 @@ type Actor struct {
 	Controller   string            `cbor:"7,keyasint,omitempty"`
 	// Groups are the caller's, which decide much of what it may do.
 	Groups []string `cbor:"8,keyasint,omitempty"`
+
+	// known spares working out again what the engine asks of an actor for each deletion. It may be nil.
+	known *identity
+}
+
+type identity struct {
+	principal kube.Principal
+	key       string
+	isProgram bool
+}
+
+// Prepare makes the actor's methods quick. Call it before other goroutines have the actor, which must not change afterwards.
+func (a *Actor) Prepare() {
+	if a.known == nil && a != Nobody {
+		a.known = &identity{a.Principal(), a.Key(), a.IsProgram()}
+	}
 }
 
 // Public is the actor as alerts and history show it.
@@ -26,11 +42,19 @@ func (a *Actor) Public() alert.Actor {
 }
 
 // Principal is who is behind the client.
-func (a *Actor) Principal() kube.Principal { return kube.PrincipalOf(a.User, a.Impersonated, a.Extra) }
+func (a *Actor) Principal() kube.Principal {
+	if a.known != nil {
+		return a.known.principal
+	}
+	return kube.PrincipalOf(a.User, a.Impersonated, a.Extra)
+}
 
 // Key is the principal as one string, by which parties are told apart.
 func (a *Actor) Key() string {
-	if a.Controller != "" {
+	switch {
+	case a.known != nil:
+		return a.known.key
+	case a.Controller != "":
 		return a.User
 	}
 	return a.Principal().Key()
@@ -42,7 +66,12 @@ func (a *Actor) Is(other *Actor) bool {
 }
 
 // IsProgram reports whether the client's deletions could be a reaction to someone else's request.
-func (a *Actor) IsProgram() bool { return a.Controller == "" && kube.MayBeOperator(a.User, a.Agent) }
+func (a *Actor) IsProgram() bool {
+	if a.known != nil {
+		return a.known.isProgram
+	}
+	return a.Controller == "" && kube.MayBeOperator(a.User, a.Agent)
+}
 
 // Name is the actor in a sentence.
 func (a *Actor) Name() string {

@@ -30,6 +30,9 @@ type List []Topic
 func (l *List) Add(topics ...Topic) {
 	for _, t := range topics {
 		if !slices.Contains(*l, t) {
+			if *l == nil {
+				*l = make(List, 0, 4) // Few lists are shorter, and append would take three steps to get here.
+			}
 			*l = append(*l, t)
 		}
 	}
