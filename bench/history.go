@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
@@ -17,7 +18,7 @@ import (
 // These deletions go through the daemon, and make incidents. The storm is as large as an incident can be.
 const smallIncidents, smallIncidentPods, stormPods = 200, 50, 100_000
 
-// history times the pages and who on a long history, each as the first question after a restart.
+// history times the pages, the API and the commands on a long history, each once, after a restart.
 //
 // Most deletions are written into the history by the store's own code, and not posted, which would
 // take minutes. They are spread over the last 20 hours, so every question's period covers them all.
@@ -38,36 +39,54 @@ func (b *bench) history() error {
 	}
 	// The oldest pod is asked for, so that none of the history can have been dropped or left out.
 	oldest := podName(0)
-	for _, page := range []struct{ name, path, want string }{
-		{"/", "/", "operator-0"},
-		{"/, for a person", "/?user=person7-0", "person7-0 "},
-		{"/, for a busy namespace", "/?namespace=team-5", "operator-0"},
-		{"/, for a busy operator", "/?user=operator-1", "Deletions over time"},
-		{"/, for a busy operator in a namespace", "/?user=operator-1&namespace=team-6", "Deletions over time"},
-		{"/, for the operator of the storm", "/?user=operator-0", "Deletions over time"},
-		{"/, for the last hour", "/?since=1h", "Deletions over time"},
-		{"/, for a year", "/?since=365d", "Deletions over time"},
-		{"/deletions", "/deletions", "incidents/" + storm},
-		{"/deletions, for one pod", "/deletions?name=" + oldest, "team-0"},
-		{"/deletions, for a busy namespace", "/deletions?namespace=team-7", "operator-2"},
-		{"/deletions, for a common resource", "/deletions?resource=pods&until=10h", "operator-2"},
-		{"/deletions, for two filters that never meet", "/deletions?user=operator-1&namespace=team-7", "No such deletion"},
-		{"/deletions, for the operator of the storm", "/deletions?user=operator-0", "incidents/" + storm},
-		{"/deletions, for a person", "/deletions?user=person7-0", "Open the incident"},
-		{"/deletions, for the storm", "/deletions?incident=" + storm, "Open the incident"},
-		{"page of the storm", "/incidents/" + storm, "100,000"},
-	} {
-		err := b.afterRestart("history", func(s *server) error { return s.timeGet("First "+page.name, page.path, page.want) })
-		if err != nil {
-			return err
-		}
+	pages := []struct{ path, want string }{
+		{"/", "operator-0"},
+		{"/?user=person7-0", "person7-0 "},
+		{"/?namespace=team-5", "operator-0"},
+		{"/?user=operator-1", "Deletions over time"},
+		{"/?user=operator-1&namespace=team-6", "Deletions over time"},
+		{"/?user=operator-0", "Deletions over time"},
+		{"/?since=365d", "Deletions over time"},
+		{"/deletions", "incidents/" + storm},
+		{"/deletions?name=" + oldest, "team-0"},
+		{"/deletions?namespace=team-7", "operator-2"},
+		{"/deletions?resource=pods&until=10h", "operator-2"},
+		{"/deletions?user=operator-1&namespace=team-7", "No such deletion"},
+		{"/deletions?user=operator-0", "incidents/" + storm},
+		{"/deletions?user=person7-0", "Open the incident"},
+		{"/deletions?incident=" + storm, "Open the incident"},
+		{"/incidents", "person199"},
+		{"/incidents/" + storm, "100,000"},
+		{"/changes", "operator-0"},
+		{"/status", "default"},
+		{"/metrics", "kubewitness_"},
+		{"/api/v1/deletions?user=operator-1", "operator-1"},
+		{"/api/v1/incidents/" + storm, "operator-0"},
 	}
-	for _, question := range [][]string{{"pod/" + oldest}, {"-n", "team-7"}} {
-		if err := b.afterRestart("history", func(s *server) error { return b.timeWho(s, question) }); err != nil {
-			return err
-		}
+	commands := []struct{ line, want string }{
+		{"status", "default"},
+		{"alerts", "operator-0"},
+		{"incidents", "person199"},
+		{"incidents " + storm, "100,000"},
+		{"who pod/" + oldest, "operator-"},
+		{"who -n team-7", "operator-"},
+		{"who --user person7-0 --explain", "person7-0"},
+		{"who --incident " + storm, "operator-0"},
+		{"activity --user person7-0", "person7-0"},
+		{"activity -n team-5", "operator-0"},
 	}
-	return nil
+	return b.afterRestart("history", func(s *server) error {
+		_, err := s.settle()
+		for _, page := range pages {
+			err = errors.Join(err, s.timeGet(strings.ReplaceAll(page.path, storm, "STORM"), page.path, page.want))
+		}
+		for _, command := range commands {
+			err = errors.Join(err, s.timeAnswer(strings.ReplaceAll(command.line, storm, "STORM"), command.want, func() ([]byte, error) {
+				return exec.Command(b.binary, append(strings.Fields(command.line), "--server", s.admin)...).Output()
+			}))
+		}
+		return err
+	})
 }
 
 func (b *bench) buildHistory() error {
@@ -131,13 +150,6 @@ func (s *server) reportHistorySize() error {
 		report(fmt.Sprintf("History on disk, with %d deletions", *stored), "%.0f bytes a deletion", total/float64(*stored))
 	}
 	return err
-}
-
-// timeWho times the whole command, from its start to its last line.
-func (b *bench) timeWho(s *server, question []string) error {
-	return s.timeAnswer(fmt.Sprint("First who ", question), "operator-", func() ([]byte, error) {
-		return exec.Command(b.binary, append([]string{"who", "--server", s.admin}, question...)...).Output()
-	})
 }
 
 func podName(n int) string { return fmt.Sprintf("worker-%d-%08x", n%500, uint32(n)*2654435761) }
