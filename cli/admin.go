@@ -22,11 +22,13 @@ import (
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/internal/version"
+	"github.com/kubewitness/kubewitness/restore"
 )
 
 const (
 	adminTimeout   = time.Minute
 	maxAdminAnswer = 256 << 20
+	maxManifests   = 2 << 30
 )
 
 // adminClient calls a running daemon's admin API.
@@ -68,7 +70,12 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 	if out == nil {
 		return nil
 	}
-	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAdminAnswer)).Decode(out); err != nil {
+	if stream, isStream := out.(*restore.Stream); isStream {
+		err = stream.DecodeFrom(json.NewDecoder(io.LimitReader(resp.Body, maxManifests)))
+	} else {
+		err = json.NewDecoder(io.LimitReader(resp.Body, maxAdminAnswer)).Decode(out)
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %s does not answer as kubewitness's admin port does: %w", errUnreachable, req.URL.Host, err)
 	}
 	return nil

@@ -80,7 +80,8 @@ func demoCommand() *cobra.Command {
 func showUndo(ctx context.Context, page *terminal.Page, d *demo.Demo, in *incident.Incident) error {
 	const shownLines = 6
 	admin := &adminClient{server: d.AdminURL(), tokenFile: d.TokenFile()}
-	answer, err := admin.remote().Restore(ctx, lookup.RestoreQuery{Incident: in.ID})
+	var manifests []restore.Printed
+	advice, err := admin.remote().Restore(ctx, lookup.RestoreQuery{Incident: in.ID}, func(m restore.Printed) { manifests = append(manifests, m) })
 	if err != nil {
 		return err
 	}
@@ -88,13 +89,13 @@ func showUndo(ctx context.Context, page *terminal.Page, d *demo.Demo, in *incide
 	page.Wrap("# ", "The daemon kept the objects as they went by, so one command undoes it")
 	page.Line("")
 	page.Line("  $ kubewitness restore --incident " + in.ID + " | kubectl apply -f -")
-	outlook := restore.Outlook{Cannot: answer.Advice.Missing}
-	for _, m := range answer.Manifests {
+	outlook := restore.Outlook{Cannot: advice.Missing}
+	for _, m := range manifests {
 		outlook.Can = append(outlook.Can, m.Ref)
 	}
 	page.Wrap("  ", outlook.Sentence(in)+". One of the manifests begins:")
-	if i := slices.IndexFunc(answer.Manifests, func(m restore.Printed) bool { return m.Resource == kube.Deployments.Name }); i >= 0 {
-		lines := strings.Split(answer.Manifests[i].YAML, "\n")
+	if i := slices.IndexFunc(manifests, func(m restore.Printed) bool { return m.Resource == kube.Deployments.Name }); i >= 0 {
+		lines := strings.Split(manifests[i].YAML, "\n")
 		for _, line := range lines[:min(len(lines), shownLines)] {
 			page.Line("    " + line)
 		}

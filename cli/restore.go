@@ -3,12 +3,13 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 func restoreCommand() *cobra.Command {
@@ -63,12 +65,10 @@ Standard error says what cannot be restored, and why. No cluster is changed.`,
 			if q.Resource+q.Namespace+q.Incident == "" && q.Since.IsZero() {
 				return errors.New("say what to restore: --incident ID, -n NAMESPACE, RESOURCE/NAME or --since TIME")
 			}
-			answer, err := admin.remote().Restore(cmd.Context(), q)
-			if err != nil {
-				return err
-			}
-			return printPlan(cmd, &answer.Advice, slices.Values(answer.Manifests), len(answer.Manifests), again)
+			return restoreFromVault(cmd, admin, q, again)
 		}
+		// Nearly all that is held lives to the end, so the collector's usual room to double would be wasted.
+		defer debug.SetGCPercent(debug.SetGCPercent(40))
 		scope := restore.NewScope(q.Query)
 		if q.Incident != "" {
 			story, err := findIncident(cmd, *configFile, admin, *paths, q.Cluster, q.Incident)
@@ -82,9 +82,39 @@ Standard error says what cannot be restored, and why. No cluster is changed.`,
 		if err != nil {
 			return err
 		}
-		return printPlan(cmd, &plan.Advice, plan.Printed(), len(plan.Manifests), again)
+		return printPlan(cmd, &plan.Advice, len(plan.Manifests), again, func(w io.Writer) error {
+			plan.WriteManifests(w, func(ref incident.Ref) bool { return isPrinted(cmd, ref) })
+			return nil
+		})
 	}
 	return cmd
+}
+
+// restoreFromVault holds the manifests back, compressed, until all have come, so that kubectl never gets a part.
+func restoreFromVault(cmd *cobra.Command, admin *adminClient, q lookup.RestoreQuery, again string) error {
+	var held bytes.Buffer
+	compressor, count := s2.NewWriter(&held, s2.WriterConcurrency(1)), 0
+	advice, err := admin.remote().Restore(cmd.Context(), q, func(m restore.Printed) {
+		if count++; isPrinted(cmd, m.Ref) {
+			m.Write(compressor)
+		}
+	})
+	if err := errors.Join(err, compressor.Close()); err != nil {
+		return err
+	}
+	return printPlan(cmd, &advice, count, again, func(w io.Writer) error {
+		_, err := io.Copy(w, s2.NewReader(&held))
+		return err
+	})
+}
+
+func onlyDefinitions(cmd *cobra.Command) bool {
+	only, _ := cmd.Flags().GetBool("definitions") // The flag exists.
+	return only
+}
+
+func isPrinted(cmd *cobra.Command, ref incident.Ref) bool {
+	return ref.Resource == kube.Definitions.Name || !onlyDefinitions(cmd)
 }
 
 // rerunOf writes the command as it was given, for a shell.
@@ -204,17 +234,9 @@ func planRestore(cmd *cobra.Command, scope *restore.Scope, paths []string, wante
 
 // printPlan writes the advice, and then the manifests. again is the command that gives them once more.
 // It is an error if things are lost and none can be printed, so that a pipeline does not seem to have worked.
-func printPlan(cmd *cobra.Command, advice *restore.Advice, manifests iter.Seq[restore.Printed], count int, again string) error {
-	if only, _ := cmd.Flags().GetBool("definitions"); only {
-		// The advice comes with the run that prints the rest.
-		restore.WriteManifests(cmd.OutOrStdout(), func(yield func(restore.Printed) bool) {
-			for m := range manifests {
-				if m.Resource != kube.Definitions.Name || !yield(m) { // They come first.
-					return
-				}
-			}
-		})
-		return nil
+func printPlan(cmd *cobra.Command, advice *restore.Advice, count int, again string, writeManifests func(io.Writer) error) error {
+	if onlyDefinitions(cmd) {
+		return writeManifests(cmd.OutOrStdout()) // The advice comes with the run that prints the rest.
 	}
 	say := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -241,6 +263,5 @@ func printPlan(cmd *cobra.Command, advice *restore.Advice, manifests iter.Seq[re
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), summary+".")
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	restore.WriteManifests(out, manifests)
-	return out.Flush()
+	return cmp.Or(writeManifests(out), out.Flush())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv/controlplane"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 // testClusterAccess replaces the daemon blind with one that may list namespaces and remembers nothing.
@@ -38,13 +39,24 @@ func testClusterAccess(t *testing.T, c *cluster, blind *daemon) {
 	blind.Stop(t)
 
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
-	create(t, c.admin, rbac+"clusterroles", `{metadata: {name: reader}, rules: [{apiGroups: [""], resources: [namespaces], verbs: [list]}]}`)
+	create(t, c.admin, rbac+"clusterroles", `{metadata: {name: reader}, rules: [{apiGroups: [""], resources: [namespaces, podtemplates], verbs: [get, list]}]}`)
 	create(t, c.admin, rbac+"clusterrolebindings", `{metadata: {name: reader}, roleRef: {kind: ClusterRole, name: reader}, subjects: [{kind: User, name: `+controlplane.Reader+`}]}`)
 	d := serve(t, blind.webhook, quickConfig+fmt.Sprintf(`
 webhook: {tls: {caFile: %q, caKeyFile: %q}}
 clusters: {default: {kubeconfig: %q}}
 `, blind.dataDir+"/ca.crt", blind.dataDir+"/ca.key", c.Kubeconfig(t, controlplane.Reader)))
 	alerts := func() []alert.Alert { return d.alerts(t) }
+
+	// The cluster is asked only every ten seconds, so these go now and are looked at last.
+	const templates = "/api/v1/namespaces/unlogged/podtemplates"
+	makeTemplate := func(i int) {
+		create(t, c.admin, templates, fmt.Sprintf(`{metadata: {name: t%d}, template: {spec: {containers: [{name: app, image: app}]}}}`, i))
+	}
+	c.createNamespace(t, "unlogged")
+	for i := range 10 {
+		makeTemplate(i)
+		must.OK(t, c.operator.Delete().AbsPath(templates, fmt.Sprint("t", i)).Do(t.Context()).Error())
+	}
 
 	t.Run("Terminating since before the daemon started", func(t *testing.T) {
 		a := await(t, alerts, stuck, "ancient", confirmed("yes"))
@@ -82,5 +94,25 @@ clusters: {default: {kubeconfig: %q}}
 		c.RemoveFromEtcd(t, "/registry/namespaces/ancient")
 		await(t, alerts, stuck, "ancient", resolved)
 		await(t, alerts, stuck, "held", func(a alert.Alert) bool { return a.Status == alert.Firing })
+	})
+
+	t.Run("fates that the log cannot tell", func(t *testing.T) {
+		id := await(t, alerts, "bulk-delete", "unlogged", func(alert.Alert) bool { return true }).Incident
+		awaitGone := func(want int) {
+			testenv.Eventually(t, func() error {
+				var in incident.Incident
+				err := getJSON("http://"+d.admin+"/api/v1/incidents/"+id, &in)
+				if err == nil && (in.StillGone["podtemplates"] != want || len(in.Unknown) > 0) {
+					err = fmt.Errorf("%v are gone and %v unknown, want %d gone", in.StillGone, in.Unknown, want)
+				}
+				return err
+			})
+		}
+		awaitGone(10)
+		makeTemplate(0)
+		awaitGone(9)
+		if writes := must.Get(get("http://" + d.admin + "/api/v1/activity?resource=podtemplates")); strings.Contains(writes, "create") {
+			t.Errorf("the log has shown a create: %s", writes)
+		}
 	})
 }

@@ -43,7 +43,9 @@ func TestRealApiserver(t *testing.T) {
 	slack := fakeslack.New(t)
 	d := serve(t, controlplane.FreeAddress(t), quickConfig, slack.WebhookEnv()...)
 	published := subscribe(t, d)
-	c := startCluster(t, d)
+	// testClusterAccess needs a kind whose creates the log does not show.
+	const unlogged = "\nrules:\n  - {level: None, verbs: [create], resources: [{group: '', resources: [podtemplates]}]}\n"
+	c := startClusterUnder(t, d, strings.Replace(run(t, testenv.Binary(t), "policy", "--config", d.config), "\nrules:\n", unlogged, 1))
 
 	awaitSlack := func(t *testing.T, parts ...string) {
 		t.Helper()

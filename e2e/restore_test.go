@@ -74,6 +74,9 @@ func TestRestore(t *testing.T) {
 				deployer.deploy(30003 + i)
 				a.log = log
 				a.destroyAndRestore(i == 1, c.missing)
+				if c.policy == "" { // It takes a minute for an incident to stop, so once is enough.
+					a.recoverWithTheSecret()
+				}
 			})
 
 			// The next daemon remembers nothing, and has the shipped role.
@@ -216,9 +219,18 @@ func (a *application) awaitOutput(line, want string) {
 // undoAChange adds fields to some objects, and takes them out again with --at. It then changes the
 // ConfigMap for good, which no policy logs the body of.
 func (a *application) undoAChange() {
-	objects := []string{"deployment/web", "service/web", "configmap/settings", a.widgets() + "/blue"}
+	node, webhook := "node/"+a.namespace, "validatingwebhookconfiguration/"+a.namespace
+	a.kubectl(fmt.Sprintf(`{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Node, metadata: {name: %s}},
+		{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}}]}`, a.namespace), "create", "-f", "-")
+	objects := []string{"deployment/web", "service/web", "configmap/settings", a.widgets() + "/blue", node, webhook}
+	for _, object := range objects[len(objects)-2:] {
+		a.awaitOutput("kubewitness restore "+object+" --at 0s", "kind:")
+	}
 	before, then := a.specs(), time.Now().UTC().Format(time.RFC3339Nano)
 	a.kubectl("", slices.Concat([]string{"label"}, objects, []string{"mistake=yes"})...)
+	a.kubectl("", "cordon", node)
+	a.kubectl("", "patch", "service/web", "-p", `{"spec":{"selector":{"app":"wrong"}}}`)
+	a.awaitOutput("kubewitness activity service/web -n "+a.namespace, "spec.selector.app: web → wrong")
 	for _, object := range objects {
 		restore := "kubewitness restore " + object + " -n " + a.namespace + " --at "
 		a.awaitOutput(restore+"0s", "mistake")
@@ -227,9 +239,40 @@ func (a *application) undoAChange() {
 	if d := cmp.Diff(before, a.specs()); d != "" {
 		a.t.Errorf("the objects differ (-before +after):\n%s", d)
 	}
+	if now := a.kubectl("", "get", node, webhook, "-o", "yaml"); strings.Contains(now, "mistake") || strings.Contains(now, "unschedulable: true") {
+		a.t.Errorf("the change is not undone:\n%s", now)
+	}
 	a.kubectl("", "label", "configmap/settings", a.widgets()+"/blue", "meant=yes")
+	a.awaitOutput("kubewitness activity configmap/settings --diff -n "+a.namespace, "metadata.labels.meant\n      + yes")
 	a.awaitOutput("kubewitness restore configmap/settings -n "+a.namespace+" --at 0s", "meant")
 	a.awaitOutput("kubewitness restore "+a.widgets()+"/blue -n "+a.namespace+" --at 0s", "meant")
+}
+
+// recoverWithTheSecret brings back all that restore could not, the Secret last.
+func (a *application) recoverWithTheSecret() {
+	a.kubectl("", "create", "configmap", "settings")
+	awaitState := func(want incident.State, gone int) {
+		testenv.Eventually(a.t, func() error {
+			// There is no scheduler.
+			for _, pod := range strings.Fields(a.kubectl("", "get", "pods", "--field-selector=spec.nodeName=", "-o", "jsonpath={.items[*].metadata.name}")) {
+				a.kubectl(`{"metadata":{"name":"`+pod+`"},"target":{"name":"node-1"}}`, "create", "--raw", "/api/v1/namespaces/"+a.namespace+"/pods/"+pod+"/binding", "-f", "-")
+			}
+			testenv.Eventually(a.t, func() error {
+				if story, err := a.incident(); err != nil || story.State == incident.Ongoing {
+					return errors.Join(err, errors.New("it is still ongoing"))
+				}
+				return nil
+			})
+			story, err := a.incident()
+			if err == nil && (story.State != want || len(story.StillGone) != gone || story.StillGone["secrets"] != gone) {
+				err = fmt.Errorf("it is %s, with %v gone, %v unknown and the details %v", story.State, story.StillGone, story.Unknown, story.Details)
+			}
+			return err
+		})
+	}
+	awaitState(incident.Stopped, 1)
+	a.kubectl("", "create", "secret", "generic", "key")
+	awaitState(incident.Recovered, 0)
 }
 
 // incident returns the one incident in the application's namespace.

@@ -162,10 +162,11 @@ func (r *recall) gather(s Search) error {
 
 func sizeOf(c *Change) int {
 	const overhead = 1500 // the change, and what a Cluster makes of it
-	return len(c.Body) + overhead
+	return len(c.Body) + len(c.whole.packed) + overhead
 }
 
 func (r *recall) add(c *Change) error {
+	r.scope.pack(c)
 	r.changes, r.size = append(r.changes, c), r.size+sizeOf(c)
 	if r.size < max(2*r.sifted, r.budget/8) && r.size < r.budget+r.budget/4 {
 		return nil

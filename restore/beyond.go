@@ -51,7 +51,7 @@ var dataGroups = []string{
 
 // keepsWhatItMade reports whether a custom resource tells its controller to leave the real thing alone.
 func keepsWhatItMade(o *object) bool {
-	annotations, spec := o.whole.Metadata.Annotations, parseDocument(o.whole.body()).child("spec")
+	annotations, spec := o.whole.inDetail().Metadata.Annotations, parseDocument(o.whole.body()).child("spec")
 	policies, _ := spec["managementPolicies"].([]any)
 	return spec.text("deletionPolicy") == "Orphan" || len(policies) > 0 && !slices.Contains(policies, "*") && !slices.Contains(policies, "Delete") ||
 		annotations["services.k8s.aws/deletion-policy"] == "retain" || annotations["cnrm.cloud.google.com/deletion-policy"] == "abandon" ||

@@ -7,9 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-
-	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/kube"
 )
 
@@ -47,6 +44,8 @@ type Change struct {
 	// ReplacedAt is when the object next changed, if Sift has seen that. It shows where a version is missing.
 	ReplacedAt time.Time
 
+	// whole takes the place of Body while a plan is made.
+	whole  packedBody
 	parsed *snapshot
 	// isControlled is set, while an event is read, for a pod or the like that has a controller.
 	isControlled bool
@@ -115,46 +114,4 @@ func compareBools(a, b bool) int {
 		return 1
 	}
 	return -1
-}
-
-// snapshot is an object at one time.
-type snapshot struct {
-	audit.Object
-	time            time.Time
-	apiVersion      string
-	resourceVersion int64
-	// packed is the whole object, compressed, and size is its size without that. It is nil if only its
-	// metadata or a part of it is known.
-	packed []byte
-	size   int
-}
-
-// body returns the whole object.
-func (s *snapshot) body() []byte {
-	body, _ := s2.Decode(nil, s.packed) // It fails only if there is none.
-	return body
-}
-
-// snapshot returns the object as the change left it, or nil if it has no body.
-func (c *Change) snapshot() *snapshot {
-	if c.parsed != nil || c.Body == nil {
-		return c.parsed
-	}
-	object, _ := audit.Body(c.Body).Object() // It was valid when the change was made.
-	object.Kind = c.Kind                     // The items of a list do not repeat it.
-	c.parsed = &snapshot{Object: object, time: c.Time, apiVersion: c.APIVersion, resourceVersion: c.ResourceVersion}
-	if c.Detail == Whole {
-		c.parsed.packed, c.parsed.size = bytes.Clone(s2.Encode(nil, c.Body)), len(c.Body)
-	}
-	return c.parsed
-}
-
-// controllerOwner returns the owner whose controller made the object, or nil.
-func (s *snapshot) controllerOwner() *audit.Reference {
-	for i, owner := range s.Metadata.OwnerReferences {
-		if owner.Controller {
-			return &s.Metadata.OwnerReferences[i]
-		}
-	}
-	return nil
 }

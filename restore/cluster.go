@@ -45,6 +45,7 @@ func (c *Cluster) find(k Key) *object { return c.objects[k.Namespace][k] }
 
 // Add takes in a change. Changes must come in order of time.
 func (c *Cluster) Add(change *Change) {
+	c.scope.pack(change)
 	switch {
 	case !c.scope.At.IsZero() && change.Time.After(c.scope.At):
 		c.addLater(change)
@@ -181,8 +182,7 @@ func (c *Cluster) sweepKnown(change *Change) {
 		return
 	}
 	for _, o := range c.objects[change.Key.Namespace] {
-		selected := selector.Empty() || o.last != nil && selector.Matches(labels.Set(o.last.Metadata.Labels))
-		if o.Resource == change.Key.Resource && selected && o.deletion == nil {
+		if o.Resource == change.Key.Resource && o.deletion == nil && (selector.Empty() || o.last != nil && selector.Matches(labels.Set(o.last.labels()))) {
 			o.markDeleted(change.deletion())
 			c.markContents(o)
 		}

@@ -137,7 +137,7 @@ func TestThePast(t *testing.T) {
 		scope := restore.NewScope(restore.Query{Resource: resource, Name: object, Namespace: "shop", At: start.Add(30 * time.Second)})
 		plan := must.Get(restore.Recall(t.Context(), c.log.kept(), scope, 1<<20))
 		var out strings.Builder
-		restore.WriteManifests(&out, plan.Printed())
+		plan.WriteManifests(&out, nil)
 		got := fmt.Sprint(&out, plan.Missing)
 		if slices.ContainsFunc(c.says, func(s string) bool { return !strings.Contains(got, s) }) || slices.ContainsFunc(c.lacks, func(s string) bool { return strings.Contains(got, s) }) {
 			t.Errorf("%s: want %q and not %q in:\n%s", name, c.says, c.lacks, got)

@@ -84,7 +84,7 @@ func choicesOf(service *object, body document) (ports []int64, address bool) {
 		// Nothing says which were chosen. To keep a port that was not can at worst be refused, in plain words.
 		ports, _ = choicesIn(service.whole.body())
 	}
-	isDNS := service.whole.Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
+	isDNS := service.whole.inDetail().Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
 	return append(ports, service.chosenPorts...), address || service.choseAddress || isDNS
 }
 
@@ -128,19 +128,18 @@ func claimFor(claim Key, volume document) document {
 
 // hasFinished reports whether an object is a pod or a Job that had run to its end.
 func hasFinished(o *object) bool {
-	status := o.whole.Status
-	if o.Resource == kube.Pods {
-		return status.Phase == "Succeeded" || status.Phase == "Failed"
+	if phase := o.whole.Status.Phase; o.Resource == kube.Pods {
+		return phase == "Succeeded" || phase == "Failed"
 	}
-	return o.Resource == kube.Jobs && slices.ContainsFunc(status.Conditions, func(c audit.Condition) bool {
+	return o.Resource == kube.Jobs && slices.ContainsFunc(o.whole.inDetail().Status.Conditions, func(c audit.Condition) bool {
 		return (c.Type == "Complete" || c.Type == "Failed") && c.Status == "True"
 	})
 }
 
 // isCustomisedAccount reports whether a ServiceAccount has more than Kubernetes gives the default one.
 func isCustomisedAccount(s *snapshot) bool {
-	doc := parseDocument(s.body())
-	return len(s.Metadata.Labels)+len(s.Metadata.Annotations) > 0 || doc["imagePullSecrets"] != nil || doc["automountServiceAccountToken"] != nil
+	doc, metadata := parseDocument(s.body()), s.inDetail().Metadata
+	return len(metadata.Labels)+len(metadata.Annotations) > 0 || doc["imagePullSecrets"] != nil || doc["automountServiceAccountToken"] != nil
 }
 
 func hasSelector(service *snapshot) bool {

@@ -48,9 +48,9 @@ func (c *Cluster) addLater(change *Change) {
 		c.later.made[key] = byWhom(change.Time, change.User)
 	}
 	switch {
-	case key.Resource == nodes && change.Body != nil && change.Detail == Whole:
+	case key.Resource == nodes && change.whole.packed != nil:
 		c.later.nodes[key] = change.snapshot()
-	case change.Action == Found && change.Body != nil && o != nil && (o.whole == nil || !o.changedAt.IsZero()) && !c.later.written[key] &&
+	case change.Action == Found && change.whole.packed != nil && o != nil && (o.whole == nil || !o.changedAt.IsZero()) && !c.later.written[key] &&
 		(o.replacedAt.IsZero() || !o.replacedAt.Before(change.Time)) && !change.startsAnother(o.uid(), time.Time{}):
 		// This is the result of the last write before At, which was read only afterwards.
 		o.see(change, change.snapshot())

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -111,7 +110,9 @@ func TestTheNeededChangesGiveTheSamePlanAsAll(t *testing.T) {
 			cluster.Add(c)
 		}
 		plan := cluster.Plan()
-		return fmt.Sprintf("%+v\n%+v", slices.Collect(plan.Printed()), plan.Advice)
+		var out strings.Builder
+		plan.WriteManifests(&out, nil)
+		return fmt.Sprintf("%s\n%+v", &out, plan.Advice)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		all := history(t)

@@ -3,6 +3,7 @@ package restore
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -32,6 +33,8 @@ type Scope struct {
 	// stillGone are the incident's objects that it does not know to be back.
 	stillGone  []incident.Object
 	forKeeping bool
+	// dictionaries has an *s2.Dict for each kube.Resource.
+	dictionaries sync.Map
 }
 
 // NewScopeForKeeping returns the scope of all that a later query could need. It leaves out reads, and what
@@ -208,5 +211,5 @@ func (s *Scope) follows(k Key, seen *snapshot) bool {
 // selectsByRelease reports whether an object outside any namespace, such as a ClusterRole, belongs
 // to a Helm release in the namespace that is asked for.
 func (s *Scope) selectsByRelease(seen *snapshot) bool {
-	return seen != nil && s.isWholeNamespace() && seen.Metadata.Annotations[helmNamespace] == s.Namespace
+	return seen != nil && s.isWholeNamespace() && seen.inDetail().Metadata.Annotations[helmNamespace] == s.Namespace
 }

@@ -32,7 +32,8 @@ func toolOf(o *object) (tool, bool) {
 	if o.last == nil {
 		return tool{}, false
 	}
-	labels, annotations := o.last.Metadata.Labels, o.last.Metadata.Annotations
+	metadata := o.last.inDetail().Metadata
+	labels, annotations := metadata.Labels, metadata.Annotations
 	for _, flux := range []struct{ prefix, kind string }{{"helm", fluxRelease}, {"kustomize", fluxKustomization}} {
 		if name := labels[flux.prefix+".toolkit.fluxcd.io/name"]; name != "" {
 			return tool{flux.kind, labels[flux.prefix+".toolkit.fluxcd.io/namespace"], name}, true

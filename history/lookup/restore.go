@@ -23,7 +23,9 @@ func RestoreParameters(q *RestoreQuery) Parameters {
 	}
 }
 
-// Restore asks the daemon for manifests.
-func (r Remote) Restore(ctx context.Context, q RestoreQuery) (restore.Answer, error) {
-	return get[restore.Answer](ctx, r, "restore", RestoreParameters(&q))
+// Restore asks the daemon for manifests, and visits them in order.
+func (r Remote) Restore(ctx context.Context, q RestoreQuery, visit func(restore.Printed)) (restore.Advice, error) {
+	stream := restore.Stream{Visit: visit}
+	err := r(ctx, "/api/v1/restore?"+RestoreParameters(&q).Encode(), &stream)
+	return stream.Advice, err
 }

@@ -112,7 +112,7 @@ func (r *rig) text(q restore.Query) string {
 	r.t.Helper()
 	var out strings.Builder
 	plan := r.plan(q)
-	restore.WriteManifests(&out, plan.Printed())
+	plan.WriteManifests(&out, nil)
 	return out.String() + fmt.Sprint(plan.Missing, plan.Gaps)
 }
 
@@ -351,7 +351,7 @@ func BenchmarkRestoreFromAMillion(b *testing.B) {
 			scope := restore.NewScope(restore.Query{Namespace: "team-0", Since: after(1999)})
 			for b.Loop() {
 				plan := must.Get(restore.Recall(b.Context(), r.Of("prod"), scope, 512<<20))
-				if restore.WriteManifests(io.Discard, plan.Printed()); len(plan.Manifests) != 1000 {
+				if plan.WriteManifests(io.Discard, nil); len(plan.Manifests) != 1000 {
 					b.Fatalf("%d manifests", len(plan.Manifests))
 				}
 			}
