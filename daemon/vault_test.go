@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -80,10 +84,27 @@ func TestBodiesAreNowhereInTheClear(t *testing.T) {
 	writeFile(dir, "changer", "changing-token")
 	d := start(t, configure(dir, insecure+"admin: {tokens: {reader: {file: reader, access: read}, changer: {file: changer, access: change}}}"))
 	subscriber := subscribe(t, d.NATSURL())
-	made, deleted := application("shop")
-	d.post(made...)
+	made, _ := application("shop")
+	var changed []event
+	for _, r := range []request{
+		{group: "apps", resource: "deployments", name: "web", response: `{"kind":"Deployment","apiVersion":"apps/v1","metadata":{"name":"web"},` +
+			`"spec":{"replicas":3,"template":{"spec":{"containers":[{"env":[{"name":"PASSWORD","value":"env-` + canary + `-2"}]}]}}}}`},
+		{resource: "configmaps", name: "settings", response: `{"kind":"ConfigMap","apiVersion":"v1","metadata":{"name":"settings"},"data":{"image":"map-` + canary + `"}}`},
+		{group: "example.com", resource: "widgets", name: "blue", response: `{"kind":"Widget","apiVersion":"example.com/v1","metadata":{"name":"blue"},"spec":{"name":"widget-` + canary + `"}}`},
+	} {
+		r.user, r.verb, r.ns = "bob", "patch", "shop"
+		changed = append(changed, r.event())
+	}
+	_, deleted := application("shop")
+	d.post(slices.Concat(made, changed)...)
 	d.post(deleted...)
 	_, fired := nextAlert(t, subscriber)
+	testenv.Eventually(t, func() error {
+		return errors.Join(d.getWith("changing-token", "/api/v1/activity/diff").is(http.StatusOK, "env-"+canary+"-2"),
+			d.getWith("reading-token", "/incidents/"+fired.Incident).is(http.StatusOK, "env[PASSWORD].value"))
+	})
+	must.OK(t, d.get("/api/v1/activity/diff").is(http.StatusUnauthorized, "local.token"))
+	must.OK(t, d.getWith("reading-token", "/api/v1/activity/diff").is(http.StatusForbidden, "may only read"))
 
 	local := tokenIn(d.cfg.DataDir)
 	for _, token := range []string{local, "changing-token"} {
@@ -102,7 +123,8 @@ func TestBodiesAreNowhereInTheClear(t *testing.T) {
 	must.OK(t, d.getWith(local, "/api/v1/incidents").is(http.StatusUnauthorized, ""))
 
 	seen := map[string][]byte{"the alert": must.Get(json.Marshal(fired))}
-	for _, path := range []string{"/metrics", "/api/v1/incidents", "/api/v1/incidents/" + fired.Incident, "/api/v1/alerts", "/api/v1/deletions", "/api/v1/activity"} {
+	for _, path := range []string{"/metrics", "/api/v1/incidents", "/api/v1/incidents/" + fired.Incident, "/api/v1/alerts", "/api/v1/deletions", "/api/v1/activity",
+		"/changes", "/incidents/" + fired.Incident, "/incidents/" + fired.Incident + "/post-mortem.md"} {
 		r := d.getWith("reading-token", path)
 		must.OK(t, r.is(http.StatusOK, ""))
 		seen[path] = []byte(r.body)
@@ -255,7 +277,20 @@ func TestAnIncidentSaysHowMuchCanBePutBack(t *testing.T) {
 	slack := fakeslack.New(t)
 	dir := t.TempDir()
 	writeFile(dir, "hook", slack.WebhookURL())
-	d := start(t, configure(dir, insecure+"slack: {webhookURL: {file: hook}}"))
+	var posted sync.Map // by path
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body := string(must.Get(io.ReadAll(r.Body))); strings.Contains(body, `"undo"`) {
+			posted.Store(r.URL.Path, body)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	writeFile(dir, "pager", receiver.URL+"/pager")
+	d := start(t, configure(dir, insecure+"slack: {webhookURL: {file: hook}}\nwebhooks: [{name: pager, url: {file: pager}}]\n"+
+		"alertmanager: {urls: ['"+receiver.URL+"'], resendInterval: 1s}"))
+	conn := must.Get(nats.Connect(d.NATSURL()))
+	defer conn.Close()
+	must.Get(conn.Subscribe("kubewitness.undo.default.*", func(m *nats.Msg) { posted.Store("NATS", string(m.Data)) }))
+	must.OK(t, conn.Flush())
 	made, deleted := application("shop")
 	volume := request{user: "ann", resource: "persistentvolumes", name: "disk"}
 	volume.response = `{"kind":"PersistentVolume","apiVersion":"v1","metadata":{"name":"disk","deletionTimestamp":"2026-03-01T12:00:00Z",` +
@@ -275,6 +310,15 @@ func TestAnIncidentSaysHowMuchCanBePutBack(t *testing.T) {
 		}
 		return nil
 	})
+	for _, to := range []string{"/pager", "/api/v2/alerts", "NATS"} {
+		testenv.Eventually(t, func() error {
+			body, _ := posted.Load(to)
+			if told, _ := body.(string); !strings.Contains(told, sentence) || strings.Contains(told, canary) {
+				return fmt.Errorf("%s has %q", to, told)
+			}
+			return nil
+		})
+	}
 	if message := slack.Messages()[0].String(); strings.Contains(message, "\n4. ") || strings.Contains(message+d.get("/incidents/"+id).body, canary) {
 		t.Errorf("Slack has:\n%s", message)
 	}

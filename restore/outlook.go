@@ -1,9 +1,11 @@
 package restore
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -19,6 +21,10 @@ type Outlook struct {
 	Cannot []Missing      `json:"cannot"`
 	// Endangered are the volumes whose data can still be kept.
 	Endangered []string `json:"endangered,omitempty"`
+	// DefinitionsFirst is as in Advice.
+	DefinitionsFirst bool `json:"definitionsFirst,omitempty"`
+	// Irreversible are the commands of the incident's steps that ask for an earlier version which is not kept.
+	Irreversible []string `json:"irreversible,omitempty"`
 	// Problem says why the vault has nothing to offer, or may lack something.
 	Problem string `json:"problem,omitempty"`
 	// Unavailable is set if restore would fail for that reason.
@@ -27,7 +33,7 @@ type Outlook struct {
 
 // Outlook sums up an incident's plan.
 func (p *Plan) Outlook() *Outlook {
-	o := &Outlook{Can: make([]incident.Ref, len(p.Manifests)), Cannot: append([]Missing{}, p.Missing...), Endangered: p.endangered}
+	o := &Outlook{Can: make([]incident.Ref, len(p.Manifests)), Cannot: append([]Missing{}, p.Missing...), Endangered: p.endangered, DefinitionsFirst: p.DefinitionsFirst}
 	for i, m := range p.Manifests {
 		o.Can[i] = m.Ref()
 	}
@@ -56,10 +62,42 @@ func (o *Outlook) Sentence(in *incident.Incident) string {
 	case cannot != "":
 		sentence = cannot + " cannot be put back"
 	}
-	if sentence != "" && o.Problem != "" {
-		return sentence + "; " + o.Problem
+	parts := []string{sentence, o.Problem}
+	if len(o.Irreversible) > 0 {
+		parts = slices.Insert(parts, 1, "the version from before the change is not kept, so undo that from where it came")
 	}
-	return cmp.Or(sentence, o.Problem)
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}
+
+// DetailUndo is the key of the detail in which AddedTo puts the Sentence.
+const DetailUndo = "undo"
+
+// AddedTo gives the incident as a sink should tell it: with the Sentence among its details, and with the Steps.
+func (o *Outlook) AddedTo(in *incident.Incident) *incident.Incident {
+	told := *in
+	told.NextSteps = o.Steps(in)
+	if sentence := o.Sentence(in); sentence != "" {
+		told.Details = map[string]string{DetailUndo: sentence}
+		maps.Copy(told.Details, in.Details)
+	}
+	return &told
+}
+
+// PastAskedBy gives the query of a step that undoes a change: restore RESOURCE/NAME [-n NAMESPACE] --at TIME.
+func PastAskedBy(step alert.Step) (q Query, ok bool) {
+	valueOf := func(flag string) string {
+		if i := slices.Index(step.Args, flag); i >= 0 && i+1 < len(step.Args) {
+			return step.Args[i+1]
+		}
+		return ""
+	}
+	at, err := time.Parse(time.RFC3339Nano, valueOf("--at"))
+	if !step.Calls("restore") || err != nil {
+		return q, false
+	}
+	q = Query{Namespace: valueOf("-n"), At: at}
+	q.Resource, q.Name, ok = strings.Cut(step.Args[1], "/")
+	return q, ok
 }
 
 // Marks says of each object that the outlook knows whether it can be put back, and why not.
@@ -84,16 +122,23 @@ func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
 		return in.NextSteps
 	}
 	var steps []alert.Step
-	rest, isRestore := slices.Clone(in.NextSteps), func(step alert.Step) bool { return step.Calls("restore") }
+	rest := slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool {
+		return step.Calls("restore") && (o.Unavailable || slices.Contains(o.Irreversible, step.Command))
+	})
+	isRestore := func(step alert.Step) bool { return step.Calls("restore") && !slices.Contains(step.Args, "--at") }
 	if len(o.Endangered) > 0 {
 		steps = append(steps, wording.RetainStep(o.Endangered))
 		rest = slices.DeleteFunc(rest, func(step alert.Step) bool { return step.Text == wording.RetainStep(nil).Text })
 	}
 	switch {
-	case o.Unavailable || len(o.Can) == 0 && len(o.Cannot) > 0:
+	case len(o.Can) == 0 && len(o.Cannot) > 0:
 		rest = slices.DeleteFunc(rest, isRestore)
-	case !slices.ContainsFunc(rest, isRestore) && len(o.Can) > 0 && len(in.Stuck) == 0:
-		rest = slices.Insert(rest, 0, wording.RestoreStep(in.ID))
+	case !slices.ContainsFunc(rest, func(step alert.Step) bool { return step.Calls("restore") }) && len(o.Can) > 0 && len(in.Stuck) == 0:
+		firsts := slices.DeleteFunc(slices.Clone(rest), func(step alert.Step) bool { return !step.First })
+		rest = slices.Insert(rest, len(firsts), wording.RestoreStep(in.ID))
+	}
+	if i := slices.IndexFunc(rest, isRestore); i >= 0 && o.DefinitionsFirst {
+		rest[i].Text += ", twice, since kubectl cannot make a definition and its objects in one run"
 	}
 	return append(steps, rest...)
 }

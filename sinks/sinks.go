@@ -24,6 +24,7 @@ import (
 	"github.com/kubewitness/kubewitness/sinks/internal/heartbeat"
 	"github.com/kubewitness/kubewitness/sinks/internal/logsink"
 	"github.com/kubewitness/kubewitness/sinks/internal/slack"
+	"github.com/kubewitness/kubewitness/sinks/internal/undo"
 	"github.com/kubewitness/kubewitness/sinks/internal/webhook"
 	"github.com/kubewitness/kubewitness/sinks/silence"
 )
@@ -47,7 +48,7 @@ type Options struct {
 	// Reader gives what the weekly review tells of.
 	Reader lookup.Reader
 	// Outlook says how much of an incident can be put back.
-	Outlook slack.Outlook
+	Outlook delivery.Outlook
 	// Correlating returns nil if events are being correlated, and otherwise says why not.
 	Correlating func(context.Context) error
 }
@@ -65,6 +66,9 @@ func Run(ctx context.Context, o Options) error {
 	defer always.stop()
 	always.start(logsink.Name, logsink.New(o.Log, o.Metrics.delivery).Run)
 	always.start(silencesName, tendSilences)
+	if o.Outlook != nil {
+		always.start(undo.Name, undo.Run)
+	}
 
 	// All that a sink knows is stored, so a change of config is just a stop and a start.
 	for cfg := o.Config(); ctx.Err() == nil; cfg = o.Config() {
@@ -80,7 +84,7 @@ func (o Options) startConfigured(g *group, cfg *config.Config) {
 	linker := delivery.Linker{Links: cfg.Links, PublicURL: cfg.Admin.PublicURL}
 	if cfg.Slack.Enabled() {
 		g.start(slack.Name, func(ctx context.Context, env delivery.Env) error {
-			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions, o.Holds, o.Outlook)
+			return slack.Run(ctx, env, &cfg.Slack, linker, o.Actions, o.Holds)
 		})
 	}
 	if cfg.Slack.WeeklyReview.Name() != "" {
@@ -127,7 +131,7 @@ type group struct {
 func (o Options) newGroup(ctx context.Context) *group {
 	env := delivery.Env{
 		JS: o.JS, Replicas: o.Replicas, AlertStream: o.AlertStream, IncidentStream: o.IncidentStream,
-		Silences: o.Silences, Metrics: o.Metrics.delivery, Log: o.Log,
+		Silences: o.Silences, Outlook: o.Outlook, Metrics: o.Metrics.delivery, Log: o.Log,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup

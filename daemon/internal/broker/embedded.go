@@ -62,7 +62,7 @@ func embed(cfg *config.Server, log *slog.Logger, reporter *damage.Reporter) (*em
 			{Username: ownUser, Password: e.password},
 			{Username: readerUser, Password: readerPassword, Permissions: &server.Permissions{
 				Publish:   &server.SubjectPermission{Deny: []string{">"}},
-				Subscribe: &server.SubjectPermission{Allow: []string{"kubewitness.alerts.>", "kubewitness.incidents.>"}},
+				Subscribe: &server.SubjectPermission{Allow: []string{"kubewitness.alerts.>", "kubewitness.incidents.>", "kubewitness.undo.>"}},
 			}},
 		},
 	}

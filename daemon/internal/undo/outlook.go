@@ -3,20 +3,22 @@ package undo
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/kubewitness/kubewitness/history/lookup"
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/restore"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
 const (
-	// An outlook serves for as long as its incident has the same revision, and at most for outlookLife,
-	// since bodies can come later than the deletions.
-	outlookLife = 5 * time.Second
-	maxOutlooks = 32
+	// An outlook serves for as long as its incident has the same revision. Bodies can come later than the
+	// deletions, so it serves for at most a tenth of that revision's age, within these bounds.
+	leastLife, mostLife = 5 * time.Second, 10 * time.Minute
+	maxOutlooks         = 32
 	// storyPatience is how long the answer about an incident waits for its outlook.
 	storyPatience = 2 * time.Second
 )
@@ -42,7 +44,9 @@ type forecast struct {
 // Outlook says how much of an incident can be put back. It returns nil if there is nothing to put back,
 // or if ctx ends first. The work then goes on, so that the next call finds it done.
 func (p *Planner) Outlook(ctx context.Context, in *incident.Incident) *restore.Outlook {
-	if in.MergedInto != "" || in.State == incident.Recovered || len(in.StillGone)+len(in.Unknown)+len(in.Stuck) == 0 && !suggestsRestoring(in) {
+	// One with no revision is a sink's summary of an alert, which does not say what is gone.
+	mayHaveLost := len(in.StillGone)+len(in.Unknown)+len(in.Stuck) > 0 || suggestsRestoring(in) || in.Revision == 0 && p.Vault != nil
+	if in.MergedInto != "" || in.State == incident.Recovered || !mayHaveLost {
 		return nil
 	}
 	if p.Vault == nil {
@@ -54,8 +58,12 @@ func (p *Planner) Outlook(ctx context.Context, in *incident.Incident) *restore.O
 	}
 	select {
 	case <-f.done:
-		return f.outlook
 	case <-ctx.Done():
+	}
+	select {
+	case <-f.done: // One that is ready is given even to a caller whose time is up.
+		return f.outlook
+	default:
 		return nil
 	}
 }
@@ -77,7 +85,7 @@ func (p *Planner) forecastOf(in *incident.Incident) *forecast {
 	if f, known := o.recent.Get(in.ID); known {
 		select {
 		case <-f.done:
-			if f.revision >= in.Revision && time.Since(f.madeAt) < outlookLife {
+			if f.revision >= in.Revision && time.Since(f.madeAt) < min(max(time.Since(in.UpdatedAt)/10, leastLife), mostLife) {
 				return f
 			}
 		default:
@@ -87,11 +95,11 @@ func (p *Planner) forecastOf(in *incident.Incident) *forecast {
 	if o.making == maxOutlooks {
 		return nil
 	}
-	f, id := &forecast{revision: in.Revision, done: make(chan struct{})}, in.ID
+	f, id, steps := &forecast{revision: in.Revision, done: make(chan struct{})}, in.ID, slices.Clone(in.NextSteps)
 	o.recent.Put(id, f, maxOutlooks)
 	o.making++
 	go func() {
-		f.outlook, f.madeAt = p.makeOutlook(id), time.Now()
+		f.outlook, f.madeAt = p.makeOutlook(id, steps), time.Now()
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.making--
@@ -100,7 +108,7 @@ func (p *Planner) forecastOf(in *incident.Incident) *forecast {
 	return f
 }
 
-func (p *Planner) makeOutlook(id string) *restore.Outlook {
+func (p *Planner) makeOutlook(id string, steps []alert.Step) *restore.Outlook {
 	ctx, cancel := context.WithTimeout(context.Background(), planTime)
 	defer cancel()
 	select {
@@ -120,7 +128,15 @@ func (p *Planner) makeOutlook(id string) *restore.Outlook {
 	case err != nil:
 		return &restore.Outlook{Problem: "the vault cannot be read now"}
 	default:
-		return plan.Outlook()
+		outlook := plan.Outlook()
+		for _, step := range steps {
+			if q, ok := restore.PastAskedBy(step); ok {
+				if past, err := restore.Recall(ctx, p.Vault.Of(cluster), restore.NewScope(q), planBudget()/4); err == nil && len(past.Manifests) == 0 {
+					outlook.Irreversible = append(outlook.Irreversible, step.Command)
+				}
+			}
+		}
+		return outlook
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -124,6 +125,7 @@ func incidentAnnotations(inc *incident.Incident, links delivery.Links) annotatio
 	n.add("namespaces", strings.Join(inc.Namespaces, ", "))
 	n.add("removed", strings.Join(wording.Counts(inc, inc.Removed), ", "))
 	n.add("still_gone", strings.Join(wording.Counts(inc, inc.StillGone), ", "))
+	n.add("undo", inc.Details[restore.DetailUndo])
 	n.addMark("acknowledged_by", inc.Acknowledged)
 	n.addMark("expected_by", inc.Expected)
 	if p := inc.Responsible; p != nil {

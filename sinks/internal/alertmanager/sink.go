@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/internal/times"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
@@ -38,16 +39,17 @@ const (
 
 // Sink is one Alertmanager cluster.
 type Sink struct {
-	config *config.Alertmanager
-	linker delivery.Linker
+	config  *config.Alertmanager
+	linker  delivery.Linker
+	outlook delivery.Outlook
 }
 
 // Run delivers to every peer until ctx ends or the outbox fails.
 func Run(ctx context.Context, env delivery.Env, c *config.Alertmanager, linker delivery.Linker) error {
-	s := &Sink{config: c, linker: linker}
+	s := &Sink{config: c, linker: linker, outlook: env.Outlook}
 	settings := outbox.Settings{
 		Name: Name, Bucket: "kubewitness-alertmanager", TellsOf: outbox.Alerts,
-		Destinations: c.URLs, Route: s.route, Timeout: c.Timeout,
+		Destinations: c.URLs, Route: s.route, Timeout: c.Timeout + delivery.OutlookPatience,
 		Keep:    time.Hour, // A late correction then finds the alert, and is not taken for a new one.
 		Upgrade: func(old map[string]state.Record) map[string]*outbox.StoredEntry { return upgrade(old, c.URLs) },
 	}
@@ -70,13 +72,15 @@ func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
 	others := d.Others(maxBatch - 1)
 	d.Include(others...)
 	var body []postable
+	soon, cancel := context.WithTimeout(ctx, delivery.OutlookPatience) // for the whole batch
+	defer cancel()
 	for _, one := range append(others, d) {
 		var m memo
 		one.Recall(&m)
-		if s.config.SendsIncidents() {
-			body = append(body, s.incidentUpdate(one, &m, time.Now())...)
+		if outlook := s.outlook.Soon(soon, one.Incident); s.config.SendsIncidents() {
+			body = append(body, s.incidentUpdate(one, &m, outlook, time.Now())...)
 		} else {
-			body = append(body, s.alertUpdate(one, &m, time.Now())...)
+			body = append(body, s.alertUpdate(one, &m, outlook, time.Now())...)
 		}
 		one.Remember(m)
 	}
@@ -91,7 +95,7 @@ func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
 }
 
 // alertUpdate gives an alert as the peer should now have it, after the ends of its earlier label sets.
-func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
+func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, outlook *restore.Outlook, now time.Time) []postable {
 	a := d.Alerts[0]
 	m.Earlier = slices.DeleteFunc(m.Earlier, func(old labelSet) bool { return now.Sub(old.ReplacedAt) > repeatEnd })
 	m.relabel(alertLabels(a, s.config), now)
@@ -118,6 +122,7 @@ func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postabl
 	}
 
 	current := postable{Annotations: alertAnnotations(a, s.linker), GeneratorURL: s.linker.Links.For(a).Dashboard}
+	annotations(current.Annotations).add("undo", outlook.Sentence(d.Incident))
 	var list []postable
 	for _, old := range m.Earlier {
 		list = append(list, current.with(old.Labels, a.StartsAt, old.ReplacedAt, now))
@@ -127,8 +132,8 @@ func (s *Sink) alertUpdate(d *outbox.Delivery, m *memo, now time.Time) []postabl
 
 // incidentUpdate gives an incident as the peer should now have it. Its earlier label sets go on
 // firing beside the latest, since each may have been routed to a pager of its own.
-func (s *Sink) incidentUpdate(d *outbox.Delivery, m *memo, now time.Time) []postable {
-	inc := d.Incident
+func (s *Sink) incidentUpdate(d *outbox.Delivery, m *memo, outlook *restore.Outlook, now time.Time) []postable {
+	inc := outlook.AddedTo(d.Incident)
 	if d.Reason == outbox.News || m.Labels == nil {
 		m.relabel(incidentLabels(inc, s.config), now)
 	}

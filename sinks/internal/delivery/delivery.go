@@ -22,6 +22,7 @@ type Env struct {
 	AlertStream, IncidentStream string
 
 	Silences *silence.Store
+	Outlook  Outlook
 	Metrics  *Metrics
 	Log      *slog.Logger
 }

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/config"
-	"github.com/kubewitness/kubewitness/restore"
-	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/sinks/internal/delivery"
 	"github.com/kubewitness/kubewitness/sinks/internal/outbox"
 )
@@ -25,12 +23,6 @@ const Name = "slack"
 // pace is the least time between calls for one channel.
 const pace = time.Second
 
-// outlookPatience is how long a message waits to say how much can be put back. Its next edit tries again.
-const outlookPatience = 500 * time.Millisecond
-
-// Outlook says how much of an incident can be put back, or returns nil. It returns when its context ends.
-type Outlook func(context.Context, *incident.Incident) *restore.Outlook
-
 // Sink is Slack.
 type Sink struct {
 	config  *config.Slack
@@ -38,7 +30,7 @@ type Sink struct {
 	client  *client
 	targets map[string]config.SlackTarget // By name.
 	log     *slog.Logger
-	outlook Outlook
+	outlook delivery.Outlook
 
 	mu         sync.Mutex
 	channelIDs map[string]string    // By target. The config may give a name, and Slack's answers give the ID.
@@ -47,9 +39,9 @@ type Sink struct {
 }
 
 // Run delivers to Slack until ctx ends or the outbox fails.
-func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder, holds Holds, outlook Outlook) error {
+func Run(ctx context.Context, env delivery.Env, c *config.Slack, linker delivery.Linker, recorder Recorder, holds Holds) error {
 	s := &Sink{
-		config: c, linker: linker, client: newClient(c), log: env.Log, outlook: outlook,
+		config: c, linker: linker, client: newClient(c), log: env.Log, outlook: env.Outlook,
 		targets: map[string]config.SlackTarget{}, channelIDs: map[string]string{}, digested: map[string]time.Time{},
 	}
 	settings := outbox.Settings{
@@ -101,10 +93,8 @@ func (s *Sink) step(ctx context.Context, d *outbox.Delivery, t *thread) error {
 	target := s.targets[d.To]
 	c := call{Kind: t.next(d), State: d.Now.State}
 	v := view{View: d.View, linker: s.linker, why: whyAfresh(d), buttons: target.Channel != "" && s.config.AppToken.IsSet()}
-	if c.Kind != noCall && c.Kind != notesCall && s.outlook != nil && !v.Summary {
-		soon, cancel := context.WithTimeout(ctx, outlookPatience)
-		v.undo = s.outlook(soon, v.Incident)
-		cancel()
+	if c.Kind != noCall && c.Kind != notesCall && !v.Summary {
+		v.undo = s.outlook.Soon(ctx, v.Incident)
 	}
 	var m message
 	switch c.Kind {

@@ -25,11 +25,12 @@ const Name = "webhook"
 type Sink struct {
 	endpoints map[string]*endpoint // By name.
 	linker    delivery.Linker
+	outlook   delivery.Outlook
 }
 
 // Run delivers to every webhook until ctx ends or the outbox fails.
 func Run(ctx context.Context, env delivery.Env, webhooks []config.WebhookSink, linker delivery.Linker) error {
-	s := &Sink{endpoints: map[string]*endpoint{}, linker: linker}
+	s := &Sink{endpoints: map[string]*endpoint{}, linker: linker, outlook: env.Outlook}
 	settings := outbox.Settings{
 		Name: Name, Bucket: "kubewitness-webhooks", TellsOf: outbox.Incidents, Route: s.route,
 		Gather: time.Second, UpdatePace: 3 * time.Second, Keep: 7 * 24 * time.Hour,
@@ -43,7 +44,7 @@ func Run(ctx context.Context, env delivery.Env, webhooks []config.WebhookSink, l
 		}
 		s.endpoints[w.Name] = e
 		settings.Destinations = append(settings.Destinations, w.Name)
-		settings.Timeout = max(settings.Timeout, w.Timeout)
+		settings.Timeout = max(settings.Timeout, w.Timeout+delivery.OutlookPatience)
 	}
 	return outbox.Run(ctx, env, settings, s)
 }
@@ -70,9 +71,10 @@ func (s *Sink) Send(ctx context.Context, d *outbox.Delivery) error {
 		return outbox.ErrNothingToSend
 	}
 	e := s.endpoints[d.To]
+	told := s.outlook.Soon(ctx, d.Incident).AddedTo(d.Incident)
 	ctx, cancel := context.WithTimeout(ctx, e.config.Timeout)
 	defer cancel()
-	body, err := e.body(event, d.Incident, s.linker.For(d.Incident))
+	body, err := e.body(event, told, s.linker.For(d.Incident))
 	if err != nil {
 		return err
 	}
