@@ -32,9 +32,9 @@ func stepsForLogs(steps []alert.Step, logs []string) []alert.Step {
 	for i, step := range steps {
 		switch {
 		case logs == nil:
-		case step.Calls("restore"):
+		case step.Calls("restore") && !slices.Contains(step.Args, "--at"):
 			steps[i] = alert.Call("Print manifests for what is gone", slices.Concat(step.Args, logs)...)
-		case step.Calls("who"), step.Calls("activity"), step.Calls("incidents"):
+		case step.Calls("restore"), step.Calls("who"), step.Calls("activity"), step.Calls("incidents"):
 			// There --cluster picks one of a daemon's clusters, but would rename all those of a log.
 			steps[i] = alert.Call(step.Text, append(without(step.Args, "--cluster"), logs...)...)
 		}

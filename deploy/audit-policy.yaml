@@ -51,6 +51,12 @@ rules:
     userGroups: ["system:nodes"]
     resources:
       - {group: "", resources: [pods]}
+  # Not the leases of kubelets that are let in
+  - level: None
+    verbs: [update]
+    userGroups: ["system:nodes"]
+    resources:
+      - {group: "coordination.k8s.io", resources: [leases]}
   # Not the contents of deleted ConfigMaps
   - level: Request
     verbs: [delete, deletecollection]
@@ -108,6 +114,18 @@ rules:
     users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:namespace-controller"]
     resources:
       - {group: "", resources: [namespaces/finalize, namespaces/status]}
+  # service-down
+  - level: Request
+    verbs: [create, update]
+    users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:endpointslice-controller"]
+    resources:
+      - {group: "discovery.k8s.io", resources: [endpointslices]}
+  # rollout-failed
+  - level: Request
+    verbs: [update]
+    users: ["system:kube-controller-manager", "system:serviceaccount:kube-system:deployment-controller", "system:serviceaccount:kube-system:statefulset-controller", "system:serviceaccount:kube-system:daemon-set-controller"]
+    resources:
+      - {group: "apps", resources: [daemonsets/status, deployments/status, statefulsets/status]}
   # probe-timeout
   - level: Request
     verbs: [create, update, patch]
@@ -125,6 +143,18 @@ rules:
     verbs: [create]
     resources:
       - {group: "", resources: [namespaces, pods/binding, pods/eviction]}
+  # nodes-cordoned, nodes-shut-out
+  - level: Metadata
+    verbs: [patch]
+    userGroups: ["system:nodes"]
+    resources:
+      - {group: "", resources: [nodes/status]}
+  # nodes-shut-out
+  - level: Metadata
+    verbs: [update]
+    namespaces: ["kube-node-lease"]
+    resources:
+      - {group: "coordination.k8s.io", resources: [leases]}
   # audit-silent
   - level: Metadata
     verbs: [update]

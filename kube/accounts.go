@@ -46,3 +46,9 @@ func ServiceAccount(user string) (namespace, name string, ok bool) {
 	}
 	return namespace, name, ok
 }
+
+// IsNodeAutoscaler reports whether a user is the service account of a well-known program that adds and removes nodes.
+func IsNodeAutoscaler(user string) bool {
+	_, name, _ := ServiceAccount(user)
+	return strings.HasSuffix(name, "cluster-autoscaler") || name == "karpenter" || user == "system:cluster-autoscaler"
+}

@@ -26,6 +26,9 @@ const (
 	ControllerAccount = "system:serviceaccount:kube-system:"
 )
 
+// NodeLeases is the namespace in which each kubelet renews a lease of its node's name.
+const NodeLeases = "kube-node-lease"
+
 // controllers are named one by one: add-ons have service accounts in kube-system too.
 var controllers = set(`attachdetach-controller bootstrap-signer certificate-controller
 	clusterrole-aggregation-controller cronjob-controller daemon-set-controller deployment-controller

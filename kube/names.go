@@ -144,3 +144,13 @@ func SaysProduction(name string) bool {
 func IsNumber(word string) bool { return onlyOf(word, digits) }
 
 func onlyOf(s, alphabet string) bool { return strings.Trim(s, alphabet) == "" }
+
+// OwnerOfPod gives the name of the workload of some resource whose controller would have given a pod its name, or "".
+func OwnerOfPod(resource, pod string) string {
+	for _, form := range madeNames[[2]string{resource, "pods"}] {
+		if owner := withoutEnding(pod, form); owner != pod {
+			return owner
+		}
+	}
+	return ""
+}

@@ -50,6 +50,7 @@ var nothingSeen = map[facts.Source]string{
 	facts.Namespaces:   "no namespace was being deleted",
 	facts.Guard:        "the guard refused nothing, and nobody weakened it",
 	facts.Terminations: "no finalizer held a deleted object, or the log does not show who would remove it",
+	facts.Outages:      "the log showed no harm that lasted a minute and had a request behind it",
 	facts.Probes:       "no Event with a body told of a probe that timed out",
 	facts.Heartbeats:   "it runs only in the daemon",
 }

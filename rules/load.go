@@ -19,7 +19,7 @@ import (
 var builtIn embed.FS
 
 var (
-	defaultPacks  = []string{"deletions", "namespaces", "stuck", "guard", "health"}
+	defaultPacks  = []string{"deletions", "namespaces", "stuck", "outages", "guard", "health"}
 	optionalPacks = []string{"security"}
 	// addedLater are the built-in rules that the first release lacked. A user may already have a rule
 	// of such a name, and it then stands in the place of the built-in one.
@@ -27,6 +27,7 @@ var (
 		"namespaces-emptied", "volumes-deleted", "vital-deleted", "load-balancer-deleted", "collected-without-cause",
 		"daemonset-emptied", "scaled-down", "claim-deleted-in-use", "stuck-in-deletion", "drain-blocked",
 		"volume-destroyed", "definition-emptied", "nodes-deleted", "served-workload-deleted",
+		"service-down", "rollout-failed", "pods-refused", "nodes-cordoned", "nodes-shut-out",
 		"guard-refused", "hold-refused", "guard-would-refuse", "guard-lifted", "guard-removed",
 	}
 )

@@ -44,6 +44,8 @@ func needsOf(rule *lang.Rule) []policy.Need {
 		return guardNeeds(rule)
 	case facts.Terminations:
 		return terminationNeeds(rule)
+	case facts.Outages:
+		return outageNeeds(rule)
 	}
 	return sourceNeeds[rule.Source]
 }

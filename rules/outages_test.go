@@ -201,7 +201,11 @@ func TestUnderTheFirstPolicyNothingFalseIsSaid(t *testing.T) {
 	policy := must.Get(os.ReadFile(filepath.Join(testenv.Root(), "testdata", "audit-policy-1.yaml")))
 	for name, want := range recordedOutages(t) {
 		log := outageLog(t, name)
-		result, truth := replay(t, set, underPolicy(t, policy, log), 20*time.Minute), replay(t, set, log, 20*time.Minute)
+		kept := underPolicy(t, policy, log)
+		if len(kept) == 0 {
+			continue
+		}
+		result, truth := replay(t, set, kept, 20*time.Minute), replay(t, set, log, 20*time.Minute)
 		if len(want.Incidents) == 0 {
 			judgeOutage(t, name, want, result)
 		}

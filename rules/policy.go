@@ -48,6 +48,7 @@ var defaultCaps = []policy.Need{
 		Rule: "A kubelet finishing a pod", Groups: []string{"system:nodes"}, Verbs: []string{"delete"},
 		Resources: builtInResources("pods"), Level: policy.Request,
 	},
+	{Rule: "Not the leases of kubelets that are let in", Groups: kubelets, Verbs: []string{"update"}, Resources: builtInResources("leases")},
 	{Rule: "Not the contents of deleted ConfigMaps", Verbs: deletes, Resources: builtInResources("configmaps"), Level: policy.Request},
 }
 

@@ -93,14 +93,14 @@ func TestWhatAPolicyHides(t *testing.T) {
 	for _, c := range []struct{ policy, blind, weakened, exposed string }{
 		{"rules: [{level: RequestResponse}]", "", "", "secrets serviceaccounts/token tokenreviews"},
 		{
-			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion guard-lifted probe-timeout probe-overruns-period",
+			"rules: [{level: Metadata}]", "scaled-to-zero scaled-down claim-deleted-in-use stuck-in-deletion service-down rollout-failed nodes-cordoned guard-lifted probe-timeout probe-overruns-period",
 			"bulk-delete mass-pod-removal workloads-deleted namespaces-emptied protected-deleted volumes-deleted volume-destroyed served-workload-deleted " +
-				"nodes-deleted vital-deleted load-balancer-deleted collected-without-cause daemonset-emptied crd-deleted definition-emptied namespace-deleted namespace-stuck-terminating guard-removed incidents namespace-labels dry runs", "",
+				"nodes-deleted vital-deleted load-balancer-deleted collected-without-cause daemonset-emptied crd-deleted definition-emptied namespace-deleted namespace-stuck-terminating pods-refused guard-removed incidents namespace-labels dry runs", "",
 		},
 		{
 			`rules: [{level: None, userGroups: ["system:nodes"]}, {level: None, users: ["system:apiserver"]},
   {level: None, users: ["system:serviceaccount:kube-system:generic-garbage-collector"]}, {level: RequestResponse}]`,
-			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted namespaces-emptied collected-without-cause daemonset-emptied incidents", "secrets serviceaccounts/token tokenreviews",
+			"probe-timeout audit-silent", "mass-pod-removal workloads-deleted namespaces-emptied collected-without-cause daemonset-emptied nodes-cordoned nodes-shut-out incidents", "secrets serviceaccounts/token tokenreviews",
 		},
 		{"omitStages: [ResponseComplete]\nrules: [{level: Metadata}]", strings.Join(append(set.Names(), "who", "incidents", "activity", "namespace-labels"), " "), "", ""},
 	} {

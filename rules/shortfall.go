@@ -29,7 +29,7 @@ func (m *Matcher) Shortfalls() []policy.Shortfall {
 // expectation is what a set of rules wants of the log. It is worked out once for each Set.
 type expectation struct {
 	lines []policy.Need // of the policy that the rules generate
-	needs []policy.Need // only those that want a body, since every event meets the others
+	needs []policy.Need // only those that want a body, since every event meets the others, and have no stand-in
 	rules map[string]*lang.Rule
 
 	// findings are kept because every batch of every cluster would otherwise work them out again.
@@ -39,7 +39,7 @@ type expectation struct {
 
 func (s *Set) newExpectation() *expectation {
 	x := &expectation{lines: s.policyLines(restoreNeed()), rules: map[string]*lang.Rule{}}
-	x.needs = slices.DeleteFunc(s.Needs(), func(need policy.Need) bool { return need.Level <= policy.Metadata })
+	x.needs = slices.DeleteFunc(s.Needs(), func(need policy.Need) bool { return need.Level <= policy.Metadata || need.Instead != nil })
 	for _, rule := range s.rules {
 		x.rules[rule.Name] = rule
 	}

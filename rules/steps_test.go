@@ -17,7 +17,7 @@ import (
 
 var (
 	sinceFlag    = regexp.MustCompile(`--since[ =]`)
-	sinceAlert   = regexp.MustCompile(`--since[ =]\{\{ alert\.startsAt\b`)
+	sinceAlert   = regexp.MustCompile(`--since[ =]\{\{ (alert\.startsAt|party\.time)\b`)
 	asFlag       = regexp.MustCompile(`--as[ =]`)
 	historyQuery = regexp.MustCompile(`kubewitness (who|activity)\b`)
 )

@@ -211,8 +211,8 @@ func TestAGeneratedWeek(t *testing.T) {
 
 	t.Run("gives each recorded outage its incidents and no more", func(t *testing.T) {
 		for name, want := range recordedOutages(t) {
-			if name == "every-node-replaced" {
-				continue // In this week the autoscaler does that every night.
+			if name == "every-node-replaced" || name == "every-node-cordoned" {
+				continue // In this week the autoscaler does the one every night, and the other's nodes are not most of the cluster.
 			}
 			wait := 12 * time.Minute
 			if name == "helm-uninstall" {

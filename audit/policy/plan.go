@@ -92,7 +92,7 @@ func merge(needs []Need) []Need {
 	var lines []Need
 	for _, need := range needs {
 		i := slices.IndexFunc(lines, func(line Need) bool {
-			return line.Level == need.Level &&
+			return line.Level == need.Level && slices.Equal(line.Namespaces, need.Namespaces) &&
 				slices.Equal(line.Verbs, need.Verbs) && slices.Equal(line.Users, need.Users) && slices.Equal(line.Groups, need.Groups)
 		})
 		if i < 0 {

@@ -45,10 +45,11 @@ type Need struct {
 	Rule string
 
 	// These select the requests. An empty list takes all.
-	Verbs     []string
-	Resources []Resource
-	Users     []string
-	Groups    []string
+	Verbs      []string
+	Resources  []Resource
+	Users      []string
+	Groups     []string
+	Namespaces []string
 	// Custom narrows a need that names no resources to custom resources, and People narrows one that
 	// names no users to those who are not service accounts. A line cannot say either.
 	Custom, People bool
@@ -56,6 +57,8 @@ type Need struct {
 	// Level is what the rule wants, and Least what it can work with. Loss says what it misses below Level.
 	Level, Least Level
 	Loss         string
+	// Instead, if set, selects other requests that serve as well, at the same level. A generated policy does not log them.
+	Instead *Need
 	// Aside marks requests that add detail but fire nothing by themselves.
 	Aside bool
 	// Except lists users whose requests the rule passes over.
@@ -67,7 +70,8 @@ type Need struct {
 // covers reports whether n logs all that m does, in as much detail.
 func (n Need) covers(m Need) bool {
 	return n.Level >= m.Level &&
-		includes(n.Verbs, m.Verbs) && includes(n.Users, m.Users) && includes(n.Groups, m.Groups) && includes(n.Resources, m.Resources)
+		includes(n.Verbs, m.Verbs) && includes(n.Users, m.Users) && includes(n.Groups, m.Groups) && includes(n.Resources, m.Resources) &&
+		includes(n.Namespaces, m.Namespaces)
 }
 
 // Wants reports whether n needs more detail than a line gives of some request that both select.

@@ -25,7 +25,7 @@ func Write(lines []Need) []byte {
 		for _, list := range []struct {
 			key    string
 			values []string
-		}{{"verbs", line.Verbs}, {"users", line.Users}, {"userGroups", line.Groups}} {
+		}{{"verbs", line.Verbs}, {"users", line.Users}, {"userGroups", line.Groups}, {"namespaces", line.Namespaces}} {
 			if len(list.values) > 0 {
 				fmt.Fprintf(&b, "    %s: %s\n", list.key, yamlList(list.values, list.key != "verbs"))
 			}

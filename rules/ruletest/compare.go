@@ -1,6 +1,7 @@
 package ruletest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -20,10 +21,11 @@ type Want struct {
 	// Count is a number, or "unknown".
 	Count   string `yaml:"count"`
 	AtLeast string `yaml:"atLeast"`
-	// User and Namespace must be among the alert's. Cause is its cause's user, or "nobody".
+	// User and Namespace must be among the alert's. Cause and Party are those requests' users, or "nobody".
 	User      string `yaml:"user"`
 	Namespace string `yaml:"namespace"`
 	Cause     string `yaml:"cause"`
+	Party     string `yaml:"party"`
 	Certainty string `yaml:"certainty"`
 	// Summary and each of Details must be part of the alert's text. Never must be nowhere in the alert.
 	Summary string            `yaml:"summary"`
@@ -99,6 +101,7 @@ func (w Want) differences(a alert.Alert) []string {
 	equal("count", w.Count, count)
 	equal("atLeast", w.AtLeast, strconv.Itoa(a.AtLeast))
 	equal("cause", w.Cause, cause.User)
+	equal("party", w.Party, cmp.Or(a.Party, &alert.Cause{User: "nobody"}).User)
 	equal("certainty", w.Certainty, string(cause.Certainty))
 	among("user", w.User, users)
 	among("namespace", w.Namespace, a.Namespaces)

@@ -37,6 +37,7 @@ type Event struct {
 	Path         string              `yaml:"path"`
 	Query        string              `yaml:"query"`
 	Code         int                 `yaml:"code"`
+	Message      string              `yaml:"message"`
 	Request      yaml.Node           `yaml:"request"`
 	Response     yaml.Node           `yaml:"response"`
 }
@@ -56,7 +57,8 @@ type wireEvent struct {
 	UserAgent    string     `json:"userAgent"`
 	ObjectRef    wireObject `json:"objectRef,omitzero"`
 	Status       struct {
-		Code int `json:"code"`
+		Code    int    `json:"code"`
+		Message string `json:"message,omitempty"`
 	} `json:"responseStatus"`
 	Request  json.RawMessage `json:"requestObject,omitempty"`
 	Response json.RawMessage `json:"responseObject,omitempty"`
@@ -106,7 +108,7 @@ func (e *Event) wire() (w wireEvent, err error) {
 		User: wireUser{cmp.Or(e.User, "user@example.com"), e.Groups, e.Extra}, Impersonated: wireUser{Username: e.Impersonated},
 		SourceIPs: []string{"192.0.2.1"}, UserAgent: cmp.Or(e.UserAgent, "agent of "+cmp.Or(e.User, "user@example.com")), RequestURI: e.Path,
 	}
-	w.Status.Code = cmp.Or(e.Code, 200)
+	w.Status.Code, w.Status.Message = cmp.Or(e.Code, 200), e.Message
 	if e.Resource != "" {
 		ref := &w.ObjectRef
 		if ref.Group, ref.Resource, ref.Subresource, err = rules.ParseResource(e.Resource); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit/policy"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Finding is a rule that a policy blinds or weakens.
@@ -72,6 +73,10 @@ func Policy(data []byte, needs []policy.Need) (Report, error) {
 func judge(evaluator apiaudit.PolicyRuleEvaluator, needs []policy.Need) Finding {
 	f := Finding{Rule: needs[0].Rule, Blind: true}
 	for _, need := range needs {
+		if need.Instead != nil && !slices.ContainsFunc(requests(*need.Instead), func(r authorizer.AttributesRecord) bool { return level(evaluator, r) < need.Level }) {
+			f.Blind = false
+			continue
+		}
 		all := requests(need)
 		var unseen, thin []authorizer.AttributesRecord
 		for _, r := range all {
@@ -147,7 +152,7 @@ func requests(n policy.Need) []authorizer.AttributesRecord {
 	var all []authorizer.AttributesRecord
 	for _, res := range resources {
 		resource, subresource, _ := strings.Cut(res.Name, "/")
-		namespaces := []string{"apps", "kube-system"}
+		namespaces := or(n.Namespaces, []string{"apps", "kube-system"})
 		if slices.Contains(clusterScoped, resource) {
 			namespaces = []string{""}
 		}
@@ -168,15 +173,15 @@ func requests(n policy.Need) []authorizer.AttributesRecord {
 // identity gives a user the groups that the apiserver would.
 func identity(name string) user.Info {
 	groups := []string{user.AllAuthenticated}
-	switch parts := strings.Split(name, ":"); {
+	switch namespace, _, isAccount := kube.ServiceAccount(name); {
 	case name == user.Anonymous:
 		groups = []string{user.AllUnauthenticated}
 	case name == user.APIServerUser:
 		groups = append(groups, user.SystemPrivilegedGroup)
-	case strings.HasPrefix(name, "system:node:"):
+	case kube.IsNode(name):
 		groups = append(groups, user.NodesGroup)
-	case strings.HasPrefix(name, "system:serviceaccount:"):
-		groups = append(groups, "system:serviceaccounts", "system:serviceaccounts:"+parts[2])
+	case isAccount:
+		groups = append(groups, "system:serviceaccounts", "system:serviceaccounts:"+namespace)
 	}
 	return &user.DefaultInfo{Name: name, Groups: groups}
 }

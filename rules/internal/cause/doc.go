@@ -1,4 +1,4 @@
-// Package cause says who is responsible for a deletion. Nothing else in the program decides that.
+// Package cause says who is responsible for a deletion or an outage. Nothing else in the program decides that.
 //
 // A link ties a deletion to an earlier request that led to it, and names its kind of evidence. The
 // kinds stand in one table, each with a rank (evidence.go). For one deletion, the resolver (resolver.go):
@@ -18,6 +18,8 @@
 //
 // Nothing is offered for alice's request, so she is the party. The weakest link is a reference and not
 // a proof, so she is named as likely. view.go gives the chain as rules and people see it.
+//
+// An outage is explained in the same way, by the finders in outages.go.
 //
 // To add a kind of evidence:
 //

@@ -36,15 +36,23 @@ var (
 	claimUID       = evidence("claim-uid", proof, "the volume's claim reference has the deleted claim's UID")
 	inItsNamespace = evidence("namespace", proof, "it was in the deleted namespace")
 	ofDefinition   = evidence("definition", proof, "it was of the deleted definition's kind")
+	cordoned       = evidence("cordoned", proof, "that party cordoned the most of the nodes")
 
 	ownerName       = evidence("owner-name", reference, "its owner reference names the deleted object")
 	claimName       = evidence("claim-name", reference, "the volume's claim reference names the deleted claim")
 	ownerKind       = evidence("owner-kind", reference, "its owner is of a kind that was deleted as a whole")
 	onNode          = evidence("node", reference, "the pod ran on that node")
-	tracked         = evidence("tracked", reference, "its labels or annotations name that object, or that object lists it")
+	tracked         = evidence("tracked", reference, "one of its labels or annotations has that object's name as its value")
+	listed          = evidence("listed", reference, "that object lists it in its status")
 	ownedDefinition = evidence("owned-definition", reference, "the deleted object owned the definition of its kind")
 	served          = evidence("served", reference, "it was deleted while the apiserver served that request, which was for the same name")
+	lastPod         = evidence("last-pod", reference, "that was the Service's last ready pod")
+	selectorChanged = evidence("selector", reference, "the Service lost its endpoints as its selector changed")
+	refuserSet      = evidence("refuser-set", reference, "the refusals name what that request set up or changed")
+	refuserLost     = evidence("refuser-lost", reference, "the refusals name what that request deleted")
+	shutOut         = evidence("shut-out", reference, "kubelets were turned away after that change to who may sign in")
 
+	rolledOut     = evidence("rolled-out", name, "its pods failed soon after that change to their template")
 	generatedName = evidence("generated-name", name, "its name is one that the object's controller would give")
 	sharedName    = evidence("shared-name", name, "its name holds that object's name")
 	namespaceName = evidence("namespace-name", name, "its namespace has that object's name")
@@ -53,6 +61,7 @@ var (
 	programStarted   = evidence("program-started", timing, "the program looks after that kind, was idle, and started at once")
 	claimJustWent    = evidence("claim-just-went", timing, "the claim had just gone")
 	nodeJustChanged  = evidence("node-just-changed", timing, "a node had just been changed or deleted")
+	justWritten      = evidence("just-written", timing, "the object had just been written, though the log does not show what changed")
 )
 
 // The spans of time that all evidence goes by.

@@ -35,6 +35,9 @@ func (r *Resolver) findRemovedNode(s *search) {
 // findTaint explains taint eviction: the write that put the latest NoExecute taint on the pod's node.
 // Without the pod's body, any node may have been its own.
 func (r *Resolver) findTaint(s *search) {
+	if refusal := r.around.ShutOutAt(s.object.Node); refusal != nil && refusal.Time < s.Time && s.offer(r.changeOfAWSAuth(refusal), shutOut) {
+		return // The node did not fail by itself.
+	}
 	evidence, writes := onNode, r.candidates.changes.at("", s.object.Node)
 	if !s.object.Described {
 		evidence, writes = nodeJustChanged, slices.Concat(r.candidates.nodes.at("write", ""), r.candidates.nodes.at("write", kube.NodeController))

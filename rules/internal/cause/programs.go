@@ -159,7 +159,7 @@ func (r *Resolver) forEachTied(s *search, visit func(*trigger, record.Evidence))
 	for _, mark := range s.object.Extra().Marks {
 		visitAll(ts.named(s.Scope(), mark), tracked)
 	}
-	visitAll(ts.byHeld[record.ListedMark(s.Scope(), s.object.Name)], tracked)
+	visitAll(ts.byHeld[record.ListedMark(s.Scope(), s.object.Name)], listed)
 	if s.Resource != "namespaces" {
 		for part := range namesWithin(s.object.Name) {
 			visitAll(ts.named(s.Namespace, record.MarkOf(part)), sharedName)
@@ -240,7 +240,7 @@ func (r *Resolver) follows(s *search, t *trigger, kind kindWork, tie record.Evid
 		return age <= soon && r.startedWithin(s, t, atOnce) && r.nothingElseFits(s, t)
 	}
 	// Case 6 is an operator that uses neither finalizers nor owner references.
-	return (tie == sharedName || tie == tracked) && kube.IsServiceAccount(s.Actor.User) && !isOwn &&
+	return (tie == sharedName || tie == tracked || tie == listed) && kube.IsServiceAccount(s.Actor.User) && !isOwn &&
 		age <= ShortWork && r.startedWithin(s, t, atOnce) && r.wasIdle(s, t)
 }
 

@@ -23,6 +23,8 @@ type Surroundings struct {
 	NamespaceDeletion func(*record.Request) (_ *record.Candidate, underWay bool)
 	// IsOwnScratch reports whether a program is removing something that it made a short while before.
 	IsOwnScratch func(*record.Request, *record.Object) bool
+	// ShutOutAt gives the first time that a node's kubelet was turned away, or nil if it is let in.
+	ShutOutAt func(node string) *record.Request
 	// Evict is told how many entries a limit pushed out of a table. The number may be zero.
 	Evict func(table string, n int)
 	News  *topic.News
@@ -37,6 +39,7 @@ type Resolver struct {
 	claims     claims
 	triggers   triggers
 	programs   programs
+	settings   settings
 	// overflowedAt is when a limit last pushed out something that may have been a cause, or zero.
 	overflowedAt record.Time
 
@@ -146,17 +149,22 @@ func (r *Resolver) resolve(request *record.Request, object *record.Object, depth
 		s.Topics.Add(requestsIn(s.Scope()), requestsIn(""))
 	}
 	r.spareLinks[depth] = s.links
+	return r.choose(&s, depth)
+}
+
+// choose weighs the links that a search has found, and follows the best one back.
+func (r *Resolver) choose(s *search, depth int) Answer {
 	slices.SortFunc(s.links, bestFirst)
 	if len(s.links) == 0 || s.links[0].rank() < s.trustsFrom {
-		s.Chain = r.withoutCause(&s, nil)
+		s.Chain = r.withoutCause(s, nil)
 		return s.Answer
 	}
 
 	best, tied, rivals := s.links[0], []record.Step(nil), []record.Step(nil)
-	before := r.behind(best.from, &s, depth)
+	before := r.behind(best.from, s, depth)
 	parties := []string{partyOf(best, before.Chain)}
 	for _, l := range s.links[1:] {
-		party := partyOf(l, r.behind(l.from, &s, depth).Chain)
+		party := partyOf(l, r.behind(l.from, s, depth).Chain)
 		if slices.Contains(parties, party) || len(parties) > maxRivals {
 			continue
 		}
@@ -167,11 +175,11 @@ func (r *Resolver) resolve(request *record.Request, object *record.Object, depth
 		}
 	}
 	if len(tied) > 0 {
-		s.Chain = r.withoutCause(&s, append(tied, best.step()))
+		s.Chain = r.withoutCause(s, append(tied, best.step()))
 		return s.Answer
 	}
 	s.Final = best.final && (before.Final || !isRelay(best.from.Request))
-	s.Chain = r.extend(&s, before.Chain, best, rivals)
+	s.Chain = r.extend(s, before.Chain, best, rivals)
 	return s.Answer
 }
 
@@ -197,7 +205,7 @@ func (r *Resolver) behind(c *record.Candidate, s *search, depth int) *Answer {
 		switch stored, isOld := r.claims.storedChain(c, s.Request); {
 		case isOld:
 			answer.Chain, answer.Final = stored, true
-		case !c.Request.IsChange():
+		case c.Request.Verb != "create" && !c.Request.IsChange() || c.Request.Subresource == "eviction":
 			*answer = r.resolve(c.Request, c.Object, depth+1)
 		}
 	}
@@ -318,6 +326,7 @@ func (r *Resolver) Advance(now record.Time, leapt bool) {
 		r.claims.deleted.Age(int64(now), int64(claimMemory))
 		r.triggers.expire(now)
 		r.programs.expire(int64(now))
+		r.settings.expire(int64(now))
 	}
 }
 
@@ -329,6 +338,7 @@ func (r *Resolver) Remember(rec *record.Record, request *record.Request) bool {
 	}
 	r.rememberForPrograms(rec, request)
 	r.rememberClaim(rec, request)
+	r.rememberSettings(rec, request)
 	return r.rememberCandidate(rec, request)
 }
 

@@ -21,6 +21,7 @@ func (r *Resolver) Save(s *snapshot.Facts, shared *snapshot.Saver) {
 	c.ByNamespace, c.Nodes, c.Relabelled = table(t.byNamespace), table(t.nodes), table(t.relabelled)
 	c.Collected, c.Deleted, c.DefinitionsSeen, c.OverflowedAt = byTime(t.collected), byTime(t.deleted), t.definitionsSeen, r.overflowedAt
 
+	c.Settings, c.Prints = table(r.settings.requests), r.settings.prints
 	s.Claims = snapshot.Claims{Ends: r.claims.ends, Deleted: snapshot.SaveRecent(r.claims.deleted, func(c *deletedClaim) snapshot.DeletedClaim {
 		return snapshot.DeletedClaim{Request: c.Request, Object: *c.Object, Chain: c.chain}
 	})}
@@ -58,6 +59,7 @@ func Restore(s *snapshot.Facts, shared *snapshot.Restorer, around Surroundings) 
 			})),
 			forgotUntil: o.ForgotUntil, expiredAt: o.ExpiredAt,
 		},
+		settings: settings{prints: c.Prints, requests: table(c.Settings)},
 		programs: programs{kinds: o.Kinds, notes: o.Notes, objects: o.Objects, deleting: recent.ListsOf(o.Deleting)},
 	}
 	r.triggers.reindex()

@@ -13,6 +13,7 @@ func (r *Resolver) Tables() []sized.Table {
 		sized.Of("", &t.pods, perDeletion), sized.Of("", &t.owners, perDeletion), sized.Of("", &t.byNamespace, perDeletion),
 		sized.Of("", &t.collected, perDeletion), sized.Of("", &t.deleted, perDeletion),
 		sized.Of("", &t.changes, perRequest), sized.Of("", &t.nodes, perRequest), sized.Of("", &t.relabelled, perRequest),
+		sized.Of("", &r.settings.requests, perRequest), sized.Of("", &r.settings.prints, 40),
 		sized.Of("", &t.definitionsSeen, 100), sized.Of("", &r.claims.deleted, 500).Dear(),
 		sized.Of("", &p.kinds, 500).Dear(), sized.Of("", &p.notes, 5000), sized.Of("", &p.objects, 200), sized.Of("", &p.deleting, 20),
 		{Bytes: r.triggers.load * 450, Shrink: r.triggers.dropOldest},

@@ -160,8 +160,14 @@ func describe(s *record.Step) string {
 		return who + " tainted " + object + " with " + s.Detail + ":NoExecute"
 	case s.Effect == record.Relabelled:
 		return who + " changed the labels of " + object
+	case s.Effect == record.Reselected:
+		return who + " changed the selector of " + object
+	case s.Effect == record.Cordoned:
+		return who + " cordoned " + object
 	case r.Subresource == "scale":
 		return who + " scaled " + object
+	case r.Verb == "create" && r.Subresource == "" || r.Code == 201 && r.IsChange():
+		return who + " created " + object
 	case r.IsChange():
 		return who + " changed " + object
 	case s.Name == "":

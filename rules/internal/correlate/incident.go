@@ -111,6 +111,8 @@ func (e *episode) evidence(a *alert.Alert) *incidents.Evidence {
 	switch rule.Source {
 	case facts.Namespaces:
 		stuck.Blocker, evidence.Stuck = latest.Namespace.Blocker.Text, stuck
+	case facts.Outages:
+		evidence.Outage = &incidents.Outage{Outage: *latest.Outage, Chain: latest.Chain}
 	case facts.Terminations:
 		stuck.Blocker, stuck.Finalizers, evidence.Stuck = latest.Held.Blocker(), latest.Held.Finalizers, stuck
 	}

@@ -14,14 +14,6 @@ const maxUnlistedSweeps = 16_384
 
 var apiserver = &record.Actor{ID: record.Hash(0, kube.Apiserver), User: kube.Apiserver, Controller: kube.Controller(kube.Apiserver, "")}
 
-// countContents notes how many objects each definition of a deletion is known to take along.
-func (f *Facts) countContents(r *record.Record) {
-	for i := range r.Objects {
-		_, count := f.inventory.OfKind(r.Objects[i].Name, r.Time)
-		r.Objects[i].Contents = int32(count)
-	}
-}
-
 // inferContents hands on the known objects that went with a deletion, although the log does not list them.
 func (f *Facts) inferContents(r incoming) {
 	switch {
@@ -30,19 +22,24 @@ func (f *Facts) inferContents(r incoming) {
 		f.out.Evict("causes", f.unlisted.sweeps.Put(record.Hash(0, r.Resource, r.Namespace), r.Request, maxUnlistedSweeps))
 		f.inferAll(r.Request)
 	case r.Resource == "customresourcedefinitions":
-		for _, definition := range r.Objects {
-			if definition.Contents == 0 {
-				continue
-			}
-			namespaces, _ := f.inventory.OfKind(definition.Name, r.Time)
-			operation := &record.Operation{Verb: "deletecollection", Group: kube.ParseQualified(definition.Name).Group, Resource: definition.Name}
-			for _, namespace := range namespaces {
-				// This stands for what the apiserver does inside itself.
-				f.inferAll(&record.Request{
-					ID: record.Hash(r.ID, definition.Name, namespace), AuditID: r.AuditID, Start: r.Time, Time: r.Time,
-					Actor: apiserver, Operation: operation, Namespace: namespace,
-				})
-			}
+		// Some of its objects may have been deleted just before, by requests that are still on their way.
+		emptied := *r.Record
+		emptied.Kind = record.Emptied
+		f.wait(incoming{&emptied, r.Request})
+	}
+}
+
+// inferFromDefinitions hands on the known objects of deleted definitions.
+func (f *Facts) inferFromDefinitions(r *record.Record) {
+	for _, definition := range r.Objects {
+		namespaces, _ := f.inventory.OfKind(definition.Name, r.Time)
+		operation := &record.Operation{Verb: "deletecollection", Group: kube.ParseQualified(definition.Name).Group, Resource: definition.Name}
+		for _, namespace := range namespaces {
+			// This stands for what the apiserver does inside itself.
+			f.inferAll(&record.Request{
+				ID: record.Hash(r.ID, definition.Name, namespace), AuditID: r.AuditID, Start: r.Time, Time: r.Time,
+				Actor: apiserver, Operation: operation, Namespace: namespace,
+			})
 		}
 	}
 }

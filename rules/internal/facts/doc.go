@@ -3,10 +3,8 @@
 //
 // It makes these joins:
 //
-//   - A controller's delete is joined to the request that caused it (causes.go, explain.go,
-//     owners.go, nodes.go).
-//   - A deletion is followed further back, through programs, to its responsible party (party.go).
-//     Package operators finds the request that a program answered, and claims.go the claim behind a volume.
+//   - A deletion is joined to its responsible party, which package cause finds, and to its harm (deletion.go).
+//   - An outage that package outage has followed is joined to the same (outages.go).
 //   - An object that finalizers hold is joined to the writes that remove them (held.go).
 //   - The requests on a namespace become the steps of its deletion, with what blocks it
 //     (namespaces.go, namespace_history.go, sweeps.go, blocker.go).
@@ -20,7 +18,7 @@
 //   - A cascade by one of Kubernetes' controllers, such as the garbage collector, waits until its
 //     cause comes or the grace is over (waiting.go).
 //   - A program's deletion does not wait. It is handed on at once with the party that is known, and
-//     is revised through Outputs.Revise if later evidence names another (revise.go). So is a rollout's.
+//     is revised through Outputs.Revise if later evidence names another (correct.go). So is a rollout's.
 //
 // These always hold:
 //

@@ -6,6 +6,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/clock"
 	"github.com/kubewitness/kubewitness/rules/internal/harm"
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
+	"github.com/kubewitness/kubewitness/rules/internal/outage"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 	"github.com/kubewitness/kubewitness/rules/internal/topic"
@@ -41,6 +42,7 @@ type Facts struct {
 	inventory *inventory.Inventory
 	judge     *harm.Judge
 	resolver  *cause.Resolver
+	outages   *outage.Watch
 	// failedPods holds the running pods that the pod garbage collector marked as failed. Until logShowsFailedPods
 	// is set, a missing mark proves nothing.
 	failedPods         recent.Map[uint64, bool]
@@ -89,6 +91,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	f.now = max(f.now, e.Arrived)
 	f.resolver.Advance(f.now, leapt)
 	f.inventory.Advance(f.now, leapt)
+	f.outages.Advance(f.now, leapt)
 	if !leapt {
 		f.expire()
 	}
@@ -106,10 +109,13 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	withNewCauses := map[string]bool{}
 	for i := range e.Records {
 		r := &e.Records[i]
-		if !f.isNew(r) {
+		if r.Kind != record.SignOnly && !f.isNew(r) { // A sign that is repeated changes nothing.
 			continue
 		}
 		clampTimes(r, arrived)
+		if f.outages.Note(r); r.Kind == record.SignOnly {
+			continue
+		}
 		if !f.tooOld(r.Time) {
 			newestUnseen = max(newestUnseen, r.Time)
 		}
@@ -129,6 +135,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 			withNewCauses[r.Scope()] = true
 		}
 	}
+	f.outages.Flush()
 	f.correct()
 	f.retryWaiting(withNewCauses)
 	for _, r := range fresh {
@@ -163,9 +170,6 @@ func (f *Facts) remember(r incoming) bool {
 	if r.State != nil {
 		f.applyNamespaceRequest(r)
 	}
-	if r.Kind == record.Deletion && r.Resource == "customresourcedefinitions" {
-		f.countContents(r.Record)
-	}
 	if r.Kind == record.Marked {
 		f.logShowsFailedPods = true
 		f.out.Evict("causes", f.failedPods.Put(record.Hash(0, r.Namespace, r.Name), true, maxFailedPods))
@@ -197,6 +201,12 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 	if r.Probe != nil {
 		return f.joinProbe(r, lastTry)
 	}
+	if r.Kind == record.Emptied {
+		if lastTry {
+			f.inferFromDefinitions(r.Record)
+		}
+		return lastTry
+	}
 	if r.IsSweep() && r.Kind != record.Plain && !f.joinSweep(r, lastTry) {
 		return false
 	}
@@ -209,7 +219,7 @@ func (f *Facts) join(r incoming, lastTry bool) (done bool) {
 
 // Due reports whether an entry with these times would do anything.
 func (f *Facts) Due(now, settled record.Time) bool {
-	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled) || f.correctionIsDue(now, settled)
+	return f.waitIsOver(settled) || f.unlisted.waitIsOver(settled) || f.correctionIsDue(now, settled) || f.outages.Due(settled)
 }
 
 // Settle ends the wait of every record that had arrived by the given time.
@@ -222,6 +232,7 @@ func (f *Facts) Settle(settled record.Time) {
 	}
 	f.settled = max(f.settled, settled)
 	f.correct()
+	f.outages.Settle(settled)
 }
 
 // Finish decides what is still undecided when the input ends.

@@ -20,6 +20,8 @@ const (
 	Heartbeats Source = "heartbeats"
 	// Terminations are the steps in the deletion of an object that finalizers hold, other than a namespace.
 	Terminations Source = "terminations"
+	// Outages are the steps of harm that a request explains, such as a Service with no endpoints.
+	Outages Source = "outages"
 	// Guard is what the guard and holds refuse or warn of, and the writes that weaken the guard.
 	Guard Source = "guard"
 )
@@ -67,6 +69,7 @@ type Details struct {
 	Namespace *Namespace
 	Held      *Held
 	Probe     *Probe
+	Outage    *record.Outage
 	Guard     *GuardStep
 	Rule      uint64 // the rule that matched a request
 	Fields    map[string]record.Value

@@ -70,6 +70,9 @@ func (o *Observation) RoutineRequest() *record.Request {
 
 // Incidental reports whether a deletion is part of a rollout, a scale-down or a controller's tidying.
 func (o *Observation) Incidental() bool {
+	if o.Source == Outages {
+		return false
+	}
 	if kube.ScalesPods(o.Request.Actor.Controller) {
 		return o.Origin().Resource != "nodes"
 	}

@@ -11,6 +11,7 @@ import (
 // later time is taken to have happened now, so that nothing waits for that time to come round.
 func (f *Facts) Rewind(now record.Time) {
 	f.now = now
+	f.outages.Rewind(now)
 	for i := range f.waiting {
 		record.Limit(now, &f.waiting[i].arrived)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/harm"
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
+	"github.com/kubewitness/kubewitness/rules/internal/outage"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -32,7 +33,7 @@ func (f *Facts) Save(shared *Saver) snapshot.Facts {
 		Waiting:     snapshot.ConvertList(f.waiting, saveWaitingRecord),
 		Held:        snapshot.HeldObjects{Objects: f.held.objects, Releases: f.held.releases, Removers: f.held.removers, SweptAt: f.held.sweptAt},
 		Provisional: snapshot.ConvertList(f.provisional.list, shared.saveProvisional), ProvisionalExpiredAt: f.provisional.expiredAt,
-		News: *f.news, PauseUntil: f.provisional.pauseUntil, Guard: f.guard,
+		Outages: f.outages.Outages, News: *f.news, PauseUntil: f.provisional.pauseUntil, Guard: f.guard,
 	}
 	f.resolver.Save(&s, &shared.Saver)
 	return s
@@ -62,7 +63,9 @@ func Restore(s snapshot.Facts, objects snapshot.Inventory, shared *Restorer, out
 	}
 	f.resolver = cause.Restore(&s, &shared.Restorer, cause.Surroundings{
 		NamespaceDeletion: f.namespaceDeletion, IsOwnScratch: f.judge.IsOwnScratch, Evict: out.Evict, News: f.news,
+		ShutOutAt: func(node string) *record.Request { return f.outages.ShutOutAt(node) },
 	})
+	f.outages = outage.Restore(s.Outages, f.outageSurroundings())
 	return f
 }
 

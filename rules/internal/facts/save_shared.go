@@ -37,6 +37,7 @@ func (shared *Saver) saveObservation(o *Observation) *snapshot.Observation {
 		Occurrence: o.Occurrence, Related: o.Related, Inferred: o.Inferred, Cascade: o.Cascade,
 		Cause: shared.Cause(o.Cause), Routine: snapshot.Routine(o.Routine), Probe: (*snapshot.Probe)(o.Probe),
 		Rule: o.Rule, Fields: o.Fields, Guard: o.Guard, Chain: shared.Chain(o.Chain), Harm: shared.Harm(o.Harm), Provisional: o.Provisional, Held: (*snapshot.Held)(o.Held),
+		Outage: o.Outage,
 	}
 	// Only a provisional deletion is ever judged again. Others may be kept for weeks, and must not keep an
 	// annotation on disk after the config has stopped naming it.
@@ -96,7 +97,7 @@ func (shared *Restorer) restoreObservation(s *snapshot.Observation) *Observation
 	if o.Source == Deletions {
 		return o
 	}
-	o.Details = &Details{Occurrence: s.Occurrence, Related: s.Related, Held: (*Held)(s.Held), Probe: (*Probe)(s.Probe), Rule: s.Rule, Fields: s.Fields, Guard: s.Guard}
+	o.Details = &Details{Occurrence: s.Occurrence, Related: s.Related, Held: (*Held)(s.Held), Probe: (*Probe)(s.Probe), Rule: s.Rule, Fields: s.Fields, Outage: s.Outage, Guard: s.Guard}
 	if n := s.Namespace; n != nil {
 		o.Namespace = &Namespace{
 			Name: n.Name, Step: n.Step, Since: n.Since, DeletedBy: n.DeletedBy, Blocker: Blocker(n.Blocker),

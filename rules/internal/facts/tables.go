@@ -15,7 +15,7 @@ func (f *Facts) Tables() []sized.Table {
 	for _, block := range f.seen.blocks {
 		ids += len(block.IDs)
 	}
-	return slices.Concat(f.resolver.Tables(), f.inventory.Tables(), f.judge.Tables(), []sized.Table{
+	return slices.Concat(f.resolver.Tables(), f.inventory.Tables(), f.judge.Tables(), f.outages.Tables(), []sized.Table{
 		{Worth: sized.Spare, Shrink: f.dropSpare},
 		{Name: "requests", Bytes: ids * 9, Shrink: func() (dropped int) {
 			dropped, f.seen.blocks = len(f.seen.blocks[0].IDs), slices.Delete(f.seen.blocks, 0, 1)

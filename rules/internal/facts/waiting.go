@@ -1,6 +1,10 @@
 package facts
 
-import "github.com/kubewitness/kubewitness/rules/internal/record"
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/rules/internal/record"
+)
 
 const (
 	maxWaiting = 20_000
@@ -42,13 +46,11 @@ func (f *Facts) retryWaiting(withNewCauses map[string]bool) {
 		return
 	}
 	from := max(len(f.waiting)-maxRetried, 0)
-	stillWaiting := f.waiting[:from]
-	for _, w := range f.waiting[from:] {
-		worthTrying := withNewCauses[""] || withNewCauses[w.record.Scope()]
-		if !worthTrying || !f.join(w.record, false) {
-			stillWaiting = append(stillWaiting, w)
-		}
-	}
-	clear(f.waiting[len(stillWaiting):])
-	f.waiting = stillWaiting
+	// A join may add to the list, so those that are tried are taken out of it meanwhile.
+	tried := slices.Clone(f.waiting[from:])
+	f.waiting = slices.Delete(f.waiting, from, len(f.waiting))
+	tried = slices.DeleteFunc(tried, func(w waitingRecord) bool {
+		return (withNewCauses[""] || withNewCauses[w.record.Scope()]) && f.join(w.record, false)
+	})
+	f.waiting = slices.Insert(f.waiting, min(from, len(f.waiting)), tried...)
 }

@@ -194,13 +194,14 @@ func isPodsOwnClaim(s *subject) bool {
 	return s.parent != nil && s.parent.Resource == "pods" && strings.HasPrefix(s.object.Name, s.parent.object.Name+"-")
 }
 
+const addOnReason = "the cluster's provider replaces its own objects in kube-system"
+
 func (j *Judge) isAddOn(s *subject) bool {
-	const reason = "the cluster's provider replaces its own objects in kube-system"
 	switch {
 	case s.holdsData() || s.Scope() != "kube-system":
 		return false
 	case s.parent != nil && s.parent.harmless == record.AddOn, kube.ManagesAddOns(s.Actor.User) && s.Actor.Controller == "" && s.Verb == "delete":
-		return s.decide(record.AddOn, reason)
+		return s.decide(record.AddOn, addOnReason)
 	}
 	return false
 }
@@ -221,6 +222,11 @@ func (j *Judge) verdict(t *trial, s *subject) Verdict {
 	switch isLoss := s.harmless == ""; {
 	case s.Resource == "namespaces" || s.Resource == "customresourcedefinitions":
 		h.ContentsUnknown = !inv.KnowsContents(s.Request, s.object.Name)
+		if s.Resource != "namespaces" {
+			t.topics.Add(inventory.ObjectsOf(s.object.Name))
+			_, count := inv.OfKind(s.object.Name, s.Time)
+			h.Contents = int32(count)
+		}
 	case !isLoss:
 	case s.holdsData():
 		h.DestroysData = j.destroysData(s, h.Age)

@@ -46,7 +46,8 @@ type alertBounds struct {
 	known bool
 	// shares reaches from the earliest request that an alert is about to the latest.
 	shares span
-	live   bool
+	// live is set if an alert still stands, and takesLosses if such an alert draws its party's deletions in.
+	live, takesLosses bool
 }
 
 // forgetBounds must be called when a member joins, leaves or changes.
@@ -61,6 +62,7 @@ func (t *tracked) alertBounds() *alertBounds {
 				b.shares.from = m.Share.First
 			}
 			b.shares.until, b.live = max(b.shares.until, m.Share.Last), b.live || !m.Withdrawn
+			b.takesLosses = b.takesLosses || !m.Withdrawn && m.takesLosses()
 		}
 	}
 	return b
@@ -77,7 +79,7 @@ func (t *tracked) period() span {
 
 // catchment is the period in which an incident takes in losses that no alert is about. It is zero if it takes none.
 func (t *tracked) catchment() span {
-	if t == nil || !t.isLive() {
+	if t == nil || !t.alertBounds().takesLosses {
 		return span{}
 	}
 	return t.period()

@@ -13,7 +13,11 @@ import (
 // addChain names the responsible party, and the requests that lead from it to the worst loss.
 func (r *rendering) addChain(t *tracked) {
 	if len(r.objects) == 0 {
-		r.Responsible = r.soleActor()
+		if lead := r.leadingOutage(); lead != nil {
+			r.addOutageChain(lead.Outage)
+		} else {
+			r.Responsible = r.soleActor()
+		}
 		return
 	}
 	worst := worstEffect(r.objects)

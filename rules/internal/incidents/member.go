@@ -32,6 +32,8 @@ type Evidence struct {
 	Finding bool
 	// OfScaling is set if the alert is about writes that take pods away.
 	OfScaling bool
+	// Outage is set if the alert is about one.
+	Outage *Outage
 	// OfGuard is set if the alert is about what the guard or a hold did, or what was done to the guard.
 	OfGuard bool
 }
@@ -67,6 +69,7 @@ type membership struct {
 	Refused     bool
 	Finding     bool
 	OfScaling   bool
+	Outage      *Outage
 	OfGuard     bool
 }
 
@@ -75,7 +78,7 @@ func newMembership(a *alert.Alert, e *Evidence, share Share) membership {
 		ID: a.ID, Rule: a.Rule, Summary: a.Summary, Steps: a.NextSteps, Severity: a.Severity, Start: record.At(a.StartsAt), End: record.At(a.EndsAt),
 		Namespaces: a.Namespaces, Share: share, Group: e.Group, Overdue: e.Overdue, Stuck: e.Stuck, DeletionID: e.DeletionID,
 		OfDeletions: e.OfDeletions, Resources: e.Resources, Routine: e.Routine, Unusual: e.Unusual, Withdrawn: e.Withdrawn, Refused: a.Outcome == alert.Denied,
-		Finding: e.Finding, OfScaling: e.OfScaling, OfGuard: e.OfGuard,
+		Finding: e.Finding, OfScaling: e.OfScaling, Outage: e.Outage, OfGuard: e.OfGuard,
 	}
 }
 

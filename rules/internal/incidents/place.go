@@ -179,7 +179,7 @@ func (k *Keeper) ownerOf(m *member) (o owner, fits func(*tracked) bool) {
 		share.Last = share.First
 		routine, harmless = l.routine && m.Severity == alert.Info, l.harm.StandsApart() && m.Severity == alert.Info
 	}
-	if share.Party == "" || m.Overdue != 0 {
+	if share.Party == "" || m.Overdue != 0 && m.Outage == nil {
 		return owner{ofAlert, m.ID}, func(*tracked) bool { return true }
 	}
 	o = owner{ofParty, share.Party}

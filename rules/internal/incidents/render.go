@@ -150,7 +150,8 @@ func (r *rendering) addAlerts() {
 				r.Removed[resource], r.Unknown[resource] = n, n
 			}
 		}
-		if m.Overdue != 0 {
+		// One write may take many Services down, and that is news once.
+		if m.Overdue != 0 && (m.Outage == nil || m == r.leadingOutage()) {
 			r.reached.Stuck++
 		}
 		if m.Stuck != nil {

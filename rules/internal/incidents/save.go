@@ -79,7 +79,7 @@ func saveMember(m *member) snapshot.Member {
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: m.Share, Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
 		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
-		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, OfGuard: m.OfGuard,
+		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, Outage: m.Outage, OfGuard: m.OfGuard,
 	}
 }
 
@@ -88,7 +88,7 @@ func restoreMembership(m snapshot.Member) membership {
 		ID: m.ID, Rule: m.Rule, Summary: m.Summary, Severity: m.Severity, Start: m.Start, End: m.End, Namespaces: m.Namespaces,
 		Steps: m.Steps, Share: m.Share, Group: m.Group, Overdue: m.Overdue, Stuck: m.Stuck,
 		DeletionID: m.DeletionID, OfDeletions: m.OfDeletions, Resources: m.Resources, Routine: m.Routine, Unusual: m.Unusual,
-		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, OfGuard: m.OfGuard,
+		Withdrawn: m.Withdrawn, Refused: m.Refused, Finding: m.Finding, OfScaling: m.OfScaling, Outage: m.Outage, OfGuard: m.OfGuard,
 	}
 }
 

@@ -49,6 +49,9 @@ func (r *rendering) isAllMadeAgain() bool {
 	if slices.ContainsFunc(r.members, func(m *member) bool { return m.Finding && !m.Refused }) {
 		return false // Only a person can say that it has been undone.
 	}
+	if slices.ContainsFunc(r.members, (*member).isUnmended) {
+		return false
+	}
 	// What the garbage collector was refused stays one annotation away from its end.
 	if slices.ContainsFunc(r.members, func(m *member) bool { return m.OfGuard && slices.ContainsFunc(m.Steps, isFirst) }) {
 		return false

@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
@@ -19,7 +20,7 @@ func (r *rendering) addNextSteps() {
 	for _, m := range r.members {
 		switch {
 		case m.Withdrawn, m.Overdue != 0 && m.End != 0:
-		case m.Overdue != 0:
+		case m.Overdue != 0 && (m.Outage == nil || !m.takesLosses() || m.Outage.Symptom == record.PodsRefused):
 			urgent = append(urgent, m.Steps...)
 		default:
 			rest = append(rest, m.Steps...)
@@ -93,13 +94,12 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 	if !isLost {
 		return steps
 	}
-	const revertRisk = " would delete any claim that it added"
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
 		steps = append(steps, alert.Step{Text: "Run helm upgrade --install for the release " + release + " in " + namespace +
-			", with a chart and values that give what is lost and all that is there now. To roll back an upgrade" + revertRisk})
+			", with a chart and values that give what is lost and all that is there now. Do not roll back: that deletes any claim that the upgrade added"})
 	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && strings.HasPrefix(r.Chain[0].Verb, "delete") {
 		steps = append(steps, alert.Step{Text: "If this was a mistake, put back in git what commit " + shortRevision(revision) +
-			" removed, and the controller makes the objects again. To revert the whole commit" + revertRisk})
+			" removed, and the controller makes the objects again. Do not revert the whole commit: that deletes any claim that it added"})
 	} else if first := r.Chain[0]; len(r.Chain) > 1 && strings.Contains(first.Resource, ".") {
 		// A custom resource led to the losses, and its controller would undo what is put back by hand.
 		cause := describe([]incident.Ref{{Resource: first.Resource, Name: first.Name}})

@@ -42,6 +42,10 @@ func (r *rendering) title(t *tracked) string {
 		title = r.lossTitle() + ". " + r.stuckTitle()
 	case isStuck:
 		title = r.stuckTitle()
+	case lead.Outage != nil && aboutLosses && r.reached.Removed > 0:
+		title = r.lossTitle() + ". " + r.outageTitle(lead)
+	case lead.Outage != nil:
+		title = r.outageTitle(lead)
 	case aboutLosses && r.reached.Removed > 0 && (t.owner.isParty() || r.Responsible != nil):
 		title = r.withRefusal(r.withVitalObjects(r.lossTitle()))
 	default:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
+	"github.com/kubewitness/kubewitness/rules/internal/topic"
 )
 
 // This file says what a namespace or a definition held. Their objects go with no events of their own, or with
@@ -34,6 +35,19 @@ func (inv *Inventory) Contents(r *record.Request) (names []string) {
 func (inv *Inventory) Holds(r *record.Request, name string) bool {
 	o := inv.find(record.ObjectKey(r.Resource, r.Namespace, name))
 	return o != nil && wasThere(o, r.Time)
+}
+
+// ObjectsOf is the topic of which objects a custom resource has.
+func ObjectsOf(resource string) topic.Topic { return topic.Of("objects of", resource).Broad() }
+
+// announceObject tells of the first write that is seen to a custom object. That may be the removal of its
+// finalizer, after its definition was deleted.
+func (inv *Inventory) announceObject(r *record.Record) {
+	from := r.Time
+	if !r.Write.Created {
+		from -= record.Minute
+	}
+	inv.news.Announce(ObjectsOf(r.Resource), from)
 }
 
 // OfKind gives the namespaces in which objects of a resource are known, in order. It also counts those that

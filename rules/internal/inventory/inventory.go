@@ -161,7 +161,11 @@ func (inv *Inventory) rememberWrite(r *record.Record) {
 	case r.Name == "", isReplaceable(r.Resource) && (!w.Created || r.Actor.Controller != ""):
 		return
 	}
+	known := len(inv.places)
 	o := inv.touch(&r.Request, r.Name)
+	if kube.Custom(r.Group) && len(inv.places) != known {
+		inv.announceObject(r)
+	}
 	inv.noteFront(&r.Request, r.Name, w.Serves, w.IsPublic)
 	if w.Reclaim != "" {
 		o.Retained = w.Reclaim == "Retain"

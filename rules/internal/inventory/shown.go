@@ -19,8 +19,6 @@ const (
 	Collecting = "collecting"
 	// everyCreate stands for clients' creates of all resources.
 	everyCreate = "*"
-	// podsByControllers are the creates of pods by Kubernetes' controllers.
-	podsByControllers = "pods by controllers"
 
 	maxShown = 512
 )
@@ -31,12 +29,12 @@ var WhatIsShown = topic.Of("shown")
 func (inv *Inventory) noteShownBy(write *record.Record) {
 	sort := write.Resource
 	switch {
-	case !write.Write.Created:
-		return
-	case write.Actor.Controller != "" && sort == "pods":
-		sort = podsByControllers
 	case write.Actor.Controller != "":
 		return // A policy may log Kubernetes' controllers and leave out everyone else.
+	case kube.ParseQualified(sort).Is(kube.Workload) && write.Subresource == "":
+		// Every policy that logs a change to a workload logs its creation too. An apply is the same request for both.
+	case !write.Write.Created:
+		return
 	case kube.Custom(write.Group), sort == "secrets", sort == claims, sort == "ingresses":
 		// No built-in rule asks for these by name, so a policy that logs them logs creates in general.
 		sort = everyCreate

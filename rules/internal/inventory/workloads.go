@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -58,8 +60,7 @@ func (inv *Inventory) noteFront(r *record.Request, name string, serves []record.
 		case slices.Contains(list, front):
 			continue
 		case !known && len(inv.Fronts) >= maxFrontedNames:
-			inv.evict("inventory-fronts", 1)
-			continue
+			inv.makeRoomForFronts()
 		case inv.Fronts == nil:
 			inv.Fronts = map[uint64][]snapshot.Front{}
 		}
@@ -91,4 +92,22 @@ func (inv *Inventory) tidyFronts() {
 			delete(inv.Fronts, key)
 		}
 	}
+}
+
+// makeRoomForFronts forgets what leads to a tenth of the names: those whose fronts were heard of longest ago.
+func (inv *Inventory) makeRoomForFronts() {
+	heardAt := make(map[uint64]record.Time, len(inv.Fronts))
+	for key, list := range inv.Fronts {
+		for _, f := range list {
+			if o := inv.find(f.Object); o != nil {
+				heardAt[key] = max(heardAt[key], o.Arrived)
+			}
+		}
+	}
+	keys := slices.SortedFunc(maps.Keys(inv.Fronts), func(a, b uint64) int { return cmp.Or(cmp.Compare(heardAt[a], heardAt[b]), cmp.Compare(a, b)) })
+	keys = keys[:len(keys)/10]
+	for _, key := range keys {
+		delete(inv.Fronts, key)
+	}
+	inv.evict("inventory-fronts", len(keys))
 }

@@ -1,8 +1,10 @@
 package lang
 
 import (
+	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -96,3 +98,14 @@ func refusal(s *Scope) string {
 	}
 	return e.StatusMessage
 }
+
+// partyVerb is the verb of the party's request. A server-side apply that made its object is a create.
+func partyVerb(s *Scope) string {
+	if origin := s.Origin(); origin.Code != http.StatusCreated {
+		return origin.Verb
+	}
+	return "create"
+}
+
+// beforeParty is the last moment before the party's request, as `restore --at` takes it.
+func beforeParty(s *Scope) string { return (s.Origin().Start - 1).UTC().Format(time.RFC3339Nano) }

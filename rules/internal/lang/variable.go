@@ -28,6 +28,7 @@ const (
 	onProbes
 	onTerminations
 	onRequests
+	onOutages
 	onGuard
 )
 
@@ -40,6 +41,7 @@ var availableBySource = map[facts.Source]availability{
 	facts.Guard:        everywhere | onGuard,
 	facts.Heartbeats:   everywhere,
 	facts.Terminations: everywhere | onTerminations,
+	facts.Outages:      everywhere | onOutages,
 }
 
 // variable is a name that expressions can read. The functions below make one of each type.

@@ -17,7 +17,7 @@ func TestEachVariableIsDocumentedAndHasItsType(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	scope := (&Rule{}).Scope(&facts.Observation{Harm: record.NotJudged, Object: record.NoObject, Request: record.NoRequest, Details: &facts.Details{Namespace: &facts.Namespace{}, Probe: &facts.Probe{}, Guard: &facts.GuardStep{}, Held: &facts.Held{}}})
+	scope := (&Rule{}).Scope(&facts.Observation{Harm: record.NotJudged, Object: record.NoObject, Request: record.NoRequest, Details: &facts.Details{Namespace: &facts.Namespace{}, Probe: &facts.Probe{}, Guard: &facts.GuardStep{}, Held: &facts.Held{}, Outage: &record.Outage{}}})
 	scope.Bodies, scope.Alert = &Bodies{Event: &audit.Event{}}, &Totals{}
 	for name, v := range variables {
 		if !strings.Contains(string(manual), "`"+name+"`") {

@@ -10,6 +10,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -171,7 +172,7 @@ func describe(o *audit.Object, r *record.Record) record.Object {
 		extra.ServiceType = text.Cut(o.Spec.Type, maxWord)
 	case "persistentvolumeclaims":
 		object.Volume = record.MarkOf(o.Spec.VolumeName)
-		object.LooksNew = r.Time-record.At(o.Metadata.CreationTimestamp) < 2*record.Day
+		object.LooksNew = r.Time-record.At(o.Metadata.CreationTimestamp) < inventory.YoungFor
 	case "pods":
 		object.Node = keepName(o.Spec.NodeName)
 		object.Finished, object.RunsOnce = hadFinished(o, r.Actor), runsOnce(o)

@@ -6,6 +6,7 @@
 //   - A reader finds something in it that package facts needs whatever the rules are: a deletion, a
 //     possible cause of one, a step in a namespace's deletion, or a probe that timed out.
 //     readers.go says which reader takes which event.
+//     A sign of whether something works is kept too; see signs.go.
 //   - A rule on requests matches it. The record then names the rule by its hash, and holds the
 //     fields that the rule asked for. See rules.go.
 //

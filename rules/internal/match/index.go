@@ -45,7 +45,7 @@ func NewIndex(rules []*lang.Rule) *Index {
 // Wants reports whether the rest of an event is worth reading: whether a reader or a rule may keep it.
 func (x *Index) Wants(h *audit.Head) bool {
 	selects := func(t target) bool { return t.Selects(h) }
-	return readerFor(h) != nil || wantsWrite(h) || x.Labels.wantsWrite(h) ||
+	return readerFor(h) != nil || wantsWrite(h) || signReaderFor(h) != nil || x.Labels.wantsWrite(h) ||
 		slices.ContainsFunc(x.byResource[h.Resource], selects) || slices.ContainsFunc(x.anyResource, selects)
 }
 

@@ -52,8 +52,14 @@ func (m *Matcher) Append(list []record.Record, e *audit.Event) []record.Record {
 		neededByFacts = true
 	}
 	showsLabels := m.Index.Labels.read(e, r)
+	if readSign := signReaderFor(&e.Head); readSign != nil {
+		r.Sign = readSign(e, r)
+	}
 	if !neededByFacts && !showsLabels && r.Matches == nil {
-		return list
+		if r.Sign == nil {
+			return list
+		}
+		r.Kind = record.SignOnly
 	}
 	if r.Kind == record.Finish && r.Matches == nil {
 		m.Trace.Note("", "deletes were a node finishing a pod that was already deleted", "")

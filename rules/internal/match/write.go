@@ -83,6 +83,7 @@ func readWrite(e *audit.Event, r *record.Record) bool {
 		w.ChangesLabels = r.Resource == "nodes" && e.Verb == "patch" && bytes.Contains(e.Request, []byte("labels"))
 	}
 	readForInventory(e, r)
+	readSettings(e, r)
 	readGuardOfWrite(e, r)
 	return true
 }

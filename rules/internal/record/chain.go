@@ -48,6 +48,8 @@ type Effect string
 const (
 	Tainted    Effect = "tainted"
 	Relabelled Effect = "relabelled"
+	Reselected Effect = "reselected"
+	Cordoned   Effect = "cordoned"
 	// Failed is the node controller's mark on a node that has stopped working.
 	Failed Effect = "failed"
 )

@@ -21,6 +21,8 @@ type Harm struct {
 	ContentsUnknown bool `cbor:"9,keyasint,omitempty"`
 	// WithLoss is set for a harmless deletion that followed from one that counts, as a namespace's finished pods do.
 	WithLoss bool `cbor:"10,keyasint,omitempty"`
+	// Contents is, for a definition, how many objects of its kind the inventory knows to have gone with it.
+	Contents int32 `cbor:"70,keyasint,omitempty"`
 }
 
 // NotJudged stands in where there is no verdict, so that a pointer to a Harm is never nil.

@@ -23,6 +23,10 @@ const (
 	Change
 	// Scheduled is a pod being given a node.
 	Scheduled
+	// SignOnly is kept only for its sign.
+	SignOnly
+	// Emptied stands, among the records that wait, for the objects that went with deleted definitions. No journal holds one.
+	Emptied
 )
 
 // Record is one audit event, or one part of a long deletecollection.
@@ -46,6 +50,7 @@ type Record struct {
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
 	Labels *Labels `cbor:"60,keyasint,omitempty"`
+	Sign   *Sign   `cbor:"70,keyasint,omitempty"`
 	Guard  *Guard  `cbor:"80,keyasint,omitempty"`
 }
 
@@ -77,8 +82,6 @@ type Object struct {
 	Retained bool `cbor:"26,keyasint,omitempty"`
 	// PhaseCut is set for a pod whose phase the log should have shown, but whose body was cut.
 	PhaseCut bool `cbor:"27,keyasint,omitempty"`
-	// Contents is, for a definition, how many objects of its kind the inventory knew.
-	Contents int32 `cbor:"28,keyasint,omitempty"`
 	// LooksNew is set for a claim whose creationTimestamp is within the last two days. That alone does not make it young.
 	LooksNew bool `cbor:"29,keyasint,omitempty"`
 	// Extras is nil for most objects, which keeps them small. Read it through Extra.

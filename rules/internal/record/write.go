@@ -34,6 +34,8 @@ type Write struct {
 	// Serves are the names to which a Service or a route leads. IsPublic is set if it can be reached from outside.
 	Serves   []Mark `cbor:"15,keyasint,omitempty"`
 	IsPublic bool   `cbor:"16,keyasint,omitempty"`
+	// Settings are the parts of the object that can cause an outage, unless the write is known to have left them alone.
+	Settings []Setting `cbor:"30,keyasint,omitempty"`
 }
 
 // Scaling says what a write did to a workload.

@@ -28,6 +28,7 @@ type Facts struct {
 	Settled              record.Time                 `cbor:"46,keyasint,omitempty"`
 	News                 topic.News                  `cbor:"47,keyasint,omitempty"`
 	PauseUntil           record.Time                 `cbor:"48,keyasint,omitempty"`
+	Outages              Outages                     `cbor:"70,keyasint,omitempty"`
 	Guard                Guard                       `cbor:"80,keyasint,omitempty"`
 }
 
@@ -61,6 +62,8 @@ type Causes struct {
 	Deleted            Recent[uint64, []Moment]    `cbor:"32,keyasint,omitempty"`
 	DefinitionsSeen    Recent[string, record.Time] `cbor:"33,keyasint,omitempty"`
 	OverflowedAt       record.Time                 `cbor:"34,keyasint,omitempty"`
+	Settings           Candidates                  `cbor:"35,keyasint,omitempty"`
+	Prints             Recent[uint64, Print]       `cbor:"36,keyasint,omitempty"`
 }
 
 // Candidate is a request that may make a controller delete something.

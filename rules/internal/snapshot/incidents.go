@@ -76,6 +76,7 @@ type Member struct {
 	Finding     bool            `cbor:"20,keyasint,omitempty"`
 	OfGuard     bool            `cbor:"80,keyasint,omitempty"`
 	OfScaling   bool            `cbor:"21,keyasint,omitempty"`
+	Outage      *MemberOutage   `cbor:"70,keyasint,omitempty"`
 }
 
 // Share is one party's part in an alert.

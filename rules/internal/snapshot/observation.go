@@ -29,6 +29,7 @@ type Observation struct {
 
 	NamespaceMetadata Ref[NamespaceMetadata] `cbor:"33,keyasint,omitempty"`
 	Harm              Ref[record.Harm]       `cbor:"34,keyasint,omitempty"`
+	Outage            *record.Outage         `cbor:"70,keyasint,omitempty"`
 	Guard             *GuardStep             `cbor:"80,keyasint,omitempty"`
 }
 
