@@ -21,6 +21,8 @@ const (
 	maxOutlooks         = 32
 	// storyPatience is how long the answer about an incident waits for its outlook.
 	storyPatience = 2 * time.Second
+	// maxAwaited is the size of the largest incident for which it waits at all. The next answer has a larger one's outlook.
+	maxAwaited = 20_000
 )
 
 // outlooks are those that have been asked for lately, by incident. One is made at a time.
@@ -164,7 +166,12 @@ func (r reader) Incident(ctx context.Context, id string) (lookup.Story, error) {
 			r.planner.addChanges(ctx, t.Context, false)
 		})
 	}
-	story.Undo = r.planner.Outlook(ctx, &story.Incident)
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	if len(story.Timeline.Objects) > maxAwaited {
+		stopWaiting()
+	}
+	story.Undo = r.planner.Outlook(waiting, &story.Incident)
 	story.NextSteps = story.Undo.Steps(&story.Incident)
 	return story, nil
 }
