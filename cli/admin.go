@@ -28,7 +28,9 @@ import (
 const (
 	adminTimeout   = time.Minute
 	maxAdminAnswer = 256 << 20
-	maxManifests   = 2 << 30
+	// A restore can be of a hundred thousand objects.
+	manifestsTimeout = 5 * time.Minute
+	maxManifests     = 2 << 30
 )
 
 // adminClient calls a running daemon's admin API.
@@ -47,7 +49,12 @@ func addAdminFlags(cmd *cobra.Command) *adminClient {
 
 // do sends in as JSON and decodes the answer into out. Either may be nil.
 func (c *adminClient) do(ctx context.Context, method, path string, in, out any) error {
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	stream, isStream := out.(*restore.Stream)
+	timeout := adminTimeout
+	if isStream {
+		timeout = manifestsTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := c.request(ctx, method, path, in)
 	if err != nil {
@@ -70,7 +77,7 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 	if out == nil {
 		return nil
 	}
-	if stream, isStream := out.(*restore.Stream); isStream {
+	if isStream {
 		err = stream.DecodeFrom(json.NewDecoder(io.LimitReader(resp.Body, maxManifests)))
 	} else {
 		err = json.NewDecoder(io.LimitReader(resp.Body, maxAdminAnswer)).Decode(out)

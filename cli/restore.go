@@ -68,7 +68,7 @@ Standard error says what cannot be restored, and why. No cluster is changed.`,
 			return restoreFromVault(cmd, admin, q, again)
 		}
 		// Nearly all that is held lives to the end, so the collector's usual room to double would be wasted.
-		defer debug.SetGCPercent(debug.SetGCPercent(40))
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
 		scope := restore.NewScope(q.Query)
 		if q.Incident != "" {
 			story, err := findIncident(cmd, *configFile, admin, *paths, q.Cluster, q.Incident)

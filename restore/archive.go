@@ -161,7 +161,7 @@ func (r *recall) gather(s Search) error {
 }
 
 func sizeOf(c *Change) int {
-	const overhead = 1500 // the change, and what a Cluster makes of it
+	const overhead = 1300 // the change, and what a Cluster makes of it
 	return len(c.Body) + len(c.whole.packed) + overhead
 }
 

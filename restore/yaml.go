@@ -114,7 +114,9 @@ func appendFlow(to []byte, value any) []byte {
 
 // appendString relies on Go's escapes all meaning the same in YAML, given valid UTF-8.
 func appendString(to []byte, s string) []byte {
-	if isPlain(s) && (len(s) > len("false") || !slices.Contains(yamlWords, strings.ToLower(s))) {
+	// Most strings are one word, and the pattern takes far longer to say so.
+	isWord := s != "" && !strings.ContainsFunc(s, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') })
+	if (isWord || isPlain(s)) && (len(s) > len("false") || !slices.Contains(yamlWords, strings.ToLower(s))) {
 		return append(to, s...)
 	}
 	return strconv.AppendQuoteToGraphic(to, s)
