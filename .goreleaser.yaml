@@ -18,6 +18,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*.md
       - deploy/*.yaml
       - deploy/helm/**/*

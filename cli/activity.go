@@ -13,7 +13,14 @@ func activityCommand() *cobra.Command {
 		Short: "List what people and programs changed, by user, namespace or object",
 		Long: `Lists every write that the audit log shows, newest first, with the fields that it changed.
 It gives only values that are plainly harmless, such as an image or a count. --diff gives them all.
-It leaves out Kubernetes' own controllers, status updates, Leases and Events.`,
+It leaves out Kubernetes' own controllers, status updates, Leases and Events.
+The fields leave out the status, the apiserver's metadata and tools' annotations. One answer compares up to 1,000 writes.
+
+Where a version is missing, a row says:
+  ? → value                           the one before is not kept, so these are the fields that the patch set
+  no earlier version to compare with  the same, for a write that sent the whole object
+  no body of it is kept               the policy logs none, as for ConfigMaps, and cluster access has not read one
+  by this write or by others          a version between the two is missing`,
 		Example: "  kubewitness activity --user alice@example.com --since 2h\n  kubewitness activity deployment/web -n shop --diff\n" +
 			"  kubewitness activity -n shop --file audit.log --output csv",
 		Args: cobra.MaximumNArgs(2),

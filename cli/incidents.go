@@ -33,7 +33,12 @@ func incidentsCommand() *cobra.Command {
 
 With an ID, Markdown is the draft of a post-mortem, and CSV has a row for each object.
 Without one, they are a review: what fired, who took it and how soon, and what nobody looked at.
-HTML is the web page, as one file that needs nothing else.`,
+HTML is the web page, as one file that needs nothing else.
+
+In a timeline, before, meanwhile and after mark the party's other writes within 15 minutes.
+In a review's CSV, handling is the first of these that fits: would-refuse (the guard only warned), taken (by a person),
+silenced, routine, informational, unattended. A saved log cannot show the last, so --file gives unknown.
+A cell that a spreadsheet would take for a formula gets a leading apostrophe.`,
 		Example: "  kubewitness incidents\n  kubewitness incidents 00ff63b9\n  kubewitness incidents 00ff63b9 --output markdown\n" +
 			"  kubewitness incidents --since 7d --output csv\n  kubewitness incidents --file audit.log --output html > incidents.html",
 		Args: optionalID,

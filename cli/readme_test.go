@@ -46,7 +46,7 @@ func leadsSomewhere(path, anchor string) bool {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	pages := must.Get(filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md")))
 	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	for _, page := range append(pages, filepath.Join(testenv.Root(), "README.md")) {
+	for _, page := range append(pages, filepath.Join(testenv.Root(), "README.md"), filepath.Join(testenv.Root(), "CHANGELOG.md")) {
 		for _, m := range link.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
 			target := page
 			if m[1] != "" {

@@ -34,7 +34,16 @@ func restoreCommand() *cobra.Command {
 		Short: "Print manifests for what was deleted, or for objects as they were",
 		Long: `Prints each lost object as it was just before its deletion, ready for kubectl apply.
 The bodies come from the daemon's vault, or from audit logs with --file.
-Standard error says what cannot be restored, and why. No cluster is changed.`,
+Standard error says what cannot be restored, and why. No cluster is changed.
+It fails if no loss matches, or if things are lost and it can print none of them.
+
+An object loses its status, its owner references and whatever else Kubernetes assigned to it.
+A workload that was scaled down gets its earlier count. A Service keeps the cluster IP and node ports that its
+author chose, or all its node ports if its creation was not seen. A deleted namespace comes with what the same user
+deleted in it in the 15 minutes before. With --at, a node keeps what it says of itself now.
+
+A claim is printed with its volume if that was retained, and not at all if that was deleted or has another claim.
+If the volume is known only by name, the claim stays Pending until you run the command that is shown.`,
 		Example: "  kubewitness restore --incident 3f9a1c | kubectl apply -f -\n  kubewitness restore -n shop --since 2h > shop.yaml\n" +
 			"  kubewitness restore deployment/web -n shop --at 30m | kubectl replace -f -\n  kubewitness restore -n shop --file logs/",
 		Args: cobra.MaximumNArgs(2),

@@ -59,8 +59,15 @@ func exitCode(err error) int {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "kubewitness",
-		Short:         "Tells you who is deleting things in your Kubernetes cluster",
+		Use:   "kubewitness",
+		Short: "Tells you who is deleting things in your Kubernetes cluster",
+		Long: `Tells you who is deleting things in your Kubernetes cluster.
+
+Exit codes:
+  0  the command worked, even if its list is empty
+  3  the daemon could not be reached, or cannot answer now
+  4  no incident, alert or silence has that ID, or no cluster, rule or kind has that name
+  1  any other failure`,
 		Version:       versionText(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

@@ -14,7 +14,13 @@ func whoCommand() *cobra.Command {
 		Use:   "who [RESOURCE[/NAME]]",
 		Short: "Say who deleted an object, a kind or a namespace's contents",
 		Long: `Asks the running daemon's history, or with --file reads audit logs. The newest come first.
-The table leaves out Kubernetes' Events, unless you ask for them: kubewitness who events`,
+The table leaves out Kubernetes' Events, unless you ask for them: kubewitness who events
+
+A row starts with the responsible party, and ends with any controller that acted for them. It may say:
+  nobody named             a part of Kubernetes deleted it, and the log does not show who set that off
+  possibly                 the request was a deletecollection, and the log does not list its objects
+  still held by finalizer  it is terminating now
+  then held by finalizer   it was terminating, and no incident has followed it since, so it may have gone`,
 		Example: "  kubewitness who pod/mysql-0 -n cicd\n  kubewitness who -n shop --since 7d\n" +
 			"  kubewitness who --incident 00ff63b9\n  kubewitness who namespace/staging --file audit.log",
 		Args: cobra.MaximumNArgs(2),

@@ -18,7 +18,7 @@ func TestTheManualsExamplesWork(t *testing.T) {
 	dir := t.TempDir()
 	must.OK(t, os.Mkdir(filepath.Join(dir, "rules"), 0o700))
 	configs := 0
-	for _, page := range []string{"writing-rules.md", "rule-language.md", "audit-policy.md", "rules.md", "routine.md"} {
+	for _, page := range []string{"writing-rules.md", "rule-language.md", "audit-policy.md", "rules.md", "quiet.md"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))
 		must.OK(t, err)
 		for _, m := range yamlBlock.FindAllSubmatch(text, -1) {

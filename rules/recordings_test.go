@@ -153,8 +153,8 @@ func TestScenarios(t *testing.T) {
 		if rule != "audit-silent" && (!fires[rule] || !quiet[rule]) { // that one runs only live: see TestAuditSilent
 			t.Errorf("%s needs a scenario that fires it (%v) and one that names it and must not (%v)", rule, fires[rule], quiet[rule])
 		}
-		if !bytes.Contains(manual, []byte("# "+rule+"\n")) {
-			t.Errorf("docs/rules.md has no section on %s", rule)
+		if !bytes.Contains(manual, []byte("\n| `"+rule+"` |")) {
+			t.Errorf("docs/rules.md has no row for %s", rule)
 		}
 	}
 }

@@ -1,4 +1,19 @@
 # Everything on one machine, for a trial. NATS and Grafana have no passwords, so every port is on loopback.
+#
+#   cd deploy/compose
+#   export KUBEWITNESS_ADMIN_TOKEN="$(openssl rand -hex 32)"
+#   docker compose up --build --detach
+#   docker compose cp kubewitness:/var/lib/kubewitness/webhook.kubeconfig .
+#
+# Wait 15 seconds for Prometheus's first scrape, and post a recorded incident. sed gives its events today's date,
+# because older ones raise no alert.
+#
+#   gzip -dc ../../testdata/recordings/operator-deletecollection.jsonl.gz |
+#     sed -E "s/\"20..-..-..T/\"$(date -u +%F)T/g" |
+#     kubectl --kubeconfig webhook.kubeconfig --server https://127.0.0.1:9443 create --raw /audit -f -
+#
+# `docker compose logs kubewitness` should then say that operator-manager deleted 11 pods in cicd. Grafana is on port 3000,
+# Prometheus on 9090, NATS on 4222, and the web pages, which need the token, on 9780.
 name: kubewitness
 services:
   kubewitness:

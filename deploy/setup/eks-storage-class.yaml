@@ -1,4 +1,9 @@
-# A default StorageClass for an EKS cluster that has none. docs/managed-clusters.md has the steps.
+# A default StorageClass for an EKS cluster that has none. Without one, the daemon's claim waits for ever.
+#
+#   eksctl create addon --cluster prod --name aws-ebs-csi-driver --auto-apply-pod-identity-associations
+#   kubectl apply -f deploy/setup/eks-storage-class.yaml
+#
+# With Auto Mode, leave out the add-on, and change the provisioner to ebs.csi.eks.amazonaws.com.
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata:
