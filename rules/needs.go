@@ -51,19 +51,19 @@ func needsOf(rule *lang.Rule) []policy.Need {
 }
 
 // resourcesOf gives the resources that targets name, or nil if they take every resource.
-func resourcesOf(targets ...lang.Target) []policy.Resource {
-	var resources []policy.Resource
+func resourcesOf(targets ...lang.Target) []kube.Resource {
+	var resources []kube.Resource
 	for _, t := range targets {
 		if t.Resource == "" {
 			return nil
 		}
-		resources = append(resources, policy.Resource{Group: t.Group, Name: strings.TrimSuffix(t.Resource+"/"+t.Subresource, "/")})
+		resources = append(resources, kube.Resource{Group: t.Group, Name: strings.TrimSuffix(t.Resource+"/"+t.Subresource, "/")})
 	}
 	return resources
 }
 
 // builtInResources finds the groups of Kubernetes' own resources, which may have a subresource.
-func builtInResources(names ...string) []policy.Resource {
+func builtInResources(names ...string) []kube.Resource {
 	var targets []lang.Target
 	for _, name := range names {
 		t, _ := lang.ParseResource(name) // A misspelt name fails the policy's tests.
@@ -108,7 +108,7 @@ func generatedNameNeeds(rule *lang.Rule, needs []policy.Need) []policy.Need {
 	}
 	var extra []policy.Need
 	for _, need := range needs {
-		need.Resources = slices.DeleteFunc(builtInResources("pods", "jobs"), func(r policy.Resource) bool { return !slices.Contains(need.Resources, r) })
+		need.Resources = slices.DeleteFunc(builtInResources("pods", "jobs"), func(r kube.Resource) bool { return !slices.Contains(need.Resources, r) })
 		if len(need.Resources) > 0 && slices.Contains(need.Verbs, "create") {
 			need.Verbs, need.Aside = []string{"create"}, true
 			need.Level, need.Loss = policy.RequestResponse, "only the start of a generated name is known"
@@ -132,7 +132,7 @@ func garbageCollectorNeeds(rule *lang.Rule) []policy.Need {
 // objectLabelNeeds are those of a rule that reads `object.labels`. Where a delete's response does not
 // hold the object, its labels come from its last write.
 func objectLabelNeeds(rule *lang.Rule) []policy.Need {
-	resources := slices.DeleteFunc(resourcesOf(rule.Targets...), func(r policy.Resource) bool { return kube.DeleteReturnsObject(r.Group, r.Name) })
+	resources := slices.DeleteFunc(resourcesOf(rule.Targets...), func(r kube.Resource) bool { return kube.DeleteReturnsObject(r.Group, r.Name) })
 	if !rule.Reads("object.labels") || len(resources) == 0 {
 		return nil
 	}
@@ -184,8 +184,8 @@ var (
 )
 
 // deletionNeeds are those of a rule on deletions of some resources, or of all if that is nil.
-func deletionNeeds(resources []policy.Resource) []policy.Need {
-	var described []policy.Resource
+func deletionNeeds(resources []kube.Resource) []policy.Need {
+	var described []kube.Resource
 	for _, resource := range worthDescribing {
 		if resources == nil || slices.Contains(resources, resource) {
 			described = append(described, resource)
@@ -300,7 +300,7 @@ func namespaceNeeds(rule *lang.Rule) []policy.Need {
 // and incidentNeeds ask for the rest.
 func terminationNeeds(rule *lang.Rule) []policy.Need {
 	resources := builtInResources("pods", "persistentvolumeclaims", "persistentvolumes", "services", "customresourcedefinitions")
-	resources = slices.DeleteFunc(resources, func(r policy.Resource) bool { return rule.RulesOut(map[string]string{"event.resource": r.Name}) })
+	resources = slices.DeleteFunc(resources, func(r kube.Resource) bool { return rule.RulesOut(map[string]string{"event.resource": r.Name}) })
 	if len(resources) == 0 {
 		return []policy.Need{{Verbs: deletes, Custom: true, Level: policy.RequestResponse, Least: policy.RequestResponse}}
 	}

@@ -58,17 +58,17 @@ var defaultCaps = []policy.Need{
 // A policy cannot say "custom resources". So these lines first settle the bookkeeping, and then
 // Kubernetes' own resources. What is left is the writes to custom resources.
 func backgroundLines() []policy.Need {
-	var everyBuiltIn []policy.Resource
+	var everyBuiltIn []kube.Resource
 	bookkeeping := builtInResources("events", "events.events.k8s.io", "leases", "ciliumendpoints.cilium.io", "ciliumidentities.cilium.io")
 	for _, group := range kube.BuiltInGroups() {
 		switch group {
 		case "authentication.k8s.io", "authorization.k8s.io": // A create of a review is only a question.
-			bookkeeping = append(bookkeeping, policy.Resource{Group: group, Name: "*"})
+			bookkeeping = append(bookkeeping, kube.Resource{Group: group, Name: "*"})
 		case "events.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "rbac.authorization.k8s.io", "scheduling.k8s.io", "node.k8s.io":
-			everyBuiltIn = append(everyBuiltIn, policy.Resource{Group: group, Name: "*"}) // These have no status.
+			everyBuiltIn = append(everyBuiltIn, kube.Resource{Group: group, Name: "*"}) // These have no status.
 		default:
-			bookkeeping = append(bookkeeping, policy.Resource{Group: group, Name: "*/status"})
-			everyBuiltIn = append(everyBuiltIn, policy.Resource{Group: group, Name: "*"})
+			bookkeeping = append(bookkeeping, kube.Resource{Group: group, Name: "*/status"})
+			everyBuiltIn = append(everyBuiltIn, kube.Resource{Group: group, Name: "*"})
 		}
 	}
 	busyUsers := append(serviceAccountsOf("endpoint-controller", "endpointslice-controller", "endpointslicemirroring-controller"),

@@ -110,7 +110,7 @@ func (x *expectation) examine(e *audit.Event, level policy.Level) (found finding
 	const maxName = 128
 	request := policy.Logged{
 		Verb: e.Verb, Custom: kube.Custom(e.Group), User: e.Username, Groups: e.Groups, Level: level,
-		Resource: policy.Resource{Group: e.Group, Name: text.Cut(strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), maxName)},
+		Resource: kube.Resource{Group: e.Group, Name: text.Cut(strings.TrimSuffix(e.Resource+"/"+e.Subresource, "/"), maxName)},
 	}
 	for _, need := range x.needs {
 		shortfall, short := policy.ShortfallOf(need, x.lines, &request)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Parts are what a policy is made from.
@@ -33,8 +35,8 @@ func (p Parts) Lines() []Need {
 		if credentials := credentialsIn(need); len(credentials) > 0 {
 			line := need
 			line.Resources, line.Level = credentials, Metadata
-			if need.Level >= Request && slices.Contains(credentials, Secrets) && OnlyDeletes(need.Verbs...) {
-				line.Resources, line.Level = []Resource{Secrets}, Request
+			if need.Level >= Request && slices.Contains(credentials, kube.Secrets) && OnlyDeletes(need.Verbs...) {
+				line.Resources, line.Level = []kube.Resource{kube.Secrets}, Request
 			}
 			ofCredentials = append(ofCredentials, line)
 		}
@@ -74,16 +76,16 @@ func isBroad(need Need) bool {
 	return need.Level == Metadata && need.Resources == nil && need.Users == nil && need.Groups == nil
 }
 
-func isCredential(r Resource) bool { return slices.Contains(Credentials, r) }
+func isCredential(r kube.Resource) bool { return slices.Contains(Credentials, r) }
 
-func credentialsIn(need Need) []Resource {
+func credentialsIn(need Need) []kube.Resource {
 	if need.Custom {
 		return nil
 	}
 	if need.Resources == nil {
 		return Credentials
 	}
-	return slices.DeleteFunc(slices.Clone(need.Resources), func(r Resource) bool { return !isCredential(r) })
+	return slices.DeleteFunc(slices.Clone(need.Resources), func(r kube.Resource) bool { return !isCredential(r) })
 }
 
 // merge joins needs that differ only in their rule and resources, and drops those that another

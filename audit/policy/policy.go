@@ -5,7 +5,11 @@
 // calls those entries rules; here they are lines, since a rule is ours.
 package policy
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/kube"
+)
 
 // Level is an audit level. A higher one logs more.
 type Level int
@@ -28,15 +32,8 @@ func ParseLevel(name string) (Level, bool) {
 	return Level(max(i, 0)), i >= 0
 }
 
-// Resource is a resource in its API group. Name may have a subresource, as in "pods/exec". As in a
-// policy, "*" is every resource of the group, and "*/status" is that subresource of each.
-type Resource struct{ Group, Name string }
-
-// Secrets is the one of the Credentials that can be deleted.
-var Secrets = Resource{"", "secrets"}
-
 // Credentials are the resources whose contents are never asked for.
-var Credentials = []Resource{Secrets, {"", "serviceaccounts/token"}, {"authentication.k8s.io", "tokenreviews"}}
+var Credentials = []kube.Resource{kube.Secrets, {Name: "serviceaccounts/token"}, kube.BuiltIn("tokenreviews")}
 
 // Need is a kind of request that a rule must see. The lines of a policy are Needs too, of which only
 // the lists and Level count.
@@ -44,9 +41,10 @@ type Need struct {
 	// Rule is the rule or the feature that has the need. In a line, it is the comment.
 	Rule string
 
-	// These select the requests. An empty list takes all.
+	// These select the requests. An empty list takes all. As in a policy, a resource's name may have a subresource, as
+	// in "pods/exec"; "*" is every resource of its group, and "*/status" that subresource of each.
 	Verbs      []string
-	Resources  []Resource
+	Resources  []kube.Resource
 	Users      []string
 	Groups     []string
 	Namespaces []string

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Logged is a request that an audit event tells of, with the level at which it was logged.
 type Logged struct {
 	Verb     string
-	Resource Resource
+	Resource kube.Resource
 	Custom   bool // whether the resource is a custom one
 	User     string
 	Groups   []string
@@ -48,8 +50,8 @@ func ShortfallOf(need Need, lines []Need, request *Logged) (Shortfall, bool) {
 
 // WantedFor is the level that a need wants for one of its resources. To keep the bodies of Secrets
 // out of a log is never a fault, and for ConfigMaps it is one only if the need names them.
-func (n Need) WantedFor(r Resource) Level {
-	if isCredential(r) || r == (Resource{Name: "configmaps"}) && n.Resources == nil {
+func (n Need) WantedFor(r kube.Resource) Level {
+	if isCredential(r) || r == kube.ConfigMaps && n.Resources == nil {
 		return min(n.Level, Metadata)
 	}
 	return n.Level
@@ -73,10 +75,10 @@ func (n Need) selects(r *Logged) bool {
 	return (len(n.Verbs) == 0 || slices.Contains(n.Verbs, r.Verb)) &&
 		(len(n.Users) == 0 || slices.Contains(n.Users, r.User)) &&
 		(len(n.Groups) == 0 || slices.ContainsFunc(r.Groups, func(group string) bool { return slices.Contains(n.Groups, group) })) &&
-		(len(n.Resources) == 0 || slices.ContainsFunc(n.Resources, r.Resource.isSelectedBy))
+		(len(n.Resources) == 0 || slices.ContainsFunc(n.Resources, func(pattern kube.Resource) bool { return isSelectedBy(r.Resource, pattern) }))
 }
 
-func (r Resource) isSelectedBy(pattern Resource) bool {
+func isSelectedBy(r, pattern kube.Resource) bool {
 	if r.Group != pattern.Group {
 		return false
 	}

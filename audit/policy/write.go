@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 const header = "# Made by `kubewitness policy`: what the loaded rules need, and no more.\n" + `apiVersion: audit.k8s.io/v1
@@ -36,7 +38,7 @@ func Write(lines []Need) []byte {
 	return []byte(b.String())
 }
 
-func writeResources(b *strings.Builder, resources []Resource) {
+func writeResources(b *strings.Builder, resources []kube.Resource) {
 	if len(resources) == 0 {
 		return
 	}

@@ -51,7 +51,7 @@ func Policy(data []byte, needs []policy.Need) (Report, error) {
 		}
 		needs = needs[n:]
 	}
-	deletes := requests(policy.Need{Verbs: []string{"delete", "deletecollection"}, Resources: []policy.Resource{policy.Secrets}})
+	deletes := requests(policy.Need{Verbs: []string{"delete", "deletecollection"}, Resources: []kube.Resource{kube.Secrets}})
 	if slices.ContainsFunc(deletes, func(r authorizer.AttributesRecord) bool { return level(evaluator, r) == policy.Metadata }) {
 		report.Findings = append(report.Findings, Finding{Rule: "dry runs", Reasons: []string{
 			"wants level Request for deletes of secrets, which logs no data; without it, a dry run cannot be told from a deletion",
@@ -80,7 +80,7 @@ func judge(evaluator apiaudit.PolicyRuleEvaluator, needs []policy.Need) Finding 
 		all := requests(need)
 		var unseen, thin []authorizer.AttributesRecord
 		for _, r := range all {
-			wanted := need.WantedFor(policy.Resource{Group: r.APIGroup, Name: resourceName(r)})
+			wanted := need.WantedFor(kube.Resource{Group: r.APIGroup, Name: resourceName(r)})
 			if got := level(evaluator, r); got < min(need.Least, wanted) {
 				unseen = append(unseen, r)
 			} else if got < wanted {
@@ -114,17 +114,13 @@ func level(evaluator apiaudit.PolicyRuleEvaluator, r authorizer.AttributesRecord
 // What stands in for a list that a need leaves open.
 var (
 	somePerson, someProgram = "person@example.com", "system:serviceaccount:apps:operator"
-	someCustomResource      = policy.Resource{Group: "example.com", Name: "widgets"}
+	someCustomResource      = kube.Resource{Group: "example.com", Name: "widgets"}
 
 	someVerbs     = []string{"get", "list", "create", "update", "patch", "delete"}
 	someUsers     = []string{somePerson, someProgram, "system:serviceaccount:kube-system:add-on"}
-	someResources = []policy.Resource{
+	someResources = []kube.Resource{
 		{Name: "pods"}, {Name: "secrets"}, {Name: "configmaps"}, {Name: "services"}, {Name: "persistentvolumeclaims"},
 		{Group: "apps", Name: "deployments"}, someCustomResource,
-	}
-	clusterScoped = []string{
-		"nodes", "persistentvolumes", "customresourcedefinitions", "clusterroles", "clusterrolebindings", "tokenreviews",
-		"validatingwebhookconfigurations", "mutatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
 	}
 )
 
@@ -147,13 +143,13 @@ func requests(n policy.Need) []authorizer.AttributesRecord {
 	}
 	resources := or(n.Resources, someResources)
 	if n.Custom {
-		resources = []policy.Resource{someCustomResource}
+		resources = []kube.Resource{someCustomResource}
 	}
 	var all []authorizer.AttributesRecord
 	for _, res := range resources {
 		resource, subresource, _ := strings.Cut(res.Name, "/")
 		namespaces := or(n.Namespaces, []string{"apps", "kube-system"})
-		if slices.Contains(clusterScoped, resource) {
+		if resource != "namespaces" && (kube.Resource{Group: res.Group, Name: resource}).Is(kube.ClusterScoped) {
 			namespaces = []string{""}
 		}
 		for _, verb := range or(n.Verbs, someVerbs) {

@@ -4,6 +4,7 @@ import (
 	apiaudit "k8s.io/apiserver/pkg/audit"
 
 	"github.com/kubewitness/kubewitness/audit/policy"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 // Restorable sorts common kinds of object by what the restore command could do for them under a policy.
@@ -17,7 +18,7 @@ type Restorable struct {
 }
 
 // commonKinds are what an application is usually made of. The last stands for any custom resource.
-var commonKinds = []policy.Resource{
+var commonKinds = []kube.Resource{
 	{Name: "namespaces"}, {Group: "apps", Name: "deployments"}, {Group: "apps", Name: "statefulsets"}, {Group: "apps", Name: "daemonsets"},
 	{Group: "batch", Name: "cronjobs"}, {Name: "services"}, {Group: "networking.k8s.io", Name: "ingresses"},
 	{Name: "persistentvolumeclaims"}, {Name: "persistentvolumes"}, {Name: "serviceaccounts"},
@@ -29,7 +30,7 @@ func judgeRestoring(evaluator apiaudit.PolicyRuleEvaluator) Restorable {
 	var r Restorable
 	for _, kind := range commonKinds {
 		whole, some := true, false
-		for _, request := range requests(policy.Need{Resources: []policy.Resource{kind}, Verbs: []string{"create", "update", "patch", "delete"}}) {
+		for _, request := range requests(policy.Need{Resources: []kube.Resource{kind}, Verbs: []string{"create", "update", "patch", "delete"}}) {
 			got := level(evaluator, request)
 			if request.Verb == "delete" {
 				whole = whole && got >= policy.Metadata

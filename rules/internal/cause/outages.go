@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -22,7 +23,7 @@ type Circumstances struct {
 	// Refused is an outage in which the pods of a Service or a workload are being refused.
 	Refused *snapshot.OpenOutage
 	// Backend gives the outage of a Service that serves a webhook, or nil.
-	Backend func(record.Subject) *snapshot.OpenOutage
+	Backend func(incident.Ref) *snapshot.OpenOutage
 	// Cordons are the requests that cordoned the nodes.
 	Cordons []*record.Request
 }
@@ -73,7 +74,7 @@ func (r *Resolver) chainOfOutage(s *search) *record.Chain {
 }
 
 // offerChange offers the last change to a setting. A write that may have changed nothing must have come sooner before the effect.
-func (r *Resolver) offerChange(s *search, subject record.Subject, within, ifUnsure record.Time, evidence record.Evidence) {
+func (r *Resolver) offerChange(s *search, subject incident.Ref, within, ifUnsure record.Time, evidence record.Evidence) {
 	if !s.offer(r.settings.last(surely, subject, s.Request, within), evidence) {
 		s.offer(r.settings.last(perhaps, subject, s.Request, ifUnsure), justWritten)
 	}
@@ -100,7 +101,7 @@ func (r *Resolver) findForService(s *search, o *snapshot.OpenOutage) {
 	// The pods of a bad rollout may be ready for a moment, and then crash.
 	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
 		if name := kube.OwnerOfPod(resource, o.Pod); name != "" {
-			s.offer(r.settings.last(surely, record.Subject{Resource: resource, Namespace: s.Namespace, Name: name}, s.Request, rolloutTime), rolledOut)
+			s.offer(r.settings.last(surely, incident.Ref{Resource: resource, Namespace: s.Namespace, Name: name}, s.Request, rolloutTime), rolledOut)
 		}
 	}
 }
@@ -128,7 +129,7 @@ func (r *Resolver) wouldHaveComeBack(o *snapshot.OpenOutage, chain *record.Chain
 	if step == nil {
 		return chain == nil && r.deletionOfLastPod(o, effect) != nil
 	}
-	workload := record.Subject{Resource: step.Request.Resource, Namespace: step.Request.Namespace, Name: step.Name}
+	workload := incident.Ref{Resource: step.Request.Resource, Namespace: step.Request.Namespace, Name: step.Name}
 	return slices.ContainsFunc([]string{surely, perhaps}, func(sort string) bool {
 		c := r.settings.last(sort, workload, effect, Memory)
 		return c != nil && c.Request.ID == step.Request.ID

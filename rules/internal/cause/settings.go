@@ -3,6 +3,7 @@ package cause
 import (
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -34,7 +35,7 @@ func (t *settings) expire(now int64) {
 }
 
 // last gives the last request on a subject that came at most some time before an effect, or nil.
-func (t *settings) last(sort string, subject record.Subject, effect *record.Request, within record.Time) *record.Candidate {
+func (t *settings) last(sort string, subject incident.Ref, effect *record.Request, within record.Time) *record.Candidate {
 	list := before(t.requests.at(sort, subject.Resource, subject.Namespace, subject.Name), effect, within, anything)
 	if len(list) == 0 {
 		return nil
@@ -42,12 +43,12 @@ func (t *settings) last(sort string, subject record.Subject, effect *record.Requ
 	return list[len(list)-1]
 }
 
-func (r *Resolver) keepSetting(sort string, subject record.Subject, c *record.Candidate) {
+func (r *Resolver) keepSetting(sort string, subject incident.Ref, c *record.Candidate) {
 	r.around.Evict("causes", r.settings.requests.add(c, maxPerName, maxSettings, sort, subject.Resource, subject.Namespace, subject.Name))
 }
 
 func (r *Resolver) rememberSettings(rec *record.Record, request *record.Request) {
-	subject := record.Subject{Resource: rec.Resource, Namespace: rec.Scope(), Name: rec.Name}
+	subject := incident.Ref{Resource: rec.Resource, Namespace: rec.Scope(), Name: rec.Name}
 	if rec.Kind == record.Deletion && rec.Actor.Controller != kube.NamespaceController {
 		if rec.Resource == "services" || rec.Resource == "serviceaccounts" || rec.Resource == "priorityclasses" {
 			for i := range rec.Objects {
@@ -61,12 +62,12 @@ func (r *Resolver) rememberSettings(rec *record.Record, request *record.Request)
 	}
 	for _, setting := range rec.Write.Settings {
 		if setting.Webhook != "" {
-			subject = record.Subject{Resource: record.Webhooks, Name: setting.Webhook}
+			subject = incident.Ref{Resource: record.Webhooks, Name: setting.Webhook}
 		}
-		known, _ := r.settings.prints.Get(subject.Key())
+		known, _ := r.settings.prints.Get(record.KeyOf(subject))
 		isComparable := setting.Print != 0 && known.Mark != 0 && known.At < rec.Time && !rec.Write.Created
 		if known.At < rec.Time {
-			r.around.Evict("causes", r.settings.prints.Put(subject.Key(), snapshot.Print{Mark: setting.Print, At: rec.Time}, maxPrints))
+			r.around.Evict("causes", r.settings.prints.Put(record.KeyOf(subject), snapshot.Print{Mark: setting.Print, At: rec.Time}, maxPrints))
 		}
 		sort := perhaps
 		switch {

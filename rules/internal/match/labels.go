@@ -29,11 +29,9 @@ type LabelFilter struct {
 	annotations []string
 	// named are the resources whose labels a rule on deletions reads, and ofAny is set if such a rule
 	// names none. Labels make up much of a record, so those of other objects are not kept.
-	named []resource
+	named []kube.Resource
 	ofAny bool
 }
-
-type resource struct{ group, name string }
 
 // NewLabelFilter keeps what the rules read, and the namespace annotations whose keys match a pattern.
 func NewLabelFilter(rules []*lang.Rule, annotations []string) LabelFilter {
@@ -45,7 +43,7 @@ func NewLabelFilter(rules []*lang.Rule, annotations []string) LabelFilter {
 		f.ofAny = f.ofAny || len(rule.Targets) == 0
 		for _, t := range rule.Targets {
 			f.ofAny = f.ofAny || t.Resource == ""
-			f.named = append(f.named, resource{t.Group, t.Resource})
+			f.named = append(f.named, kube.Resource{Group: t.Group, Name: t.Resource})
 		}
 	}
 	return f
@@ -68,7 +66,7 @@ func (f *LabelFilter) OfNamespace(m *audit.Metadata) record.Labels {
 // wantsWrite reports whether a write may show labels that will be needed when its object is deleted.
 func (f *LabelFilter) wantsWrite(h *audit.Head) bool {
 	isWrite := h.Verb == "create" || h.Verb == "update" || h.Verb == "patch"
-	return isWrite && h.Subresource == "" && slices.Contains(f.named, resource{h.Group, h.Resource}) && !kube.DeleteReturnsObject(h.Group, h.Resource)
+	return isWrite && h.Subresource == "" && slices.Contains(f.named, kube.Resource{Group: h.Group, Name: h.Resource}) && !kube.DeleteReturnsObject(h.Group, h.Resource)
 }
 
 // read adds to a record the labels that its event shows. It reports whether the record is worth
@@ -77,7 +75,7 @@ func (f *LabelFilter) read(e *audit.Event, r *record.Record) bool {
 	if e.Stage != audit.StageResponseComplete || record.Outcome(e.Code) != alert.Done || kube.HoldsCredentials(e.Resource, e.Subresource) {
 		return false
 	}
-	if r.Kind == record.Deletion && (f.ofAny || slices.Contains(f.named, resource{e.Group, e.Resource})) {
+	if r.Kind == record.Deletion && (f.ofAny || slices.Contains(f.named, kube.Resource{Group: e.Group, Name: e.Resource})) {
 		labelDeleted(e, r)
 	}
 	isNamespace := r.Resource == "namespaces"

@@ -7,6 +7,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -48,7 +49,7 @@ func readRefusedPod(e *audit.Event, r *record.Record) *record.Sign {
 		refusal := &record.Refusal{By: refuser.words + " " + keepName(found[1]), IsFailure: refuser.isFailure}
 		refusal.IsMissing = strings.Contains(message, `" not found`) || strings.Contains(message, " was found")
 		for i, resource := range refuser.resources {
-			suspect := record.Subject{Resource: resource, Name: keepName(found[i+1])}
+			suspect := incident.Ref{Resource: resource, Name: keepName(found[i+1])}
 			if resource == "namespaces" {
 				suspect.Name = keepName(e.Namespace)
 			} else if resource != record.Webhooks && !kube.BuiltIn(resource).Is(kube.ClusterScoped) {
@@ -57,7 +58,7 @@ func readRefusedPod(e *audit.Event, r *record.Record) *record.Sign {
 			refusal.Suspects = append(refusal.Suspects, suspect)
 		}
 		if service := webhookService.FindStringSubmatch(message); service != nil && refuser.isFailure {
-			refusal.Suspects = append(refusal.Suspects, record.Subject{Resource: "services", Namespace: keepName(service[2]), Name: keepName(service[1])})
+			refusal.Suspects = append(refusal.Suspects, incident.Ref{Resource: "services", Namespace: keepName(service[2]), Name: keepName(service[1])})
 		}
 		if pod := refusedPod.FindStringSubmatch(message); pod != nil {
 			refusal.Pod = keepName(pod[1])

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -29,7 +30,7 @@ func readSettings(e *audit.Event, r *record.Record) {
 	case "namespaces":
 		field = "pod-security.kubernetes.io"
 	case "configmaps":
-		if (record.Subject{Resource: r.Resource, Namespace: e.Namespace, Name: e.Name}) == record.AWSAuth {
+		if (incident.Ref{Resource: r.Resource, Namespace: e.Namespace, Name: e.Name}) == record.AWSAuth {
 			r.Write.Settings = []record.Setting{{}}
 		}
 		return

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -155,7 +156,7 @@ func (w *Watch) followNodes(key uint64, outage record.Outage, g *nodeGroup) {
 	}
 	o := w.Open[key]
 	if o == nil {
-		outage.Subject, outage.Since = record.Subject{Resource: "nodes"}, cmp.Or(outage.Since, g.first.Time)
+		outage.Subject, outage.Since = incident.Ref{Resource: "nodes"}, cmp.Or(outage.Since, g.first.Time)
 		o = w.begin(key, outage, g.first)
 	}
 	slices.Sort(g.names)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/rules/alert"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -107,7 +108,7 @@ func (w *Watch) Note(r *record.Record) {
 }
 
 func (w *Watch) noteDeleted(r *record.Request, object *record.Object) {
-	switch subject := (record.Subject{Resource: r.Resource, Namespace: r.Scope(), Name: object.Name}); r.Resource {
+	switch subject := (incident.Ref{Resource: r.Resource, Namespace: r.Scope(), Name: object.Name}); r.Resource {
 	case "pods":
 		if r.Subresource == "eviction" {
 			w.PodMovedAt = max(w.PodMovedAt, r.Time)
@@ -219,7 +220,7 @@ func (w *Watch) look(key uint64, o *Open) {
 
 // tellIfExplained hands an outage on if it is sure to be one, and a request is behind it.
 func (w *Watch) tellIfExplained(o *Open) bool {
-	around := cause.Circumstances{Backend: func(s record.Subject) *Open { return w.Open[s.Key()] }}
+	around := cause.Circumstances{Backend: func(s incident.Ref) *Open { return w.Open[record.KeyOf(s)] }}
 	switch o.Symptom {
 	case record.NoEndpoints, record.NoReadyPods:
 		around.Refused = w.refusalOf(o)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 )
@@ -21,7 +22,7 @@ func isReady(h *snapshot.Health) bool {
 }
 
 func (w *Watch) noteReadiness(r *record.Record) {
-	sign, outage := r.Sign, record.Outage{Symptom: record.NoEndpoints, Since: r.Time, Subject: record.Subject{Resource: "services", Namespace: r.Namespace, Name: r.Sign.Name}}
+	sign, outage := r.Sign, record.Outage{Symptom: record.NoEndpoints, Since: r.Time, Subject: incident.Ref{Resource: "services", Namespace: r.Namespace, Name: r.Sign.Name}}
 	switch sign.Kind {
 	case record.WorkloadReported:
 		outage.Symptom, outage.Subject.Resource = record.NoReadyPods, r.Resource
@@ -36,7 +37,7 @@ func (w *Watch) noteReadiness(r *record.Record) {
 		w.noteUnwanted(outage.Subject, r.Time)
 		return
 	}
-	key := outage.Subject.Key()
+	key := record.KeyOf(outage.Subject)
 	h, isKnown := w.Health.Get(key)
 	wasReady := isReady(&h)
 	// A client's write shows the state that it found, and may be answered after controllers have acted on it.
@@ -108,17 +109,17 @@ func (w *Watch) noteBack(key uint64, at record.Time) {
 }
 
 // noteUnwanted takes in that a Service or a workload was deleted, or a workload scaled to zero. It must work again before it can fail.
-func (w *Watch) noteUnwanted(subject record.Subject, at record.Time) {
-	h, isKnown := w.Health.Get(subject.Key())
+func (w *Watch) noteUnwanted(subject incident.Ref, at record.Time) {
+	h, isKnown := w.Health.Get(record.KeyOf(subject))
 	if !isKnown && subject.Resource != "services" || setPart(&h, &record.Sign{}, at) != 0 && isReady(&h) {
 		return // It has been made again since.
 	}
-	w.around.Evict("outages", w.Health.Put(subject.Key(), snapshot.Health{Parts: h.Parts, ReadyAt: at}, maxHealth))
-	w.end(subject.Key(), record.Gone, at)
+	w.around.Evict("outages", w.Health.Put(record.KeyOf(subject), snapshot.Health{Parts: h.Parts, ReadyAt: at}, maxHealth))
+	w.end(record.KeyOf(subject), record.Gone, at)
 }
 
 // forgetSlice takes in that an EndpointSlice was deleted. That alone starts no outage, since the last one is emptied instead.
-func (w *Watch) forgetSlice(slice record.Subject) {
+func (w *Watch) forgetSlice(slice incident.Ref) {
 	key := record.ObjectKey("services", slice.Namespace, slice.Name[:max(strings.LastIndexByte(slice.Name, '-'), 0)])
 	if h, isKnown := w.Health.Get(key); isKnown && len(h.Parts) > 1 {
 		h.Parts = slices.DeleteFunc(h.Parts, func(p snapshot.Part) bool { return p.Slice == record.MarkOf(slice.Name) })

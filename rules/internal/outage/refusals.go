@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/kube"
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -29,7 +30,7 @@ func (w *Watch) noteRefusal(r *record.Record) {
 	switch {
 	case o == nil, o.Refusal.By != refusal.By && !isTold(o) && o.LastSign-o.Since >= lookAfter:
 		// What has long been refusing pods, with nobody behind it, must not hide something new.
-		o = w.begin(key, record.Outage{Symptom: record.PodsRefused, Since: r.Time, Subject: record.Subject{Resource: "pods", Namespace: r.Namespace}, Refusal: refusal}, &r.Request)
+		o = w.begin(key, record.Outage{Symptom: record.PodsRefused, Since: r.Time, Subject: incident.Ref{Resource: "pods", Namespace: r.Namespace}, Refusal: refusal}, &r.Request)
 		o.WorkedAt = admittedAt
 	case o.Refusal.By != refusal.By:
 	case isTold(o):

@@ -1,6 +1,10 @@
 package record
 
-import "github.com/cespare/xxhash/v2"
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/kubewitness/kubewitness/rules/incident"
+)
 
 // This file has what is kept for outages that one write causes: signs of whether something works, the
 // settings that can break it, and the outage as rules see it.
@@ -51,21 +55,11 @@ type Refusal struct {
 	// Pod is the pod's name, if the refusal gives it.
 	Pod string `cbor:"3,keyasint,omitempty"`
 	// Suspects are the objects that it depends on. A webhook is one of the resource Webhooks.
-	Suspects []Subject `cbor:"4,keyasint,omitempty"`
+	Suspects []incident.Ref `cbor:"4,keyasint,omitempty"`
 }
 
 // Webhooks stands for a resource. A refusal names one webhook, and not the configuration that lists it.
 const Webhooks = "webhooks"
-
-// Subject names an object.
-type Subject struct {
-	Resource  string `cbor:"1,keyasint,omitempty"`
-	Namespace string `cbor:"2,keyasint,omitempty"`
-	Name      string `cbor:"3,keyasint,omitempty"`
-}
-
-// Key is the subject's ObjectKey.
-func (s Subject) Key() uint64 { return ObjectKey(s.Resource, s.Namespace, s.Name) }
 
 // Setting is the part of an object that can cause an outage, as a write left it: a Service's selector, a
 // workload's template, one webhook, the spec of a policy or a quota, or all of aws-auth.
@@ -109,8 +103,8 @@ type Outage struct {
 	Step    OutageStep `cbor:"2,keyasint,omitempty"`
 	Since   Time       `cbor:"3,keyasint,omitempty"`
 	// Subject is the Service or the workload. For pods it has only their namespace, and for nodes only the resource.
-	Subject Subject  `cbor:"4,keyasint,omitempty"`
-	Refusal *Refusal `cbor:"5,keyasint,omitempty"`
+	Subject incident.Ref `cbor:"4,keyasint,omitempty"`
+	Refusal *Refusal     `cbor:"5,keyasint,omitempty"`
 	// Nodes are the first few that it is about, of Count. KnownNodes is how many the cluster is known to have.
 	Nodes      []string `cbor:"6,keyasint,omitempty"`
 	Count      int      `cbor:"7,keyasint,omitempty"`
@@ -118,7 +112,7 @@ type Outage struct {
 }
 
 // AWSAuth is the ConfigMap that lets the nodes of an EKS cluster in.
-var AWSAuth = Subject{"configmaps", "kube-system", "aws-auth"}
+var AWSAuth = incident.Ref{Resource: "configmaps", Namespace: "kube-system", Name: "aws-auth"}
 
 // PrintOf marks the text of a setting. It never gives zero.
 func PrintOf(parts ...[]byte) Mark {
@@ -128,3 +122,6 @@ func PrintOf(parts ...[]byte) Mark {
 	}
 	return Mark(sum) | 1
 }
+
+// KeyOf is ObjectKey for an object's name as a whole.
+func KeyOf(ref incident.Ref) uint64 { return ObjectKey(ref.Resource, ref.Namespace, ref.Name) }

@@ -23,6 +23,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/testenv"
 	"github.com/kubewitness/kubewitness/internal/testenv/fakecloudwatch"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/kube"
 )
 
 const (
@@ -226,11 +227,11 @@ func TestFilterPattern(t *testing.T) {
 		need policy.Need
 		want string
 	}{
-		"writes":              {policy.Need{Verbs: []string{"delete"}, Resources: []policy.Resource{{Name: "pods"}}}, writes},
-		"a subresource":       {policy.Need{Resources: []policy.Resource{{Name: "pods/exec"}}}, strings.Replace(writes, `?"patch"`, `?"exec" ?"patch"`, 1)},
+		"writes":              {policy.Need{Verbs: []string{"delete"}, Resources: []kube.Resource{{Name: "pods"}}}, writes},
+		"a subresource":       {policy.Need{Resources: []kube.Resource{{Name: "pods/exec"}}}, strings.Replace(writes, `?"patch"`, `?"exec" ?"patch"`, 1)},
 		"one user's reads":    {policy.Need{Verbs: get, Users: []string{"zoe@example.com"}}, writes + ` ?"zoe@example.com"`},
 		"every read":          {policy.Need{Verbs: get}, ""},
-		"a wildcard":          {policy.Need{Verbs: get, Resources: []policy.Resource{{Name: "pods/*"}}}, ""},
+		"a wildcard":          {policy.Need{Verbs: get, Resources: []kube.Resource{{Name: "pods/*"}}}, ""},
 		"a name JSON escapes": {policy.Need{Verbs: get, Users: []string{"r&d"}}, ""},
 		"too long":            {policy.Need{Verbs: get, Users: []string{strings.Repeat("x", 1024)}}, ""},
 	} {
