@@ -80,7 +80,7 @@ func (r *Resolver) findTrigger(s *search) {
 		if !s.mayAnswer(t) || isOwnScratch && t.Request.IsChange() || s.hasLinkFrom(t) {
 			return
 		}
-		s.Topics.Add(workOn(t.objectKey()))
+		s.Topics.Add(workOn(t.object))
 		var kind kindWork
 		if i := slices.IndexFunc(kinds, func(k kindWork) bool { return k.Resource == t.kind() }); i >= 0 {
 			kind = kinds[i]
@@ -273,7 +273,7 @@ func (r *Resolver) workFor(s *search, t *trigger, kind kindWork) work {
 	if t.isWholeKind() {
 		return work{hasWritten: kind.LastWrite >= start, unfinished: kind.LastWrite >= s.Start}
 	}
-	known, _ := r.programs.objects.Get(t.objectKey())
+	known, _ := r.programs.objects.Get(t.object)
 	lastWrite := lastWriteBy(&known, s.Actor.User, start)
 	w := work{hasWritten: lastWrite >= start && !t.Object.GoneAtOnce, over: start < known.Created && known.Created < s.Start}
 	if !t.Request.IsChange() {

@@ -55,7 +55,7 @@ func Restore(s *snapshot.Facts, shared *snapshot.Restorer, around Surroundings) 
 		})},
 		triggers: triggers{
 			byKind: snapshot.ConvertMap(o.Triggers, snapshot.EachOf(func(t snapshot.KeptTrigger) *trigger {
-				return &trigger{*shared.Candidate(t.Candidate), t.Arrived}
+				return &trigger{Candidate: *shared.Candidate(t.Candidate), arrived: t.Arrived}
 			})),
 			forgotUntil: o.ForgotUntil, expiredAt: o.ExpiredAt,
 		},
@@ -69,7 +69,7 @@ func Restore(s *snapshot.Facts, shared *snapshot.Restorer, around Surroundings) 
 				continue // The newer generation has all that the older one does.
 			}
 			for _, t := range list {
-				r.triggers.add(&trigger{record.Candidate{Request: t.Request, Object: &t.Object}, s.Now})
+				r.triggers.add(&trigger{Candidate: record.Candidate{Request: t.Request, Object: &t.Object}, arrived: s.Now})
 			}
 		}
 	}

@@ -22,6 +22,7 @@ const (
 type trigger struct {
 	record.Candidate
 	arrived record.Time
+	object  uint64 // its objectKey, which index sets
 }
 
 func (t *trigger) isDefinition() bool   { return t.Request.Resource == definitionsResource }
@@ -95,7 +96,7 @@ func firstAfter(list []*trigger, t record.Time) int {
 }
 
 func (ts *triggers) index(t *trigger) {
-	ts.load += t.load()
+	ts.load, t.object = ts.load+t.load(), objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name))
 	if t.isWholeKind() {
 		ts.ofWholeKind[t.kind()] = append(ts.ofWholeKind[t.kind()], t)
 		return

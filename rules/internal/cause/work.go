@@ -60,10 +60,6 @@ func objectKey(resource, namespace string, name record.Mark) uint64 {
 	return record.Hash(uint64(name), resource, namespace)
 }
 
-func (t *trigger) objectKey() uint64 {
-	return objectKey(t.Request.Resource, t.Request.Namespace, record.MarkOf(t.Object.Name))
-}
-
 func slotKey(user string, t record.Time) uint64 { return record.PeriodKey(t, slot, user) }
 
 func (r *Resolver) rememberForPrograms(rec *record.Record, request *record.Request) {
@@ -102,7 +98,7 @@ func (r *Resolver) rememberProgramsDeletion(rec *record.Record, request *record.
 }
 
 func (r *Resolver) addTrigger(request *record.Request, object *record.Object) {
-	r.around.Evict("causes", r.triggers.add(&trigger{record.Candidate{Request: request, Object: object}, r.now}))
+	r.around.Evict("causes", r.triggers.add(&trigger{Candidate: record.Candidate{Request: request, Object: object}, arrived: r.now}))
 	r.around.News.Announce(anyTrigger, request.Start-jitter)
 }
 

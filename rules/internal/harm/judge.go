@@ -21,6 +21,7 @@ package harm
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/kube"
@@ -62,6 +63,8 @@ type Judge struct {
 	Surroundings
 	// KnownRecords are patterns for the custom resources that are records, whoever makes them.
 	KnownRecords []string
+
+	spare []subject // room for one deletion's subjects
 }
 
 // Verdict is a deletion's harm, with what may still change it.
@@ -136,7 +139,8 @@ func (j *Judge) Deletion(r *record.Request, object *record.Object, chain *record
 	if chain != nil {
 		t.party, steps = chain.Key, chain.Steps
 	}
-	subjects := make([]subject, 0, len(steps)+1)
+	j.spare = slices.Grow(j.spare[:0], len(steps)+1)
+	subjects := j.spare
 	var parent *subject
 	isOwned := false
 	add := func(r *record.Request, object *record.Object) *subject {
