@@ -26,6 +26,9 @@ const (
 	// untoldMemory is for how long a held object waits for the log to show its removers, and for how
 	// long a write is kept for a deletion that arrives after it.
 	untoldMemory = 6 * record.Minute
+	// goneAtOnce follows a resource among the removers once a delete's Status has shown a UID. Some logs never
+	// show one, and there the lack of it does not mean that an object is held.
+	goneAtOnce = " at once"
 )
 
 // Held is the state of an object that finalizers hold, after one step of its deletion.
@@ -58,6 +61,9 @@ func removerOf(group, resource, controller string) string {
 
 func (h *heldObjects) showsRemovers(o *heldObject) bool {
 	for _, finalizer := range o.Finalizers {
+		if finalizer == record.UnnamedFinalizer && !h.removers[o.Request.Resource+goneAtOnce] {
+			return false
+		}
 		if !h.removers[removerOf(o.Request.Group, o.Request.Resource, kube.FinalizerOwner(finalizer))] {
 			return false
 		}
@@ -69,6 +75,9 @@ func (h *heldObjects) showsRemovers(o *heldObject) bool {
 // left to the rules on that namespace.
 func (f *Facts) hold(o *Observation) {
 	r, h, finalizers := o.Request, &f.held, o.Object.Extra().Finalizers
+	if o.Object.GoneAtOnce && (r.Resource == "secrets" || r.Resource == "configmaps") {
+		f.noteRemover(r.Resource + goneAtOnce)
+	}
 	if len(finalizers) == 0 || r.Resource == "namespaces" || r.Actor.Controller == kube.NamespaceController {
 		return
 	}

@@ -98,7 +98,21 @@ func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) rec
 		uid = optionsMentioning(e, "uid").Preconditions.UID
 	}
 	isCut := e.Shrunk && r.Resource == "pods" && e.Subresource == ""
-	return record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != "", PhaseCut: isCut}
+	object := record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != "", PhaseCut: isCut}
+	if seemsHeld(e, r) {
+		object.SetExtra(record.Extras{Finalizers: []string{record.UnnamedFinalizer}})
+	}
+	return object
+}
+
+// seemsHeld reports whether a finalizer seems to hold a Secret or ConfigMap, whose response is not logged. The
+// apiserver answers with a Status and a UID if the object went at once, and otherwise with the object. The
+// request's options must be logged, since two of them add a finalizer of the garbage collector's.
+func seemsHeld(e *audit.Event, r *record.Record) bool {
+	if r.Resource != "secrets" && r.Resource != "configmaps" || e.Code != 200 || e.StatusUID != "" || e.Level != "Request" || len(e.Request) == 0 {
+		return false
+	}
+	return !r.Orphans && !bytes.Contains(e.Request, []byte("Foreground"))
 }
 
 // isRepeat reports whether a delete follows a recent one of the same object.

@@ -88,6 +88,9 @@ type Object struct {
 	Extras *Extras `cbor:"20,keyasint,omitempty"`
 }
 
+// UnnamedFinalizer stands for the finalizers of an object that is held, if the log does not name them.
+const UnnamedFinalizer = "(name not logged)"
+
 // Extras is what only some deleted objects have. It never changes once it is made.
 type Extras struct {
 	// Finalizers are those that hold it, apart from the garbage collector's.
