@@ -29,7 +29,7 @@ const (
 	adminTimeout   = time.Minute
 	maxAdminAnswer = 256 << 20
 	// A restore can be of a hundred thousand objects.
-	manifestsTimeout = 5 * time.Minute
+	manifestsTimeout = 2 * time.Minute
 	maxManifests     = 2 << 30
 )
 

@@ -38,6 +38,8 @@ func (in *Incident) changeLists(visit func(heading string, lines []string)) {
 			}
 			if len(w.Changes) > 0 {
 				line += ", " + w.Changed()
+			} else if w.ChangesNote != "" {
+				line += " " + w.Changed()
 			}
 			lines = append(lines, line)
 		}

@@ -63,7 +63,11 @@ func factPrefix(label string) string { return fmt.Sprintf("  %-12s ", label) }
 func writeSteps(page *terminal.Page, prefix string, steps []alert.Step) {
 	indent := strings.Repeat(" ", len(prefix))
 	for _, step := range steps {
-		page.Wrap(prefix, step.Text)
+		if step.Command == "" && strings.Contains(step.Text, "kubectl ") {
+			page.Line(prefix + step.Text) // A command that changes the cluster is part of its step's text.
+		} else {
+			page.Wrap(prefix, step.Text)
+		}
 		if step.Command != "" {
 			page.Line(indent + "  $ " + step.Command)
 		}

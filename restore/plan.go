@@ -393,6 +393,9 @@ func (p *planner) sumUp() {
 	if len(p.newAddresses) > 0 {
 		p.Warnings = append(p.Warnings, "Services get new cluster IPs. If something names an old one, set spec.clusterIP: "+text.List(p.newAddresses, 20))
 	}
+	if p.source == theVault && slices.ContainsFunc(p.Missing, func(m Missing) bool { return m.Resource == kube.ConfigMaps.Name }) {
+		p.Notes = append(p.Notes, "audit policies leave out the bodies of ConfigMaps, so the vault has them only if the daemon has cluster access")
+	}
 	if len(p.cameBack) > 0 {
 		p.Notes = append(p.Notes, "already back, and left out: "+text.List(p.cameBack, most))
 	}

@@ -50,6 +50,9 @@ func (p *planner) restoreClaim(claim *object) {
 	switch {
 	case name == "" && claim.whole != nil && !claim.whole.time.Before(claim.deletion.time):
 		p.printLost(claim) // It was seen unbound as it went, so it held no data.
+		if p.isTerminating(claim) {
+			p.warn(claim, "it was still terminating when last seen; apply its manifest only after it has gone")
+		}
 	case name == "":
 		p.cannot(claim, "%s does not show its volume, and a new claim would be empty. Look for a Released volume with: kubectl get pv", p.source)
 	case p.isDestroyed(volume):

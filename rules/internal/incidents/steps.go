@@ -96,7 +96,7 @@ func (r *rendering) waysBack() (steps []alert.Step) {
 	}
 	if namespace, release, ok := strings.Cut(r.Details[incident.DetailHelmRelease], "/"); ok {
 		steps = append(steps, alert.Step{Text: "Run helm upgrade --install for the release " + release + " in " + namespace +
-			", with a chart and values that give what is lost and all that is there now. Do not roll back: that deletes any claim that the upgrade added"})
+			", with a chart and values that give what is lost and all that is there now. Do not roll back: that deletes any claim that a later revision added"})
 	} else if revision := r.Details[incident.DetailRevision]; revision != "" && len(origins(r.objects)) > 0 && strings.HasPrefix(r.Chain[0].Verb, "delete") {
 		steps = append(steps, alert.Step{Text: "If this was a mistake, put back in git what commit " + shortRevision(revision) +
 			" removed, and the controller makes the objects again. Do not revert the whole commit: that deletes any claim that it added"})
