@@ -80,6 +80,12 @@ func ActionParameters(q *actions.Query) Parameters {
 	}
 }
 
+// WithTime adds a parameter that gives a time, as since does.
+func (p Parameters) WithTime(name string, field *time.Time) Parameters {
+	p[name] = moment(field, text.ParseSince)
+	return p
+}
+
 // Encode writes the fields that are set as a URL's query.
 func (p Parameters) Encode() string {
 	values := url.Values{}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/lookup"
-	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/report"
 )
 
@@ -46,12 +45,8 @@ func (s *server) changes(r *http.Request, f frame) (page, error) {
 	f.Template, f.Title = "changes", "What changed?"
 	p := &changesPage{frame: f, Form: s.readFilters(r, "name", "resource", "around")}
 	q := history.Query{Limit: changesPerPage + p.Form.skipped()}
-	if p.Problem = p.Form.fill(lookup.ActivityParameters(&q)); p.Problem != "" {
-		return p, nil
-	}
-	at, err := text.ParseSince(p.Form.Get("around"))
-	if err != nil {
-		p.Problem = "Check the field around: want a time such as 2026-01-31 14:05, or how long ago, such as 2h."
+	var at time.Time
+	if p.Problem = p.Form.fill(lookup.ActivityParameters(&q).WithTime("around", &at)); p.Problem != "" {
 		return p, nil
 	}
 	if !at.IsZero() {

@@ -102,7 +102,6 @@ func (p *listPage) Link(in *incident.Incident) string {
 func (f form) fill(query lookup.Parameters) (problem string) {
 	fields := maps.Clone(f.Values)
 	fields.Del("skip")
-	fields.Del("around")
 	if err := query.Parse(fields.Encode()); err != nil {
 		return "Check the field " + err.Error() + "."
 	}
