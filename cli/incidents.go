@@ -90,15 +90,18 @@ func (f *incidentsFlags) show(cmd *cobra.Command, reader lookup.Reader, id strin
 		return err
 	}
 	// A script gets the record that it asked for, with its mergedInto. A person wants the story.
-	if *f.output == asJSON {
-		return printJSON(out, story)
-	}
-	if story.MergedInto != "" {
+	if story.MergedInto != "" && *f.output != asJSON {
 		merged := story.ID
 		if story, err = lookup.Follow(cmd.Context(), reader, story.MergedInto); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.ErrOrStderr(), text.Plain("Incident "+merged+" turned out to be part of "+story.ID+"."))
+	}
+	if err := addChangesFromLogs(cmd, *f.files, f.query.Cluster, &story.Timeline); err != nil {
+		return err
+	}
+	if *f.output == asJSON {
+		return printJSON(out, story)
 	}
 	story.NextSteps = stepsForLogs(story.NextSteps, logArguments(*f.files, f.query.Cluster, *f.configFile))
 	if *f.output == asHTML {

@@ -121,11 +121,9 @@ func (r *logReplay) matchWithChanges(e *audit.Event) (m matchedEvent, ok bool) {
 
 func (r *logReplay) add(m matchedEvent) error {
 	if len(m.changes.all) > 0 {
-		name, err := r.names.of(m.changes.cluster)
-		if err != nil {
+		if err := r.edits.add(&r.names, m.changes); err != nil {
 			return err
 		}
-		r.edits.add(name, m.changes)
 	}
 	if m.replay != nil {
 		m.replay.Add(m.matched)

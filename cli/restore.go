@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -145,7 +144,7 @@ func rerunOf(cmd *cobra.Command) string {
 // memory may have given it another ID. It leaves standard input ready to be read again.
 func findIncident(cmd *cobra.Command, configFile string, admin *adminClient, paths []string, cluster, id string) (lookup.Story, error) {
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		if isPipe(path) {
 			return lookup.Story{}, fmt.Errorf("--incident reads the logs twice, and %s can be read only once; save it to a file, or pipe it to --file -", path)
 		}
 	}

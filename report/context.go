@@ -11,7 +11,7 @@ import (
 // mostContext is how many of the writes before an incident are shown.
 const mostContext = 12
 
-// Causes are the updates and patches in the incident's chain.
+// Causes are the updates and patches behind the incident.
 func (in *Incident) Causes() []Write { return Writes(in.Timeline.Causes) }
 
 // Context gives the last writes in the incident's namespaces before it began. It leaves out those that

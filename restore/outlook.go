@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/wording"
@@ -122,9 +123,18 @@ func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
 		return in.NextSteps
 	}
 	var steps []alert.Step
-	rest := slices.DeleteFunc(slices.Clone(in.NextSteps), func(step alert.Step) bool {
-		return step.Calls("restore") && (o.Unavailable || slices.Contains(o.Irreversible, step.Command))
-	})
+	var rest []alert.Step
+	for _, step := range in.NextSteps {
+		if !step.Calls("restore") || !o.Unavailable && !slices.Contains(o.Irreversible, step.Command) {
+			rest = append(rest, step)
+		} else if q, ok := PastAskedBy(step); ok && kube.ParseQualified(q.Resource).Is(kube.Workload) {
+			// Kubernetes itself keeps a workload's earlier templates.
+			workload := text.Shell(q.Resource+"/"+q.Name) + " -n " + text.Shell(q.Namespace)
+			rest = append(rest, alert.Step{
+				Text: "If the change was to the pods' template, go back with kubectl rollout undo. See the revisions first", Command: "kubectl rollout history " + workload,
+			})
+		}
+	}
 	isRestore := func(step alert.Step) bool { return step.Calls("restore") && !slices.Contains(step.Args, "--at") }
 	if len(o.Endangered) > 0 {
 		steps = append(steps, wording.RetainStep(o.Endangered))

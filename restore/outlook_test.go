@@ -17,6 +17,11 @@ func TestStepsAreThoseThatWillWork(t *testing.T) {
 	if q, ok := restore.PastAskedBy(undo); !ok || q != want {
 		t.Errorf("the step asks for %+v", q)
 	}
+	rollout := alert.Call("undo", "restore", "deployments/web", "-n", "shop", "--at", "2026-03-01T12:00:00Z")
+	steps := (&restore.Outlook{Irreversible: []string{rollout.Command}}).Steps(&incident.Incident{NextSteps: []alert.Step{rollout}})
+	if len(steps) != 1 || steps[0].Command != "kubectl rollout history deployments/web -n shop" {
+		t.Errorf("with no earlier version of a workload, the steps are %v", steps)
+	}
 	twice := wording.RestoreStep("1")
 	twice.Text += ", twice, since kubectl cannot make a definition and its objects in one run"
 	for name, c := range map[string]struct {

@@ -14,7 +14,7 @@ import (
 // maxContext is the most writes in a timeline's Context. It leaves room for those that turn out to have changed nothing.
 const maxContext = 60
 
-// addContext finds the updates and patches of the chain, and what else was written in the incident's namespaces just before it.
+// addContext finds the updates and patches behind the incident, and what else was written in the incident's namespaces just before it.
 func (l *Local) addContext(ctx context.Context, story *Story) error {
 	t := &story.Timeline
 	t.Causes, t.Context = []history.Write{}, []history.Write{}
@@ -23,7 +23,8 @@ func (l *Local) addContext(ctx context.Context, story *Story) error {
 		began = times.Earlier(began, t.Objects[0].DeletedAt)
 	}
 	first := began
-	for _, link := range story.Chain {
+	links := causesOf(story)
+	for _, link := range links {
 		if link.AuditID == "" || link.Time.IsZero() {
 			continue
 		}
@@ -43,6 +44,7 @@ func (l *Local) addContext(ctx context.Context, story *Story) error {
 			t.Causes = append(t.Causes, found.Writes[i])
 		}
 	}
+	slices.SortStableFunc(t.Causes, func(a, b history.Write) int { return a.Time.Compare(b.Time) })
 	if len(story.Namespaces) == 0 {
 		return nil
 	}
@@ -52,7 +54,7 @@ func (l *Local) addContext(ctx context.Context, story *Story) error {
 	}
 	found, err := l.Activity(ctx, q)
 	for _, w := range found.Writes {
-		isInChain := w.AuditID != "" && slices.ContainsFunc(story.Chain, func(link incident.Link) bool { return link.AuditID == w.AuditID })
+		isInChain := w.AuditID != "" && slices.ContainsFunc(links, func(link incident.Link) bool { return link.AuditID == w.AuditID })
 		isHere := slices.Contains(story.Namespaces, w.Namespace) || w.Resource == kube.Namespaces.Name && slices.Contains(story.Namespaces, w.Name)
 		if isHere && !isInChain && !isBustle(&w) && len(t.Context) < maxContext {
 			t.Context = append(t.Context, w)
@@ -60,6 +62,19 @@ func (l *Local) addContext(ctx context.Context, story *Story) error {
 	}
 	slices.Reverse(t.Context)
 	return err
+}
+
+// causesOf gives the chain, which leads only to the worst loss, and then the first few writes that the alerts name.
+func causesOf(story *Story) []incident.Link {
+	const most = 10
+	links := slices.Clone(story.Chain)
+	for i := range story.Timeline.Alerts {
+		c := story.Timeline.Alerts[i].Cause
+		if c != nil && len(links) < len(story.Chain)+most && !slices.ContainsFunc(links, func(link incident.Link) bool { return link.AuditID == c.AuditID }) {
+			links = append(links, incident.Link{Verb: c.Verb, Resource: c.Resource, Name: c.Name, Time: c.Time, AuditID: c.AuditID})
+		}
+	}
+	return links
 }
 
 // isBustle picks out the writes that would crowd out the rest, and only follow from others.

@@ -47,7 +47,7 @@ type Timeline struct {
 	Before []history.Write `json:"before"`
 	During []history.Write `json:"during"`
 	After  []history.Write `json:"after"`
-	// Causes are the updates and patches in the incident's chain. Context is what else anyone wrote in its namespaces
+	// Causes are the updates and patches that its chain or its alerts name. Context is what else anyone wrote in its namespaces
 	// just before it began, and is no evidence of anything. A daemon gives both with their changed fields.
 	Causes  []history.Write `json:"causes"`
 	Context []history.Write `json:"context"`
