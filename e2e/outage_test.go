@@ -41,7 +41,7 @@ func TestOutageByOneWrite(t *testing.T) {
 	runPods(t, c, "shop")
 	for name, strategy := range map[string]string{"web": "RollingUpdate", "api": "Recreate", "queue": "RollingUpdate", "mail": "RollingUpdate"} {
 		maker.kubectl(fmt.Sprintf(servedWorkload, name, strategy), "apply", "-f", "-")
-		dev.awaitServing(name, 2)
+		c.awaitServing(t, name, 2)
 	}
 
 	for i := range 50 {
@@ -50,18 +50,17 @@ func TestOutageByOneWrite(t *testing.T) {
 		case i%12 == 11:
 			name = "mail"
 			dev.kubectl("", "delete", "deployment", name)
-			dev.awaitServing(name, 0)
+			c.awaitServing(t, name, 0)
 			maker.kubectl(fmt.Sprintf(servedWorkload, name, "RollingUpdate"), "apply", "-f", "-")
 		case name == "queue":
 			pods = 1 + i%2
 			dev.kubectl("", "scale", "deployment", name, "--replicas=0")
-			dev.awaitServing(name, 0)
+			c.awaitServing(t, name, 0)
 			dev.kubectl("", "scale", "deployment", name, fmt.Sprint("--replicas=", pods))
 		default:
 			dev.kubectl("", "set", "image", "deployment/"+name, fmt.Sprint("app=example.com/app:", i))
-			dev.kubectl("", "rollout", "status", "deployment/"+name)
 		}
-		dev.awaitServing(name, pods)
+		c.awaitServing(t, name, pods)
 	}
 
 	// This alert comes after any that the work above would have raised.
@@ -85,16 +84,27 @@ func TestOutageByOneWrite(t *testing.T) {
 	}
 	dev.awaitOutput(found.NextSteps[1].Command, "wbe")
 	dev.awaitOutput(found.NextSteps[0].Command+" | kubectl replace -f -", "replaced")
-	dev.awaitServing("web", 2)
+	c.awaitServing(t, "web", 2)
 	awaitState(incident.Recovered)
 }
 
-// awaitServing waits until a Service has so many ready endpoints.
-func (a *application) awaitServing(service string, pods int) {
-	testenv.Eventually(a.t, func() error {
-		out, err := a.tryKubectl("", "get", "endpointslices", "-l", "kubernetes.io/service-name="+service, "-o", "jsonpath={..conditions.ready}")
-		if err == nil && strings.Count(out, "true") != pods {
-			err = fmt.Errorf("the endpoints of %s are %q", service, out)
+// awaitServing waits until a Service in shop has so many ready endpoints, all of its newest pods.
+func (c *cluster) awaitServing(t *testing.T, name string, pods int) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		var deployment struct {
+			Metadata struct{ Generation int }
+			Status   struct{ ObservedGeneration, Replicas, UpdatedReplicas int }
+		}
+		found, _ := c.admin.Get().AbsPath("/apis/apps/v1/namespaces/shop/deployments", name).DoRaw(t.Context())
+		_ = json.Unmarshal(found, &deployment) // It may have been deleted.
+		if s := deployment.Status; s.ObservedGeneration != deployment.Metadata.Generation || s.Replicas != pods || s.UpdatedReplicas != pods {
+			return fmt.Errorf("deployment %s is at %+v", name, s)
+		}
+		list, err := c.admin.Get().AbsPath("/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices").
+			Param("labelSelector", "kubernetes.io/service-name="+name).DoRaw(t.Context())
+		if err == nil && strings.Count(string(list), `"ready":true`) != pods {
+			err = fmt.Errorf("the endpoints of %s are %s", name, list)
 		}
 		return err
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 type (
@@ -104,7 +105,7 @@ func ReadEngine(in io.Reader) (_ *Engine, err error) {
 		return nil, err
 	}
 	e.facts.Configure(set.program.Routine, set.program.Records)
-	e.correlator.UseContexts(set.program.KubectlContexts)
+	e.useContexts(set.program.KubectlContexts)
 	if saved.Incidents.Now == 0 && saved.Facts.Now != 0 {
 		// The release that wrote this knew neither incidents nor parties.
 		e.correlator.Reintroduce()
@@ -283,9 +284,15 @@ func (e *Engine) setRules(source []byte) error {
 	e.clock.SetSilentAfter(set.silentAfter())
 	e.labels.KeepAnnotations(set.index.Labels.KeepsAnnotation)
 	e.facts.Configure(set.program.Routine, set.program.Records)
-	e.correlator.UseContexts(set.program.KubectlContexts)
+	e.useContexts(set.program.KubectlContexts)
 	e.correlator.SetRules(set.rules, record.Span(set.program.Grace))
 	return nil
+}
+
+func (e *Engine) useContexts(contexts map[string]string) {
+	context := wording.ContextOf(e.incidents.Cluster(), contexts)
+	e.correlator.UseContext(context)
+	e.incidents.UseContext(context)
 }
 
 func (e *Engine) needs(tick *record.Entry) bool {

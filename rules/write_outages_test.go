@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
@@ -141,4 +142,19 @@ func TestCordonedNodesRecoverWhenMostAreOpenAgain(t *testing.T) {
 	l.send(cordon(11*time.Minute, "eve", 2, "null"))
 	l.wantState(incident.Recovered, "")
 	sameAfterRestores(t, l, 1)
+}
+
+func TestACommandThatChangesSomethingNamesTheCluster(t *testing.T) {
+	l := &live{t: t, engine: rules.NewEngine("prod"), now: noon, failures: map[string]int{}, evictions: map[string]int{}}
+	l.reload(load(t, "", ""))
+	l.send(endpoints(t, 0, "web", true), newSelector(t, time.Minute, "ann", "web"), endpoints(t, time.Minute+time.Second, "web", false))
+	l.send(act(4*time.Minute, "bob", "delete", "statefulsets", "shop/db", 1))
+	l.until(l.now.Add(time.Minute))
+	got := l.wantIncidents("Service shop/web", "bob")
+	if step := got[0].NextSteps[0].Text; !strings.HasSuffix(step, "kubectl --context=prod replace -f -") {
+		t.Error(step)
+	}
+	if advice := got[1].Details[incident.DetailPrevention]; !strings.Contains(advice, "kubectl --context=prod label") {
+		t.Error(advice)
+	}
 }

@@ -1,6 +1,9 @@
 package cause
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/kubewitness/kubewitness/internal/recent"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -43,8 +46,12 @@ func (t *settings) last(sort string, subject incident.Ref, effect *record.Reques
 	return list[len(list)-1]
 }
 
+// keepSetting keeps the last few requests on a subject. The earlier ones have been overtaken, so to drop one is no eviction.
 func (r *Resolver) keepSetting(sort string, subject incident.Ref, c *record.Candidate) {
-	r.around.Evict("causes", r.settings.requests.add(c, maxPerName, maxSettings, sort, subject.Resource, subject.Namespace, subject.Name))
+	key := record.Hash(0, sort, subject.Resource, subject.Namespace, subject.Name)
+	list := append(slices.Clip(r.settings.requests.Get(key)), c)
+	slices.SortStableFunc(list, func(a, b *record.Candidate) int { return cmp.Compare(a.Request.Start, b.Request.Start) })
+	r.around.Evict("causes", r.settings.requests.Put(key, list[max(len(list)-maxPerName, 0):], maxSettings))
 }
 
 func (r *Resolver) rememberSettings(rec *record.Record, request *record.Request) {

@@ -12,6 +12,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/incidents"
 	"github.com/kubewitness/kubewitness/rules/internal/lang"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // Outputs takes what a Correlator gives. Only Trace may be nil.
@@ -41,9 +42,8 @@ type Correlator struct {
 	rules   map[string]*ruleState
 
 	// The rest follows from the rules and their keys, and is not stored.
-	grace record.Time
-	// kubectlContext names this cluster in suggested commands. It is empty if they need no name.
-	kubectlContext string
+	grace          record.Time
+	kubectlContext wording.Context
 	routes         map[route][]*ruleState
 	// Each key is in one of these two heaps. byEvents has the open deadlines that go by the cluster's progress.
 	byArrival, byEvents timers

@@ -90,7 +90,7 @@ func (c *Correlator) writeTexts(a *alert.Alert, r *lang.Rule, scope *lang.Scope,
 		report(err)
 		if applies || step.When == nil {
 			a.NextSteps = append(a.NextSteps, alert.Step{
-				Text: checked(step.Text.Text(scope)), Command: c.aimAtCluster(checked(step.Command.Command(scope))), Args: step.Command.Args(scope),
+				Text: c.kubectlContext.AimWithin(checked(step.Text.Text(scope))), Command: c.kubectlContext.Aim(checked(step.Command.Command(scope))), Args: step.Command.Args(scope),
 				First: step.First,
 			})
 		}
@@ -218,20 +218,5 @@ func (t *tally) outcome() alert.Outcome {
 	return alert.Failed
 }
 
-// UseContexts says which kubectl context leads to which cluster. A cluster that has none is taken to
-// have a context of its own name, unless it is the default one.
-func (c *Correlator) UseContexts(contexts map[string]string) {
-	c.kubectlContext = contexts[c.cluster]
-	if c.kubectlContext == "" && c.cluster != "default" {
-		c.kubectlContext = c.cluster
-	}
-}
-
-// aimAtCluster makes a suggested command go to the alert's cluster, whichever context its reader is in.
-func (c *Correlator) aimAtCluster(command string) string {
-	rest, isKubectl := strings.CutPrefix(command, "kubectl ")
-	if !isKubectl || c.kubectlContext == "" || strings.Contains(command, "--context") {
-		return command
-	}
-	return "kubectl --context=" + text.Shell(c.kubectlContext) + " " + rest
-}
+// UseContext says which kubectl context leads to the cluster.
+func (c *Correlator) UseContext(context wording.Context) { c.kubectlContext = context }

@@ -8,6 +8,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // maxLabelled is the most objects that the command which turns the guard on names.
@@ -15,7 +16,7 @@ const maxLabelled = 5
 
 // addPrevention says what the guard would have refused, and how to turn it on. That is a detail and no
 // next step, since it mends nothing now and must not push out a step that does.
-func (r *rendering) addPrevention() {
+func (r *rendering) addPrevention(context wording.Context) {
 	var refused []object
 	var targets []string
 	isKnown := false // whether the log names any of them
@@ -44,7 +45,7 @@ func (r *rendering) addPrevention() {
 		targets, how = targets[:maxLabelled], append(how, "and likewise for the rest")
 	}
 	command := text.Command("kubectl", slices.Concat([]string{"label"}, targets, []string{guard.Label + "=" + guard.Enforce, "--overwrite"}))
-	r.Details[incident.DetailPrevention] = "The guard would have refused " + what + ". " + strings.Join(how, ", ") + ": " + command
+	r.Details[incident.DetailPrevention] = "The guard would have refused " + what + ". " + strings.Join(how, ", ") + ": " + context.Aim(command)
 }
 
 // withRefusal adds to a title about losses what the guard saved from the same deed.

@@ -11,6 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/facts"
 	"github.com/kubewitness/kubewitness/rules/internal/inventory"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
+	"github.com/kubewitness/kubewitness/rules/wording"
 )
 
 // stopsAfter is for how long nothing must be deleted for an incident to have stopped.
@@ -33,8 +34,9 @@ type Outputs struct {
 
 // Keeper holds one cluster's incidents. It is for one goroutine.
 type Keeper struct {
-	out     Outputs
-	cluster string
+	out            Outputs
+	cluster        string
+	kubectlContext wording.Context
 	// now is when the current entry arrived. No more events from before settled are expected.
 	now, settled record.Time
 	expiredAt    record.Time
@@ -125,6 +127,12 @@ func New(cluster string, known *inventory.Inventory, out Outputs) *Keeper {
 		byAlert: map[string][]*member{}, byObject: lossIndex{}, stuck: map[uint64]*member{},
 	}
 }
+
+// Cluster is the name of the cluster.
+func (k *Keeper) Cluster() string { return k.cluster }
+
+// UseContext says which kubectl context leads to the cluster.
+func (k *Keeper) UseContext(context wording.Context) { k.kubectlContext = context }
 
 // Advance moves now on to an entry's time of arrival, and forgets what has expired by then.
 func (k *Keeper) Advance(now record.Time) {

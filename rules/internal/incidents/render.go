@@ -112,7 +112,7 @@ func (k *Keeper) render(t *tracked) *rendering {
 	k.addState(t, r)
 	r.Title = r.title(t)
 	r.addNextSteps()
-	r.addPrevention()
+	r.addPrevention(k.kubectlContext)
 	return r
 }
 
