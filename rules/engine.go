@@ -136,7 +136,7 @@ func (e *Engine) factsOutputs() facts.Outputs {
 func (e *Engine) incidentsOutputs(d replayOptions) incidents.Outputs {
 	return incidents.Outputs{
 		Emit: e.addIncident, Update: e.addObject, Evict: e.addEvictions, NamespaceMetadata: e.labels.OfNamespaces, LastOnly: d.lastOnly,
-		EndAlerts: func(ids []string, t record.Time) { e.correlator.EndAt(ids, t) },
+		EndAlerts: func(ids []string, party string, t record.Time) { e.correlator.EndAt(ids, party, t) },
 	}
 }
 

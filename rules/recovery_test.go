@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/rules"
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
@@ -115,5 +116,25 @@ func TestAFindingIsApartFromDeletionsAndDoesNotRecoverByWaiting(t *testing.T) {
 	l.until(noon.Add(10 * time.Minute))
 	if got := l.wantIncidents("ann deleted 10 secrets", "ann ran a command")[1]; got.State != incident.Stopped {
 		t.Error(got.State)
+	}
+}
+
+func TestTheDeletionsOfAClosedIncidentAddToNoLaterCascade(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(act(0, "ann", "delete", "pods", "test/p$n", 10))
+	l.mark(incident.Close, "a test", l.wantIncidents("ann deleted 10 pods")[0])
+	l.send(act(20*time.Second, "ann", "delete", "deployments", "shop/web", 1),
+		act(21*time.Second, kubeSystem+"generic-garbage-collector", "delete", "pods", "shop/web-7d9c8b6f5d-bbbbb", 1))
+	l.until(l.now.Add(2 * time.Minute))
+	l.wantIncidents("ann deleted 10 pods")
+}
+
+func TestWhoeverSentMostDeletesIsCertainAlthoughACascadeIsOnlyLikely(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(act(0, "ann", "delete", "configmaps", "shop/c$n", 10), act(time.Second, "ann", "delete", "deployments", "shop/web", 1),
+		act(2*time.Second, kubeSystem+"generic-garbage-collector", "delete", "pods", "shop/web-7d9c8b6f5d-bbbbb", 1))
+	l.until(l.now.Add(2 * time.Minute))
+	if got := l.wantIncidents("ann deleted 1 deployment and 10 configmaps, which likely removed")[0]; got.Responsible.Certainty != alert.Certain {
+		t.Errorf("%+v", got.Responsible)
 	}
 }

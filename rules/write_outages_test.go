@@ -158,3 +158,19 @@ func TestACommandThatChangesSomethingNamesTheCluster(t *testing.T) {
 		t.Error(advice)
 	}
 }
+
+func TestWhoeverBreaksAMendedServiceAgainIsNamedForThat(t *testing.T) {
+	l := brokenService(t)
+	l.send(newSelector(t, 10*time.Minute, "eve", "web"), endpoints(t, 10*time.Minute+time.Second, "web", true))
+	l.send(newSelector(t, 10*time.Minute+5*time.Second, "bob", "web"), endpoints(t, 10*time.Minute+6*time.Second, "web", false))
+	l.send(act(14*time.Minute, "eve", "create", "secrets", "other/tock", 1))
+	l.until(l.now.Add(time.Minute))
+	const lost = "Service shop/web lost all its endpoints after "
+	if got := l.wantIncidents(lost+"ann", lost+"bob"); got[0].State != incident.Recovered || got[1].State != incident.Ongoing {
+		t.Errorf("ann's is %s, and bob's %s", got[0].State, got[1].State)
+	}
+	if cause := l.alerts("service-down")[0].Cause; cause == nil || cause.Resource != "services" {
+		t.Errorf("the alert's cause is %+v", cause)
+	}
+	sameAfterRestores(t, l, 1)
+}

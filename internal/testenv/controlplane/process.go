@@ -1,6 +1,9 @@
 package controlplane
 
 import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -81,8 +84,11 @@ var handedOut sync.Map
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+		// The kernel gives higher ports to connections, which could take this one before its server starts.
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 12_000+rand.N(17_000)))
+		if errors.Is(err, syscall.EADDRINUSE) {
+			continue
+		} else if err != nil {
 			t.Fatal(err)
 		}
 		address := listener.Addr().String()

@@ -66,6 +66,14 @@ func Of(chain *record.Chain, r *record.Request, name string) *Cause {
 	return nil
 }
 
+// First gives the first request of a chain as a cause, or nil if it has none.
+func First(chain *record.Chain) *Cause {
+	if chain.Origin() == nil {
+		return nil
+	}
+	return &Cause{Request: chain.Origin(), Name: chain.Steps[0].Name, Certain: chain.Certain, Text: chain.Text}
+}
+
 // Nearest gives the step whose object a deleted one is listed under: its cause's, or else the last. The chain must have steps.
 func Nearest(chain *record.Chain) *record.Step {
 	i := len(chain.Steps) - 1
@@ -104,7 +112,7 @@ func PublicParty(chain *record.Chain) *alert.Cause {
 	if chain.Origin() == nil || chain.Fault != "" {
 		return nil
 	}
-	return (&Cause{Request: chain.Origin(), Name: chain.Steps[0].Name, Certain: chain.Certain, Text: chain.Text}).Public()
+	return First(chain).Public()
 }
 
 // PublicLinks gives a chain's steps as incidents and history show them, and the requests that tied at its start.

@@ -162,13 +162,16 @@ func (c *Correlator) Reintroduce() {
 
 // EndAt keeps later items out of some alerts, because a person has dealt with their incident. What the same
 // party does next then fills a window of its own.
-func (c *Correlator) EndAt(alerts []string, t record.Time) {
+func (c *Correlator) EndAt(alerts []string, party string, t record.Time) {
 	if len(alerts) == 0 {
 		return
 	}
+	isOfParty := func(s incidents.Share) bool { return s.Party == party }
 	for _, k := range c.allKeys() {
 		for _, e := range k.episodes {
-			if k.deadline == nil && e.endsAt == 0 && slices.Contains(alerts, e.published.ID) {
+			// The party's deletions also stand ready to support a cascade of its own, in an episode with no alert yet.
+			isCovered := slices.Contains(alerts, e.published.ID) || e.onlySupported && slices.ContainsFunc(e.shares, isOfParty)
+			if k.deadline == nil && e.endsAt == 0 && isCovered {
 				e.endsAt = max(t, e.last)
 				c.schedule(k)
 			}

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/outage"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -27,6 +28,6 @@ func (f *Facts) observeOutage(o *outage.Open, at record.Time) {
 	request.Namespace = o.Subject.Namespace // A node's lease is in a namespace, but its outage is in none.
 	f.observe(&Observation{
 		Source: Outages, Request: &request, Time: at, Resource: o.Subject.Resource, Object: &record.Object{Name: name},
-		Chain: o.Chain, Harm: o.Harm, Routine: Routine{Days: o.RoutineDays}, Details: &Details{Outage: new(o.Outage)},
+		Chain: o.Chain, Cascade: true, Cause: cause.First(o.Chain), Harm: o.Harm, Routine: Routine{Days: o.RoutineDays}, Details: &Details{Outage: new(o.Outage)},
 	})
 }

@@ -269,7 +269,7 @@ func whyItCounts(s *subject, h *record.Harm) string {
 	case h.Age == "":
 		return "its age is unknown, since the log does not show such objects being made"
 	case h.Age == record.Established:
-		return "it was established: not made in the last two days, or made again after an established one"
+		return "it was established: the log did not show it being made in the last two days, or it replaced an established one"
 	case !h.MadeByParty:
 		return "it was young, but someone else made it"
 	}

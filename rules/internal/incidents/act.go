@@ -77,5 +77,5 @@ func (k *Keeper) endDeed(t *tracked, at record.Time) {
 		at = max(at, l.originTime())
 	}
 	t.coversUntil = at
-	k.out.EndAlerts(alerts, at)
+	k.out.EndAlerts(alerts, t.owner.name, at)
 }

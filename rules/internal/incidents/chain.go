@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -24,6 +25,12 @@ func (r *rendering) addChain(t *tracked) {
 	if t.owner.isParty() || !slices.ContainsFunc(r.objects, func(o object) bool { return o.partyKey() != worst.partyKey() }) {
 		r.Responsible = worst.responsible()
 	}
+	if r.Responsible != nil {
+		r.linkCertainty = r.Responsible.Certainty
+		if sentMost(r.objects, worst.partyKey()) {
+			r.Responsible.Certainty = alert.Certain
+		}
+	}
 	links, tied := cause.PublicLinks(worst.chain)
 	r.Chain, r.Tied = append(links, cause.PublicLink(worst.request, worst.name)), tied
 
@@ -39,6 +46,17 @@ func (r *rendering) addChain(t *tracked) {
 			r.Details[key] = strings.Join(list[:min(len(list), 3)], ", ")
 		}
 	}
+}
+
+// sentMost reports whether a party itself sent the deletes of most objects. Doubt about the rest is then no doubt about its name.
+func sentMost(objects []object, party string) bool {
+	sent := 0
+	for _, o := range objects {
+		if o.chain.Origin() == nil && o.partyKey() == party {
+			sent++
+		}
+	}
+	return 2*sent > len(objects)
 }
 
 // worstEffect gives the worst loss. If that led to others, it gives the worst of those, whose chain then shows both.

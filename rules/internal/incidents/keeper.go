@@ -26,8 +26,8 @@ type Outputs struct {
 	Evict func(table string, n int)
 	// NamespaceMetadata gives the labels and annotations of namespaces.
 	NamespaceMetadata func(names []string) map[string]alert.NamespaceMetadata
-	// EndAlerts keeps what happens after a time out of some alerts.
-	EndAlerts func(ids []string, t record.Time)
+	// EndAlerts keeps what happens after a time out of some alerts of a party's.
+	EndAlerts func(ids []string, party string, t record.Time)
 	// LastOnly holds each incident back until it is forgotten or the input ends. A replay wants no more.
 	LastOnly bool
 }

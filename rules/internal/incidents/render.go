@@ -31,6 +31,8 @@ type rendering struct {
 	objects []object  // worst first
 	members []*member // most urgent first
 	reached notified
+	// linkCertainty is that of the chain which it shows.
+	linkCertainty alert.Certainty
 }
 
 // publish emits a revision if anything that it shows has changed, and an Update for each object that has.

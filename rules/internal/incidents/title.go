@@ -104,16 +104,16 @@ func (r *rendering) lossTitle() string {
 	case len(followed) == 0:
 		return fmt.Sprintf("%s %s%s", who, ownDeed(own), place)
 	case len(own) == 0:
-		return fmt.Sprintf("%s %s, %s %s%s", who, changeBehind(followed), agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
+		return fmt.Sprintf("%s %s, %s %s%s", who, changeBehind(followed), agentOf(followed, r.linkCertainty), describeLosses(followed), place)
 	case len(own) > 1 && followed[0].rank < own[0].rank:
 		// The worst loss must come first, and here it is among the effects.
-		return fmt.Sprintf("%s removed %s%s", wording.Qualified(who, r.Responsible.Certainty), describeLosses(objects), place)
+		return fmt.Sprintf("%s removed %s%s", wording.Qualified(who, r.linkCertainty), describeLosses(objects), place)
 	}
 	deed := ownDeed(own)
 	if others := withOtherOrigins(followed, own); len(others) > 0 {
 		deed += " and " + changeBehind(others)
 	}
-	return fmt.Sprintf("%s %s, %s %s%s", who, deed, agentOf(followed, r.Responsible.Certainty), describeLosses(followed), place)
+	return fmt.Sprintf("%s %s, %s %s%s", who, deed, agentOf(followed, r.linkCertainty), describeLosses(followed), place)
 }
 
 // missed leaves out what nobody would miss by itself, unless there is nothing else or it led to the rest.

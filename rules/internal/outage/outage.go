@@ -209,6 +209,8 @@ func (w *Watch) look(key uint64, o *Open) {
 	switch {
 	case o.Step == record.Back:
 		w.end(key, record.Ended, o.BackAt)
+	case o.Relapse != nil:
+		w.lookAtRelapse(key, o)
 	case isHarmless(o), o.Symptom == record.PodsRefused && w.now-o.LastSign >= longestRetry:
 		w.end(key, record.Gone, w.now)
 	case !isTold(o) && !w.tellIfExplained(o) && (o.Symptom == record.NoEndpoints || o.Symptom == record.NoReadyPods):
@@ -218,23 +220,40 @@ func (w *Watch) look(key uint64, o *Open) {
 	}
 }
 
-// tellIfExplained hands an outage on if it is sure to be one, and a request is behind it.
-func (w *Watch) tellIfExplained(o *Open) bool {
+// lookAtRelapse starts a new outage if a new request is behind it. Otherwise the old one goes on, as it does when a pod keeps crashing.
+func (w *Watch) lookAtRelapse(key uint64, o *Open) {
+	relapse := o.Relapse
+	o.Relapse = nil
+	if origin := w.around.Explain(relapse, w.circumstances(relapse)).Origin(); origin != nil && origin.Start > o.BackAt {
+		w.end(key, record.Ended, o.BackAt)
+		w.Open[key] = relapse
+		w.lookIn(relapse, lookAfter)
+	} else if isHarmless(o) {
+		w.lookIn(o, keepHarmless)
+	}
+}
+
+func (w *Watch) circumstances(o *Open) cause.Circumstances {
 	around := cause.Circumstances{Backend: func(s incident.Ref) *Open { return w.Open[record.KeyOf(s)] }}
 	switch o.Symptom {
 	case record.NoEndpoints, record.NoReadyPods:
 		around.Refused = w.refusalOf(o)
-	case record.PodsRefused, record.NodesShutOut:
-		if o.LastSign-o.Since < lookAfter {
-			return false // Nothing shows that it went on.
-		}
 	case record.NodesCordoned:
-		if !w.cordonsDoHarm(o) {
-			return false
-		}
 		around.Cordons = w.cordons()
 	}
-	if o.Chain = w.around.Explain(o, around); o.Chain == nil {
+	return around
+}
+
+// tellIfExplained hands an outage on if it is sure to be one, and a request is behind it.
+func (w *Watch) tellIfExplained(o *Open) bool {
+	isRefusal := o.Symptom == record.PodsRefused || o.Symptom == record.NodesShutOut
+	if isRefusal && o.LastSign-o.Since < lookAfter {
+		return false // Nothing shows that it went on.
+	}
+	if o.Symptom == record.NodesCordoned && !w.cordonsDoHarm(o) {
+		return false
+	}
+	if o.Chain = w.around.Explain(o, w.circumstances(o)); o.Chain == nil {
 		return false
 	}
 	if w.around.Judge(o); isHarmless(o) {

@@ -53,7 +53,10 @@ func (w *Watch) noteReadiness(r *record.Record) {
 		w.noteBack(key, h.ReadyAt)
 		return
 	case o != nil && o.Step == record.Back:
-		o.Step, o.LastSign, o.LookAt = record.Down, max(r.Time, o.BackAt+1), 0
+		o.Step, o.LastSign = record.Down, max(r.Time, o.BackAt+1)
+		outage.Step = record.Down
+		o.Relapse = &Open{Outage: outage, Request: new(r.Request), LastSign: o.LastSign + 1, WorkedAt: h.ReadyAt, Pod: h.Pod}
+		w.lookIn(o, 0)
 		w.around.Tell(o, o.LastSign)
 		return
 	case o != nil && isTold(o):
@@ -102,7 +105,7 @@ func (w *Watch) noteBack(key uint64, at record.Time) {
 	case !isTold(o):
 		w.end(key, record.Ended, at)
 	default:
-		o.Step, o.BackAt = record.Back, max(at, o.LastSign)
+		o.Step, o.BackAt, o.Relapse = record.Back, max(at, o.LastSign), nil
 		w.lookIn(o, staysBack)
 		w.around.Tell(o, o.BackAt)
 	}

@@ -53,6 +53,8 @@ type OpenOutage struct {
 	Chain  *record.Chain `cbor:"25,keyasint,omitempty"`
 	Harm   *record.Harm  `cbor:"26,keyasint,omitempty"`
 	BackAt record.Time   `cbor:"27,keyasint,omitempty"`
+	// Relapse is set while something that was back is down again, and that has not been looked at.
+	Relapse *OpenOutage `cbor:"29,keyasint,omitempty"`
 	// RoutineDays is as Days in Routine.
 	RoutineDays int32 `cbor:"28,keyasint,omitempty"`
 }
