@@ -15,7 +15,7 @@ import (
 )
 
 // maxLogBodies bounds the bodies that are held of one cluster's objects while a log is read.
-const maxLogBodies = 256 << 20
+const maxLogBodies = 128 << 20
 
 // logEdits works out what the writes that a query finds in logs have changed. It does so during the
 // replay, since a pipe can be read only once.
@@ -43,7 +43,7 @@ func (l *logEdits) read(e *audit.Event) (c logChanges) {
 	if !l.scope.Wants(&e.Head) {
 		return c
 	}
-	l.scope.EachChange(e, func(change *restore.Change) { c.all = append(c.all, change.Clone()) })
+	c.all = l.scope.Changes(e)
 	extra := map[string]string{}
 	for key, values := range e.Extra {
 		extra[key] = cmp.Or(values...)

@@ -44,7 +44,7 @@ type Change struct {
 	// ReplacedAt is when the object next changed, if Sift has seen that. It shows where a version is missing.
 	ReplacedAt time.Time
 
-	// whole takes the place of Body while a plan is made.
+	// whole takes the place of Body once it has been packed.
 	whole  packedBody
 	parsed *snapshot
 	// isControlled is set, while an event is read, for a pod or the like that has a controller.

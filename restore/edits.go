@@ -155,7 +155,7 @@ func (e *Edits) Of(id WriteID) Edit {
 		return s.scaling()
 	}
 	before, after := s.before, s.after()
-	isKnown := func(c *Change) bool { return c != nil && c.Body != nil }
+	isKnown := func(c *Change) bool { return c != nil && (c.Body != nil || c.whole.packed != nil) }
 	isComparable := isKnown(before.whole) && isKnown(after) && before.whole.APIVersion == after.APIVersion
 	isShared := isComparable && (before.unseen || before.generation != 0 && after.Generation > before.generation+1)
 	if !isComparable || isShared {
@@ -169,13 +169,20 @@ func (e *Edits) Of(id WriteID) Edit {
 	case !isComparable:
 		return Edit{Note: "no earlier version to compare with"}
 	}
-	edit := Edit{Fields: diff.Between(id.Resource, withReplicas(parseDocument(before.whole.Body), before.replicas), parseDocument(after.Body))}
+	edit := Edit{Fields: diff.Between(id.Resource, withReplicas(before.whole.document(), before.replicas), after.document())}
 	if isShared {
 		edit.Note = "by this write or by others since " + when(before.whole.Time)
 	} else {
 		edit.UndoAt = s.undoAt()
 	}
 	return edit
+}
+
+func (c *Change) document() document {
+	if c.Body != nil {
+		return parseDocument(c.Body)
+	}
+	return parseDocument(c.whole.body())
 }
 
 func (s *step) undoAt() time.Time {

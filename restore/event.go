@@ -19,7 +19,9 @@ func (s *Scope) Changes(e *audit.Event) (changes []*Change) {
 	s.EachChange(e, func(c *Change) {
 		c = c.Clone()
 		s.pack(c)
-		c.snapshot() // Events are read on every core, and changes are added on one.
+		if !s.forKeeping {
+			c.snapshot() // Events are read on every core, and changes are added on one.
+		}
 		changes = append(changes, c)
 	})
 	return changes
