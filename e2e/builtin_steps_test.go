@@ -22,6 +22,7 @@ var sampleValues = map[string]string{
 	"alert.namespace": "default", "event.namespace": "default", "ns.name": "default", "party.asFlags": "--as=ann --as-group=developers",
 	"event.resource": "serviceaccounts", "ns.blockerResource": "configmaps", "event.name": "sample", "ns.blockerName": "sample",
 	"object.ownerName": "sample", "probe.pod": "sample", "probe.container": "main",
+	"party.resource": "validatingwebhookconfigurations", "party.name": "sample", "party.namespace": "default",
 	"object.name": "widgets.example.com", // One step takes this for a kind, so it names a definition that exists.
 }
 
