@@ -138,3 +138,11 @@ func TestWhoeverSentMostDeletesIsCertainAlthoughACascadeIsOnlyLikely(t *testing.
 		t.Errorf("%+v", got.Responsible)
 	}
 }
+
+func TestATitleSaysWhereTheDeedWasAndWhereItsEffects(t *testing.T) {
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(act(0, "ann", "delete", "configmaps", "test/c$n", 10), act(time.Second, "ann", "delete", "deployments", "shop/web", 1),
+		act(2*time.Second, kubeSystem+"generic-garbage-collector", "delete", "pods", "shop/web-7d9c8b6f5d-bbbbb", 1))
+	l.until(l.now.Add(2 * time.Minute))
+	l.wantIncidents("ann deleted 1 deployment and 10 configmaps in shop and test, which likely removed pod web-7d9c8b6f5d-bbbbb in shop")
+}

@@ -201,6 +201,11 @@ tests:
     wait: 5m
     events: [*cordons]
 
+  - name: a pod is made after such cordons, under a policy that would not show it being scheduled
+    rules: *all
+    wait: 5m
+    events: [*cordons, {at: 11m, user: system:serviceaccount:kube-system:replicaset-controller, verb: create, resource: pods, namespace: shop, code: 201}]
+
   - name: an upgrade adds a node, and cordons the old ones
     rules: *all
     wait: 5m

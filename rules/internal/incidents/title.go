@@ -113,6 +113,9 @@ func (r *rendering) lossTitle() string {
 	if others := withOtherOrigins(followed, own); len(others) > 0 {
 		deed += " and " + changeBehind(others)
 	}
+	if there := whereLost(followed); there != place && there != "" {
+		deed, place = deed+whereLost(own), there
+	}
 	return fmt.Sprintf("%s %s, %s %s%s", who, deed, agentOf(followed, r.linkCertainty), describeLosses(followed), place)
 }
 

@@ -152,9 +152,9 @@ func readNode(e *audit.Event, r *record.Record) *record.Sign {
 		return nil
 	case e.Verb == "create":
 		sign.Kind = record.NodeJoined
-	case kube.IsNode(e.Username):
+	case kube.IsNode(e.Username) && e.Subresource == "status":
 		sign.Kind = record.NodeReported
-	case r.Actor.Controller != "" || e.Subresource != "" || len(e.Request) == 0, !isWhole && !bytes.Contains(e.Request, []byte("unschedulable")):
+	case r.Actor.Controller != "" || kube.IsNode(e.Username) || e.Subresource != "" || len(e.Request) == 0, !isWhole && !bytes.Contains(e.Request, []byte("unschedulable")):
 		return nil
 	default:
 		sign.Kind = cordonOf(e)

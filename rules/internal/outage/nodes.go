@@ -190,5 +190,6 @@ func (w *Watch) cordonsDoHarm(o *Open) bool {
 		}
 	}
 	knowsAll := w.ReportsFrom != 0 && w.now-w.ReportsFrom >= allReportWithin
-	return knowsAll || w.PodMovedAt < o.Since && o.Since < w.PodMadeAt
+	// A policy that logs the status of workloads logs scheduling too. Under any other, a missing binding proves nothing.
+	return knowsAll || w.PodMovedAt < o.Since && o.Since < min(w.PodMadeAt, w.StatusAt)
 }

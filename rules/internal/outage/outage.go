@@ -266,7 +266,7 @@ func (w *Watch) tellIfExplained(o *Open) bool {
 // Rewind brings stored times back to now, after a clock that was ahead has been corrected.
 func (w *Watch) Rewind(now record.Time) {
 	w.now, w.Health, w.Admitted, w.WorkedAt = now, recent.Map[uint64, snapshot.Health]{}, recent.Map[string, record.Time]{}, recent.Map[uint64, record.Time]{}
-	record.Limit(now, &w.SliceAt, &w.ReportsFrom, &w.PodMadeAt, &w.PodMovedAt, &w.TidiedAt)
+	record.Limit(now, &w.SliceAt, &w.ReportsFrom, &w.PodMadeAt, &w.PodMovedAt, &w.StatusAt, &w.TidiedAt)
 	for _, o := range w.Open {
 		record.Limit(now, &o.Since, &o.LastSign, &o.WorkedAt, &o.BackAt)
 		record.Limit(now+lookAfter, &o.LookAt)

@@ -26,6 +26,9 @@ func (w *Watch) noteReadiness(r *record.Record) {
 	switch sign.Kind {
 	case record.WorkloadReported:
 		outage.Symptom, outage.Subject.Resource = record.NoReadyPods, r.Resource
+		if r.Subresource == "status" {
+			w.StatusAt = max(w.StatusAt, r.Time)
+		}
 	case record.SliceWritten:
 		w.SliceAt = max(w.SliceAt, r.Time)
 	default:

@@ -18,7 +18,9 @@ type Outages struct {
 	// These are the times of the last pod in the cluster to be made by a controller, and to be scheduled or evicted.
 	PodMadeAt  record.Time `cbor:"8,keyasint,omitempty"`
 	PodMovedAt record.Time `cbor:"9,keyasint,omitempty"`
-	TidiedAt   record.Time `cbor:"10,keyasint,omitempty"`
+	// StatusAt is the time of the last status that a controller gave a workload.
+	StatusAt record.Time `cbor:"11,keyasint,omitempty"`
+	TidiedAt record.Time `cbor:"10,keyasint,omitempty"`
 }
 
 // Health is what the last signs showed of a Service or a workload.
