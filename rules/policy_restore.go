@@ -24,7 +24,7 @@ func restoreNeed(more ...kube.Resource) policy.Need {
 	resources := builtInResources("persistentvolumes/status", "services/status", "nodes")
 	for _, r := range kube.BuiltIns() {
 		if slices.Contains(more, r) || !slices.Contains(leftOut, r) && !r.Is(kube.SystemMade|kube.Passing|kube.Mirror) {
-			resources = append(resources, kube.Resource(r))
+			resources = append(resources, r)
 		}
 	}
 	// What the workload controllers write, they write again, so their caps stay.
