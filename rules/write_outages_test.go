@@ -139,7 +139,10 @@ func TestCordonedNodesRecoverWhenMostAreOpenAgain(t *testing.T) {
 	l.send(act(8*time.Minute, "eve", "create", "secrets", "other/tick", 1))
 	l.wantState(incident.Ongoing, "")
 	l.wantIncidents("4 of the 4 known nodes were cordoned, the most by ann: n0, n1, n2 and 1 more")
-	l.send(cordon(11*time.Minute, "eve", 2, "null"))
+	// Fewer than three are left, but all of them are cordoned.
+	l.send(act(11*time.Minute, "eve", "delete", "nodes", "/n3", 1), act(11*time.Minute, "eve", "delete", "nodes", "/n2", 1))
+	l.wantState(incident.Ongoing, "")
+	l.send(cordon(14*time.Minute, "eve", 2, "null"))
 	l.wantState(incident.Recovered, "")
 	sameAfterRestores(t, l, 1)
 }
@@ -173,4 +176,21 @@ func TestWhoeverBreaksAMendedServiceAgainIsNamedForThat(t *testing.T) {
 		t.Errorf("the alert's cause is %+v", cause)
 	}
 	sameAfterRestores(t, l, 1)
+}
+
+func TestNodesThatAreShutOutRecoverOnlyWhenTheyAreLetIn(t *testing.T) {
+	for state, last := range map[incident.State]ruletest.Event{
+		incident.Recovered: act(9*time.Minute, "system:node:n0", "patch", "nodes/status", "/n0", 1),
+		incident.Stopped:   act(9*time.Minute, "bob", "delete", "nodes", "/n0", 1),
+	} {
+		l := newLive(t, load(t, "", ""), noon)
+		refused := act(time.Second, "", "update", "leases", "kube-node-lease/n0", 20)
+		refused.Code, refused.Every = 401, 10*time.Second
+		l.post(noon.Add(200*time.Second), events(t, act(0, "ann", "update", "configmaps", "kube-system/aws-auth", 1), refused))
+		l.send(act(6*time.Minute, "eve", "create", "secrets", "other/tick", 1))
+		l.wantState(incident.Ongoing, "")
+		l.send(last)
+		l.wantState(state, "")
+		sameAfterRestores(t, l, 1)
+	}
 }

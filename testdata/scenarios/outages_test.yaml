@@ -35,6 +35,14 @@ tests:
       - {<<: *applied, at: 1m}
       - *unready
 
+  - name: the pods crash by themselves, just after kubectl apply has changed a label
+    rules: *all
+    wait: 15m
+    events:
+      - *serving
+      - {<<: *selector, request: {metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"spec":{"selector":{"app":"web"}}}'}}}}
+      - *unready
+
   - name: a Service that never had endpoints gets another selector
     rules: *all
     wait: 15m
@@ -114,6 +122,17 @@ tests:
     wait: 15m
     events: [*image, *noneReady, {<<: *noneReady, at: 9m, request: {spec: {replicas: 1}, status: {readyReplicas: 1}}}]
 
+  - name: after a healthy rollout, someone else removes the last pod
+    rules: *all
+    wait: 15m
+    events:
+      - {<<: *image, resource: deployments, name: web}
+      - &webReady {<<: *noneReady, at: 20s, resource: deployments/status, name: web, request: {spec: {replicas: 1}, status: {readyReplicas: 1}}}
+      - {<<: *serving, at: 20s}
+      - *restart
+      - *empty
+      - {<<: *webReady, at: 61s, request: {spec: {replicas: 1}}}
+
   - name: a workload crashes long after its rollout
     rules: *all
     wait: 15m
@@ -140,6 +159,11 @@ tests:
     rules: *all
     wait: 5m
     events: [*overQuota]
+
+  - name: a quota is raised, lets a pod in, and is then full
+    rules: *all
+    wait: 5m
+    events: [*quota, &admitted {<<: *overQuota, at: 10s, repeat: 1, code: 201, message: ""}, *overQuota]
 
   - name: a quota makes Jobs queue
     rules: *all
@@ -177,6 +201,19 @@ tests:
       - *scaledAway
       - *empty
       - {<<: *failing, at: 61s}
+
+  - name: a new webhook denies one workload, while Jobs run and another's rollout fails
+    rules: *all
+    wait: 5m
+    events:
+      - *serving
+      - {<<: *renewal, user: carol, verb: create, code: 201}
+      - {<<: *overQuota, at: 1s, repeat: 10, message: 'admission webhook "judge.example.com" denied the request'}
+      - {<<: *admitted, at: 20s, repeat: 5, every: 1m, user: system:serviceaccount:kube-system:job-controller}
+      - {<<: *image, at: 1m, resource: deployments, name: web}
+      - *scaledAway
+      - *empty
+    alerts: [{rule: pods-refused, party: carol, status: firing}, {rule: service-down, party: ann}]
 
   - name: a webhook fails for a few seconds while it is installed again
     rules: *all
@@ -218,6 +255,12 @@ tests:
       - &awsAuth {user: ann, verb: update, resource: configmaps, namespace: kube-system, name: aws-auth}
       - &turnedAway {at: 10m, repeat: 9, every: 10s, verb: update, resource: leases, namespace: kube-node-lease, name: n1, code: 401}
     alerts: [{rule: nodes-shut-out, party: ann}]
+
+  - name: one node was turned away long before the change to aws-auth
+    rules: *all
+    wait: 5m
+    events: [{<<: *turnedAway, at: 0s, repeat: 1, name: old}, {<<: *awsAuth, at: 5m}, *turnedAway]
+    alerts: [{rule: nodes-shut-out, party: ann, summary: 1 node}]
 
   - name: a group of nodes is drained, and then taken out of aws-auth
     rules: *all

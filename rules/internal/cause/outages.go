@@ -95,8 +95,8 @@ func (r *Resolver) findForService(s *search, o *snapshot.OpenOutage) {
 	if pod := r.deletionOfLastPod(o, s.Request); pod != nil {
 		if chain := r.behind(pod, s, 0).Chain; WorkloadStep(chain) != nil && chain.Fault == "" {
 			s.offer(pod, lastPod)
-			return
 		}
+		return // If someone else removed the pod, an earlier rollout had left it working.
 	}
 	// The pods of a bad rollout may be ready for a moment, and then crash.
 	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
@@ -152,9 +152,9 @@ func (r *Resolver) findRefuser(s *search, o *snapshot.OpenOutage) {
 		if suspect.Resource == "services" {
 			continue
 		}
-		// A webhook that has let a pod in since was not broken by that write.
+		// A webhook that has let a pod in since was not broken by that write. Nor was a quota, which may have been raised.
 		c := r.settings.last(surely, suspect, s.Request, settingMemory)
-		if isRecent(c) && (!o.Refusal.IsFailure || o.WorkedAt < c.Request.Time+soon) {
+		if isRecent(c) && (!o.Refusal.IsFailure && suspect.Resource != "resourcequotas" || o.WorkedAt < c.Request.Time+soon) {
 			s.offer(c, refuserSet)
 		}
 		// Programs write their own webhooks and quotas again all day.

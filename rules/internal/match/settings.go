@@ -3,6 +3,7 @@ package match
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -28,7 +29,7 @@ func readSettings(e *audit.Event, r *record.Record) {
 	case "validatingadmissionpolicies", "validatingadmissionpolicybindings", "resourcequotas":
 		field = "spec"
 	case "namespaces":
-		field = "pod-security.kubernetes.io"
+		field = "pod-security.kubernetes.io/enforce"
 	case "configmaps":
 		if (incident.Ref{Resource: r.Resource, Namespace: e.Namespace, Name: e.Name}) == record.AWSAuth {
 			r.Write.Settings = []record.Setting{{}}
@@ -39,7 +40,7 @@ func readSettings(e *audit.Event, r *record.Record) {
 	}
 	// A server-side apply is a patch that holds the whole object, with its kind.
 	isDifference := e.Verb == "patch" && len(e.Request) > 0 && !hasKind(e.Request)
-	if isDifference && !bytes.Contains(e.Request, []byte(field)) {
+	if isDifference && !patches(e.Request, field) {
 		return
 	}
 	var object configured
@@ -58,6 +59,12 @@ func readSettings(e *audit.Event, r *record.Record) {
 	if field == "template" && len(e.Response) > 0 && object.Status.isReady() {
 		r.Sign = &record.Sign{Kind: record.WorkloadReported, Name: keepName(r.Name), IsReady: true}
 	}
+}
+
+// patches reports whether a patch has a field. The copy of an object that kubectl keeps in an annotation has its quotes escaped.
+func patches(patch audit.Body, field string) bool {
+	isJSONPatch := patch[0] == '['
+	return bytes.Contains(patch, []byte(`"`+field+`"`)) || isJSONPatch && bytes.Contains(patch, []byte(field[strings.LastIndexByte(field, '/')+1:]))
 }
 
 func hasKind(body audit.Body) bool {

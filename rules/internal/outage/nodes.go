@@ -18,6 +18,8 @@ const (
 	allReportWithin = 6 * record.Minute
 	// replacedWithin is how long before the cordons a new node shows that the old ones are being replaced.
 	replacedWithin = record.Hour
+	// refusedEvery is well above the time between a kubelet's tries. All that one change shuts out begin within shutOutWithin.
+	refusedEvery, shutOutWithin = 2 * record.Minute, 20 * record.Minute
 	// keepNodes is for how long a node is counted after the last word of it, in case its deletion was missed.
 	keepNodes = 7 * record.Day
 
@@ -60,20 +62,23 @@ func (w *Watch) noteNode(r *record.Record) {
 	}
 	switch r.Sign.Kind {
 	case record.NodeJoined:
-		n.JoinedAt, n.DeletedAt = r.Time, 0
+		n.JoinedAt, n.DeletedAt, w.nodeMended = r.Time, 0, true
 	case record.NodeReported:
 		w.ReportsFrom, n.ReportedAt = record.Earliest(w.ReportsFrom, r.Time), max(n.ReportedAt, r.Time)
 		if n.Refusal == nil || r.Time < n.RefusedAt {
 			return
 		}
-		n.Refusal = nil
+		n.Refusal, w.nodeMended = nil, true
 	case record.NodeRefused:
 		if r.Time <= n.ReportedAt {
 			return
 		}
-		if n.RefusedAt = max(n.RefusedAt, r.Time); n.Refusal == nil || r.Time < n.Refusal.Time {
-			n.Refusal = new(r.Request)
+		isRepeat := n.Refusal != nil && n.Refusal.Time <= r.Time && r.Time-n.RefusedAt < refusedEvery
+		if n.RefusedAt = max(n.RefusedAt, r.Time); isRepeat {
+			w.noteStillShutOut(n)
+			return
 		}
+		n.Refusal = new(r.Request)
 	case record.NodeCordoned:
 		if r.Time <= n.UncordonedAt || n.Cordon != nil && n.Cordon.Time <= r.Time {
 			return
@@ -83,9 +88,17 @@ func (w *Watch) noteNode(r *record.Record) {
 		if n.UncordonedAt = max(n.UncordonedAt, r.Time); n.Cordon == nil || r.Time < n.Cordon.Time {
 			return
 		}
-		n.Cordon = nil
+		n.Cordon, w.nodeMended = nil, true
 	}
 	w.nodesChanged = true
+}
+
+func (w *Watch) noteStillShutOut(n *snapshot.Node) {
+	if o := w.Open[shutOutKey]; o != nil && n.Cordon == nil && n.Refusal.Time >= o.Since {
+		if o.LastSign = max(o.LastSign, n.RefusedAt); !isTold(o) && o.LookAt == 0 {
+			w.lookIn(o, 0)
+		}
+	}
 }
 
 func (w *Watch) noteNodeDeleted(name string, at record.Time) {
@@ -115,24 +128,46 @@ func (w *Watch) Flush() {
 	if !w.nodesChanged {
 		return
 	}
-	w.nodesChanged = false
-	var cordoned, shutOut nodeGroup
-	known := 0
+	known, cordoned := 0, nodeGroup{}
 	for name, n := range w.Nodes {
-		if n.DeletedAt != 0 {
-			continue
+		if n.DeletedAt == 0 {
+			known++
 		}
-		if known++; n.Cordon != nil {
+		if n.Cordon != nil {
 			cordoned.add(name, n.Cordon, n.Cordon.Time)
-		} else if isShutOut(n) {
-			shutOut.add(name, n.Refusal, n.RefusedAt)
 		}
 	}
-	if len(cordoned.names) < leastCordoned || 2*len(cordoned.names) <= known {
+	// Deleting some of the cordoned nodes mends nothing, however few are left.
+	if 2*len(cordoned.names) <= known || len(cordoned.names) < leastCordoned && (o == nil || !isTold(o)) {
 		cordoned.names = nil
 	}
 	w.followNodes(cordonKey, record.Outage{Symptom: record.NodesCordoned, Since: cordoned.last, KnownNodes: known}, &cordoned)
-	w.followNodes(shutOutKey, record.Outage{Symptom: record.NodesShutOut, KnownNodes: known}, &shutOut)
+	w.followNodes(shutOutKey, record.Outage{Symptom: record.NodesShutOut, KnownNodes: known}, w.shutOutNodes())
+	w.nodesChanged, w.nodeMended = false, false
+}
+
+// shutOutNodes gives the nodes of the outage that has been told. Before that, it gives those that were turned
+// away together most recently, so that an older failure of one node hides nothing.
+func (w *Watch) shutOutNodes() *nodeGroup {
+	var g nodeGroup
+	var began, refused record.Time
+	for _, n := range w.Nodes {
+		if isShutOut(n) {
+			began, refused = max(began, n.Refusal.Time), max(refused, n.RefusedAt)
+		}
+	}
+	belongs := func(n *snapshot.Node) bool {
+		return isShutOut(n) && began-n.Refusal.Time < shutOutWithin && refused-n.RefusedAt < refusedEvery
+	}
+	if o := w.Open[shutOutKey]; o != nil && isTold(o) {
+		belongs = func(n *snapshot.Node) bool { return n.Refusal != nil && n.Refusal.Time >= o.Since }
+	}
+	for name, n := range w.Nodes {
+		if belongs(n) {
+			g.add(name, n.Refusal, n.RefusedAt)
+		}
+	}
+	return &g
 }
 
 // nodeGroup is the nodes that have one symptom, with the first request that showed it and the time of the last.
@@ -151,13 +186,20 @@ func (g *nodeGroup) add(name string, first *record.Request, last record.Time) {
 
 func (w *Watch) followNodes(key uint64, outage record.Outage, g *nodeGroup) {
 	if len(g.names) == 0 {
-		w.end(key, record.Ended, w.now)
+		step := record.Gone
+		if w.nodeMended {
+			step = record.Ended
+		}
+		w.end(key, step, w.now)
 		return
 	}
 	o := w.Open[key]
 	if o == nil {
 		outage.Subject, outage.Since = incident.Ref{Resource: "nodes"}, cmp.Or(outage.Since, g.first.Time)
 		o = w.begin(key, outage, g.first)
+	}
+	if key == shutOutKey && !isTold(o) {
+		o.Since, o.Request = g.first.Time, g.first
 	}
 	slices.Sort(g.names)
 	hasGrown := len(g.names) > o.Count
@@ -185,7 +227,7 @@ func (w *Watch) cordons() (requests []*record.Request) {
 // kubelet has reported, the cluster may have many nodes that are not known. Then a pod must be seen to wait.
 func (w *Watch) cordonsDoHarm(o *Open) bool {
 	for _, n := range w.Nodes {
-		if n.Cordon == nil && n.JoinedAt != 0 && n.JoinedAt > o.Request.Time-replacedWithin {
+		if n.Cordon == nil && n.JoinedAt != 0 && n.JoinedAt > o.Since-replacedWithin {
 			return false
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/internal/recent"
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
@@ -56,8 +57,9 @@ type Watch struct {
 	now    record.Time
 
 	// The rest is not stored.
-	nextLook     record.Time // No outage needs attention before this. Zero is never.
-	nodesChanged bool        // in the current entry
+	nextLook record.Time // No outage needs attention before this. Zero is never.
+	// These tell of the current entry. A node is mended if it has joined, has been uncordoned, or is let in again.
+	nodesChanged, nodeMended bool
 }
 
 // Restore carries on from a stored section, or starts afresh from the zero value.
@@ -112,6 +114,9 @@ func (w *Watch) noteDeleted(r *record.Request, object *record.Object) {
 	case "pods":
 		if r.Subresource == "eviction" {
 			w.PodMovedAt = max(w.PodMovedAt, r.Time)
+		}
+		if !kube.ScalesPods(r.Actor.Controller) && !object.Finished {
+			w.noteDisturbed(r, object.Name)
 		}
 		if object.Node != "" {
 			w.node(object.Node)
@@ -250,7 +255,7 @@ func (w *Watch) tellIfExplained(o *Open) bool {
 	if isRefusal && o.LastSign-o.Since < lookAfter {
 		return false // Nothing shows that it went on.
 	}
-	if o.Symptom == record.NodesCordoned && !w.cordonsDoHarm(o) {
+	if o.Symptom == record.NodesCordoned && !w.cordonsDoHarm(o) || o.Symptom == record.NoReadyPods && w.wasDisturbed(o) {
 		return false
 	}
 	if o.Chain = w.around.Explain(o, w.circumstances(o)); o.Chain == nil {

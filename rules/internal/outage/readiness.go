@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
@@ -131,4 +132,24 @@ func (w *Watch) forgetSlice(slice incident.Ref) {
 		h.Parts = slices.DeleteFunc(h.Parts, func(p snapshot.Part) bool { return p.Slice == record.MarkOf(slice.Name) })
 		w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
 	}
+}
+
+// noteDisturbed takes in that someone deleted or evicted a pod, which may be a workload's.
+func (w *Watch) noteDisturbed(r *record.Request, pod string) {
+	if w.StatusAt == 0 {
+		return // The log does not show workloads fail.
+	}
+	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
+		key := record.ObjectKey(resource, r.Namespace, kube.OwnerOfPod(resource, pod))
+		if h, isKnown := w.Health.Get(key); isKnown && h.DisturbedAt+lookAfter < r.Time {
+			h.DisturbedAt = r.Time
+			w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
+		}
+	}
+}
+
+// wasDisturbed reports whether a workload lost its last ready pod to someone's deletion, and so not to a rollout.
+func (w *Watch) wasDisturbed(o *Open) bool {
+	h, _ := w.Health.Get(record.KeyOf(o.Subject))
+	return o.Since-lookAfter < h.DisturbedAt && h.DisturbedAt <= o.Since
 }

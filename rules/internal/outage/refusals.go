@@ -34,7 +34,10 @@ func (w *Watch) noteRefusal(r *record.Record) {
 		o.WorkedAt = admittedAt
 	case o.Refusal.By != refusal.By:
 	case isTold(o):
-		o.LastSign = max(o.LastSign, r.Time)
+		if o.LastSign = max(o.LastSign, r.Time); o.Step == record.Back && r.Time > o.BackAt {
+			o.Step = record.Down
+			w.around.Tell(o, o.LastSign)
+		}
 	default:
 		hadGoneOn := o.LastSign-o.Since >= lookAfter
 		o.Since, o.LastSign = min(o.Since, r.Time), max(o.LastSign, r.Time)
@@ -48,7 +51,7 @@ func (w *Watch) noteAdmitted(r *record.Record) {
 	if at, _ := w.Admitted.Get(r.Namespace); at < r.Time {
 		w.around.Evict("outages", w.Admitted.Put(r.Namespace, r.Time, maxHealth))
 	}
-	w.endRefusals(r, func(o *Open) bool { return o.Refusal.Pod == "" })
+	w.endRefusals(r, func(o *Open) bool { return o.Refusal.Pod == "" && o.Request.Actor.Controller == r.Actor.Controller })
 }
 
 // noteScheduled ends the refusal of one workload's pods. A quota may let smaller ones in all along.
@@ -62,7 +65,14 @@ func (w *Watch) endRefusals(r *record.Record, isEnded func(*Open) bool) {
 	}
 	for _, isFailure := range []bool{true, false} {
 		key := refusalKey(r.Namespace, isFailure)
-		if o := w.Open[key]; o != nil && o.LastSign < r.Time && isEnded(o) {
+		switch o := w.Open[key]; {
+		case o == nil || o.LastSign >= r.Time || o.Step == record.Back || !isEnded(o):
+		case isTold(o) && !isFailure && o.Refusal.Pod == "":
+			// This may be another workload's pod, which the webhook has always let in.
+			o.Step, o.BackAt = record.Back, r.Time
+			w.lookIn(o, longestRetry)
+			w.around.Tell(o, r.Time)
+		default:
 			w.around.Evict("outages", w.WorkedAt.Put(key, r.Time, maxHealth))
 			w.end(key, record.Ended, r.Time)
 		}
@@ -81,8 +91,9 @@ func isSameFamily(refused, pod string) bool {
 func (w *Watch) refusalOf(o *Open) *Open {
 	for _, isFailure := range []bool{true, false} {
 		refused := w.Open[refusalKey(o.Subject.Namespace, isFailure)]
-		if refused == nil {
-			continue
+		admittedAt, _ := w.Admitted.Get(o.Subject.Namespace)
+		if refused == nil || !isFailure && refused.Refusal.Pod == "" && admittedAt > o.Since {
+			continue // What was denied may have been another workload's pod.
 		}
 		if pod := refused.Refusal.Pod; pod == "" || isSameFamily(pod, o.Pod) || o.Symptom == record.NoReadyPods && strings.HasPrefix(pod, o.Subject.Name+"-") {
 			return refused

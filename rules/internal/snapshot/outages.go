@@ -30,6 +30,8 @@ type Health struct {
 	// Pod is one that was ready at ReadyAt, the last time that any was.
 	Pod     string      `cbor:"2,keyasint,omitempty"`
 	ReadyAt record.Time `cbor:"3,keyasint,omitempty"`
+	// DisturbedAt is when something other than a workload's controller last began to remove its pods.
+	DisturbedAt record.Time `cbor:"4,keyasint,omitempty"`
 }
 
 // Part is stored as an array, so the order of its fields is the format.
