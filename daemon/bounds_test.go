@@ -38,7 +38,7 @@ func bytesOf(body []byte) func() io.Reader { return func() io.Reader { return by
 
 // underFlood checks that a real incident in a flood's midst alerts, and that memory stays bounded.
 func underFlood(t *testing.T, flood func(d *served)) {
-	d := serve(t, t.TempDir(), "", "")
+	d := serve(t, t.TempDir(), "", "", "GOMEMLIMIT=460MiB") // as the chart sets it under a limit of 512 MiB
 	sub := subscribe(t, d.nats)
 	var flooding sync.WaitGroup
 	flooding.Go(func() { flood(d) })
