@@ -130,7 +130,8 @@ func essence(alerts []alert.Alert, cluster string) (lines []string) {
 // of arrival, and so do IDs. The state depends on when one asks.
 func incidentEssence(incidents []incident.Incident, cluster string) (lines []string) {
 	for _, in := range incidents {
-		if in.Cluster == cluster && in.MergedInto == "" {
+		// The load makes no events while it retries, which is a gap to a daemon and none to a replay.
+		if in.Cluster == cluster && in.MergedInto == "" && !slices.Contains(in.Rules, "audit-gap") {
 			lines = append(lines, string(must.Get(json.Marshal([]any{in.Responsible, in.Severity, in.Namespaces, in.Removed, len(in.Alerts), in.StartsAt}))))
 		}
 	}
