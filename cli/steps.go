@@ -32,7 +32,7 @@ func stepsForLogs(steps []alert.Step, logs []string) []alert.Step {
 	for i, step := range steps {
 		switch {
 		case logs == nil:
-		case step.Calls("restore") && !slices.Contains(step.Args, "--at"):
+		case step.RestoresDeletions():
 			steps[i] = alert.Call("Print manifests for what is gone", slices.Concat(step.Args, logs)...)
 		case step.Calls("restore"), step.Calls("who"), step.Calls("activity"), step.Calls("incidents"):
 			// There --cluster picks one of a daemon's clusters, but would rename all those of a log.

@@ -123,6 +123,7 @@ var (
 	Endpoints       = BuiltIn("endpoints")
 	Jobs            = BuiltIn("jobs")
 	Namespaces      = BuiltIn("namespaces")
+	Nodes           = BuiltIn("nodes")
 	Pods            = BuiltIn("pods")
 	ReplicaSets     = BuiltIn("replicasets")
 	Secrets         = BuiltIn("secrets")

@@ -135,19 +135,18 @@ func (o *Outlook) Steps(in *incident.Incident) []alert.Step {
 			})
 		}
 	}
-	isRestore := func(step alert.Step) bool { return step.Calls("restore") && !slices.Contains(step.Args, "--at") }
 	if len(o.Endangered) > 0 {
 		steps = append(steps, wording.RetainStep(o.Endangered))
 		rest = slices.DeleteFunc(rest, func(step alert.Step) bool { return step.Text == wording.RetainStep(nil).Text })
 	}
 	switch {
 	case len(o.Can) == 0 && len(o.Cannot) > 0:
-		rest = slices.DeleteFunc(rest, isRestore)
+		rest = slices.DeleteFunc(rest, alert.Step.RestoresDeletions)
 	case !slices.ContainsFunc(rest, func(step alert.Step) bool { return step.Calls("restore") }) && len(o.Can) > 0 && len(in.Stuck) == 0:
 		firsts := slices.DeleteFunc(slices.Clone(rest), func(step alert.Step) bool { return !step.First })
 		rest = slices.Insert(rest, len(firsts), wording.RestoreStep(in.ID))
 	}
-	if i := slices.IndexFunc(rest, isRestore); i >= 0 && o.DefinitionsFirst {
+	if i := slices.IndexFunc(rest, alert.Step.RestoresDeletions); i >= 0 && o.DefinitionsFirst {
 		rest[i].Text += ", twice, since kubectl cannot make a definition and its objects in one run"
 	}
 	return append(steps, rest...)

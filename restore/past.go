@@ -32,7 +32,7 @@ const readingLag = 15 * time.Minute
 
 // tellsOfThePast reports whether the body of a change is of use to a question about an earlier time.
 func (c *Change) tellsOfThePast(at time.Time) bool {
-	return c.Detail == Whole && (c.Key.Resource == nodes || c.Action == Found && c.Time.Sub(at) <= readingLag)
+	return c.Detail == Whole && (c.Key.Resource == kube.Nodes || c.Action == Found && c.Time.Sub(at) <= readingLag)
 }
 
 func (c *Cluster) addLater(change *Change) {
@@ -48,7 +48,7 @@ func (c *Cluster) addLater(change *Change) {
 		c.later.made[key] = byWhom(change.Time, change.User)
 	}
 	switch {
-	case key.Resource == nodes && change.whole.packed != nil:
+	case key.Resource == kube.Nodes && change.whole.packed != nil:
 		c.later.nodes[key] = change.snapshot()
 	case change.Action == Found && change.whole.packed != nil && o != nil && (o.whole == nil || !o.changedAt.IsZero()) && !c.later.written[key] &&
 		(o.replacedAt.IsZero() || !o.replacedAt.Before(change.Time)) && !change.startsAnother(o.uid(), time.Time{}):
@@ -81,7 +81,7 @@ func (p *planner) planPast(all []*object) {
 			p.remade = append(p.remade, o.String())
 		case o.Resource == kube.Secrets:
 			p.cannot(o, "the data of a Secret is never kept")
-		case isGone && o.Resource == nodes:
+		case isGone && o.Resource == kube.Nodes:
 			p.cannot(o, "it has been deleted since, and only its kubelet can register it again")
 		case o.whole == nil:
 			p.cannot(o, "%s has no body of it from then", p.source)
@@ -112,7 +112,7 @@ func (p *planner) planPast(all []*object) {
 
 // isNamed reports whether an object was asked for in so many words, and not only as a part of something.
 func (p *planner) isNamed(o *object) bool {
-	return p.scope.Name != "" || o.Resource == nodes && p.scope.Resource != ""
+	return p.scope.Name != "" || o.Resource == kube.Nodes && p.scope.Resource != ""
 }
 
 func (p *planner) printPast(o *object, isGone bool) {
@@ -127,7 +127,7 @@ func (p *planner) printPast(o *object, isGone bool) {
 		doc["apiVersion"], doc["kind"] = o.whole.apiVersion, o.whole.Kind
 		doc.remove("status", "@type")
 		doc.child("metadata").remove("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
-		if o.Resource == nodes {
+		if o.Resource == kube.Nodes {
 			keepNodesOwn(doc, parseDocument(cmp.Or(p.later.nodes[o.Key], o.whole).body()))
 		}
 		return withReplicas(doc, o.replicas)

@@ -167,7 +167,7 @@ func (c *Cluster) isAutomatic(o *object) bool {
 		return o.Name == "kube-root-ca.crt" || o.Name == "openshift-service-ca.crt"
 	case kube.ServiceAccounts:
 		return o.Name == "default" && (o.whole == nil || !isCustomisedAccount(o.whole))
-	case nodes:
+	case kube.Nodes:
 		return true
 	case kube.Secrets:
 		_, isRecord := helmRecordOf(o.Key)

@@ -71,8 +71,6 @@ func (k Key) Clone() Key {
 	return Key{kube.Resource{Group: strings.Clone(k.Group), Name: strings.Clone(k.Resource.Name)}, strings.Clone(k.Namespace), strings.Clone(k.Name)}
 }
 
-var nodes = kube.BuiltIn("nodes")
-
 func namespaceKey(name string) Key { return Key{Resource: kube.Namespaces, Name: name} }
 func volumeKey(name string) Key    { return Key{Resource: kube.Volumes, Name: name} }
 

@@ -117,14 +117,14 @@ func (s *Scope) Wants(h *audit.Head) bool {
 	switch h.Subresource {
 	case "", "status", "scale", "finalize", "eviction":
 		resource := kube.Resource{Group: h.Group, Name: h.Resource}
-		return IsKept(resource) && (resource != nodes || h.Subresource == "" && h.Verb != "get")
+		return IsKept(resource) && (resource != kube.Nodes || h.Subresource == "" && h.Verb != "get")
 	}
 	return false
 }
 
 // IsKept reports whether the versions of a resource's objects are of any use. A node is never made again, but
 // a change to one can be undone.
-func IsKept(r kube.Resource) bool { return r == nodes || !r.Is(kube.SystemMade|kube.Passing) }
+func IsKept(r kube.Resource) bool { return r == kube.Nodes || !r.Is(kube.SystemMade|kube.Passing) }
 
 // timedOutSweep reports a deletecollection that failed part of the way, so that some objects may be gone.
 func timedOutSweep(h *audit.Head) bool { return h.Verb == "deletecollection" && h.Code == 504 }

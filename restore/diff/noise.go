@@ -46,16 +46,14 @@ func isNoise(resource kube.Resource, keys []string) bool {
 	case len(keys) == 2 || keys[1] != "annotations" && keys[1] != "labels":
 		return slices.Contains(noisyMetadata, keys[1])
 	}
-	return keys[1] == "annotations" && hasPrefixIn(keys[2], toolAnnotations...) || resource == nodes && IsNodesOwn(keys[2])
+	return keys[1] == "annotations" && hasPrefixIn(keys[2], toolAnnotations...) || resource == kube.Nodes && IsNodesOwn(keys[2])
 }
-
-var nodes = kube.BuiltIn("nodes")
 
 // IsNodesOwn reports whether a node's label or annotation is one that the node writes itself.
 func IsNodesOwn(key string) bool { return hasPrefixIn(key, nodesOwn...) }
 
 func isTaints(resource kube.Resource, keys []string) bool {
-	return resource == nodes && slices.Equal(keys, []string{"spec", "taints"})
+	return resource == kube.Nodes && slices.Equal(keys, []string{"spec", "taints"})
 }
 
 // IsConditionTaint reports whether a node's taint is one by which Kubernetes mirrors the node's condition.

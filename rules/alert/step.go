@@ -1,6 +1,10 @@
 package alert
 
-import "github.com/kubewitness/kubewitness/internal/text"
+import (
+	"slices"
+
+	"github.com/kubewitness/kubewitness/internal/text"
+)
 
 // Step is something to do next. Command, if any, only reads, and is quoted for a POSIX shell.
 type Step struct {
@@ -22,3 +26,6 @@ func Call(what string, args ...string) Step {
 
 // Calls reports whether the step runs the given command of kubewitness.
 func (s Step) Calls(command string) bool { return len(s.Args) > 0 && s.Args[0] == command }
+
+// RestoresDeletions reports whether the step puts back deleted objects. With --at, restore goes back to a time instead.
+func (s Step) RestoresDeletions() bool { return s.Calls("restore") && !slices.Contains(s.Args, "--at") }

@@ -40,8 +40,9 @@ func (r *Resolver) Explain(o *snapshot.OpenOutage, around Circumstances) *record
 	case record.NoEndpoints:
 		r.findForService(&s, o)
 	case record.NoReadyPods:
-		if o.WorkedAt != 0 {
-			r.offerChange(&s, o.Subject, rolloutTime, ShortWork, rolledOut)
+		if o.WorkedAt != 0 && !s.offer(r.settings.last(surely, o.Subject, s.Request, rolloutTime), rolledOut) {
+			// A write that may have changed nothing counts only if it came just before.
+			s.offer(r.settings.last(perhaps, o.Subject, s.Request, ShortWork), justWritten)
 		}
 	case record.PodsRefused:
 		if r.findRefuser(&s, o); len(s.links) == 0 {
@@ -73,13 +74,6 @@ func (r *Resolver) chainOfOutage(s *search) *record.Chain {
 	return chain
 }
 
-// offerChange offers the last change to a setting. A write that may have changed nothing must have come sooner before the effect.
-func (r *Resolver) offerChange(s *search, subject incident.Ref, within, ifUnsure record.Time, evidence record.Evidence) {
-	if !s.offer(r.settings.last(surely, subject, s.Request, within), evidence) {
-		s.offer(r.settings.last(perhaps, subject, s.Request, ifUnsure), justWritten)
-	}
-}
-
 func (r *Resolver) findForService(s *search, o *snapshot.OpenOutage) {
 	// If the Service had endpoints after a change to its selector, that change did not take them.
 	if c := r.settings.last(surely, o.Subject, s.Request, aMinute); c != nil && o.WorkedAt < c.Request.Time+soon {
@@ -99,7 +93,7 @@ func (r *Resolver) findForService(s *search, o *snapshot.OpenOutage) {
 		return // If someone else removed the pod, an earlier rollout had left it working.
 	}
 	// The pods of a bad rollout may be ready for a moment, and then crash.
-	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
+	for _, resource := range record.FollowedWorkloads {
 		if name := kube.OwnerOfPod(resource, o.Pod); name != "" {
 			s.offer(r.settings.last(surely, incident.Ref{Resource: resource, Namespace: s.Namespace, Name: name}, s.Request, rolloutTime), rolledOut)
 		}
@@ -139,9 +133,6 @@ func (r *Resolver) wouldHaveComeBack(o *snapshot.OpenOutage, chain *record.Chain
 // findRefuser offers the requests that set up, or took away, what refuses the pods. One that came long before
 // counts only if no pod has been made there since.
 func (r *Resolver) findRefuser(s *search, o *snapshot.OpenOutage) {
-	isRecent := func(c *record.Candidate) bool {
-		return c != nil && (c.Precedes(s.Request, Memory) || o.WorkedAt < c.Request.Time+soon)
-	}
 	// A deletion comes first: a webhook that has lost its Service may have worked since it was registered.
 	for _, suspect := range o.Refusal.Suspects {
 		if c := r.settings.last(deleted, suspect, s.Request, settingMemory); o.Refusal.IsMissing && s.offer(c, refuserLost) {
@@ -153,9 +144,12 @@ func (r *Resolver) findRefuser(s *search, o *snapshot.OpenOutage) {
 			continue
 		}
 		// A webhook that has let a pod in since was not broken by that write. Nor was a quota, which may have been raised.
-		c := r.settings.last(surely, suspect, s.Request, settingMemory)
-		if isRecent(c) && (!o.Refusal.IsFailure && suspect.Resource != "resourcequotas" || o.WorkedAt < c.Request.Time+soon) {
-			s.offer(c, refuserSet)
+		if c := r.settings.last(surely, suspect, s.Request, settingMemory); c != nil {
+			noPodSince := o.WorkedAt < c.Request.Time+soon
+			judgesEachPod := !o.Refusal.IsFailure && suspect.Resource != "resourcequotas"
+			if noPodSince || judgesEachPod && c.Precedes(s.Request, Memory) {
+				s.offer(c, refuserSet)
+			}
 		}
 		// Programs write their own webhooks and quotas again all day.
 		if c := r.settings.last(perhaps, suspect, s.Request, ShortWork); c != nil && !c.Request.Actor.IsProgram() {
@@ -196,8 +190,11 @@ func findCordoner(s *search, cordons []*record.Request) {
 
 // changeOfAWSAuth gives the request that may have made the apiserver turn a kubelet away, or nil.
 func (r *Resolver) changeOfAWSAuth(refusal *record.Request) *record.Candidate {
-	changes := []*record.Candidate{r.settings.last(surely, record.AWSAuth, refusal, tokenTime), r.settings.last(perhaps, record.AWSAuth, refusal, tokenTime)}
-	changes = append(changes, latest(r.candidates.owners.at(record.AWSAuth.Namespace, record.AWSAuth.Name), refusal, anything))
+	changes := []*record.Candidate{
+		r.settings.last(surely, record.AWSAuth, refusal, tokenTime),
+		r.settings.last(perhaps, record.AWSAuth, refusal, tokenTime),
+		latest(r.candidates.owners.at(record.AWSAuth.Namespace, record.AWSAuth.Name), refusal, anything), // its deletion
+	}
 	var last *record.Candidate
 	for _, c := range changes {
 		if c != nil && (last == nil || c.Request.Start > last.Request.Start) {

@@ -32,7 +32,7 @@ func readWorkloadChange(e *audit.Event, r *record.Record) bool {
 	if r.Actor.Controller != "" && r.Actor.Controller != kube.Autoscaler {
 		return false
 	}
-	if len(e.Request) > 0 && !bytes.Contains(e.Request, []byte("spec")) {
+	if len(e.Request) > 0 && !mentions(e.Request, "spec") {
 		return false
 	}
 	r.Kind = record.Change
@@ -49,7 +49,7 @@ func readNodeChange(e *audit.Event, r *record.Record) bool {
 		r.Kind = record.Change
 		return true
 	}
-	if e.Verb == "patch" && !bytes.Contains(e.Request, []byte("taints")) {
+	if e.Verb == "patch" && !mentions(e.Request, "taints") {
 		return false
 	}
 	var node struct {
@@ -77,4 +77,13 @@ func fullestBody(e *audit.Event) audit.Body {
 		return e.Response
 	}
 	return e.Request
+}
+
+// mentions reports whether a body holds some text anywhere. It is far cheaper than decoding the body.
+func mentions(body audit.Body, text string) bool { return bytes.Contains(body, []byte(text)) }
+
+// decodeUncut decodes one of an event's bodies. It gives false if the body is missing or unreadable, or may
+// have been cut, since a field that was cut would be taken for one that is empty.
+func decodeUncut[T any](e *audit.Event, body audit.Body, into *T) bool {
+	return len(body) > 0 && !e.Shrunk && !e.Split && body.Decode(into) == nil
 }

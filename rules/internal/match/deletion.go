@@ -112,7 +112,7 @@ func seemsHeld(e *audit.Event, r *record.Record) bool {
 	if r.Resource != "secrets" && r.Resource != "configmaps" || e.Code != 200 || e.StatusUID != "" || e.Level != "Request" || len(e.Request) == 0 {
 		return false
 	}
-	return !r.Orphans && !bytes.Contains(e.Request, []byte("Foreground"))
+	return !r.Orphans && !mentions(e.Request, "Foreground")
 }
 
 // isRepeat reports whether a delete follows a recent one of the same object.

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"regexp"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -10,8 +9,8 @@ import (
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
-// readRefusal keeps a deletion that the guard or a hold refused. Of others that failed, only a deletecollection matters.
-func readRefusal(e *audit.Event, r *record.Record) bool {
+// readFailedDeletion keeps a deletion that the guard or a hold refused. Of others that failed, only a deletecollection matters.
+func readFailedDeletion(e *audit.Event, r *record.Record) bool {
 	if verdict := guard.OfRefusal(e.StatusMessage); verdict != "" {
 		r.Guard = &record.Guard{Verdict: verdict}
 		return true
@@ -62,5 +61,3 @@ func readGuardOfWrite(e *audit.Event, r *record.Record) {
 	}
 	r.Guard = g
 }
-
-func mentions(body audit.Body, key string) bool { return bytes.Contains(body, []byte(key)) }

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -32,9 +31,8 @@ func readForInventory(e *audit.Event, r *record.Record) {
 }
 
 func scalingOf(e *audit.Event) record.Scaling {
-	mentions := func(word string) bool { return bytes.Contains(e.Request, []byte(word)) }
-	switch isPatch := e.Verb == "patch" && len(e.Request) > 0 && !mentions("template"); {
-	case e.Subresource == "scale", isPatch && mentions("replicas"):
+	switch isPatch := e.Verb == "patch" && len(e.Request) > 0 && !mentions(e.Request, "template"); {
+	case e.Subresource == "scale", isPatch && mentions(e.Request, "replicas"):
 	case isPatch:
 		return 0
 	default:

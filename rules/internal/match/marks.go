@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -44,7 +43,7 @@ func marksOf(m *audit.Metadata) []record.Mark {
 // listedIn gives the objects that a custom resource lists in its status, in order. Operators differ in
 // where they keep that list, so it takes every entry that names an object, wherever it is.
 func listedIn(body audit.Body) []record.Mark {
-	if !bytes.Contains(body, []byte(`"status"`)) {
+	if !mentions(body, `"status"`) {
 		return nil
 	}
 	var object struct {

@@ -1,8 +1,6 @@
 package match
 
 import (
-	"bytes"
-
 	"github.com/kubewitness/kubewitness/audit"
 )
 
@@ -21,7 +19,7 @@ type deleteOptions struct {
 // optionsMentioning decodes a request's options if its body holds a word, and otherwise gives empty
 // ones. Most bodies do not hold it, and searching is much faster than decoding.
 func optionsMentioning(e *audit.Event, word string) deleteOptions {
-	if !bytes.Contains(e.Request, []byte(word)) {
+	if !mentions(e.Request, word) {
 		return deleteOptions{}
 	}
 	var options deleteOptions

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"regexp"
 	"strings"
 	"time"
@@ -35,7 +34,7 @@ func readProbe(e *audit.Event, r *record.Record) bool {
 		Count          int       `json:"count"`
 		FirstTimestamp time.Time `json:"firstTimestamp"`
 	}
-	if !bytes.Contains(body, []byte(" probe ")) || body.Decode(&event) != nil {
+	if !mentions(body, " probe ") || body.Decode(&event) != nil {
 		return false
 	}
 	message := probeMessage.FindStringSubmatch(text.Cut(event.Message, 8*maxMessage))

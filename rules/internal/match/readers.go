@@ -22,7 +22,7 @@ func readerFor(h *audit.Head) reader {
 	isWrite := h.Verb == "create" || h.Verb == "update" || h.Verb == "patch"
 	switch {
 	case h.Code == 403 && isDeletion(h):
-		return readRefusal
+		return readFailedDeletion
 	case h.Resource == "namespaces" && h.Group == "":
 		// A delete that finds no namespace shows that it has gone.
 		if h.Verb == "delete" && (mayHaveWorked || h.Code == 404) || isWrite && outcome == alert.Done {

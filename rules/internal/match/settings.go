@@ -44,7 +44,7 @@ func readSettings(e *audit.Event, r *record.Record) {
 		return
 	}
 	var object configured
-	if body := wholeObject(e); len(body) == 0 || e.Shrunk || e.Split || body.Decode(&object) != nil {
+	if !decodeUncut(e, wholeObject(e), &object) {
 		r.Write.Settings = []record.Setting{{IsChanged: isDifference}}
 		return
 	}
@@ -71,7 +71,7 @@ func hasKind(body audit.Body) bool {
 	var object struct {
 		Kind string `json:"kind"`
 	}
-	return bytes.Contains(body, []byte(`"kind"`)) && body.Decode(&object) == nil && object.Kind != ""
+	return mentions(body, `"kind"`) && body.Decode(&object) == nil && object.Kind != ""
 }
 
 // configured has the settings of any of the resources above.

@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -24,36 +23,29 @@ func signReaderFor(h *audit.Head) signReader {
 	if h.Resource == "leases" && (h.Code == 401 || h.Code == 403 && kube.IsNode(h.Username)) {
 		return readRefusedLease
 	}
-	if h.Stage != audit.StageResponseComplete {
+	if h.Stage != audit.StageResponseComplete || kube.Custom(h.Group) {
 		return nil
 	}
 	isDone := record.Outcome(h.Code) == alert.Done
 	switch h.Resource {
 	case "pods":
 		if !isDone && h.Verb == "create" && h.Subresource == "" && kube.Controller(h.Username, "") != "" {
-			return ifBuiltIn(h, readRefusedPod)
+			return readRefusedPod
 		}
 	case "endpointslices", "endpoints":
-		if isDone && kube.Controller(h.Username, "") != "" || isDone && h.Username == kube.AKSService {
-			return ifBuiltIn(h, readEndpoints)
+		if isDone && (kube.Controller(h.Username, "") != "" || h.Username == kube.AKSService) {
+			return readEndpoints
 		}
 	case "deployments", "statefulsets", "daemonsets":
 		if isDone && h.Verb == "update" && h.Subresource == "status" {
-			return ifBuiltIn(h, readWorkloadStatus)
+			return readWorkloadStatus
 		}
 	case "nodes":
 		if isDone {
-			return ifBuiltIn(h, readNode)
+			return readNode
 		}
 	}
 	return nil
-}
-
-func ifBuiltIn(h *audit.Head, read signReader) signReader {
-	if kube.Custom(h.Group) {
-		return nil
-	}
-	return read
 }
 
 // readRefusedLease keeps that a kubelet could not renew its lease. One that never had a lease is refused a get instead.
@@ -87,7 +79,7 @@ func readEndpoints(e *audit.Event, r *record.Record) *record.Sign {
 			Addresses []endpoint `json:"addresses"` // These are the ready ones.
 		} `json:"subsets"`
 	}
-	if body := wholeObject(e); len(body) == 0 || e.Shrunk || e.Split || body.Decode(&object) != nil {
+	if !decodeUncut(e, wholeObject(e), &object) {
 		return nil
 	}
 	sign := &record.Sign{Kind: record.EndpointsWritten, Name: keepName(object.Metadata.Name)}
@@ -136,7 +128,7 @@ func readWorkloadStatus(e *audit.Event, _ *record.Record) *record.Sign {
 		} `json:"spec"`
 		Status workloadStatus `json:"status"`
 	}
-	if body := fullestBody(e); len(body) == 0 || e.Shrunk || e.Split || body.Decode(&workload) != nil {
+	if !decodeUncut(e, fullestBody(e), &workload) {
 		return nil
 	}
 	return &record.Sign{
@@ -154,7 +146,7 @@ func readNode(e *audit.Event, r *record.Record) *record.Sign {
 		sign.Kind = record.NodeJoined
 	case kube.IsNode(e.Username) && e.Subresource == "status":
 		sign.Kind = record.NodeReported
-	case r.Actor.Controller != "" || kube.IsNode(e.Username) || e.Subresource != "" || len(e.Request) == 0, !isWhole && !bytes.Contains(e.Request, []byte("unschedulable")):
+	case r.Actor.Controller != "" || kube.IsNode(e.Username) || e.Subresource != "" || len(e.Request) == 0, !isWhole && !mentions(e.Request, "unschedulable"):
 		return nil
 	default:
 		sign.Kind = cordonOf(e)
@@ -173,7 +165,7 @@ func cordonOf(e *audit.Event) record.SignKind {
 		} `json:"spec"`
 	}
 	// Kubernetes adds this taint after a cordon, so a write that has it came later.
-	hasTaint := bytes.Contains(e.Request, []byte("node.kubernetes.io/unschedulable"))
+	hasTaint := mentions(e.Request, "node.kubernetes.io/unschedulable")
 	switch {
 	case fullestBody(e).Decode(&node) != nil, node.Spec.Unschedulable && hasTaint:
 		return 0

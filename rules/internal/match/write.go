@@ -1,7 +1,6 @@
 package match
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -73,14 +72,14 @@ func readWrite(e *audit.Event, r *record.Record) bool {
 		readCreate(e, r)
 	case e.Subresource == "" || e.Subresource == "status":
 		w.Described = len(e.Response) > 0
-		if bytes.Contains(e.Response, []byte(`"deletionTimestamp"`)) {
+		if mentions(e.Response, `"deletionTimestamp"`) {
 			object, _ := e.Response.Object()
 			w.Finalizers = holdingFinalizers(&object.Metadata)
 		}
 		if kube.Custom(e.Group) {
 			readCustomWrite(e, r)
 		}
-		w.ChangesLabels = r.Resource == "nodes" && e.Verb == "patch" && bytes.Contains(e.Request, []byte("labels"))
+		w.ChangesLabels = r.Resource == "nodes" && e.Verb == "patch" && mentions(e.Request, "labels")
 	}
 	readForInventory(e, r)
 	readSettings(e, r)
@@ -122,15 +121,15 @@ func holdingFinalizers(m *audit.Metadata) (list []string) {
 // readCustomWrite keeps what a write shows of the work on a custom resource.
 func readCustomWrite(e *audit.Event, r *record.Record) {
 	w := r.Write
-	mentions := func(field string) bool {
+	hasField := func(field string) bool {
 		// The second form is that of a JSON patch.
-		return bytes.Contains(e.Request, []byte(`"`+field+`"`)) || bytes.Contains(e.Request, []byte(`/`+field))
+		return mentions(e.Request, `"`+field+`"`) || mentions(e.Request, `/`+field)
 	}
-	w.Tends = e.Subresource == "status" || e.Verb == "patch" && !mentions("spec") && (mentions("status") || mentions("finalizers"))
-	if e.Subresource == "" && !w.Tends && mentions("spec") && !isSettled(e.Response) {
+	w.Tends = e.Subresource == "status" || e.Verb == "patch" && !hasField("spec") && (hasField("status") || hasField("finalizers"))
+	if e.Subresource == "" && !w.Tends && hasField("spec") && !isSettled(e.Response) {
 		w.ChangesSpec, w.Holds = true, listedIn(e.Response)
 	}
-	if body := fullestBody(e); bytes.Contains(body, []byte("evision")) {
+	if body := fullestBody(e); mentions(body, "evision") {
 		if revision := appliedRevision(body); revision != "" {
 			w.Note = &record.Note{Object: keepName(e.Name), Revision: keepName(revision)}
 		}
@@ -182,7 +181,7 @@ func noteInEvent(e *audit.Event) *record.Note {
 		} `json:"involvedObject"`
 	}
 	body := fullestBody(e)
-	if !bytes.Contains(body, []byte(`"annotations"`)) || body.Decode(&event) != nil {
+	if !mentions(body, `"annotations"`) || body.Decode(&event) != nil {
 		return nil
 	}
 	note := record.Note{Object: keepName(event.InvolvedObject.Name), User: keepName(event.Metadata.Annotations["user"])}

@@ -171,6 +171,7 @@ func (w *Watch) makeRoom() {
 
 func isHarmless(o *Open) bool { return o.Harm != nil && o.Harm.Harmless != "" }
 
+// isTold reports whether an outage has been alerted on, which it is once it has a chain.
 func isTold(o *Open) bool { return o.Chain != nil }
 
 func (w *Watch) lookIn(o *Open, span record.Time) {

@@ -14,14 +14,21 @@ import (
 
 const (
 	maxSlices = 64
-	// slicesRule is for how long after an EndpointSlice the older Endpoints are passed over. Controllers write both.
-	slicesRule = record.Hour
+	// endpointsIgnoredFor is for how long after an EndpointSlice the older Endpoints are passed over. Controllers write both.
+	endpointsIgnoredFor = record.Hour
 )
 
 func isReady(h *snapshot.Health) bool {
 	return slices.ContainsFunc(h.Parts, func(p snapshot.Part) bool { return p.IsReady })
 }
 
+func (w *Watch) putHealth(key uint64, h snapshot.Health) {
+	w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
+}
+
+// noteReadiness takes in a sign of whether a Service or a workload is ready, and begins or ends its outage.
+// Signs may arrive out of order. If "not ready at 10:05" comes first and "ready at 10:00" after it, the
+// Service stays down, and the late sign shows that it worked until an outage began at 10:05.
 func (w *Watch) noteReadiness(r *record.Record) {
 	sign, outage := r.Sign, record.Outage{Symptom: record.NoEndpoints, Since: r.Time, Subject: incident.Ref{Resource: "services", Namespace: r.Namespace, Name: r.Sign.Name}}
 	switch sign.Kind {
@@ -33,7 +40,7 @@ func (w *Watch) noteReadiness(r *record.Record) {
 	case record.SliceWritten:
 		w.SliceAt = max(w.SliceAt, r.Time)
 	default:
-		if r.Time-w.SliceAt < slicesRule {
+		if r.Time-w.SliceAt < endpointsIgnoredFor {
 			return
 		}
 	}
@@ -50,7 +57,7 @@ func (w *Watch) noteReadiness(r *record.Record) {
 	if sign.IsReady && at > h.ReadyAt {
 		h.Pod, h.ReadyAt = sign.Pod, at
 	}
-	w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
+	w.putHealth(key, h)
 	o := w.Open[key]
 	switch {
 	case isReady(&h):
@@ -86,6 +93,7 @@ func (w *Watch) noteReadiness(r *record.Record) {
 }
 
 // setPart gives a Service or a workload the state that a sign shows. If a later sign has been there first, it gives that one's time instead.
+// A Service has a part for each EndpointSlice, and is ready while any part is. A sign with no slice stands for the whole.
 func setPart(h *snapshot.Health, sign *record.Sign, at record.Time) (laterAt record.Time) {
 	isReplaced := func(p snapshot.Part) bool { return p.Slice == sign.Slice || p.Slice == 0 || sign.Slice == 0 }
 	if !slices.ContainsFunc(h.Parts, isReplaced) {
@@ -121,7 +129,7 @@ func (w *Watch) noteUnwanted(subject incident.Ref, at record.Time) {
 	if !isKnown && subject.Resource != "services" || setPart(&h, &record.Sign{}, at) != 0 && isReady(&h) {
 		return // It has been made again since.
 	}
-	w.around.Evict("outages", w.Health.Put(record.KeyOf(subject), snapshot.Health{Parts: h.Parts, ReadyAt: at}, maxHealth))
+	w.putHealth(record.KeyOf(subject), snapshot.Health{Parts: h.Parts, ReadyAt: at})
 	w.end(record.KeyOf(subject), record.Gone, at)
 }
 
@@ -130,7 +138,7 @@ func (w *Watch) forgetSlice(slice incident.Ref) {
 	key := record.ObjectKey("services", slice.Namespace, slice.Name[:max(strings.LastIndexByte(slice.Name, '-'), 0)])
 	if h, isKnown := w.Health.Get(key); isKnown && len(h.Parts) > 1 {
 		h.Parts = slices.DeleteFunc(h.Parts, func(p snapshot.Part) bool { return p.Slice == record.MarkOf(slice.Name) })
-		w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
+		w.putHealth(key, h)
 	}
 }
 
@@ -139,11 +147,11 @@ func (w *Watch) noteDisturbed(r *record.Request, pod string) {
 	if w.StatusAt == 0 {
 		return // The log does not show workloads fail.
 	}
-	for _, resource := range []string{"deployments", "statefulsets", "daemonsets"} {
+	for _, resource := range record.FollowedWorkloads {
 		key := record.ObjectKey(resource, r.Namespace, kube.OwnerOfPod(resource, pod))
 		if h, isKnown := w.Health.Get(key); isKnown && h.DisturbedAt+lookAfter < r.Time {
 			h.DisturbedAt = r.Time
-			w.around.Evict("outages", w.Health.Put(key, h, maxHealth))
+			w.putHealth(key, h)
 		}
 	}
 }

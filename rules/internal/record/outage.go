@@ -36,8 +36,9 @@ const (
 	EndpointsWritten
 	WorkloadReported
 	PodRefused
-	// NodeReported is a kubelet's report of its node's status, and NodeRefused its being turned away.
+	// NodeJoined and all kinds after it are about nodes.
 	NodeJoined
+	// NodeReported is a kubelet's report of its node's status, and NodeRefused its being turned away.
 	NodeReported
 	NodeRefused
 	NodeCordoned
@@ -110,6 +111,9 @@ type Outage struct {
 	Count      int      `cbor:"7,keyasint,omitempty"`
 	KnownNodes int      `cbor:"8,keyasint,omitempty"`
 }
+
+// FollowedWorkloads are the resources whose status says whether their pods are ready.
+var FollowedWorkloads = []string{"deployments", "statefulsets", "daemonsets"}
 
 // AWSAuth is the ConfigMap that lets the nodes of an EKS cluster in.
 var AWSAuth = incident.Ref{Resource: "configmaps", Namespace: "kube-system", Name: "aws-auth"}
