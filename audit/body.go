@@ -1,96 +1,47 @@
 package audit
 
-import (
-	"bytes"
-	"strings"
+import "github.com/kubewitness/kubewitness/internal/jsonview"
 
-	json "github.com/goccy/go-json"
-	"github.com/goccy/go-json/jsontext"
+// Views holds the parsed forms of an event's request and response.
+type Views struct{ Request, Response View }
 
-	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
-)
-
-// Object decodes the body as a Kubernetes object or list, and reports whether it is a JSON
-// object. Fields of other types than Object's are left empty, so a custom resource or a Status
-// still gives its kind and metadata. The result shares no memory with the body.
-func (b Body) Object() (Object, bool) { return decodeObject(b, jsonwalk.Unmarshal) }
-
-var withoutDetail = jsonwalk.Omit[map[string]string, []Condition]()
-
-// Outline is Body.Object for a caller that reads no labels, annotations or conditions, which are
-// most of the work. The result may lack them.
-func Outline(b Body) (Object, bool) {
-	// This is how the apiserver begins a Status, of which an Object holds nothing more.
-	if bytes.HasPrefix(b, []byte(`{"kind":"Status","apiVersion":"v1","metadata":{},`)) {
-		return Object{Kind: "Status"}, true
-	}
-	return decodeObject(b, withoutDetail.Unmarshal)
+// View is a body with its parsed form.
+type View struct {
+	Of    Body
+	Value jsonview.Value
 }
 
-func decodeObject(b Body, unmarshal func([]byte, any) error) (Object, bool) {
-	var o Object
-	if !bytes.HasPrefix(bytes.TrimSpace(b), []byte("{")) {
-		return Object{}, false
+// View gives one of the event's bodies for reading. The result is valid for as long as the event.
+func (e *Event) View(body Body) jsonview.Value {
+	if len(body) == 0 {
+		return jsonview.Value{}
 	}
-	// Items are large, so a long list should not grow step by step. This is how the apiserver begins one.
-	if len(b) > 32<<10 && bytes.Contains(b[:256], []byte(`"items":[{`)) {
-		if n := bytes.Count(b, []byte(`},{"metadata":{"name":`)); n > 0 {
-			o.Items = make([]Object, 0, n+1)
-		}
+	if e.Views == nil {
+		return jsonview.Parse(body)
 	}
-	// Lenient decoding takes twice as long. A Status always needs it, because its status is a string.
-	if bytes.HasPrefix(b, []byte(`{"kind":"Status"`)) || unmarshal(b, &o) != nil {
-		o = Object{}
-		if !jsonwalk.UnmarshalLenient(b, &o) {
-			return Object{}, false
-		}
-		clearFalseReplicas(b, &o)
+	known := &e.Views.Request
+	if body.is(e.Response) {
+		known = &e.Views.Response
 	}
-	o.Metadata.limitLabels()
-	for i := range o.Items {
-		o.Items[i].Metadata.limitLabels()
+	if !body.is(known.Of) {
+		*known = View{body, jsonview.Parse(body)}
 	}
-	switch {
-	case o.Metadata.Name != "":
-		o.Items = nil // a custom resource's own field
-	case o.Items == nil && strings.HasSuffix(o.Kind, "List"):
-		o.Items = []Object{}
-	}
-	return o, true
+	return known.Value
 }
 
-// rawReplicas has spec.replicas of an object, or of a list's items, as it was written.
-type rawReplicas struct {
-	Spec struct {
-		Replicas jsontext.Value `json:"replicas"`
-	} `json:"spec"`
-	Items []rawReplicas `json:"items"`
+// is reports whether two bodies are the same memory. The first must not be empty.
+func (b Body) is(other Body) bool { return len(b) == len(other) && &b[0] == &other[0] }
+
+// Object reads the body as a Kubernetes object, and reports whether it is a JSON object. The result
+// shares no memory with the body.
+func (b Body) Object() (Object, bool) {
+	v := jsonview.Parse(b)
+	return objectReader{inDetail: true, copies: true}.object(v), v.IsObject()
 }
 
-// clearFalseReplicas mends what lenient decoding does to a pointer. It sets Replicas to zero where
-// a custom resource has "replicas":"auto", which would read as a workload that was scaled down.
-func clearFalseReplicas(b Body, o *Object) {
-	if !bytes.Contains(b, []byte(`"replicas"`)) {
-		return
-	}
-	var raw rawReplicas
-	jsonwalk.UnmarshalLenient(b, &raw)
-	check := func(o *Object, raw rawReplicas) {
-		if _, ok := jsonwalk.WholeNumber(raw.Spec.Replicas); !ok {
-			o.Spec.Replicas = nil
-		}
-	}
-	check(o, raw)
-	for i := range min(len(o.Items), len(raw.Items)) {
-		check(&o.Items[i], raw.Items[i])
-	}
-}
+// Outline is Body.Object without labels, annotations and conditions, which take most of the memory.
+func (b Body) Outline() Object { return objectReader{copies: true}.object(jsonview.Parse(b)) }
 
-// Decode decodes the body into v, as encoding/json does. It also takes whole numbers as log stores
-// rewrite them. The result shares no memory with the body.
-func (b Body) Decode(v any) error {
-	if json.Unmarshal(b, v) == nil {
-		return nil
-	}
-	return jsonwalk.UnmarshalRewritten(b, v)
-}
+// IsApply reports whether a patch is a server-side apply. That holds the whole object, with its
+// kind, where any other patch holds only differences.
+func IsApply(patch jsonview.Value) bool { return patch.At("kind").Text() != "" }

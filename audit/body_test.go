@@ -16,12 +16,10 @@ func TestObject(t *testing.T) {
 		`{"kind":"Thing","metadata":{"name":"a","uid":"u","generation":"x","labels":[]},"spec":{"replicas":"auto","type":{},"volumeName":1}}`: named,
 		`{"spec":{"replicas":2,"type":[]}}`:    {Spec: audit.Spec{Replicas: new(int64(2))}},
 		`{"status":"Success","kind":"Status"}`: {Kind: "Status"},
-		`{"kind":"PodList","items":null}`:      {Kind: "PodList", Items: []audit.Object{}},
-		`{"kind":"List","items":[{"spec":1,"kind":"Thing","metadata":{"name":"a","uid":"u"}},{}]}`: {Kind: "List", Items: []audit.Object{named, {}}},
 	} {
 		got, ok := audit.Body(body).Object()
-		if d := diff(want, got); !ok || d != "" || (got.Items == nil) != (want.Items == nil) {
-			t.Errorf("%s: %v, items %#v %s", body, ok, got.Items, d)
+		if d := diff(want, got); !ok || d != "" {
+			t.Errorf("%s: %v %s", body, ok, d)
 		}
 	}
 	for _, body := range []string{"", "null", `"skipped-too-big-size-object"`, `[{"op":"remove"}]`, `{"kind":`} {
@@ -44,11 +42,37 @@ func TestTheLongestLabelsGoFirst(t *testing.T) {
 
 func TestDecodedValuesOutliveTheBody(t *testing.T) {
 	body := audit.Body(`{"kind":"Pod"}`)
-	var v struct{ Kind string }
-	err := body.Decode(&v)
+	outline := body.Outline()
 	o, _ := body.Object()
 	clear(body)
-	if err != nil || v.Kind != "Pod" || o.Kind != "Pod" {
-		t.Errorf("got %q and %q, error %v", v.Kind, o.Kind, err)
+	if outline.Kind != "Pod" || o.Kind != "Pod" {
+		t.Errorf("got %q and %q", outline.Kind, o.Kind)
+	}
+}
+
+func TestItemsOfAList(t *testing.T) {
+	for body, want := range map[string][]audit.Object{
+		`{"kind":"PodList","items":null}`:                                 {},
+		`{"kind":"List","items":[{"spec":1,"metadata":{"name":"a"}},{}]}`: {{Metadata: audit.Metadata{Name: "a"}}, {}},
+		`{"kind":"ShoppingList","metadata":{"name":"mine"},"items":[{}]}`: nil,
+		`{"kind":"Status"}`: nil,
+	} {
+		if got := itemsOf(audit.Body(body)); diff(want, got) != "" || (got == nil) != (want == nil) {
+			t.Errorf("%s gives %#v", body, got)
+		}
+	}
+}
+
+func TestOutlineLacksOnlyLabelsAnnotationsAndConditions(t *testing.T) {
+	pod := audit.Body(`{"metadata":{"name":"web","labels":{"app":"web"},"annotations":{"a":"b"},"finalizers":["x/y"],` +
+		`"ownerReferences":[{"kind":"ReplicaSet","name":"web-1"}]},"spec":{"nodeName":"n1"},` +
+		`"status":{"phase":"Running","conditions":[{"type":"Ready"}]}}`)
+	want, _ := pod.Object()
+	if len(want.Metadata.Labels)+len(want.Metadata.Annotations)+len(want.Status.Conditions) != 3 {
+		t.Fatalf("the object lacks them too: %+v", want)
+	}
+	want.Metadata.Labels, want.Metadata.Annotations, want.Status.Conditions = nil, nil, nil
+	if d := diff(want, pod.Outline()); d != "" {
+		t.Error(d)
 	}
 }

@@ -15,6 +15,7 @@ func Clone(e *Event) *Event {
 		*s = strings.Clone(*s)
 	}
 	c.Annotations, c.Request, c.Response = bytes.Clone(e.Annotations), bytes.Clone(e.Request), bytes.Clone(e.Response)
+	c.Views = nil
 	// The other fields are decoded into new memory, which is shared but never overwritten.
 	return &c
 }

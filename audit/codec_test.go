@@ -19,6 +19,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/files"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
@@ -76,15 +77,14 @@ func disagreement(k *auditv1.Event, got audit.Event) string {
 		items = diff(summaries(want.Response), summaries(got.Response))
 		want.Response, want.Shrunk = got.Response, true
 	}
-	var annotations map[string]string
-	_ = got.Annotations.Decode(&annotations)
+	annotations := jsonview.Parse(got.Annotations).Texts()
 	got.Annotations = nil
 	return diff(want, got) + diff(k.Annotations, annotations) + items
 }
 
 // summaries is what a huge list must keep, read by the standard library.
 func summaries(body []byte) []audit.Object {
-	var o audit.Object
+	var o struct{ Items []audit.Object }
 	_ = json.Unmarshal(body, &o)
 	for i := range o.Items {
 		o.Items[i].Kind, o.Items[i].Status.Conditions = "", nil

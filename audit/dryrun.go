@@ -1,39 +1,28 @@
 package audit
 
 import (
-	"bytes"
 	"strings"
+
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // IsDryRun reports whether a request changed nothing because it asked not to. A client can add
 // ?dryRun= to any request, so that counts only where the apiserver honours it.
 func IsDryRun(e *Event) bool {
 	isDeletion := e.Verb == "delete" || e.Verb == "deletecollection" || e.Subresource == "eviction"
-	if isDeletion && bodyAsksForDryRun(e.Request) {
+	if isDeletion && DeleteOptions(e).At("dryRun").Len() > 0 {
 		return true
 	}
 	return honoursDryRunQuery(e) && strings.Contains(e.RequestURI, "dryRun=") && e.Query().Get("dryRun") != ""
 }
 
-// bodyAsksForDryRun reads DeleteOptions, or an Eviction, which holds its options one level down.
-func bodyAsksForDryRun(body Body) bool {
-	// Most bodies do not hold the word, and searching is much faster than decoding.
-	if !bytes.Contains(body, []byte("dryRun")) {
-		return false
+// DeleteOptions gives the options in a deletion's body. An Eviction holds them one level down.
+func DeleteOptions(e *Event) jsonview.Value {
+	body := e.View(e.Request)
+	if options := body.At("deleteOptions"); options.IsObject() {
+		return options
 	}
-	var options struct {
-		DryRun     []string `json:"dryRun"`
-		OfEviction *struct {
-			DryRun []string `json:"dryRun"`
-		} `json:"deleteOptions"`
-	}
-	if body.Decode(&options) != nil {
-		return false
-	}
-	if options.OfEviction != nil {
-		return len(options.OfEviction.DryRun) > 0
-	}
-	return len(options.DryRun) > 0
+	return body
 }
 
 func honoursDryRunQuery(e *Event) bool {

@@ -64,6 +64,9 @@ type Event struct {
 	Part  int
 	// ManagedCluster is the cluster that a cloud provider's envelope names. It is zero if there is none.
 	ManagedCluster ManagedCluster
+
+	// Views spares View from parsing a body that the decoder, or an earlier call, has been through. It may be nil.
+	Views *Views
 }
 
 // StatusCause is one of the reasons for which the apiserver refused a request.

@@ -24,6 +24,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/files"
 	"github.com/kubewitness/kubewitness/audit/unwrap"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
@@ -193,3 +194,16 @@ var raceDetector = func() bool {
 	info, _ := debug.ReadBuildInfo()
 	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }()
+
+// itemsOf gives the items of a list, or nil for anything else.
+func itemsOf(body audit.Body) []audit.Object {
+	items, isList := audit.ItemsIn(jsonview.Parse(body))
+	if !isList {
+		return nil
+	}
+	objects := []audit.Object{}
+	for item := range items.Items() {
+		objects = append(objects, audit.ObjectIn(item))
+	}
+	return objects
+}

@@ -15,11 +15,6 @@ const (
 // LastApplied is the annotation in which kubectl apply keeps a copy of the whole object.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-func (m *Metadata) limitLabels() {
-	LimitLabels(m.Labels)
-	LimitLabels(m.Annotations)
-}
-
 // LimitLabels removes from labels or annotations what an Object does not keep. If there is too
 // much, the longest entries go first, since those that say who owns an object are short.
 func LimitLabels(labels map[string]string) {

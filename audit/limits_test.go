@@ -88,12 +88,13 @@ func TestHugeListKeepsItsCount(t *testing.T) {
 			in.check(t, 48)
 			e := r.events[1]
 			o, _ := e.Response.Object()
-			if len(o.Items) != pods || o.Kind != "PodList" || string(e.Request) != `{"dryRun":["All"]}` || !e.Time.Equal(at(2)) {
-				t.Fatalf("%d items of a %s, request %s, at %v", len(o.Items), o.Kind, e.Request, e.Time)
+			items := itemsOf(e.Response)
+			if len(items) != pods || o.Kind != "PodList" || string(e.Request) != `{"dryRun":["All"]}` || !e.Time.Equal(at(2)) {
+				t.Fatalf("%d items of a %s, request %s, at %v", len(items), o.Kind, e.Request, e.Time)
 			}
 			want, _ := audit.Body(pod(pods - 1)).Object()
 			want.Status.Conditions = want.Status.Conditions[1:]
-			if d := diff(want, o.Items[pods-1]); d != "" {
+			if d := diff(want, items[pods-1]); d != "" {
 				t.Error(d)
 			}
 		})
@@ -145,7 +146,7 @@ func TestBigObjectKeepsItsSmallMembers(t *testing.T) {
 	}
 	everyWay(t, "ConfigMap", lines(event(1, `"requestObject":`+object(20<<20), `"responseObject":{"items":[`+object(1<<20)+`]}`)), func(t *testing.T, r result) {
 		gives("1", 0)(t, r)
-		want := []audit.Body{[]byte(`{"data":{"b":"small"},"metadata":{"annotations":{},"name":"web"}}`), []byte(`{"items":[{"metadata":{"name":"web","annotations":{}},"spec":{},"status":{}}]}`)}
+		want := []audit.Body{[]byte(`{"data":{"b":"small"},"metadata":{"annotations":{},"name":"web"}}`), []byte(`{"items":[{"metadata":{"annotations":{},"name":"web"}}]}`)}
 		if d := diff(want, []audit.Body{r.events[0].Request, r.events[0].Response}); d != "" {
 			t.Error(d)
 		}
@@ -229,8 +230,8 @@ func TestAValuePastALimitCostsOnlyItself(t *testing.T) {
 					return
 				}
 				request, _ := r.events[1].Request.Object()
-				response, _ := r.events[1].Response.Object()
-				if request.Metadata.Name != "kept" || len(response.Items) != 2 || response.Items[0].Metadata.Name != "kept" || !r.events[1].Time.Equal(at(2)) {
+				response := itemsOf(r.events[1].Response)
+				if request.Metadata.Name != "kept" || len(response) != 2 || response[0].Metadata.Name != "kept" || !r.events[1].Time.Equal(at(2)) {
 					t.Errorf("request %+v and response %+v at %v", request, response, r.events[1].Time)
 				}
 			})
@@ -255,8 +256,7 @@ func TestLabelsSurviveShrinking(t *testing.T) {
 		object := `{"data":"` + strings.Repeat("x", 300_000) + `","metadata":` + metadata(size) + "," + spec + "}"
 		r := readString(list(event(1, `"responseObject":{"items":[`+object+`]}`)))
 		whole, _ := audit.Body(object).Object()
-		reply, _ := r.events[0].Response.Object()
-		if d := diff([]audit.Object{want, want}, append(reply.Items, whole)); d != "" || !r.events[0].Shrunk {
+		if d := diff([]audit.Object{want, want}, append(itemsOf(r.events[0].Response), whole)); d != "" || !r.events[0].Shrunk {
 			t.Errorf("%d bytes: shrunk is %v %s", size, r.events[0].Shrunk, d)
 		}
 	}

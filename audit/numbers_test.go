@@ -19,15 +19,10 @@ func TestWholeNumbersAsLogStoresWriteThem(t *testing.T) {
 			}
 			return fmt.Sprint(*n)
 		}
-		var options struct {
-			Grace *int64 `json:"gracePeriodSeconds"`
-		}
-		if body.Decode(&options) != nil {
-			options.Grace = nil
-		}
+		grace := audit.DeleteOptions(&audit.Event{Request: body}).At("gracePeriodSeconds").OptionalInt()
 		object, _ := body.Object()
-		if show(object.Spec.Replicas) != want || show(options.Grace) != want || object.Metadata.Name != "web" {
-			t.Errorf("%s gives %s replicas and a grace of %s, want %s", written, show(object.Spec.Replicas), show(options.Grace), want)
+		if show(object.Spec.Replicas) != want || show(grace) != want || object.Metadata.Name != "web" {
+			t.Errorf("%s gives %s replicas and a grace of %s, want %s", written, show(object.Spec.Replicas), show(grace), want)
 		}
 	}
 }

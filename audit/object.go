@@ -2,14 +2,13 @@ package audit
 
 import "time"
 
-// Object is the part of a Kubernetes object, or of a list, that tells what was deleted and
+// Object is the part of a Kubernetes object that tells what was deleted and
 // what it belonged to. It is also what remains of a body that is too big to keep.
 type Object struct {
 	Kind     string   `json:"kind,omitempty"`
 	Metadata Metadata `json:"metadata"`
 	Spec     Spec     `json:"spec"`
 	Status   Status   `json:"status"`
-	Items    []Object `json:"items"` // nil unless the body is a list
 }
 
 // Metadata is part of an object's metadata.

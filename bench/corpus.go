@@ -76,6 +76,11 @@ func loadCorpora() (mix, deletions *corpus, err error) {
 	return mix, newCorpus(spread(deleting)), nil
 }
 
+// loadOrdinary gives all the recordings of ordinary work.
+func loadOrdinary() (*corpus, error) {
+	return loadLogs(filepath.Join(testenv.Root(), "testdata", "ordinary", "*.jsonl.gz"))
+}
+
 // loadLogs gives the events of the files that match a pattern.
 func loadLogs(pattern string) (*corpus, error) {
 	names, err := filepath.Glob(pattern)

@@ -14,8 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"k8s.io/apiserver/pkg/audit"
-
-	"github.com/kubewitness/kubewitness/internal/testenv"
 )
 
 // bytesInATurn is how much a turn posts. That takes the daemon about half a CPU-second, which the kernel counts in hundredths.
@@ -33,7 +31,7 @@ type setup struct {
 
 // cpu measures each kind of load against the codec.
 func (b *bench) cpu() error {
-	ordinary, err := loadLogs(filepath.Join(testenv.Root(), "testdata", "ordinary", "*.jsonl.gz"))
+	ordinary, err := loadOrdinary()
 	if err != nil {
 		return err
 	}

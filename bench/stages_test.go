@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/unwrap"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
+	"github.com/kubewitness/kubewitness/restore"
 	"github.com/kubewitness/kubewitness/rules"
 )
 
@@ -20,6 +21,10 @@ func BenchmarkStages(b *testing.B) {
 		b.Fatal(err)
 	}
 	b.Run("mix", func(b *testing.B) { benchmarkStages(b, mix) })
+	b.Run("ordinary", func(b *testing.B) { benchmarkStages(b, must.Get(loadOrdinary())) })
+	if *ownLogs != "" {
+		b.Run("logs", func(b *testing.B) { benchmarkStages(b, must.Get(loadLogs(*ownLogs))) })
+	}
 	b.Run("deletions", func(b *testing.B) { benchmarkStages(b, deletions) })
 }
 
@@ -47,6 +52,11 @@ func benchmarkStages(b *testing.B, c *corpus) {
 	})
 	b.Run("decode-and-match", func(b *testing.B) {
 		timePerEvent(b, c, func(body []byte) func() { return func() { entriesOf(body) } })
+	})
+	b.Run("decode-for-the-vault", func(b *testing.B) {
+		scope := restore.NewScopeForKeeping()
+		options := decode.Options{Want: scope.Wants, Emit: func(e *audit.Event) { scope.EachChange(e, func(*restore.Change) {}) }}
+		timePerEvent(b, c, func(body []byte) func() { return func() { must.Get(unwrap.Read(bytes.NewReader(body), options)) } })
 	})
 	b.Run("engine", func(b *testing.B) {
 		engine := rules.NewEngine("bench")

@@ -3,7 +3,6 @@ package restore
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/kube"
 )
 
@@ -36,7 +36,7 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	if !s.mayFollow(key) || e.Verb == "get" && (e.Subresource != "" || !s.selects(key)) {
 		return
 	}
-	response, isWhole := e.Response, !e.Shrunk
+	response, isWhole := e.View(e.Response), !e.Shrunk
 	action, controller := actionOf(e), controllerOf(e)
 	if s.forKeeping && isChurn(key, action, e.Username, controller, response) || audit.IsDryRun(e) {
 		return
@@ -64,14 +64,14 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	default:
 		// The request of a create or an update is the whole object too, though without the apiserver's defaults.
 		if !c.readBody(response, isWhole) && e.Subresource == "" && (e.Verb == "create" || e.Verb == "update") {
-			c.readBody(e.Request, !e.Shrunk)
+			c.readBody(e.View(e.Request), !e.Shrunk)
 			c.ResourceVersion, c.Generation = 0, 0 // They are those of the version that it replaced.
 		}
 		if action == Written && e.Verb == "patch" && !e.Shrunk && !kube.HoldsCredentials(e.Resource, "") {
-			c.Patch = shortPatch(e.Request)
+			c.Patch = shortPatch(e.View(e.Request))
 		}
 		if key.Resource == kube.Services && action == Created {
-			c.ChosenPorts, c.ChoseAddress = choicesIn(e.Request)
+			c.ChosenPorts, c.ChoseAddress = choicesIn(e.View(e.Request))
 		}
 	}
 	if c.Key.Name != "" {
@@ -84,10 +84,11 @@ const maxPatch = 2 << 10
 
 // shortPatch gives a patch without kubectl's copy of the whole object. It gives nothing for one that is still
 // long, or for a server-side apply, which is the whole object itself.
-func shortPatch(patch []byte) string {
-	if bytes.HasPrefix(patch, []byte(`{"apiVersion"`)) || bytes.HasPrefix(patch, []byte(`{"kind"`)) {
+func shortPatch(request jsonview.Value) string {
+	if audit.IsApply(request) {
 		return ""
 	}
+	patch := request.Raw()
 	const copyStart = `"` + audit.LastApplied + `":"`
 	start, rest, hasCopy := bytes.Cut(patch, []byte(copyStart))
 	if hasCopy {
@@ -109,7 +110,7 @@ func shortPatch(patch []byte) string {
 // is not worth keeping. The API version and the kind are for the items of a list, which may lack them.
 func Sighting(resource kube.Resource, apiVersion, kind string, body []byte, at time.Time) (*Change, bool) {
 	c := &Change{Key: Key{Resource: resource}, Action: Found, Time: at, APIVersion: apiVersion, Kind: kind}
-	return c, c.readBody(body, true) && c.isWorthKeeping()
+	return c, c.readBody(jsonview.Parse(body), true) && c.isWorthKeeping()
 }
 
 func actionOf(e *audit.Event) Action {
@@ -145,34 +146,37 @@ var podKeepers = []string{
 	"deployment-controller", "replicaset-controller", "statefulset-controller", "daemon-set-controller", "job-controller", "cronjob-controller",
 }
 
-// isChurn picks out, without parsing, the daily work of controllers. That is most of a cluster's
+// isChurn picks out the daily work of controllers. That is most of a cluster's
 // writes, and none of it is ever restored.
-func isChurn(key Key, action Action, user, controller string, body []byte) bool {
+func isChurn(key Key, action Action, user, controller string, object jsonview.Value) bool {
 	switch {
 	case key.Resource == kube.Endpoints:
 		return controller == "endpoint-controller" || user == kube.Apiserver
 	case !key.Is(kube.Managed) || action == Swept:
 		return false
-	case slices.Contains(podKeepers, controller) && action != Read, strings.HasPrefix(user, "system:node:") && len(body) == 0:
+	case slices.Contains(podKeepers, controller) && action != Read, strings.HasPrefix(user, "system:node:") && !object.IsSet():
 		return true
 	}
-	return ownedMetadata(body) != nil
+	return controllerIn(object.At("metadata", "ownerReferences")).IsSet()
 }
 
-// ownedMetadata returns the start of a body, up to its spec, if that shows that a controller made the object.
-func ownedMetadata(body []byte) []byte {
-	// In a string these quotes would be escaped, so this is an owner reference.
-	if metadata, _, found := bytes.Cut(body, []byte(`"spec":`)); found && bytes.Contains(metadata, []byte(`"controller":true`)) {
-		return metadata
+// controllerIn gives the owner reference that shows that a controller made an object, or nothing.
+func controllerIn(owners jsonview.Value) jsonview.Value {
+	for owner := range owners.Items() {
+		if owner.At("controller").IsTrue() {
+			return owner
+		}
 	}
-	return nil
+	return jsonview.Value{}
 }
 
 // isChurnInList is isChurn for an item of a deletecollection's reply.
-func (c *Change) isChurnInList(item []byte) bool {
-	metadata := ownedMetadata(item)
-	return c.Key.Is(kube.Managed) && metadata != nil &&
-		(c.Controller != kube.NamespaceController || c.Key.Resource == kube.Pods && bytes.Contains(metadata, []byte(`"kind":"ReplicaSet"`)))
+func (c *Change) isChurnInList(item jsonview.Value) bool {
+	if !c.Key.Is(kube.Managed) {
+		return false
+	}
+	owner := controllerIn(item.At("metadata", "ownerReferences"))
+	return owner.IsSet() && (c.Controller != kube.NamespaceController || c.Key.Resource == kube.Pods && owner.At("kind").Text() == "ReplicaSet")
 }
 
 // isWorthKeeping reports whether a later restore could have any use for the change.
@@ -192,129 +196,114 @@ func (c *Change) isWorthKeeping() bool {
 
 // identity is what is read of every body. It is little, because ingest waits for it.
 type identity struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Name              string `json:"name"`
-		Namespace         string `json:"namespace"`
-		UID               string `json:"uid"`
-		ResourceVersion   string `json:"resourceVersion"`
-		Generation        int64  `json:"generation"`
-		DeletionTimestamp string `json:"deletionTimestamp"`
-		OwnerReferences   []struct {
-			Controller bool `json:"controller"`
-		} `json:"ownerReferences"`
-	} `json:"metadata"`
+	apiVersion, kind, name, namespace, uid string
+	resourceVersion, generation            int64
+	isTerminating                          bool
+	owners, spec, status                   jsonview.Value
 }
 
-// counts are those of a workload, or of its Scale.
-type counts struct {
-	Spec struct {
-		Replicas *int64 `json:"replicas"`
-	} `json:"spec"`
-	Status struct {
-		Replicas int64 `json:"replicas"`
-	} `json:"status"`
+func identityOf(object jsonview.Value) (id identity) {
+	var metadata jsonview.Value
+	for name, member := range object.Members() {
+		switch name {
+		case "apiVersion":
+			id.apiVersion = member.Text()
+		case "kind":
+			id.kind = member.Text()
+		case "metadata":
+			metadata = member
+		case "spec":
+			id.spec = member
+		case "status":
+			id.status = member
+		}
+	}
+	for name, member := range metadata.Members() {
+		switch name {
+		case "name":
+			id.name = member.Text()
+		case "namespace":
+			id.namespace = member.Text()
+		case "uid":
+			id.uid = member.Text()
+		case "resourceVersion":
+			id.resourceVersion, _ = strconv.ParseInt(member.Text(), 10, 64) // Without it, only time gives the order.
+		case "generation":
+			id.generation = member.Int()
+		case "deletionTimestamp":
+			id.isTerminating = member.IsSet()
+		case "ownerReferences":
+			id.owners = member
+		}
+	}
+	return id
 }
 
 // readBody returns false for a body that is no object of the resource, such as a Status or a Table.
-func (c *Change) readBody(body audit.Body, isWhole bool) bool {
-	if len(body) == 0 {
+func (c *Change) readBody(body jsonview.Value, isWhole bool) bool {
+	id := identityOf(body)
+	if id.name == "" || id.kind == "Eviction" {
 		return false
 	}
-	var object struct {
-		identity
-		counts
-	}
-	into := any(&object.identity) // Another resource's spec may have any shape.
-	if c.Key.Is(kube.Scalable) {
-		into = &object
-	}
-	metadata := &object.Metadata
-	if body.Decode(into) != nil || metadata.Name == "" || object.Kind == "Eviction" {
-		return false
-	}
-	c.Key.Name = cmp.Or(c.Key.Name, metadata.Name) // A create with generateName has no name in its URL.
+	c.Key.Name = cmp.Or(c.Key.Name, id.name) // A create with generateName has no name in its URL.
 	if c.Key.Resource != kube.Namespaces && (c.Action == Found || c.Action == Swept) {
-		c.Key.Namespace = cmp.Or(c.Key.Namespace, metadata.Namespace)
+		c.Key.Namespace = cmp.Or(c.Key.Namespace, id.namespace)
 	}
-	c.APIVersion, c.Kind, c.UID = cmp.Or(object.APIVersion, c.APIVersion), cmp.Or(object.Kind, c.Kind), cmp.Or(metadata.UID, c.UID)
-	c.ResourceVersion, _ = strconv.ParseInt(metadata.ResourceVersion, 10, 64) // Without it, only time gives the order.
-	c.Generation, c.Terminating = metadata.Generation, metadata.DeletionTimestamp != ""
+	c.APIVersion, c.Kind, c.UID = cmp.Or(id.apiVersion, c.APIVersion), cmp.Or(id.kind, c.Kind), cmp.Or(id.uid, c.UID)
+	c.ResourceVersion, c.Generation, c.Terminating = id.resourceVersion, id.generation, id.isTerminating
 	if kube.HoldsCredentials(c.Key.Resource.Name, "") || c.Kind == "Secret" {
 		return true
 	}
-	c.Body, c.Detail = body, Whole
-	for _, owner := range metadata.OwnerReferences {
-		if owner.Controller && c.Key.Is(kube.Managed) {
-			c.isControlled, isWhole = true, false // It is never restored.
-		}
-	}
-	if !isWhole || c.Kind == "PartialObjectMetadata" {
+	c.Body, c.Detail = body.Raw(), Whole
+	c.isControlled = c.Key.Is(kube.Managed) && controllerIn(id.owners).IsSet() // Such an object is never restored.
+	switch {
+	case !isWhole || c.isControlled || c.Kind == "PartialObjectMetadata":
 		c.Detail = Partly
-		return true
-	}
-	if c.Replicas = object.Spec.Replicas; c.Action == Written {
-		c.Running = object.Status.Replicas
+	case c.Key.Is(kube.Scalable):
+		if c.Replicas = id.spec.At("replicas").OptionalInt(); c.Action == Written {
+			c.Running = id.status.At("replicas").Int()
+		}
 	}
 	return true
 }
 
 func (c *Change) readScale(e *audit.Event) {
-	var reply struct {
-		identity
-		counts
-	}
-	if e.Response.Decode(&reply) == nil && reply.Kind == "Scale" {
-		c.ResourceVersion, _ = strconv.ParseInt(reply.Metadata.ResourceVersion, 10, 64)
-		c.Replicas, c.Running = cmp.Or(reply.Spec.Replicas, new(int64)), reply.Status.Replicas // A Scale leaves out a count of zero.
+	if reply := identityOf(e.View(e.Response)); reply.kind == "Scale" {
+		// A Scale leaves out a count of zero.
+		c.ResourceVersion, c.Replicas, c.Running = reply.resourceVersion, new(reply.spec.At("replicas").Int()), reply.status.At("replicas").Int()
 		return
 	}
-	request, _ := e.Request.Object()
-	c.Replicas = request.Spec.Replicas
+	c.Replicas = e.View(e.Request).At("spec", "replicas").OptionalInt()
 }
 
 // eachListed visits a change for each object in a deletecollection's reply. It returns false if that is no list.
-func (c *Change) eachListed(reply audit.Body, isWhole, skipChurn bool, visit func(*Change)) bool {
-	var list struct {
-		APIVersion string            `json:"apiVersion"`
-		Kind       string            `json:"kind"`
-		Items      []json.RawMessage `json:"items"`
-	}
-	if reply.Decode(&list) != nil {
+func (c *Change) eachListed(reply jsonview.Value, isWhole, skipChurn bool, visit func(*Change)) bool {
+	list := identityOf(reply)
+	kind, isList := strings.CutSuffix(list.kind, "List")
+	if !isList {
 		return false
 	}
-	kind, isList := strings.CutSuffix(list.Kind, "List")
 	var one Change
-	for _, item := range list.Items {
+	for item := range reply.At("items").Items() {
 		if skipChurn && c.isChurnInList(item) {
 			continue
 		}
 		one = *c
-		one.APIVersion, one.Kind, one.UID = list.APIVersion, kind, ""
-		if isList && one.readBody(audit.Body(item), isWhole) {
+		one.APIVersion, one.Kind, one.UID = list.apiVersion, kind, ""
+		if one.readBody(item, isWhole) {
 			visit(&one)
 		}
 	}
-	return isList
+	return true
 }
 
 // choicesIn returns the node ports that a Service's body sets, and whether it sets a cluster IP.
-func choicesIn(body audit.Body) (ports []int64, address bool) {
-	var service struct {
-		Spec struct {
-			ClusterIP  string   `json:"clusterIP"`
-			ClusterIPs []string `json:"clusterIPs"`
-			Ports      []struct {
-				NodePort int64 `json:"nodePort"`
-			} `json:"ports"`
-		} `json:"spec"`
-	}
-	_ = body.Decode(&service) // Without it nothing counts as chosen.
-	for _, port := range service.Spec.Ports {
-		if port.NodePort != 0 {
-			ports = append(ports, port.NodePort)
+func choicesIn(service jsonview.Value) (ports []int64, address bool) {
+	spec := service.At("spec")
+	for port := range spec.At("ports").Items() {
+		if nodePort := port.At("nodePort").Int(); nodePort != 0 {
+			ports = append(ports, nodePort)
 		}
 	}
-	return ports, service.Spec.ClusterIP != "" || len(service.Spec.ClusterIPs) > 0
+	return ports, spec.At("clusterIP").Text() != "" || spec.At("clusterIPs").Len() > 0
 }

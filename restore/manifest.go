@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/kube"
 )
 
@@ -79,10 +80,10 @@ func cleanService(spec document, chosenPorts []int64, keepsAddress bool) {
 // The cluster's DNS must have its old one in any case, since every pod looks for it there.
 func choicesOf(service *object, body document) (ports []int64, address bool) {
 	lastApplied := body.child("metadata").child("annotations").text(audit.LastApplied)
-	ports, address = choicesIn(audit.Body(lastApplied))
+	ports, address = choicesIn(jsonview.Parse([]byte(lastApplied)))
 	if !service.wasMade && lastApplied == "" {
 		// Nothing says which were chosen. To keep a port that was not can at worst be refused, in plain words.
-		ports, _ = choicesIn(service.whole.body())
+		ports, _ = choicesIn(jsonview.Parse(service.whole.body()))
 	}
 	isDNS := service.whole.inDetail().Metadata.Labels["k8s-app"] == "kube-dns" || service.Namespace == "kube-system" && service.Name == "kube-dns"
 	return append(ports, service.chosenPorts...), address || service.choseAddress || isDNS

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/kube"
 )
 
@@ -90,8 +91,8 @@ func history(t *rapid.T) (changes []*Change) {
 		case c.Action == Scaled:
 			c.Replicas = new(o.replicas)
 		case c.Action == Read || rapid.IntRange(0, 4).Draw(t, "logged") > 0:
-			c.readBody(fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Thing","metadata":{"name":%q,"uid":"%d","resourceVersion":"%d"},"spec":{"replicas":%d,"version":%[3]d}}`,
-				key.Name, o.life, version, o.replicas), true)
+			c.readBody(jsonview.Parse(fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Thing","metadata":{"name":%q,"uid":"%d","resourceVersion":"%d"},"spec":{"replicas":%d,"version":%[3]d}}`,
+				key.Name, o.life, version, o.replicas)), true)
 		}
 		if c.Action == Deleted {
 			if delete(alive, key); key == keys[0] {

@@ -68,7 +68,7 @@ func (c *Change) snapshot() *snapshot {
 	if s.packed == nil {
 		s.Object, _ = audit.Body(c.Body).Object()
 	} else {
-		s.Object, _ = audit.Outline(s.body())
+		s.Object = audit.Body(s.body()).Outline()
 	}
 	s.Kind, c.parsed = c.Kind, s // The items of a list do not repeat their kind.
 	return s

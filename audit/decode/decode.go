@@ -119,7 +119,7 @@ func New(o Options) *Decoder {
 
 // Close gives up the decoder's memory, and returns what it has met.
 func (d *Decoder) Close() Summary {
-	d.event, d.ordered.wire = audit.Event{}, wire{} // They may point into a huge input.
+	d.event, d.ordered.wire, d.ordered.views = audit.Event{}, wire{}, audit.Views{} // They may point into a huge input.
 	scratches.Put(d.scratch)
 	d.scratch = nil
 	d.summary.addActivity(d.managed, d.run)
@@ -143,7 +143,7 @@ var (
 func (d *Decoder) Decode(raw []byte, apart Bodies) (*audit.Event, error) {
 	w := &d.ordered.wire
 	if len(raw) == 0 || d.ordered.read(raw) != len(raw) {
-		w = &d.wire
+		w, d.ordered.views = &d.wire, audit.Views{}
 		if err := w.decode(raw); err != nil {
 			return nil, err
 		}
@@ -184,6 +184,7 @@ func (d *Decoder) Deliver(e *audit.Event) {
 	}
 	if want := d.options.Want; want == nil || e.Stage != audit.StageRequestReceived && want(&e.Head) {
 		d.lazy.fill(e, d.inHand)
+		e.Views = &d.ordered.views
 		d.options.Emit(e)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // What is kept of a value that is too large to keep whole. docs/inputs.md states these limits.
@@ -127,12 +128,12 @@ func (s *shrinker) items(walk *jsonwalk.Decoder) error {
 	start, count := len(s.out), 0
 	s.out = append(s.out, '[')
 	var summary itemSummary
-	add := func(item []byte) (valid bool) {
-		if s.overflowed {
-			return jsonwalk.Valid(item)
+	var room jsonview.Room
+	add := func(item jsonview.Value) (length int) {
+		if length = len(item.Raw()); length > 0 && !s.overflowed {
+			s.out = summary.appendItem(s.out, item)
 		}
-		s.out, valid = summary.appendItem(s.out, item)
-		return valid
+		return length
 	}
 	err := walk.Items(jsonwalk.ItemReader{
 		Begin: func() {
@@ -146,11 +147,17 @@ func (s *shrinker) items(walk *jsonwalk.Decoder) error {
 				s.out = append(s.out, ',')
 			}
 		},
-		Try: func(item []byte) (bool, error) { return add(item), nil },
+		Quick: func(text []byte) int {
+			if text[0] != '{' {
+				return 0 // A number may go on beyond the text.
+			}
+			return add(room.First(text))
+		},
+		Try: func(item []byte) (bool, error) { return add(room.Parse(item)) > 0, nil },
 		Exact: func(walk *jsonwalk.Decoder) error {
 			item, err := shrinkItem(walk)
 			if err == nil {
-				add(item)
+				add(room.Parse(item))
 			}
 			return err
 		},

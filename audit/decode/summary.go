@@ -6,98 +6,74 @@ import (
 	"slices"
 
 	"github.com/goccy/go-json/jsontext"
-	json "github.com/goccy/go-json/v2"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
-// itemSummary is what is kept of an item of a huge list: audit.Object's fields, as the JSON that they came in.
-// Its memory is reused from one item to the next.
+// itemSummary cuts the items of a huge list down to audit.Object's fields, as the JSON that they came in.
 type itemSummary struct {
-	Metadata struct {
-		Name        jsontext.Value `json:"name"`
-		Namespace   jsontext.Value `json:"namespace"`
-		UID         jsontext.Value `json:"uid"`
-		Created     jsontext.Value `json:"creationTimestamp"`
-		Deleted     jsontext.Value `json:"deletionTimestamp"`
-		Grace       jsontext.Value `json:"deletionGracePeriodSeconds"`
-		Finalizers  jsontext.Value `json:"finalizers"`
-		Owners      jsontext.Value `json:"ownerReferences"`
-		Generation  jsontext.Value `json:"generation"`
-		Labels      jsontext.Value `json:"labels"`
-		Annotations jsontext.Value `json:"annotations"`
-	} `json:"metadata"`
-	Spec struct {
-		NodeName      jsontext.Value `json:"nodeName"`
-		RestartPolicy jsontext.Value `json:"restartPolicy"`
-		ClaimRef      jsontext.Value `json:"claimRef"`
-		Type          jsontext.Value `json:"type"`
-		Replicas      jsontext.Value `json:"replicas"`
-		VolumeName    jsontext.Value `json:"volumeName"`
-		ReclaimPolicy jsontext.Value `json:"persistentVolumeReclaimPolicy"`
-	} `json:"spec"`
-	Status struct {
-		Phase      jsontext.Value `json:"phase"`
-		Conditions jsontext.Value `json:"conditions"`
-	} `json:"status"`
-
 	labelBytes int // what the labels and annotations of all items so far have taken
 }
 
-// appendItem appends the summary of item to out, and reports whether item is valid JSON.
-func (s *itemSummary) appendItem(out, item []byte) ([]byte, bool) {
-	if jsonwalk.Unmarshal(item, s) != nil {
-		*s = itemSummary{labelBytes: s.labelBytes}
-		if !jsonwalk.UnmarshalLenient(item, s) {
-			*s = itemSummary{labelBytes: s.labelBytes}
-			return out, false
+// appendItem appends the summary of an item to out.
+func (s *itemSummary) appendItem(out []byte, item jsonview.Value) []byte {
+	out = append(out, '{')
+	for name, section := range item.Members() {
+		if name != "metadata" && name != "spec" && name != "status" {
+			continue
 		}
-	}
-	// take moves a value from the summary to out.
-	take := func(name string, v *jsontext.Value) {
-		if len(*v) > 0 {
-			out, *v = append(jsonwalk.AppendName(out, name), *v...), (*v)[:0]
+		out = append(appendPlainName(out, name), '{')
+		for field, value := range section.Members() {
+			if kept := s.keptOf(name, field, value); len(kept) > 0 {
+				out = append(appendPlainName(out, field), kept...)
+			}
 		}
+		out = append(out, '}')
 	}
-	m := &s.Metadata
-	out = append(out, `{"metadata":{`...)
-	take("name", &m.Name)
-	take("namespace", &m.Namespace)
-	take("uid", &m.UID)
-	take("creationTimestamp", &m.Created)
-	take("deletionTimestamp", &m.Deleted)
-	take("deletionGracePeriodSeconds", &m.Grace)
-	take("finalizers", &m.Finalizers)
-	take("ownerReferences", &m.Owners)
-	take("generation", &m.Generation)
-	m.Labels, m.Annotations = s.limitLabels(m.Labels), s.limitLabels(m.Annotations)
-	take("labels", &m.Labels)
-	take("annotations", &m.Annotations)
-	out = append(out, `},"spec":{`...)
-	take("nodeName", &s.Spec.NodeName)
-	take("restartPolicy", &s.Spec.RestartPolicy)
-	take("claimRef", &s.Spec.ClaimRef)
-	take("type", &s.Spec.Type)
-	take("replicas", &s.Spec.Replicas)
-	take("volumeName", &s.Spec.VolumeName)
-	take("persistentVolumeReclaimPolicy", &s.Spec.ReclaimPolicy)
-	out = append(out, `},"status":{`...)
-	take("phase", &s.Status.Phase)
-	s.Status.Conditions = disruptionOf(s.Status.Conditions)
-	take("conditions", &s.Status.Conditions)
-	return append(out, "}}"...), true
+	return append(out, '}')
+}
+
+// appendPlainName is jsonwalk.AppendName for a name that needs no escapes.
+func appendPlainName(out []byte, name string) []byte {
+	if out[len(out)-1] != '{' {
+		out = append(out, ',')
+	}
+	return append(append(append(out, '"'), name...), `":`...)
+}
+
+// keptOf gives what is kept of one field of an item's metadata, spec or status.
+func (s *itemSummary) keptOf(section, field string, value jsonview.Value) []byte {
+	var keptIn string
+	switch field {
+	case "name", "namespace", "uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers", "ownerReferences",
+		"generation", "labels", "annotations":
+		keptIn = "metadata"
+	case "nodeName", "restartPolicy", "claimRef", "type", "replicas", "volumeName", "persistentVolumeReclaimPolicy":
+		keptIn = "spec"
+	case "phase", "conditions":
+		keptIn = "status"
+	}
+	switch {
+	case section != keptIn:
+		return nil
+	case field == "labels", field == "annotations":
+		return s.limitLabels(value)
+	case field == "conditions":
+		return disruptionOf(value)
+	}
+	return value.Raw()
 }
 
 // limitLabels returns what is kept of an item's labels or annotations.
-func (s *itemSummary) limitLabels(raw []byte) []byte {
+func (s *itemSummary) limitLabels(v jsonview.Value) []byte {
 	if s.labelBytes > maxKeptListLabels {
-		return raw[:0]
+		return nil
 	}
+	raw := v.Raw()
 	if len(raw) > audit.MaxLabelValue || bytes.Contains(raw, []byte("last-applied-configuration")) {
-		var labels map[string]string
-		jsonwalk.UnmarshalLenient(raw, &labels)
-		raw = appendLabels(raw[:0], labels)
+		raw = appendLabels(nil, v.Texts())
 	}
 	s.labelBytes += len(raw)
 	return raw
@@ -115,13 +91,14 @@ func appendLabels(out []byte, labels map[string]string) []byte {
 }
 
 // disruptionOf keeps the one condition that tells a pod that was killed from one that failed.
-func disruptionOf(conditions []byte) []byte {
+func disruptionOf(conditions jsonview.Value) []byte {
 	const kept = "DisruptionTarget"
-	if !bytes.Contains(conditions, []byte(kept)) {
-		return conditions[:0]
+	if bytes.Contains(conditions.Raw(), []byte(kept)) {
+		for c := range conditions.Items() {
+			if c.At("type").Text() == kept {
+				return slices.Concat([]byte("["), c.Raw(), []byte("]"))
+			}
+		}
 	}
-	var all []audit.Condition
-	jsonwalk.UnmarshalLenient(conditions, &all)
-	out, _ := json.Marshal(slices.DeleteFunc(all, func(c audit.Condition) bool { return c.Type != kept })) // strings that were just decoded
-	return out
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // wire is an event as JSON has it. Its fields keep their memory from one event to the next, so
@@ -79,7 +80,7 @@ func (c *Code) UnmarshalJSON(raw []byte) error {
 	if raw[0] == 'n' {
 		return nil
 	}
-	n, ok := jsonwalk.WholeNumber(raw)
+	n, ok := jsonview.WholeNumber(raw)
 	if !ok {
 		return jsonwalk.ErrNotWhole
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // logEntry is what Cloud Logging makes of an audit event from GKE.
@@ -141,7 +142,7 @@ type gkeStatus struct {
 // status prefers the apiserver's own Status, where that was the reply.
 func (l *logEntry) status(verb string, labels gkeLabels) gkeStatus {
 	var s gkeStatus
-	if reply, _ := audit.Body(l.Payload.Response).Object(); reply.Kind == "Status" {
+	if jsonview.Parse(l.Payload.Response).At("kind").Text() == "Status" {
 		jsonwalk.UnmarshalLenient(l.Payload.Response, &s)
 	}
 	s.Code = cmp.Or(s.Code, httpCodes[l.Payload.Status.Code], http.StatusInternalServerError)

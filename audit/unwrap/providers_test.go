@@ -106,8 +106,7 @@ func TestGKEDryRunsAndRefusals(t *testing.T) {
 func TestALargeGKEListKeepsItsCount(t *testing.T) {
 	entry := gkeEntry(`,"response":{"kind":"NodeList","items":[`+strings.Repeat(`{"metadata":{"name":"a"}},`, 14_999)+`{}]}`, "")
 	got, _ := readOne(t, entry, func(e *audit.Event) int {
-		list, _ := e.Response.Object()
-		return len(list.Items)
+		return e.View(e.Response).At("items").Len()
 	})
 	if got != 15_000 {
 		t.Errorf("%d items", got)

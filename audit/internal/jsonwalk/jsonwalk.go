@@ -32,21 +32,6 @@ var asKubernetes = json.JoinOptions(
 // Unmarshal decodes data into v, and stops at the first value of a wrong type.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, asKubernetes) }
 
-// Omission is a way to decode that leaves out the values of some types.
-type Omission struct{ options json.Options }
-
-// Omit returns an Omission that validates the values of two types, and leaves them empty.
-func Omit[A, B any]() Omission {
-	omitted := json.JoinUnmarshalers(
-		json.UnmarshalFunc(func([]byte, *A) error { return nil }),
-		json.UnmarshalFunc(func([]byte, *B) error { return nil }),
-	)
-	return Omission{json.JoinOptions(asKubernetes, json.WithUnmarshalers(omitted))}
-}
-
-// Unmarshal is like the package's Unmarshal.
-func (o Omission) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, o.options) }
-
 var pastWrongTypes = json.JoinOptions(asKubernetes, v1.ReportErrorsWithLegacySemantics(true), rewrittenNumbers)
 
 // UnmarshalLenient decodes what fits v, and reports whether data is valid JSON.

@@ -34,7 +34,7 @@ func bodyOfSize(n int) []byte {
 		data[key] = "value"
 		items = append(items, key)
 	}
-	return must.Get(json.Marshal(jsonObject{"data": data, "items": items, "text": strings.Repeat("a", 10*n)}))
+	return must.Get(json.Marshal(map[string]any{"data": data, "items": items, "text": strings.Repeat("a", 10*n)}))
 }
 
 var linearExpressions = []string{

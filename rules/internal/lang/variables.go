@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types/ref"
 
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/cause"
@@ -50,11 +51,11 @@ var variables = map[string]*variable{
 	"event.groups":      collectionVar(whileMatching, stringsType, func(s *Scope) []string { return s.Bodies.Event.Groups }),
 	"event.query":       collectionVar(whileMatching, cel.MapType(cel.StringType, stringsType), func(s *Scope) map[string][]string { return s.Bodies.query() }),
 	"event.annotations": collectionVar(whileMatching, cel.MapType(cel.StringType, cel.StringType), func(s *Scope) map[string]string { return s.Bodies.annotations() }),
-	"request":           collectionVar(whileMatching, objectType, func(s *Scope) jsonObject { return s.Bodies.request() }),
-	"response":          collectionVar(whileMatching, objectType, func(s *Scope) jsonObject { return s.Bodies.response() }),
-	"written":           collectionVar(whileMatching, objectType, func(s *Scope) jsonObject { return s.Bodies.written() }),
-	"podSpec":           collectionVar(whileMatching, objectType, func(s *Scope) jsonObject { return s.Bodies.podSpec() }),
-	"containers":        collectionVar(whileMatching, cel.ListType(cel.DynType), func(s *Scope) []any { return s.Bodies.containers() }),
+	"request":           collectionVar(whileMatching, objectType, func(s *Scope) *jsonObject { return s.Bodies.request() }),
+	"response":          collectionVar(whileMatching, objectType, func(s *Scope) *jsonObject { return s.Bodies.response() }),
+	"written":           collectionVar(whileMatching, objectType, func(s *Scope) *jsonObject { return s.Bodies.written() }),
+	"podSpec":           collectionVar(whileMatching, objectType, func(s *Scope) *jsonObject { return s.Bodies.podSpec() }),
+	"containers":        collectionVar(whileMatching, cel.ListType(cel.DynType), func(s *Scope) ref.Val { return s.Bodies.containers() }),
 
 	"object.name":        stringVar(onDeletions|onTerminations|onOutages, func(s *Scope) string { return s.Object.Name }),
 	"object.known":       boolVar(onDeletions, func(s *Scope) bool { return !s.Unlisted() }),

@@ -1,8 +1,6 @@
 package match
 
 import (
-	"bytes"
-
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -52,38 +50,13 @@ func readNodeChange(e *audit.Event, r *record.Record) bool {
 	if e.Verb == "patch" && !mentions(e.Request, "taints") {
 		return false
 	}
-	var node struct {
-		Spec struct {
-			Taints []struct {
-				Key    string `json:"key"`
-				Effect string `json:"effect"`
-			} `json:"taints"`
-		} `json:"spec"`
-	}
 	r.Kind = record.Change
-	// A JSON patch without its response does not decode as a node, and leaves the taints unknown.
-	r.TaintsKnown = fullestBody(e).Decode(&node) == nil
-	for _, taint := range node.Spec.Taints {
-		if taint.Effect == "NoExecute" && len(r.Taints) < maxList {
-			r.Taints = append(r.Taints, keepName(taint.Key))
+	node := fullestBody(e)
+	r.TaintsKnown = node.IsObject() // A JSON patch without its response is a list.
+	for taint := range node.At("spec", "taints").Items() {
+		if taint.At("effect").Text() == "NoExecute" && len(r.Taints) < maxList {
+			r.Taints = append(r.Taints, keepName(taint.At("key").Text()))
 		}
 	}
 	return true
-}
-
-// fullestBody is a write's response, which holds the whole object, or else its request.
-func fullestBody(e *audit.Event) audit.Body {
-	if len(e.Response) > 0 {
-		return e.Response
-	}
-	return e.Request
-}
-
-// mentions reports whether a body holds some text anywhere. It is far cheaper than decoding the body.
-func mentions(body audit.Body, text string) bool { return bytes.Contains(body, []byte(text)) }
-
-// decodeUncut decodes one of an event's bodies. It gives false if the body is missing or unreadable, or may
-// have been cut, since a field that was cut would be taken for one that is empty.
-func decodeUncut[T any](e *audit.Event, body audit.Body, into *T) bool {
-	return len(body) > 0 && !e.Shrunk && !e.Split && body.Decode(into) == nil
 }

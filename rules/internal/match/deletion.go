@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -31,21 +32,20 @@ func readDeletion(e *audit.Event, r *record.Record) bool {
 	r.Kind = record.Deletion
 	r.Orphans = leavesOrphans(e)
 	readGuardOfDeletion(e, r)
-	var response audit.Object
-	if len(e.Response) > 0 && record.Outcome(e.Code) == alert.Done {
-		response = deletedBy(r.Actor, e.Response)
+	var response jsonview.Value
+	if record.Outcome(e.Code) == alert.Done {
+		response = e.View(e.Response)
 	}
-	switch {
-	case e.Verb != "deletecollection" && e.Name != "":
-		r.Objects = []record.Object{deletedObject(e, r, &response)}
+	if e.Verb != "deletecollection" && e.Name != "" {
+		r.Objects = []record.Object{deletedObject(e, r, response)}
 		return true
-	case response.Items == nil && !strings.HasSuffix(response.Kind, "List"):
+	}
+	items, isList := audit.ItemsIn(response)
+	if !isList {
 		r.Objects = objectsBySelector(e, r)
 		return true
-	case e.Split:
-		response.Items = slices.DeleteFunc(response.Items, func(o audit.Object) bool { return o.Metadata.Name == "" })
 	}
-	return readDeletedList(r, response.Items)
+	return readDeletedList(e, r, items)
 }
 
 // readFailedCollection keeps a deletecollection that did not succeed. The apiserver deletes the objects one by
@@ -58,15 +58,13 @@ func readFailedCollection(e *audit.Event, r *record.Record) bool {
 	return (r.Interrupted || r.Outcome() == alert.Denied) && readDeletion(e, r)
 }
 
-// deletedBy decodes a deletion's response as far as describe will read it. Only a program's deletions
+// deletedBy reads a deleted object as far as describe will need it. Only a program's deletions
 // need labels and annotations, and only the pod garbage collector's need conditions.
-func deletedBy(actor *record.Actor, response audit.Body) (object audit.Object) {
+func deletedBy(actor *record.Actor, object jsonview.Value) audit.Object {
 	if actor.IsProgram() || actor.Controller == kube.PodGarbageCollector {
-		object, _ = response.Object()
-	} else {
-		object, _ = audit.Outline(response)
+		return audit.ObjectIn(object)
 	}
-	return object
+	return audit.OutlineIn(object)
 }
 
 // isKubeletFinishing reports whether a request is the delete that a kubelet sends when a pod that
@@ -81,21 +79,21 @@ func isKubeletFinishing(e *audit.Event, r *record.Record) bool {
 
 // deletedObject describes the one object of a delete or an eviction. The response may be the object,
 // a Status, or missing.
-func deletedObject(e *audit.Event, r *record.Record, response *audit.Object) record.Object {
-	if response.Metadata.Name != "" && e.Subresource == "" {
-		object := describe(response, r)
+func deletedObject(e *audit.Event, r *record.Record, body jsonview.Value) record.Object {
+	if response := deletedBy(r.Actor, body); response.Metadata.Name != "" && e.Subresource == "" {
+		object := describe(&response, r)
 		object.Terminating = isRepeat(e, &response.Metadata)
 		object.GoneAtOnce = response.Metadata.DeletionTimestamp.IsZero()
 		if kube.Custom(e.Group) {
 			extra := object.Extra()
-			extra.Holds = listedIn(e.Response)
+			extra.Holds = listedIn(body)
 			object.SetExtra(extra)
 		}
 		return object
 	}
 	uid := e.StatusUID
 	if uid == "" {
-		uid = optionsMentioning(e, "uid").Preconditions.UID
+		uid = audit.DeleteOptions(e).At("preconditions", "uid").Text()
 	}
 	isCut := e.Shrunk && r.Resource == "pods" && e.Subresource == ""
 	object := record.Object{Name: keepName(e.Name), UID: record.UID(uid), GoneAtOnce: e.StatusUID != "", PhaseCut: isCut}
@@ -147,11 +145,15 @@ func objectsBySelector(e *audit.Event, r *record.Record) []record.Object {
 
 // readDeletedList keeps the objects that a deletecollection's response lists, and reports whether
 // the record is worth keeping.
-func readDeletedList(r *record.Record, items []audit.Object) bool {
+func readDeletedList(e *audit.Event, r *record.Record, items jsonview.Value) bool {
 	isSweep := r.Actor.Controller == kube.NamespaceController
-	r.Objects = slices.Grow(r.Objects, len(items))
-	for i := range items {
-		object := describe(&items[i], r)
+	r.Objects = slices.Grow(r.Objects, items.Len())
+	for item := range items.Items() {
+		listed := deletedBy(r.Actor, item)
+		if e.Split && listed.Metadata.Name == "" {
+			continue
+		}
+		object := describe(&listed, r)
 		if isSweep && object.Terminating {
 			r.Stopping++ // The namespace controller lists what is stuck again on every pass.
 		} else {
@@ -244,4 +246,16 @@ func keepOwner(ref *audit.Reference) *record.Owner {
 		Group: keepName(group), Kind: keepName(ref.Kind), Name: keepName(ref.Name),
 		UID: record.UID(ref.UID), Namespace: keepName(ref.Namespace),
 	}
+}
+
+// hasNoGrace reports whether a delete's body asks for a grace period of zero.
+func hasNoGrace(e *audit.Event) bool {
+	grace, isSet := jsonview.WholeNumber(audit.DeleteOptions(e).At("gracePeriodSeconds").Raw())
+	return isSet && grace == 0
+}
+
+// leavesOrphans reports whether a delete leaves the object's dependents alone.
+func leavesOrphans(e *audit.Event) bool {
+	options := audit.DeleteOptions(e)
+	return options.At("propagationPolicy").Text() == "Orphan" || options.At("orphanDependents").IsTrue()
 }

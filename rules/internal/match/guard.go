@@ -2,6 +2,7 @@ package match
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/guard"
@@ -30,34 +31,25 @@ func readGuardOfDeletion(e *audit.Event, r *record.Record) {
 }
 
 var (
-	// A server-side apply has an apiVersion. The other two are how each kind of patch takes all labels at once.
-	replacesMetadata = regexp.MustCompile(`"apiVersion"|"labels"\s*:\s*null|/(metadata|labels|annotations)"`)
+	// These are how each kind of patch takes all labels at once.
+	replacesMetadata = regexp.MustCompile(`"labels"\s*:\s*null|/(metadata|labels|annotations)"`)
 	namesLabel       = regexp.MustCompile(`kubewitness(/|~1)guard"`)
 	namesAnnotation  = regexp.MustCompile(`kubewitness(/|~1)allow-delete"`)
 )
 
 // readGuardOfWrite keeps the guard's label and annotation as a write left them, if the log shows that.
 func readGuardOfWrite(e *audit.Event, r *record.Record) {
-	body := wholeObject(e)
-	if !guard.HasOwnLabel(r.Resource) || e.Subresource != "" || len(body) == 0 || record.Outcome(e.Code) != alert.Done {
+	if !guard.HasOwnLabel(r.Resource) || e.Subresource != "" || record.Outcome(e.Code) != alert.Done {
 		return
 	}
-	g := &record.Guard{Replaces: e.Verb != "patch" || len(e.Request) == 0 || replacesMetadata.Match(e.Request)}
+	metadata := wholeObject(e).At("metadata")
+	if !metadata.IsObject() || e.Shrunk && metadata.At("name").Text() == "" {
+		return
+	}
+	g := &record.Guard{Replaces: !isDifference(e) || replacesMetadata.Match(e.Request)}
 	if !g.Replaces {
 		g.NamesLabel, g.NamesAnnotation = namesLabel.Match(e.Request), namesAnnotation.Match(e.Request)
 	}
-	if e.Shrunk || mentions(body, "kubewitness/") {
-		var object struct {
-			Metadata struct {
-				Name        string            `json:"name"`
-				Labels      map[string]string `json:"labels"`
-				Annotations map[string]string `json:"annotations"`
-			} `json:"metadata"`
-		}
-		if body.Decode(&object) != nil || object.Metadata.Name == "" {
-			return
-		}
-		g.Mode, g.LetsGo = guard.ModeOf(object.Metadata.Labels), object.Metadata.Annotations[guard.Annotation] == "true"
-	}
+	g.Mode, g.LetsGo = strings.Clone(guard.ModeOf(metadata.At("labels").Texts())), metadata.At("annotations", guard.Annotation).Text() == "true"
 	r.Guard = g
 }

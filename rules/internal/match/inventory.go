@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -21,8 +22,7 @@ func readForInventory(e *audit.Event, r *record.Record) {
 			w.Scaling = scalingOf(e)
 		}
 	case r.Resource == "persistentvolumes":
-		volume, _ := audit.Outline(fullestBody(e))
-		w.Reclaim = text.Cut(volume.Spec.PersistentVolumeReclaimPolicy, maxWord)
+		w.Reclaim = text.Cut(fullestBody(e).At("spec", "persistentVolumeReclaimPolicy").Text(), maxWord)
 	case r.Resource == "services":
 		w.Serves, w.IsPublic = selectedBy(wholeObject(e))
 	case kube.IsRoute(r.Resource):
@@ -38,63 +38,28 @@ func scalingOf(e *audit.Event) record.Scaling {
 	default:
 		return record.WritesTemplate
 	}
-	var workload struct {
-		Spec, Status struct {
-			Replicas int64 `json:"replicas"`
-		}
-	}
-	if e.Response.Decode(&workload) == nil && workload.Spec.Replicas > workload.Status.Replicas {
+	if workload := e.View(e.Response); workload.At("spec", "replicas").Int() > workload.At("status", "replicas").Int() {
 		return record.RaisesCount
 	}
 	return record.SetsCount
 }
 
 // selectedBy gives the values in a Service's selector, one of which is usually its workload's name.
-func selectedBy(body audit.Body) (names []record.Mark, isPublic bool) {
-	var service struct {
-		Spec struct {
-			Type     string            `json:"type"`
-			Selector map[string]string `json:"selector"`
-		} `json:"spec"`
-	}
-	if len(body) == 0 || body.Decode(&service) != nil {
-		return nil, false
-	}
-	return marksOfNames(slices.Collect(maps.Values(service.Spec.Selector))), service.Spec.Type == "LoadBalancer"
+func selectedBy(service jsonview.Value) (names []record.Mark, isPublic bool) {
+	spec := service.At("spec")
+	return marksOfNames(slices.Collect(maps.Values(spec.At("selector").Texts()))), spec.At("type").Text() == "LoadBalancer"
 }
 
 // backendsOf gives the Services that an Ingress, a Gateway API route or an OpenShift route leads to.
-func backendsOf(body audit.Body) []record.Mark {
-	type named struct {
-		Name string `json:"name"`
-	}
-	type backend struct {
-		Service named `json:"service"`
-	}
-	var route struct {
-		Spec struct {
-			To             named   `json:"to"`
-			DefaultBackend backend `json:"defaultBackend"`
-			Rules          []struct {
-				BackendRefs []named `json:"backendRefs"`
-				HTTP        struct {
-					Paths []struct {
-						Backend backend `json:"backend"`
-					} `json:"paths"`
-				} `json:"http"`
-			} `json:"rules"`
-		} `json:"spec"`
-	}
-	if len(body) == 0 || body.Decode(&route) != nil {
-		return nil
-	}
-	names := []string{route.Spec.To.Name, route.Spec.DefaultBackend.Service.Name}
-	for _, rule := range route.Spec.Rules {
-		for _, ref := range rule.BackendRefs {
-			names = append(names, ref.Name)
+func backendsOf(route jsonview.Value) []record.Mark {
+	spec := route.At("spec")
+	names := []string{spec.At("to", "name").Text(), spec.At("defaultBackend", "service", "name").Text()}
+	for rule := range spec.At("rules").Items() {
+		for ref := range rule.At("backendRefs").Items() {
+			names = append(names, ref.At("name").Text())
 		}
-		for _, path := range rule.HTTP.Paths {
-			names = append(names, path.Backend.Service.Name)
+		for path := range rule.At("http", "paths").Items() {
+			names = append(names, path.At("backend", "service", "name").Text())
 		}
 	}
 	return marksOfNames(names)

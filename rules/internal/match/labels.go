@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -82,7 +84,7 @@ func (f *LabelFilter) read(e *audit.Event, r *record.Record) bool {
 	if !isNamespace && !f.wantsWrite(&e.Head) {
 		return false
 	}
-	object, _ := wholeObject(e).Object()
+	object := audit.ObjectIn(wholeObject(e))
 	switch {
 	case object.Metadata.Name == "":
 		return false
@@ -96,15 +98,17 @@ func (f *LabelFilter) read(e *audit.Event, r *record.Record) bool {
 
 // labelDeleted gives each deleted object the labels that the response shows for it.
 func labelDeleted(e *audit.Event, r *record.Record) {
-	response, _ := e.Response.Object()
-	byName := map[string]*audit.Object{response.Metadata.Name: &response}
-	for i := range response.Items {
-		byName[response.Items[i].Metadata.Name] = &response.Items[i]
+	response := e.View(e.Response)
+	byName := map[string]jsonview.Value{response.At("metadata", "name").Text(): response}
+	if items, isList := audit.ItemsIn(response); isList {
+		for item := range items.Items() {
+			byName[item.At("metadata", "name").Text()] = item
+		}
 	}
 	for i := range r.Objects {
-		if object := byName[r.Objects[i].Name]; object != nil {
+		if object, isShown := byName[r.Objects[i].Name]; isShown {
 			extra := r.Objects[i].Extra()
-			extra.Labels = objectLabels(object)
+			extra.Labels = objectLabels(new(audit.ObjectIn(object)))
 			r.Objects[i].SetExtra(extra)
 		}
 	}
@@ -126,7 +130,7 @@ func keepPairs(all map[string]string, bytes int, wanted func(key string) bool) m
 		if kept == nil {
 			kept = map[string]string{}
 		}
-		kept[key] = all[key]
+		kept[strings.Clone(key)] = strings.Clone(all[key])
 		bytes -= size(key)
 	}
 	return kept

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -42,37 +43,25 @@ func marksOf(m *audit.Metadata) []record.Mark {
 
 // listedIn gives the objects that a custom resource lists in its status, in order. Operators differ in
 // where they keep that list, so it takes every entry that names an object, wherever it is.
-func listedIn(body audit.Body) []record.Mark {
-	if !mentions(body, `"status"`) {
-		return nil
-	}
-	var object struct {
-		Status map[string]any `json:"status"`
-	}
-	if body.Decode(&object) != nil {
-		return nil
-	}
-	marks := appendListed(nil, object.Status, 0, false)
+func listedIn(object jsonview.Value) []record.Mark {
+	marks := appendListed(nil, object.At("status"), 0)
 	slices.Sort(marks)
 	marks = slices.Compact(marks)
 	return marks[:min(len(marks), record.MaxHolds)]
 }
 
-func appendListed(marks []record.Mark, value any, depth int, inList bool) []record.Mark {
-	if depth > maxListDepth {
+func appendListed(marks []record.Mark, value jsonview.Value, depth int) []record.Mark {
+	if depth >= maxListDepth {
 		return marks
 	}
-	switch value := value.(type) {
-	case []any:
-		for _, element := range value {
-			marks = appendListed(marks, element, depth+1, true)
-		}
-	case map[string]any:
-		if mark := markOfEntry(value); inList && mark != 0 {
-			return append(marks, mark)
-		}
-		for _, member := range value {
-			marks = appendListed(marks, member, depth+1, false)
+	for _, member := range value.Members() {
+		marks = appendListed(marks, member, depth+1)
+	}
+	for item := range value.Items() {
+		if mark := markOfEntry(item); mark != 0 {
+			marks = append(marks, mark)
+		} else {
+			marks = appendListed(marks, item, depth+1)
 		}
 	}
 	return marks
@@ -80,11 +69,8 @@ func appendListed(marks []record.Mark, value any, depth int, inList bool) []reco
 
 // markOfEntry reads {kind, namespace, name}, or {id: "namespace_name_group_kind"} as the tools built on
 // Kubernetes' cli-utils write it. It gives zero for anything else.
-func markOfEntry(entry map[string]any) record.Mark {
-	field := func(name string) string {
-		value, _ := entry[name].(string)
-		return value
-	}
+func markOfEntry(entry jsonview.Value) record.Mark {
+	field := func(name string) string { return entry.At(name).Text() }
 	if field("kind") != "" && field("name") != "" {
 		return record.ListedMark(field("namespace"), field("name"))
 	}

@@ -19,13 +19,13 @@ type Matcher struct {
 	// Fail is told of each rule that fails on an event.
 	Fail func(rule string, err error)
 
-	// actors lets the records of one client share one Actor.
-	actors map[uint64]*record.Actor
+	// These let the records of one client share one Actor, and those that ask for the same one Operation.
+	actors     map[uint64]*record.Actor
+	operations map[record.Operation]*record.Operation
 	// Most events give no record, so each is drafted here first, where it costs no allocation.
 	draft          record.Record
 	draftActor     record.Actor
 	draftOperation record.Operation
-	lastOperation  *record.Operation // the latest that was kept
 }
 
 // Append adds an event's records to a list. An event gives none, one, or several if it is a

@@ -17,7 +17,7 @@ import (
 // whichever write leaves it with no finalizers, usually the namespace controller's update of
 // namespaces/finalize.
 func readNamespace(e *audit.Event, r *record.Record) bool {
-	object, _ := wholeObject(e).Object()
+	object := audit.ObjectIn(wholeObject(e))
 	state := Namespace(&object)
 	if state.Name == "" {
 		state.Name = keepName(e.Name)
@@ -53,15 +53,6 @@ func readNamespace(e *audit.Event, r *record.Record) bool {
 	}
 	r.State = &state
 	return true
-}
-
-// wholeObject gives the body that holds all of a request's object, if the log has one. The request
-// of a patch does not.
-func wholeObject(e *audit.Event) audit.Body {
-	if len(e.Response) == 0 && (e.Verb == "update" || e.Verb == "create") {
-		return e.Request
-	}
-	return e.Response
 }
 
 // Namespace keeps the parts of a namespace that tell why it is still there.

@@ -3,7 +3,6 @@ package match
 import (
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/internal/text"
@@ -24,31 +23,25 @@ var (
 
 // readProbe keeps a kubelet's Event, or its patch, if it says that a probe timed out.
 func readProbe(e *audit.Event, r *record.Record) bool {
-	body := fullestBody(e)
-	var event struct {
-		InvolvedObject struct {
-			Name      string `json:"name"`
-			FieldPath string `json:"fieldPath"`
-		} `json:"involvedObject"`
-		Message        string    `json:"message"`
-		Count          int       `json:"count"`
-		FirstTimestamp time.Time `json:"firstTimestamp"`
-	}
-	if !mentions(body, " probe ") || body.Decode(&event) != nil {
+	event := fullestBody(e)
+	if !mentions(event.Raw(), " probe ") {
 		return false
 	}
-	message := probeMessage.FindStringSubmatch(text.Cut(event.Message, 8*maxMessage))
+	message := probeMessage.FindStringSubmatch(text.Cut(event.At("message").Text(), 8*maxMessage))
 	if message == nil {
 		return false
 	}
 	probeType, reason := message[1], message[2]
-	p := &record.Probe{Pod: keepName(event.InvolvedObject.Name), Type: strings.ToLower(probeType), Count: event.Count, First: record.At(event.FirstTimestamp)}
+	pod := event.At("involvedObject")
+	p := &record.Probe{
+		Pod: keepName(pod.At("name").Text()), Type: strings.ToLower(probeType), Count: int(event.At("count").Int()), First: record.At(event.At("firstTimestamp").Time()),
+	}
 	if exec := execTimeout.FindStringSubmatch(reason); exec != nil {
 		p.Command, p.Timeout = keepName(text.Redact(exec[1])), text.Cut(exec[2], maxWord)
 	} else if !otherTimeout.MatchString(reason) {
 		return false
 	}
-	if container := containerName.FindStringSubmatch(event.InvolvedObject.FieldPath); container != nil {
+	if container := containerName.FindStringSubmatch(pod.At("fieldPath").Text()); container != nil {
 		p.Container = keepName(container[1])
 	}
 	r.Probe = p

@@ -22,8 +22,8 @@ const (
 	maxList    = 8 // items of a list, such as finalizers or taints
 )
 
-// maxActors is how many actors one Matcher remembers, to share them among its records.
-const maxActors = 1024
+// maxShared is how many actors, and operations, one Matcher remembers, to share them among its records.
+const maxShared = 1024
 
 // keepName gives a copy of a name that is safe to keep after its event has gone.
 func keepName(s string) string { return text.Cut(s, maxName) }
@@ -59,14 +59,22 @@ func (m *Matcher) detach(r *record.Request, e *audit.Event) {
 	r.ID = record.Hash(uint64(r.Start), e.AuditID, e.Verb, e.RequestURI, e.Name, e.Username)
 	r.Actor = m.keepActor(r.Actor, e.Extra, e.Groups)
 	r.AuditID, r.Namespace, r.Name = text.Cut(r.AuditID, maxWord), keepName(r.Namespace), keepName(r.Name)
-	// Requests come in runs that ask for the same, and those share one copy.
-	if m.lastOperation == nil || *m.lastOperation != *r.Operation {
-		m.lastOperation = &record.Operation{
-			Verb: text.Cut(r.Verb, maxWord), Group: keepName(r.Group), Resource: keepName(r.Resource),
-			Subresource: text.Cut(r.Subresource, maxWord), Selector: keepName(r.Selector),
+	r.Operation = m.keepOperation(r.Operation)
+}
+
+func (m *Matcher) keepOperation(draft *record.Operation) *record.Operation {
+	kept := m.operations[*draft]
+	if kept == nil {
+		kept = &record.Operation{
+			Verb: text.Cut(draft.Verb, maxWord), Group: keepName(draft.Group), Resource: keepName(draft.Resource),
+			Subresource: text.Cut(draft.Subresource, maxWord), Selector: keepName(draft.Selector),
 		}
+		if m.operations == nil || len(m.operations) >= maxShared {
+			m.operations = map[record.Operation]*record.Operation{}
+		}
+		m.operations[*kept] = kept
 	}
-	r.Operation = m.lastOperation
+	return kept
 }
 
 // bareRecord keeps, of a pod's binding or a kubelet's last delete, only which pod it was. There is one of
@@ -105,7 +113,7 @@ func (m *Matcher) keepActor(draft *record.Actor, extra map[string][]string, grou
 	for i := 0; i < min(len(groups), maxGroups) && draft.Controller == ""; i++ {
 		kept.Groups = append(kept.Groups, keepName(groups[i]))
 	}
-	if m.actors == nil || len(m.actors) >= maxActors {
+	if m.actors == nil || len(m.actors) >= maxShared {
 		m.actors = map[uint64]*record.Actor{}
 	}
 	kept.Prepare()

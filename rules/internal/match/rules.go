@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -110,4 +111,12 @@ func sizeOf(fields map[string]record.Value) int {
 		size += len(name) + len(value.Text) + fieldOverhead
 	}
 	return size
+}
+
+// generatedName gives the name of an object that was created with generateName, which its audit
+// event does not have. The response holds it. Without a response only its start is known, such as
+// "debug-", and `kubectl describe` finds the object by that.
+func generatedName(e *audit.Event) string {
+	metadata := fullestBody(e).At("metadata")
+	return cmp.Or(metadata.At("name").Text(), metadata.At("generateName").Text())
 }

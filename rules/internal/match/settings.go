@@ -2,10 +2,10 @@ package match
 
 import (
 	"bytes"
-	"encoding/json"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
@@ -38,27 +38,38 @@ func readSettings(e *audit.Event, r *record.Record) {
 	default:
 		return
 	}
-	// A server-side apply is a patch that holds the whole object, with its kind.
-	isDifference := e.Verb == "patch" && len(e.Request) > 0 && !hasKind(e.Request)
-	if isDifference && !patches(e.Request, field) {
+	isChange := isDifference(e)
+	if isChange && !patches(e.Request, field) {
 		return
 	}
-	var object configured
-	if !decodeUncut(e, wholeObject(e), &object) {
-		r.Write.Settings = []record.Setting{{IsChanged: isDifference}}
+	object := wholeObject(e)
+	if !isUncut(e, object) {
+		r.Write.Settings = []record.Setting{{IsChanged: isChange}}
 		return
 	}
-	r.Write.Settings = object.settings(field)
-	for i := range r.Write.Settings {
-		// A patch to a list of webhooks is usually a new certificate.
-		r.Write.Settings[i].IsChanged = isDifference && field != "webhooks"
+	switch field {
+	case "webhooks":
+		r.Write.Settings = webhooksOf(object) // A patch to the list is no change by itself, since it is usually a new certificate.
+	case "spec":
+		r.Write.Settings = []record.Setting{{Print: printOf(object, "spec"), IsChanged: isChange}}
+	case "selector", "template":
+		r.Write.Settings = []record.Setting{{Print: printOf(object.At("spec"), "selector", "template"), IsChanged: isChange}}
+	default:
+		r.Write.Settings = []record.Setting{{Print: record.PrintOf([]byte(object.At("metadata", "labels", field).Text())), IsChanged: isChange}}
 	}
-	if field == "template" && len(e.Response) > 0 && object.Metadata.Generation == object.Status.ObservedGeneration {
-		r.Write.Settings = nil // Its controller has seen this spec already.
+	if field == "template" && len(e.Response) > 0 {
+		if generation, observed := generationsOf(object); generation == observed {
+			r.Write.Settings = nil // Its controller has seen this spec already.
+		}
+		if hasReadyPods(object.At("status")) {
+			r.Sign = &record.Sign{Kind: record.WorkloadReported, Name: keepName(r.Name), IsReady: true}
+		}
 	}
-	if field == "template" && len(e.Response) > 0 && object.Status.isReady() {
-		r.Sign = &record.Sign{Kind: record.WorkloadReported, Name: keepName(r.Name), IsReady: true}
-	}
+}
+
+// generationsOf gives the number of an object's spec, and that of the last spec that its controller has seen.
+func generationsOf(object jsonview.Value) (generation, observed int64) {
+	return object.At("metadata", "generation").Int(), object.At("status", "observedGeneration").Int()
 }
 
 // patches reports whether a patch has a field. The copy of an object that kubectl keeps in an annotation has its quotes escaped.
@@ -67,47 +78,26 @@ func patches(patch audit.Body, field string) bool {
 	return bytes.Contains(patch, []byte(`"`+field+`"`)) || isJSONPatch && bytes.Contains(patch, []byte(field[strings.LastIndexByte(field, '/')+1:]))
 }
 
-func hasKind(body audit.Body) bool {
-	var object struct {
-		Kind string `json:"kind"`
-	}
-	return mentions(body, `"kind"`) && body.Decode(&object) == nil && object.Kind != ""
-}
-
-// configured has the settings of any of the resources above.
-type configured struct {
-	Metadata struct {
-		Generation int64 `json:"generation"`
-		Labels     struct {
-			PodSecurity string `json:"pod-security.kubernetes.io/enforce"`
-		} `json:"labels"`
-	} `json:"metadata"`
-	Spec     json.RawMessage `json:"spec"`
-	Status   workloadStatus  `json:"status"`
-	Webhooks []struct {
-		Name string `json:"name"`
+func webhooksOf(configuration jsonview.Value) (settings []record.Setting) {
+	for w := range configuration.At("webhooks").Items() {
+		if len(settings) == maxWebhooks {
+			break
+		}
 		// These decide which pods it judges, and how. Its certificate is left out, since programs renew that.
-		FailurePolicy, Rules, NamespaceSelector, ObjectSelector, MatchConditions json.RawMessage
-		ClientConfig                                                             struct{ Service, URL json.RawMessage }
-	} `json:"webhooks"`
+		parts := rawMembers(w, "failurePolicy", "rules", "namespaceSelector", "objectSelector", "matchConditions")
+		parts = append(parts, rawMembers(w.At("clientConfig"), "service", "url")...)
+		settings = append(settings, record.Setting{Webhook: keepName(w.At("name").Text()), Print: record.PrintOf(parts...)})
+	}
+	return settings
 }
 
-func (c *configured) settings(field string) (settings []record.Setting) {
-	var spec struct{ Selector, Template json.RawMessage }
-	switch field {
-	case "webhooks":
-		for _, w := range c.Webhooks[:min(len(c.Webhooks), maxWebhooks)] {
-			settings = append(settings, record.Setting{Webhook: keepName(w.Name), Print: record.PrintOf(
-				w.FailurePolicy, w.Rules, w.NamespaceSelector, w.ObjectSelector, w.MatchConditions, w.ClientConfig.Service, w.ClientConfig.URL)})
-		}
-		return settings
-	case "spec":
-		return []record.Setting{{Print: record.PrintOf(c.Spec)}}
-	case "selector", "template":
-		if audit.Body(c.Spec).Decode(&spec) != nil {
-			return []record.Setting{{}}
-		}
-		return []record.Setting{{Print: record.PrintOf(spec.Selector, spec.Template)}}
+func printOf(object jsonview.Value, names ...string) record.Mark {
+	return record.PrintOf(rawMembers(object, names...)...)
+}
+
+func rawMembers(object jsonview.Value, names ...string) (members [][]byte) {
+	for _, name := range names {
+		members = append(members, object.At(name).Raw())
 	}
-	return []record.Setting{{Print: record.PrintOf([]byte(c.Metadata.Labels.PodSecurity))}}
+	return members
 }

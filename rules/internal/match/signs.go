@@ -2,8 +2,10 @@ package match
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -57,46 +59,27 @@ func readRefusedLease(e *audit.Event, _ *record.Record) *record.Sign {
 }
 
 func readEndpoints(e *audit.Event, r *record.Record) *record.Sign {
-	type endpoint struct {
-		Conditions struct {
-			Ready       *bool `json:"ready"`
-			Serving     bool  `json:"serving"`
-			Terminating bool  `json:"terminating"`
-		} `json:"conditions"`
-		TargetRef struct {
-			Name string `json:"name"`
-		} `json:"targetRef"`
-	}
-	var object struct {
-		Metadata struct {
-			Name   string `json:"name"`
-			Labels struct {
-				Service string `json:"kubernetes.io/service-name"`
-			} `json:"labels"`
-		} `json:"metadata"`
-		Endpoints []endpoint `json:"endpoints"` // of a slice
-		Subsets   []struct {
-			Addresses []endpoint `json:"addresses"` // These are the ready ones.
-		} `json:"subsets"`
-	}
-	if !decodeUncut(e, wholeObject(e), &object) {
+	object := wholeObject(e)
+	if !isUncut(e, object) {
 		return nil
 	}
-	sign := &record.Sign{Kind: record.EndpointsWritten, Name: keepName(object.Metadata.Name)}
+	name, endpoints := object.At("metadata", "name").Text(), slices.Collect(object.At("endpoints").Items())
+	sign := &record.Sign{Kind: record.EndpointsWritten, Name: keepName(name)}
 	if r.Resource == "endpointslices" {
-		sign.Kind, sign.Name = record.SliceWritten, keepName(object.Metadata.Labels.Service)
+		sign.Kind, sign.Name = record.SliceWritten, keepName(object.At("metadata", "labels", "kubernetes.io/service-name").Text())
 		// The controller deletes a slice that has become empty, unless the Service would then have none.
-		if len(object.Endpoints) > 0 {
-			sign.Slice = cmp.Or(record.MarkOf(object.Metadata.Name), record.UnnamedSlice)
+		if len(endpoints) > 0 {
+			sign.Slice = cmp.Or(record.MarkOf(name), record.UnnamedSlice)
 		}
 	}
-	for _, subset := range object.Subsets {
-		object.Endpoints = append(object.Endpoints, subset.Addresses...)
+	for subset := range object.At("subsets").Items() {
+		endpoints = slices.AppendSeq(endpoints, subset.At("addresses").Items()) // These are the ready ones.
 	}
-	for _, point := range object.Endpoints {
-		sign.IsReady = point.Conditions.Ready == nil || *point.Conditions.Ready
-		if sign.IsReady || point.Conditions.Serving && point.Conditions.Terminating {
-			sign.Pod = keepName(point.TargetRef.Name)
+	for _, point := range endpoints {
+		conditions := point.At("conditions")
+		sign.IsReady = !conditions.At("ready").IsSet() || conditions.At("ready").IsTrue()
+		if sign.IsReady || conditions.At("serving").IsTrue() && conditions.At("terminating").IsTrue() {
+			sign.Pod = keepName(point.At("targetRef", "name").Text())
 		}
 		if sign.IsReady {
 			break
@@ -108,32 +91,21 @@ func readEndpoints(e *audit.Event, r *record.Record) *record.Sign {
 	return sign
 }
 
-// workloadStatus is what Deployments, StatefulSets and DaemonSets say of their pods.
-type workloadStatus struct {
-	ObservedGeneration     int64 `json:"observedGeneration"`
-	ReadyReplicas          int64 `json:"readyReplicas"`
-	NumberReady            int64 `json:"numberReady"`
-	DesiredNumberScheduled int64 `json:"desiredNumberScheduled"`
+// hasReadyPods reads the status of a Deployment, a StatefulSet or a DaemonSet.
+func hasReadyPods(status jsonview.Value) bool {
+	return status.At("readyReplicas").Int()+status.At("numberReady").Int() > 0
 }
 
-func (s *workloadStatus) isReady() bool { return s.ReadyReplicas+s.NumberReady > 0 }
-
 func readWorkloadStatus(e *audit.Event, _ *record.Record) *record.Sign {
-	var workload struct {
-		Metadata struct {
-			DeletionTimestamp string `json:"deletionTimestamp"`
-		} `json:"metadata"`
-		Spec struct {
-			Replicas int64 `json:"replicas"`
-		} `json:"spec"`
-		Status workloadStatus `json:"status"`
-	}
-	if !decodeUncut(e, fullestBody(e), &workload) {
+	workload := fullestBody(e)
+	if !isUncut(e, workload) {
 		return nil
 	}
+	status := workload.At("status")
+	wanted := workload.At("spec", "replicas").Int() + status.At("desiredNumberScheduled").Int()
 	return &record.Sign{
-		Kind: record.WorkloadReported, Name: keepName(e.Name), IsReady: workload.Status.isReady(),
-		IsUnwanted: workload.Spec.Replicas+workload.Status.DesiredNumberScheduled == 0 || workload.Metadata.DeletionTimestamp != "",
+		Kind: record.WorkloadReported, Name: keepName(e.Name), IsReady: hasReadyPods(status),
+		IsUnwanted: wanted == 0 || workload.At("metadata", "deletionTimestamp").IsSet(),
 	}
 }
 
@@ -159,17 +131,14 @@ func readNode(e *audit.Event, r *record.Record) *record.Sign {
 
 // cordonOf says whether a client's write cordoned a node or left it open. It gives zero if it did neither, or the log does not show which.
 func cordonOf(e *audit.Event) record.SignKind {
-	var node struct {
-		Spec struct {
-			Unschedulable bool `json:"unschedulable"`
-		} `json:"spec"`
-	}
+	node := fullestBody(e)
+	isCordoned := node.At("spec", "unschedulable").IsTrue()
 	// Kubernetes adds this taint after a cordon, so a write that has it came later.
 	hasTaint := mentions(e.Request, "node.kubernetes.io/unschedulable")
 	switch {
-	case fullestBody(e).Decode(&node) != nil, node.Spec.Unschedulable && hasTaint:
+	case !node.IsObject(), isCordoned && hasTaint:
 		return 0
-	case node.Spec.Unschedulable:
+	case isCordoned:
 		return record.NodeCordoned
 	case e.Verb == "patch" && len(e.Response) == 0 && hasTaint:
 		return 0 // It may have changed only the taints.

@@ -1,9 +1,11 @@
 package match
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
@@ -72,8 +74,8 @@ func readWrite(e *audit.Event, r *record.Record) bool {
 		readCreate(e, r)
 	case e.Subresource == "" || e.Subresource == "status":
 		w.Described = len(e.Response) > 0
-		if mentions(e.Response, `"deletionTimestamp"`) {
-			object, _ := e.Response.Object()
+		if response := e.View(e.Response); response.At("metadata", "deletionTimestamp").IsSet() {
+			object := audit.OutlineIn(response)
 			w.Finalizers = holdingFinalizers(&object.Metadata)
 		}
 		if kube.Custom(e.Group) {
@@ -92,13 +94,13 @@ func readCreate(e *audit.Event, r *record.Record) {
 	if !isClaim && (r.Name != "" && !isPod || r.Actor.Controller != "") {
 		return
 	}
-	object, _ := audit.Outline(fullestBody(e))
+	object := audit.OutlineIn(fullestBody(e))
 	if r.Name == "" {
 		r.Name = object.Metadata.Name // The apiserver made the name up.
 	}
 	w := r.Write
 	if isClaim {
-		w.Described, w.Volume = len(fullestBody(e)) > 0, record.MarkOf(object.Spec.VolumeName)
+		w.Described, w.Volume = fullestBody(e).IsSet(), record.MarkOf(object.Spec.VolumeName)
 	}
 	if isPod {
 		w.RunsOnce, w.HasNode = runsOnce(&object), object.Spec.NodeName != ""
@@ -126,68 +128,36 @@ func readCustomWrite(e *audit.Event, r *record.Record) {
 		return mentions(e.Request, `"`+field+`"`) || mentions(e.Request, `/`+field)
 	}
 	w.Tends = e.Subresource == "status" || e.Verb == "patch" && !hasField("spec") && (hasField("status") || hasField("finalizers"))
-	if e.Subresource == "" && !w.Tends && hasField("spec") && !isSettled(e.Response) {
-		w.ChangesSpec, w.Holds = true, listedIn(e.Response)
+	if e.Subresource == "" && !w.Tends && hasField("spec") && !isSettled(e.View(e.Response)) {
+		w.ChangesSpec, w.Holds = true, listedIn(e.View(e.Response))
 	}
-	if body := fullestBody(e); mentions(body, "evision") {
-		if revision := appliedRevision(body); revision != "" {
-			w.Note = &record.Note{Object: keepName(e.Name), Revision: keepName(revision)}
-		}
+	if revision := appliedRevision(fullestBody(e)); revision != "" {
+		w.Note = &record.Note{Object: keepName(e.Name), Revision: keepName(revision)}
 	}
 }
 
 // isSettled reports whether an object's controller has already seen its spec, so that the write changed none of it.
-func isSettled(body audit.Body) bool {
-	var object struct {
-		Metadata struct {
-			Generation int64 `json:"generation"`
-		} `json:"metadata"`
-		Status struct {
-			ObservedGeneration int64 `json:"observedGeneration"`
-		} `json:"status"`
-	}
-	return body.Decode(&object) == nil && object.Metadata.Generation > 0 && object.Metadata.Generation == object.Status.ObservedGeneration
+func isSettled(object jsonview.Value) bool {
+	generation, observed := generationsOf(object)
+	return generation > 0 && generation == observed
 }
 
 // appliedRevision gives the git revision that a GitOps object is being brought to, where Flux or Argo CD keeps it.
-func appliedRevision(body audit.Body) string {
-	var object struct {
-		Operation struct {
-			Sync struct {
-				Revision string `json:"revision"`
-			} `json:"sync"`
-		} `json:"operation"`
-		Status struct {
-			LastAttemptedRevision string `json:"lastAttemptedRevision"`
-		} `json:"status"`
-	}
-	if body.Decode(&object) != nil {
-		return ""
-	}
-	if revision := object.Operation.Sync.Revision; revision != "" {
-		return revision
-	}
-	return object.Status.LastAttemptedRevision
+func appliedRevision(object jsonview.Value) string {
+	return cmp.Or(object.At("operation", "sync", "revision").Text(), object.At("status", "lastAttemptedRevision").Text())
 }
 
 // noteInEvent gives the revision or the user that a program's Event names in its annotations, or nil.
 func noteInEvent(e *audit.Event) *record.Note {
-	var event struct {
-		Metadata struct {
-			Annotations map[string]string `json:"annotations"`
-		} `json:"metadata"`
-		InvolvedObject struct {
-			Name string `json:"name"`
-		} `json:"involvedObject"`
-	}
-	body := fullestBody(e)
-	if !mentions(body, `"annotations"`) || body.Decode(&event) != nil {
+	event := fullestBody(e)
+	annotations := event.At("metadata", "annotations")
+	if !annotations.IsObject() {
 		return nil
 	}
-	note := record.Note{Object: keepName(event.InvolvedObject.Name), User: keepName(event.Metadata.Annotations["user"])}
-	for key, value := range event.Metadata.Annotations {
+	note := record.Note{Object: keepName(event.At("involvedObject", "name").Text()), User: keepName(annotations.At("user").Text())}
+	for key, value := range annotations.Members() {
 		if strings.HasSuffix(key, "/revision") {
-			note.Revision = max(note.Revision, keepName(value)) // Of several, the same one wins on every run.
+			note.Revision = max(note.Revision, keepName(value.Text()))
 		}
 	}
 	if note.User == "" && note.Revision == "" {

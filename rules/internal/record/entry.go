@@ -2,11 +2,12 @@ package record
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 )
 
 // Version is the format of journal entries. It is an entry's first byte.
-const Version = 1
+const Version = 2
 
 // Entry is one journal message: a batch's records, a tick, new rules or a list of namespaces.
 type Entry struct {
@@ -15,7 +16,8 @@ type Entry struct {
 	// Settled is, in a tick, the time up to which every event should have arrived.
 	Settled Time `cbor:"2,keyasint,omitempty"`
 	// Heard is set if a live cluster sent events, even if no rule wanted any of them.
-	Heard   bool     `cbor:"3,keyasint,omitempty"`
+	Heard bool `cbor:"3,keyasint,omitempty"`
+	// Actors is only in version 1.
 	Actors  []*Actor `cbor:"4,keyasint,omitempty"`
 	Records []Record `cbor:"5,keyasint,omitempty"`
 	// Rules are the rules in force from here on.
@@ -62,48 +64,57 @@ func (e *Entry) IsTick() bool { return e.Settled != 0 || e.Deadlines != AtSettle
 // Nobody stands in as the actor where no client acted, so that a request's Actor is never nil.
 var Nobody = &Actor{}
 
-// Encode writes the entry. A batch's records come from few clients, so each actor is written once
-// and the records refer to it by number.
+// Encode writes the entry: its version, all but its records as CBOR, and then the records as compact.go has them.
 func (e Entry) Encode() []byte {
-	refs := map[*Actor]int{nil: 0, Nobody: 0}
-	actors := make([]*Actor, len(e.Records))
-	for i := range e.Records {
-		r := &e.Records[i]
-		if _, ok := refs[r.Actor]; !ok {
-			e.Actors = append(e.Actors, r.Actor)
-			refs[r.Actor] = len(e.Actors)
-		}
-		actors[i], r.Actor, r.ActorRef = r.Actor, nil, refs[r.Actor]
-	}
-	data, err := Marshal(Version, &e, len(e.Rules)+256*len(e.Records))
-	for i := range e.Records {
-		e.Records[i].Actor = actors[i] // Records are too large to copy, so the caller's were changed.
-	}
+	const usualRecord = 128 // bytes
+	records := e.Records
+	e.Records = nil
+	head, err := Marshal(Version, &e, len(e.Rules)+usualRecord*len(records))
 	if err != nil {
 		panic(err) // only a type that CBOR cannot hold fails, and an entry has none
 	}
-	return data
+	c := coder{data: head}
+	c.records(&records)
+	return c.data
 }
 
 // Decode reads what Encode wrote. It puts the records in room, which may be nil, and must otherwise
 // be an empty list that is zeroed up to its capacity.
 func Decode(data []byte, room []Record) (*Entry, error) {
-	_, body, err := SplitVersion(data, Version)
-	if err != nil {
-		return nil, fmt.Errorf("journal entry: %w", err)
-	}
 	e := Entry{Records: room}
-	if err := Unmarshal(body, &e); err != nil {
+	version, rest, err := SplitVersion(data, Version)
+	if err == nil {
+		rest, err = UnmarshalFirst(rest, &e)
+	}
+	switch {
+	case err != nil:
+	case version == 1:
+		err = e.findActors()
+	default:
+		c := coder{data: rest, reads: true}
+		if c.records(&e.Records); c.failed || len(c.data) > 0 {
+			err = errors.New("its records are damaged")
+		}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("journal entry: %w", err)
 	}
 	for i := range e.Records {
 		r := &e.Records[i]
-		r.Actor, r.Operation = Nobody, cmp.Or(r.Operation, NoOperation)
+		r.Actor, r.Operation = cmp.Or(r.Actor, Nobody), cmp.Or(r.Operation, NoOperation)
+	}
+	return &e, nil
+}
+
+// findActors completes an entry of version 1, which is all CBOR, and whose records refer to their actors by number.
+func (e *Entry) findActors() error {
+	for i := range e.Records {
+		r := &e.Records[i]
 		if r.ActorRef < 0 || r.ActorRef > len(e.Actors) || r.ActorRef > 0 && e.Actors[r.ActorRef-1] == nil {
-			return nil, fmt.Errorf("journal entry: record %d names an actor that is not there", i)
+			return fmt.Errorf("record %d names an actor that is not there", i)
 		} else if r.ActorRef > 0 {
 			r.Actor = e.Actors[r.ActorRef-1]
 		}
 	}
-	return &e, nil
+	return nil
 }

@@ -1,7 +1,8 @@
 // Package record declares what the journal holds. A record is the little that is kept of an audit
 // event, and never includes a body. An entry is one journal message.
 //
-// The numbers in the tags are a stored format. Add new ones, and never reuse one.
+// The numbers in the tags are a stored format. Add new ones, and never reuse one. A new field of a record
+// also needs its place in compact.go.
 package record
 
 // Kind says what a record means to facts.
@@ -46,7 +47,7 @@ type Record struct {
 	Probe       *Probe     `cbor:"28,keyasint,omitempty"`
 	Matches     []Match    `cbor:"29,keyasint,omitempty"`
 	Write       *Write     `cbor:"40,keyasint,omitempty"`
-	// ActorRef stands for Actor in the journal: its position in the entry's Actors, counted from 1.
+	// ActorRef stands for Actor in version 1 of the journal: its position in the entry's Actors, counted from 1.
 	ActorRef int `cbor:"30,keyasint,omitempty"`
 	// Labels are those that a write left on a namespace, or on an object whose labels a rule reads.
 	Labels *Labels `cbor:"60,keyasint,omitempty"`
