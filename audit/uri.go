@@ -20,20 +20,31 @@ func (e *Event) Selector() string {
 	if e.QueryUnknown && (e.Verb == "deletecollection" || e.Verb == "list" || e.Verb == "watch") {
 		return UnknownSelector
 	}
-	if !strings.Contains(e.RequestURI, "Selector=") {
+	labels, fields := e.Selectors()
+	if labels == "" && fields == "" {
 		return ""
 	}
+	return strings.Trim(strings.TrimSpace(labels)+","+strings.TrimSpace(fields), ",")
+}
+
+// Selectors gives the selectors in the request's query.
+func (e *Event) Selectors() (labels, fields string) {
+	// A name in a query may have escapes too.
+	if _, raw, _ := strings.Cut(e.RequestURI, "?"); !strings.Contains(raw, "Selector=") && !strings.Contains(raw, "%") {
+		return "", ""
+	}
 	query := e.Query()
-	labels, fields := strings.TrimSpace(query.Get("labelSelector")), strings.TrimSpace(query.Get("fieldSelector"))
-	return strings.Trim(labels+","+fields, ",")
+	return query.Get("labelSelector"), query.Get("fieldSelector")
 }
 
 // SetTargetFromURI sets what an objectRef would, from the request's URI, by the apiserver's rules:
 // /api/VERSION or /apis/GROUP/VERSION, then [/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]].
 func SetTargetFromURI(e *Event) {
 	path, _, _ := strings.Cut(e.RequestURI, "?")
-	if plain, err := url.PathUnescape(path); err == nil {
-		path = plain
+	if strings.Contains(path, "%") { // Searching is much quicker than unescaping.
+		if plain, err := url.PathUnescape(path); err == nil {
+			path = plain
+		}
 	}
 	path = strings.Trim(path, "/")
 	next := func() (segment string) {

@@ -62,9 +62,8 @@ func benchmarkStages(b *testing.B, c *corpus) {
 		engine := rules.NewEngine("bench")
 		apply := func(entries ...[]byte) {
 			for _, entry := range entries {
-				if _, err := engine.Apply(entry); err != nil {
-					b.Fatal(err)
-				}
+				out := must.Get(engine.Apply(entry))
+				out.Release()
 			}
 		}
 		apply(set.Entry(time.Now()))

@@ -141,7 +141,9 @@ func SaysProduction(name string) bool {
 }
 
 // IsNumber reports whether a word has nothing but digits.
-func IsNumber(word string) bool { return onlyOf(word, digits) }
+func IsNumber(word string) bool {
+	return !strings.ContainsFunc(word, func(r rune) bool { return r < '0' || r > '9' })
+}
 
 func onlyOf(s, alphabet string) bool { return strings.Trim(s, alphabet) == "" }
 

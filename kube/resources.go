@@ -70,7 +70,10 @@ var builtInGroups = func() map[string]bool {
 func BuiltInGroups() []string { return slices.Sorted(maps.Keys(builtInGroups)) }
 
 // Custom reports whether an API group is not one of Kubernetes' own.
-func Custom(group string) bool { return !builtInGroups[group] }
+func Custom(group string) bool {
+	// This is asked many times of each event, and most groups need no look-up.
+	return group != "" && (strings.IndexByte(group, '.') >= 0 && !strings.HasSuffix(group, ".k8s.io") || !builtInGroups[group])
+}
 
 // Qualified is the resource's name with its group, if it is a custom one. Alerts, incidents and rules name resources so.
 func Qualified(group, resource string) string {

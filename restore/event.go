@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kubewitness/kubewitness/audit"
@@ -27,6 +28,8 @@ func (s *Scope) Changes(e *audit.Event) (changes []*Change) {
 	return changes
 }
 
+var spareChanges = sync.Pool{New: func() any { return new(Change) }}
+
 // EachChange is Changes for a caller that keeps nothing: a change is valid only during its visit.
 func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	key := Key{kube.Resource{Group: e.Group, Name: e.Resource}, e.Namespace, e.Name}
@@ -41,7 +44,9 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	if s.forKeeping && isChurn(key, action, e.Username, controller, response) || audit.IsDryRun(e) {
 		return
 	}
-	c := &Change{Key: key, Action: action, Time: e.Time, AuditID: e.AuditID, User: e.Username, Controller: controller, UID: e.StatusUID}
+	c := spareChanges.Get().(*Change)
+	defer func() { *c = Change{}; spareChanges.Put(c) }()
+	*c = Change{Key: key, Action: action, Time: e.Time, AuditID: e.AuditID, User: e.Username, Controller: controller, UID: e.StatusUID}
 	keep := func(c *Change) {
 		if !s.forKeeping || c.isWorthKeeping() {
 			visit(c)
@@ -51,8 +56,7 @@ func (s *Scope) EachChange(e *audit.Event, visit func(*Change)) {
 	case Swept, PerhapsSwept:
 		c.Key.Name = ""
 		if action == PerhapsSwept || !c.eachListed(response, isWhole, s.forKeeping, keep) {
-			query := e.Query()
-			c.LabelSelector, c.FieldSelector = query.Get("labelSelector"), query.Get("fieldSelector")
+			c.LabelSelector, c.FieldSelector = e.Selectors()
 			if e.QueryUnknown && controller != kube.NamespaceController {
 				c.FieldSelector = audit.UnknownSelector
 			}
@@ -276,22 +280,23 @@ func (c *Change) readScale(e *audit.Event) {
 	c.Replicas = e.View(e.Request).At("spec", "replicas").OptionalInt()
 }
 
-// eachListed visits a change for each object in a deletecollection's reply. It returns false if that is no list.
+// eachListed makes c the change of each object in a deletecollection's reply in turn, and visits it. It returns false,
+// and leaves c alone, if the reply is no list.
 func (c *Change) eachListed(reply jsonview.Value, isWhole, skipChurn bool, visit func(*Change)) bool {
 	list := identityOf(reply)
 	kind, isList := strings.CutSuffix(list.kind, "List")
 	if !isList {
 		return false
 	}
-	var one Change
+	all := *c
 	for item := range reply.At("items").Items() {
-		if skipChurn && c.isChurnInList(item) {
+		if skipChurn && all.isChurnInList(item) {
 			continue
 		}
-		one = *c
-		one.APIVersion, one.Kind, one.UID = list.apiVersion, kind, ""
-		if one.readBody(item, isWhole) {
-			visit(&one)
+		*c = all
+		c.APIVersion, c.Kind, c.UID = list.apiVersion, kind, ""
+		if c.readBody(item, isWhole) {
+			visit(c)
 		}
 	}
 	return true

@@ -43,8 +43,6 @@ type Engine struct {
 	shrinkTo   int    // See ShrinkTo.
 
 	out Output // of the current entry
-	// These only size buffers: the deletions and writes in the current entry.
-	deletionsHint, writesHint int
 }
 
 // replayOptions are the ways in which a replay differs from the daemon. All may be left out.
@@ -66,6 +64,13 @@ type Output struct {
 	Writes []Write
 	// Failures counts the rules that failed, by name; Evictions, what a limit pushed out, by rule or table.
 	Failures, Evictions map[string]int
+}
+
+// Release lets a later entry use the memory of the output's deletions and writes. It need not be called.
+func (o *Output) Release() {
+	spareDeletions.give(o.Deletions)
+	spareWrites.give(o.Writes)
+	o.Deletions, o.Writes = nil, nil
 }
 
 // NewEngine starts with no rules: the journal brings them.
@@ -181,14 +186,14 @@ func (e *Engine) addObject(u incident.Update) { e.out.Objects = append(e.out.Obj
 
 func (e *Engine) addWrite(w Write) {
 	if e.out.Writes == nil {
-		e.out.Writes = make([]Write, 0, e.writesHint)
+		e.out.Writes = spareWrites.take()
 	}
 	e.out.Writes = append(e.out.Writes, w)
 }
 
 func (e *Engine) addDeletion(d Deletion) {
 	if e.out.Deletions == nil {
-		e.out.Deletions = make([]Deletion, 0, e.deletionsHint)
+		e.out.Deletions = spareDeletions.take()
 	}
 	e.out.Deletions = append(e.out.Deletions, d)
 }
@@ -212,16 +217,7 @@ func (e *Engine) Apply(data []byte) (out Output, err error) {
 }
 
 func (e *Engine) apply(entry *record.Entry) (Output, error) {
-	e.out, e.deletionsHint, e.writesHint = Output{}, 0, 0
-	for i := range entry.Records {
-		r := &entry.Records[i]
-		if r.Kind == record.Deletion {
-			e.deletionsHint++
-		}
-		if (r.Kind == record.Deletion || r.Write != nil) && r.Actor.Controller == "" {
-			e.writesHint++
-		}
-	}
+	e.out = Output{}
 	if rewound := e.clock.Advance(entry); rewound {
 		e.rewind(e.clock.Now())
 	}

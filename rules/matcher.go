@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/rules/internal/match"
@@ -16,23 +15,6 @@ type Matcher struct {
 	failures map[string]int
 	expected *expectation
 	levels   levelCheck
-}
-
-// spareRecords saves each request and each entry from growing a list of its own.
-var spareRecords recordPool
-
-type recordPool struct{ sync.Pool }
-
-func (p *recordPool) take() []record.Record {
-	if spare, ok := p.Get().(*[]record.Record); ok {
-		return *spare
-	}
-	return nil
-}
-
-func (p *recordPool) give(list []record.Record) {
-	clear(list)
-	p.Put(new(list[:0]))
 }
 
 // NewMatcher starts on a request. The rules have a limited time in each Matcher, after which they

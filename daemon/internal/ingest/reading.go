@@ -33,6 +33,8 @@ type reading struct {
 	own       *part   // for batch.Cluster
 	byManaged map[audit.ManagedCluster]*part
 	held      int // events in all parts
+	// These say who wants the event in hand.
+	forRules, forVault bool
 	// failure is an error of the body or of the journal. It ends the reading.
 	failure error
 }
@@ -159,7 +161,8 @@ func (r *reading) partOf(managed audit.ManagedCluster) *part {
 }
 
 func (r *reading) wants(h *audit.Head) bool {
-	return r.rules.Wants(h) || r.Vault != nil && vault.Wants(h)
+	r.forRules, r.forVault = r.rules.Wants(h), r.Vault != nil && vault.Wants(h)
+	return r.forRules || r.forVault
 }
 
 // see notes the time of every event, wanted or not.
@@ -174,10 +177,11 @@ func (r *reading) add(e *audit.Event) {
 	if p == nil || r.failure != nil {
 		return
 	}
-	if r.Vault != nil && vault.Wants(&e.Head) {
-		if r.bodies.AddEvent(p.cluster.name, e); !r.rules.Wants(&e.Head) {
-			return
-		}
+	if r.forVault {
+		r.bodies.AddEvent(p.cluster.name, e)
+	}
+	if !r.forRules {
+		return
 	}
 	if p.matcher == nil {
 		p.matcher = r.rules.NewMatcher()

@@ -283,6 +283,7 @@ func (r *run) apply(ctx context.Context, entry *store.Entry) error {
 	} else if err != nil {
 		r.Damage.Report(r.cluster, "passing over a journal entry that cannot be applied", "position", entry.Position, "error", err)
 	}
+	defer out.Release()
 	r.position, r.changed = entry.Position, true
 	r.saver.entries, r.saver.bytes = r.saver.entries+1, r.saver.bytes+len(entry.Data)
 	for i := range out.Alerts {

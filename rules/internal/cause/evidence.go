@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
 
@@ -17,16 +18,18 @@ const (
 
 var rankNames = [...]string{timing: "timing", name: "name", reference: "reference", proof: "proof"}
 
-// kind is a row of the table of evidence. Its words go on from "linked because", where "it" is the later request's object.
+// kind is a row of the table of evidence.
 type kind struct {
-	rank  rank
-	words string
+	rank rank
+	// public is the row as people see it. All links of the kind share it.
+	public *incident.Evidence
 }
 
 var kinds = map[record.Evidence]kind{}
 
+// evidence adds a row. Its words go on from "linked because", where "it" is the later request's object.
 func evidence(id record.Evidence, r rank, words string) record.Evidence {
-	kinds[id] = kind{r, words}
+	kinds[id] = kind{r, &incident.Evidence{Kind: string(id), Rank: rankNames[r], Text: words}}
 	return id
 }
 

@@ -100,9 +100,7 @@ func (r *Resolver) ownersWithinName(s *search) []*record.Candidate {
 	isCustom := func(c *record.Candidate) bool { return kube.Custom(c.Request.Group) && c.Request.Start <= s.Start }
 	around := r.candidatesAround(s.Request)
 	found := filter(around, func(c *record.Candidate) bool {
-		owner := c.Object.Name
-		isCut := len(owner) > longName && strings.HasPrefix(s.object.Name, (owner + "-")[:min(len(owner)+1, kube.GeneratedBase-len("-0000"))])
-		return isCut && c.Precedes(s.Request, Memory) && (mayOwnAnything(c, s) || kube.Makes(c.Request.Resource, s.Resource))
+		return isCutFrom(s.object.Name, c.Object.Name) && c.Precedes(s.Request, Memory) && (mayOwnAnything(c, s) || kube.Makes(c.Request.Resource, s.Resource))
 	})
 	if len(around) > 0 { // Every deleted custom resource leaves something there.
 		for part := range namesWithin(s.object.Name) {
@@ -121,6 +119,15 @@ func (r *Resolver) ownersWithinName(s *search) []*record.Candidate {
 		return clients
 	}
 	return found
+}
+
+// isCutFrom reports whether a name begins with as much of a long owner's name as a controller would have kept.
+func isCutFrom(name, owner string) bool {
+	const kept = kube.GeneratedBase - len("-0000")
+	if len(owner) <= longName || len(name) <= longName {
+		return false
+	}
+	return strings.HasPrefix(name, (owner + "-")[:min(len(owner)+1, kept)])
 }
 
 // namesWithin yields the names that a name may be made from, as "data-orders-0" is from "orders". A bare number is none.

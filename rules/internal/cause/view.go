@@ -124,13 +124,11 @@ func PublicLinks(chain *record.Chain) (links, tied []incident.Link) {
 }
 
 func publicSteps(steps []record.Step) (links []incident.Link) {
+	links = slices.Grow(links, len(steps))
 	for i := range steps {
 		step := &steps[i]
 		link := PublicLink(step.Request, step.Name)
-		if k, isKnown := kinds[step.Evidence]; isKnown {
-			link.Evidence = &incident.Evidence{Kind: string(step.Evidence), Rank: rankNames[k.rank], Text: k.words}
-		}
-		link.Rivals = publicSteps(step.Rivals)
+		link.Evidence, link.Rivals = kinds[step.Evidence].public, publicSteps(step.Rivals)
 		links = append(links, link)
 	}
 	return links

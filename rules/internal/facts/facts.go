@@ -106,7 +106,7 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 	f.rememberListedGuards(e)
 	// All records are remembered before any is joined, because a cause may follow its effects in a batch.
 	fresh := make([]incoming, 0, len(e.Records))
-	withNewCauses := map[string]bool{}
+	causes := newCauses{}
 	for i := range e.Records {
 		r := &e.Records[i]
 		if r.Kind != record.SignOnly && !f.isNew(r) { // A sign that is repeated changes nothing.
@@ -132,12 +132,12 @@ func (f *Facts) Apply(e *record.Entry) (newestUnseen record.Time) {
 		in := incoming{r, new(r.Request)}
 		fresh = append(fresh, in)
 		if f.remember(in) {
-			withNewCauses[r.Scope()] = true
+			causes.add(r)
 		}
 	}
 	f.outages.Flush()
 	f.correct()
-	f.retryWaiting(withNewCauses)
+	f.retryWaiting(causes)
 	for _, r := range fresh {
 		f.observeMatches(r)
 		if !f.join(r, false) {

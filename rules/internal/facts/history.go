@@ -51,7 +51,8 @@ type Deleted struct {
 func (f *Facts) writeHistory(all []*provisional) {
 	for len(all) > 0 && all[0].observation.Request.Outcome() != alert.Denied {
 		first := all[0].observation
-		line, n := f.historyLine(first), 1
+		line, n := historyLine(first), 1
+		line.Explanation = f.common.explanation(first)
 		for ; n < len(all) && isSameConclusion(all[n].observation, first); n++ {
 			line.Objects = append(line.Objects, Deleted{line.Namespace, all[n].observation.Object.Name})
 		}
@@ -65,19 +66,20 @@ func (f *Facts) correctHistory(before, after *Observation, corrections int) {
 	if before.Inferred || before.Request.Outcome() == alert.Denied {
 		return // History has no line for it.
 	}
-	retraction, line := f.historyLine(before), f.historyLine(after)
-	retraction.Explanation = nil
+	retraction, line := historyLine(before), historyLine(after)
+	line.Explanation = f.common.explanation(after)
 	retraction.Revision, retraction.Retracted, line.Revision = corrections, true, corrections+1
 	f.out.History(retraction)
 	f.out.History(line)
 }
 
-func (f *Facts) historyLine(o *Observation) Deletion {
+// historyLine leaves out the explanation, which a retraction does not repeat.
+func historyLine(o *Observation) Deletion {
 	r := o.Request
 	d := Deletion{
 		Time: r.Time.UTC(), AuditID: r.AuditID, Actor: r.Actor.Public(), Verb: r.Verb, Group: r.Group,
 		Resource: r.Plural(), Namespace: r.Scope(), Selector: r.Selector, Outcome: r.Outcome(),
-		Cause: o.Cause.Public(), Party: cause.PublicParty(o.Chain), Explanation: f.common.explanation(o),
+		Cause: o.Cause.Public(), Party: cause.PublicParty(o.Chain),
 	}
 	if d.Party != nil {
 		d.PartyExtra = o.Chain.Origin().Actor.Extra

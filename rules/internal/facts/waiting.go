@@ -39,18 +39,28 @@ func (f *Facts) joinOldestWaiting() {
 	f.join(r, true)
 }
 
-// retryWaiting gives the latest waiting records another try, in the namespaces where a possible cause
-// has just arrived. A cause in the empty namespace is cluster-wide, and may explain any record.
-func (f *Facts) retryWaiting(withNewCauses map[string]bool) {
-	if len(withNewCauses) == 0 {
+// newCauses holds, for each namespace, when the earliest of an entry's possible causes began there. One in the
+// empty namespace is cluster-wide, and may explain any record.
+type newCauses map[string]record.Time
+
+func (c newCauses) add(r *record.Record) { c[r.Scope()] = record.Earliest(c[r.Scope()], r.Start) }
+
+// mayExplain goes by the clocks as they are. Most causes come after the records that wait, and to allow for a
+// skew would try each of those again for every batch of the next second. A skew only makes a record wait out the grace.
+func (c newCauses) mayExplain(r *record.Record) bool {
+	first := record.Earliest(c[""], c[r.Scope()])
+	return first != 0 && first <= r.Time
+}
+
+// retryWaiting gives the latest waiting records another try, if a possible cause has just arrived.
+func (f *Facts) retryWaiting(causes newCauses) {
+	if len(causes) == 0 {
 		return
 	}
 	from := max(len(f.waiting)-maxRetried, 0)
 	// A join may add to the list, so those that are tried are taken out of it meanwhile.
 	tried := slices.Clone(f.waiting[from:])
 	f.waiting = slices.Delete(f.waiting, from, len(f.waiting))
-	tried = slices.DeleteFunc(tried, func(w waitingRecord) bool {
-		return (withNewCauses[""] || withNewCauses[w.record.Scope()]) && f.join(w.record, false)
-	})
+	tried = slices.DeleteFunc(tried, func(w waitingRecord) bool { return causes.mayExplain(w.record.Record) && f.join(w.record, false) })
 	f.waiting = slices.Insert(f.waiting, min(from, len(f.waiting)), tried...)
 }
