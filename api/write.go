@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"io"
@@ -10,7 +9,7 @@ import (
 	"strings"
 )
 
-// longList is how many elements make a list worth writing one by one.
+// longList is how many elements of a list are encoded at once.
 const longList = 100
 
 // writeJSON writes what json.Encoder would. That builds all of its output in memory first, which is
@@ -18,8 +17,8 @@ const longList = 100
 // it with only the first element, and puts the others in after that.
 func writeJSON(w io.Writer, value any) error {
 	whole := reflect.ValueOf(value)
-	field, found := longestList(whole)
-	if !found {
+	field, length := longestList(whole)
+	if length <= longList {
 		return json.NewEncoder(w).Encode(value)
 	}
 	list, short := whole.FieldByIndex(field.Index), reflect.New(whole.Type()).Elem()
@@ -29,48 +28,52 @@ func writeJSON(w io.Writer, value any) error {
 	if err != nil {
 		return err
 	}
-	first, err := json.Marshal(list.Index(0).Addr().Interface())
+	first, err := json.Marshal(list.Slice(0, 1).Interface())
 	if err != nil {
 		return err
 	}
 	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-	start := slices.Concat([]byte(`"`+name+`":[`), first)
-	before, after, found := bytes.Cut(frame, slices.Concat(start, []byte("]")))
-	if !found { // The struct has its own way of encoding.
+	shortList := slices.Concat([]byte(`"`+name+`":`), first)
+	at := bytes.Index(frame, shortList)
+	if at < 0 || bytes.Count(frame, shortList) > 1 { // The struct has its own way of encoding, or a second such list.
 		return json.NewEncoder(w).Encode(value)
 	}
-	out := bufio.NewWriter(w)
-	if _, err := out.Write(slices.Concat(before, start)); err != nil {
+	bracket := at + len(shortList) - len("]")
+	if _, err := w.Write(frame[:bracket]); err != nil {
 		return err
 	}
-	var element bytes.Buffer
-	encoder := json.NewEncoder(&element)
-	for i := 1; i < list.Len(); i++ {
-		element.Reset()
-		element.WriteByte(',')
-		if err := encoder.Encode(list.Index(i).Addr().Interface()); err != nil {
+	var piece bytes.Buffer
+	encoder := json.NewEncoder(&piece)
+	for i := 1; i < length; i += longList {
+		piece.Reset()
+		if err := encoder.Encode(list.Slice(i, min(i+longList, length)).Interface()); err != nil {
 			return err
 		}
-		if _, err := out.Write(bytes.TrimSuffix(element.Bytes(), []byte("\n"))); err != nil {
+		elements := bytes.TrimSuffix(piece.Bytes(), []byte("]\n"))
+		elements[0] = ',' // in place of the opening bracket
+		if _, err := w.Write(elements); err != nil {
 			return err
 		}
 	}
-	if _, err := out.Write(slices.Concat([]byte("]"), after, []byte("\n"))); err != nil {
-		return err
-	}
-	return out.Flush()
+	_, err = w.Write(append(frame[bracket:], '\n'))
+	return err
 }
 
-// longestList finds the longest of a struct's own lists, if that is long.
-func longestList(v reflect.Value) (longest reflect.StructField, found bool) {
+// longestList finds the longest list in a struct, or in the structs within it. The field's Index leads there from v.
+func longestList(v reflect.Value) (longest reflect.StructField, length int) {
 	if v.Kind() != reflect.Struct {
-		return longest, false
+		return longest, 0
 	}
-	most := longList
 	for field, value := range v.Fields() {
-		if field.IsExported() && value.Kind() == reflect.Slice && value.Len() > most {
-			longest, most, found = field, value.Len(), true
+		if !field.IsExported() {
+			continue
+		}
+		if value.Kind() == reflect.Slice && value.Len() > length {
+			longest, length = field, value.Len()
+		} else if inner, n := longestList(value); n > length {
+			longest, length = inner, n
+			longest.Index = slices.Concat(field.Index, inner.Index)
 		}
 	}
-	return longest, found
+	return longest, length
 }

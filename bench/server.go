@@ -112,7 +112,7 @@ func (s *server) saveProfile(name, kind string) error {
 		return nil
 	}
 	data, err := s.get("/debug/pprof/" + kind)
-	return errors.Join(err, os.WriteFile(filepath.Join(*profile, name+".prof"), data, 0o600))
+	return errors.Join(err, os.MkdirAll(*profile, 0o700), os.WriteFile(filepath.Join(*profile, name+".prof"), data, 0o600))
 }
 
 // cpu is the time that the daemon has used, user and system.

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	fastjson "github.com/goccy/go-json"
 	"github.com/spf13/cobra"
 
 	"github.com/kubewitness/kubewitness/api"
@@ -80,12 +81,21 @@ func (c *adminClient) do(ctx context.Context, method, path string, in, out any) 
 	if isStream {
 		err = stream.DecodeFrom(json.NewDecoder(io.LimitReader(resp.Body, maxManifests)))
 	} else {
-		err = json.NewDecoder(io.LimitReader(resp.Body, maxAdminAnswer)).Decode(out)
+		err = decodeAnswer(io.LimitReader(resp.Body, maxAdminAnswer), out)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %s does not answer as kubewitness's admin port does: %w", errUnreachable, req.URL.Host, err)
 	}
 	return nil
+}
+
+// decodeAnswer reads all of an answer first, since the library is several times quicker on bytes than on a stream.
+func decodeAnswer(body io.Reader, out any) error {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	return fastjson.UnmarshalWithOption(data, out, fastjson.DecodeNoCopyString())
 }
 
 // mayUseLocalToken reports whether to try again with the token file that a daemon has named. Only a

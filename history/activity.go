@@ -77,12 +77,13 @@ func (s *Search) Activity() Activity {
 	writes := make([]Write, len(s.rows))
 	for i, r := range s.rows {
 		resource, subresource, _ := strings.Cut(r.Resource, "/")
+		name := r.Name
 		if r.Possibly {
-			r.Name = ""
+			name = ""
 		}
 		writes[i] = Write{
 			Time: r.Time, Cluster: r.Cluster, Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource,
-			Namespace: r.Namespace, Name: r.Name, User: r.User, Impersonated: r.Impersonated,
+			Namespace: r.Namespace, Name: name, User: r.User, Impersonated: r.Impersonated,
 			UserAgent: r.UserAgent, SourceIP: r.SourceIP, Extra: r.Extra, AuditID: r.AuditID,
 		}
 	}

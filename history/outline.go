@@ -81,7 +81,7 @@ func (s *Search) UseOutline(outline *Outline) []uint64 {
 	touched, counted := s.wantedMinutes()
 	var needed []uint64
 	var counts []minuteCount
-	for len(r.data) > 0 {
+	for r.more() {
 		origin, merged, sequences, entries := reader{data: r.bytes()}, r.flag(), reader{data: r.bytes()}, r.bytes()
 		cluster, segment := origin.bytes(), origin.bytes()
 		if q.Cluster != "" && q.Cluster != string(cluster) {
@@ -90,7 +90,7 @@ func (s *Search) UseOutline(outline *Outline) []uint64 {
 		var mustRead bool
 		counts, mustRead = countGroup(counts[:0], entries, classes, touched, counted)
 		if mustRead {
-			for sequence := uint64(0); len(sequences.data) > 0; {
+			for sequence := uint64(0); sequences.more(); {
 				sequence += sequences.unsigned()
 				needed = append(needed, sequence)
 			}
@@ -127,7 +127,7 @@ func (s *Search) judgeClasses(outline *Outline, r *reader) []verdict {
 	type kind struct{ isWanted, isRetracted bool }
 	kinds := readList(r, func(packed reader) kind {
 		group, resource, unlisted := packed.bytes(), packed.bytes(), packed.flag()
-		return kind{(hasName || unlisted) && s.wantsResource(string(group), string(resource)), len(packed.data) > 0}
+		return kind{(hasName || unlisted) && s.wantsResource(string(group), string(resource)), packed.more()}
 	})
 	namespaces := readList(r, func(namespace reader) bool { return q.Namespace == "" || q.Namespace == string(namespace.data) })
 	span := Period{outline.Oldest, outline.Newest}
@@ -138,7 +138,7 @@ func (s *Search) judgeClasses(outline *Outline, r *reader) []verdict {
 		gains, losses []minutes
 	}
 	users := readList(r, func(names reader) (u user) {
-		for first := true; q.User != "" && len(names.data) > 0; first = false {
+		for first := true; q.User != "" && names.more(); first = false {
 			name := string(names.bytes())
 			u.matches = u.matches || text.Glob(q.User, name)
 			if first {
@@ -191,7 +191,7 @@ func minutesByCaller(revisions []Revision, span Period) map[string][]minutes {
 // blocks must be read, if the search wants their rows or if the counts would not be exact.
 func countGroup(counts []minuteCount, entries []byte, classes []verdict, touched, counted minutes) (_ []minuteCount, mustRead bool) {
 	r := reader{data: entries}
-	for minute := int64(0); len(r.data) > 0; {
+	for minute := int64(0); r.more(); {
 		minute += r.signed()
 		index, objects := r.unsigned(), r.unsigned()
 		if index >= uint64(len(classes)) {

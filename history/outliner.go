@@ -90,8 +90,8 @@ func (o *Outliner) AddBlock(from Origin, sequence uint64, block []byte) error {
 		if b.err != nil {
 			break
 		}
-		o.addTime(row.time)
-		minute, c := minuteOf(row.time), request.class
+		o.addTime(row.time())
+		minute, c := minuteOf(row.time()), request.class
 		c.party = party
 		if len(row.objects) == 0 || isRetraction(row.version) {
 			c.kind = o.kind(request.group, request.resource, len(row.objects) == 0, isRetraction(row.version))

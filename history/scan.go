@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,12 +37,17 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 	}
 	var objects []rules.Deleted
 	revisedUntil := s.revisedUntil(b.newest)
+	b.shared = s.spareTable
+	defer func() { s.spareTable = b.shared }()
 	for row := range b.rows {
-		d := row.request.request(s.wantsResource, &b.reader)
-		if d == nil || !s.wantsTime(row.time) {
+		if q.Namespace != "" && !row.mentions(q.Namespace) || !s.wantsTime(row.time()) {
 			continue
 		}
-		if q.User != "" && row.time.After(revisedUntil) && !row.names(q.User, &b.reader) {
+		d := row.request.request(s.wantsResource, &b.reader)
+		if d == nil {
+			continue
+		}
+		if q.User != "" && row.time().After(revisedUntil) && !row.names(q.User, &b.reader) {
 			continue
 		}
 		objects = objects[:0]
@@ -57,7 +61,7 @@ func (s *Search) AddBlock(cluster string, block []byte) error {
 		if len(row.objects) > 0 && len(objects) == 0 {
 			continue
 		}
-		d.Time, d.AuditID, d.Objects = row.time, string(row.auditID), objects
+		d.Time, d.AuditID, d.Objects = row.time(), string(row.auditID), objects
 		d.Cause, d.Party, d.Finalizers = row.cause.cause(&b.reader), row.party.cause(&b.reader), row.finalizers.list(&b.reader)
 		d.PartyExtra, d.Explanation, d.Revision, d.Retracted = row.party.extra, row.explanation.explanation(&b.reader), row.version/2, isRetraction(row.version)
 		if b.err == nil {
@@ -100,7 +104,7 @@ func openBlock(block []byte) (*blockReader, error) {
 
 // packedRow is a row that still points into its block.
 type packedRow struct {
-	time                              time.Time
+	micros                            int64
 	request, cause, party, finalizers *sharedString
 	explanation                       *sharedString
 	version                           int
@@ -109,6 +113,22 @@ type packedRow struct {
 }
 
 type packedObject struct{ namespace, name []byte }
+
+func (row *packedRow) time() time.Time { return time.UnixMicro(row.micros) }
+
+// mentions reports whether the row could be about a namespace, without decoding its request. Nearly all rows are not.
+func (row *packedRow) mentions(namespace string) bool {
+	request := row.request
+	if !request.searched {
+		request.searched, request.hasNamespace = true, bytes.Contains(request.data, []byte(namespace))
+	}
+	for i := 0; i < len(row.objects) && !request.hasNamespace; i++ {
+		if object := &row.objects[i]; namespace == string(object.namespace) || namespace == string(object.name) {
+			return true
+		}
+	}
+	return request.hasNamespace
+}
 
 // names reports whether a pattern matches the row's caller, its cause or its party. The row's request
 // must have been decoded, and a block must always be asked about the same pattern.
@@ -124,9 +144,9 @@ func (b *blockReader) rows(yield func(*packedRow) bool) {
 	shared := r.table(b.shared)
 	b.shared = shared
 	row := packedRow{party: &sharedString{}, finalizers: &sharedString{}, explanation: &sharedString{}}
-	for at := int64(0); len(r.data) > 0; {
-		at += r.signed()
-		row.time, row.request, row.cause = time.UnixMicro(at), shared.pick(r), shared.pick(r)
+	for r.more() {
+		row.micros += r.signed()
+		row.request, row.cause = shared.pick(r), shared.pick(r)
 		if b.format >= 2 {
 			row.party, row.finalizers = shared.pick(r), shared.pick(r)
 		}
@@ -158,6 +178,8 @@ type sharedString struct {
 	asText        string
 	// isUser is whether the request or the cause is that of the user asked for, once compared is set.
 	compared, isUser bool
+	// hasNamespace is whether the request has the bytes of the namespace asked for, once searched is set.
+	searched, hasNamespace bool
 	// These are what an Outliner makes of a request, and of a cause once hasParty is set.
 	hasParty   bool
 	asParty    uint32
@@ -190,7 +212,7 @@ func (s *sharedString) request(wanted func(group, resource string) bool, outer *
 	s.examined = true
 	r := reader{data: s.data}
 	if wanted(string(r.bytes()), string(r.bytes())) {
-		r.data, s.asRequest = s.data, &rules.Deletion{}
+		r.at, s.asRequest = 0, &rules.Deletion{}
 		fields := requestFields(s.asRequest)
 		r.fields(fields[:])
 		s.asRequest.Actor.Extra = r.extra()
@@ -230,7 +252,7 @@ func (s *sharedString) names(pattern string) bool {
 func (s *sharedString) list(outer *reader) []string {
 	if s.asList == nil && len(s.data) > 0 {
 		r := reader{data: s.data}
-		for len(r.data) > 0 {
+		for r.more() {
 			s.asList = append(s.asList, string(r.bytes()))
 		}
 		if r.err != nil {
@@ -238,74 +260,4 @@ func (s *sharedString) list(outer *reader) []string {
 		}
 	}
 	return s.asList
-}
-
-// reader gives zeros once it has met damage.
-type reader struct {
-	data []byte
-	err  error
-}
-
-func (r *reader) fail() { r.data, r.err = nil, ErrDamaged }
-
-// fields reads a string for each field. They share one copy of the data, which is cheaper than a copy each.
-func (r *reader) fields(fields []*string) {
-	all := string(r.data)
-	for _, field := range fields {
-		length := len(r.bytes())
-		end := len(all) - len(r.data)
-		*field = all[end-length : end]
-	}
-}
-
-// extra reads keys and values up to the end.
-func (r *reader) extra() map[string]string {
-	if len(r.data) == 0 {
-		return nil
-	}
-	extra := map[string]string{}
-	for len(r.data) > 0 {
-		key := string(r.bytes())
-		extra[key] = string(r.bytes())
-	}
-	return extra
-}
-
-func (r *reader) unsigned() uint64 {
-	if len(r.data) > 0 && r.data[0] < 0x80 { // Nearly every number has one byte.
-		value := r.data[0]
-		r.data = r.data[1:]
-		return uint64(value)
-	}
-	value, n := binary.Uvarint(r.data)
-	if n <= 0 {
-		r.fail()
-		return 0
-	}
-	r.data = r.data[n:]
-	return value
-}
-
-func (r *reader) signed() int64 {
-	zigzag := r.unsigned()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
-
-func (r *reader) flag() bool { return r.unsigned() == 1 }
-
-// count is a number of things that each take a byte at least.
-func (r *reader) count() int {
-	n := r.unsigned()
-	if n > uint64(len(r.data)) {
-		r.fail()
-		return 0
-	}
-	return int(n)
-}
-
-func (r *reader) bytes() []byte {
-	n := r.count()
-	value := r.data[:n]
-	r.data = r.data[n:]
-	return value
 }

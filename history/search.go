@@ -19,7 +19,7 @@ import (
 type Search struct {
 	query     Query
 	resource  kube.Name
-	rows      []Row
+	rows      []*Row // A row is too large to move about in a sort.
 	truncated bool
 	// room is how many rows are kept. It is the limit, until Widen raises it.
 	room int
@@ -28,6 +28,8 @@ type Search struct {
 	// candidate is the row being looked at. It lives here so that a row which is turned down costs no allocation.
 	candidate Row
 	parties   parties
+	// spareTable is the memory of the last block's shared strings.
+	spareTable table
 	// oldest is the time before which nothing can enter the answer.
 	oldest time.Time
 	// unlisted, if set, gathers Answer.Unlisted.
@@ -207,7 +209,7 @@ func (s *Search) keep(cluster string, d *rules.Deletion, object rules.Deleted, u
 }
 
 func (s *Search) put(row *Row) {
-	s.rows = append(s.rows, *row)
+	s.rows = append(s.rows, new(*row))
 	if len(s.rows)/2 > s.room+s.retracted {
 		s.settle()
 	}
@@ -215,20 +217,20 @@ func (s *Search) put(row *Row) {
 
 // settle orders the rows, keeps the last word on each deletion, and drops those beyond the limit.
 func (s *Search) settle() {
-	slices.SortFunc(s.rows, func(a, b Row) int { return cmp.Or(compare(a, b), b.Version-a.Version) })
-	s.rows = slices.CompactFunc(s.rows, func(a, b Row) bool { return compare(a, b) == 0 })
+	slices.SortFunc(s.rows, func(a, b *Row) int { return cmp.Or(compare(a, b), b.Version-a.Version) })
+	s.rows = slices.CompactFunc(s.rows, func(a, b *Row) bool { return compare(a, b) == 0 })
 	s.retracted = 0
 	for i := range s.rows {
 		if isRetraction(s.rows[i].Version) {
 			s.retracted++
 		} else if i-s.retracted == s.room {
-			s.rows, s.truncated, s.oldest = s.rows[:i], true, s.rows[i-1].Time
+			s.rows, s.truncated, s.oldest = slices.Delete(s.rows, i, len(s.rows)), true, s.rows[i-1].Time
 			return
 		}
 	}
 }
 
-func compare(a, b Row) int {
+func compare(a, b *Row) int {
 	if order := b.Time.Compare(a.Time); order != 0 {
 		return order
 	}
@@ -254,8 +256,8 @@ func (s *Search) Answer() Answer {
 	rows := make([]Row, 0, len(s.rows))
 	for _, row := range s.rows {
 		if !isRetraction(row.Version) {
-			row.Version = 0
-			rows = append(rows, row)
+			rows = append(rows, *row)
+			rows[len(rows)-1].Version = 0
 		}
 	}
 	answer := Answer{Deletions: rows[:min(len(rows), s.query.Limit)], Truncated: s.truncated || len(rows) > s.query.Limit}

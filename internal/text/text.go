@@ -26,7 +26,11 @@ func Cut(s string, limit int) string {
 
 // Plain escapes whatever could move a terminal's cursor, start a line or reverse the text.
 func Plain(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, unprintable) {
+	ascii := 0 // Most text is all printable ASCII, which is far quicker to check.
+	for ascii < len(s) && ' ' <= s[ascii] && s[ascii] <= '~' {
+		ascii++
+	}
+	if rest := s[ascii:]; utf8.ValidString(rest) && !strings.ContainsFunc(rest, unprintable) {
 		return s
 	}
 	var b strings.Builder

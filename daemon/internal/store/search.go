@@ -45,11 +45,11 @@ func (s *Store) searchBlocks(ctx context.Context, blocks *blockStream, search *h
 	if err != nil {
 		return err
 	}
-	cluster := token(search.Cluster())
-	if search.Cluster() == "" {
-		cluster = "*"
+	// With any other filter than this, NATS counts the matching messages for every request.
+	b := &blockSearch{store: s, search: search, stream: info, subjects: ">", unread: info.State.LastSeq}
+	if search.Cluster() != "" {
+		b.subjects = blocks.prefix + token(search.Cluster()) + ".>"
 	}
-	b := &blockSearch{store: s, search: search, stream: info, subjects: blocks.prefix + cluster + ".>", unread: info.State.LastSeq}
 
 	outlines, err := s.info(ctx, indexStream, "")
 	if err != nil {
