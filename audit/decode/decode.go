@@ -159,6 +159,17 @@ func (d *Decoder) Decode(raw []byte, apart Bodies) (*audit.Event, error) {
 	return e, nil
 }
 
+// DecodeOrdered is Decode for a sound event in the apiserver's own form. For anything else it gives nil, and costs little.
+func (d *Decoder) DecodeOrdered(raw []byte) *audit.Event {
+	if len(raw) == 0 || d.ordered.read(raw) != len(raw) {
+		return nil
+	}
+	if e, err := d.eventOf(&d.ordered.wire); err == nil {
+		return e
+	}
+	return nil
+}
+
 func (d *Decoder) eventOf(w *wire) (*audit.Event, error) {
 	switch {
 	case w.isEvent():

@@ -96,7 +96,7 @@ func (f *Fields) keepObject(walk *jsonwalk.Decoder, body *audit.Body) error {
 
 func (f *Fields) keepBody(walk *jsonwalk.Decoder, body *audit.Body, maxWhole int) error {
 	value, whole, err := shrink(walk, maxWhole)
-	*body = bodyOf(value)
+	*body = BodyOf(value)
 	f.Shrunk = f.Shrunk || !whole || string(value) == aksPlaceholder
 	return err
 }

@@ -134,9 +134,9 @@ func (w *wire) fill(e *audit.Event) error {
 		AuditID:     w.AuditID.String(),
 		RequestURI:  w.RequestURI.String(),
 		UserAgent:   w.UserAgent.String(),
-		Annotations: bodyOf(w.Annotations),
-		Request:     bodyOf(w.Request),
-		Response:    bodyOf(w.Response),
+		Annotations: BodyOf(w.Annotations),
+		Request:     BodyOf(w.Request),
+		Response:    BodyOf(w.Response),
 		Shrunk:      string(w.Request) == aksPlaceholder || string(w.Response) == aksPlaceholder,
 	}
 	if w.Impersonated != nil {
@@ -181,8 +181,8 @@ func opens(raw []byte, bracket byte) bool { return len(raw) == 0 || raw[0] == 'n
 // aksPlaceholder is what AKS writes in place of a large body.
 const aksPlaceholder = `"skipped-too-big-size-object"`
 
-// bodyOf returns nil for a value that stands for no body.
-func bodyOf(raw []byte) audit.Body {
+// BodyOf returns nil for a value that stands for no body.
+func BodyOf(raw []byte) audit.Body {
 	if len(raw) == 0 || raw[0] == 'n' || string(raw) == aksPlaceholder {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
 	"github.com/kubewitness/kubewitness/audit/internal/lookahead"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // aksColumns maps the columns of Azure's AKSAudit and AKSAuditAdmin tables to an event's fields.
@@ -37,24 +38,23 @@ func keepAKSBody(fields *decode.Fields, walk *jsonwalk.Decoder, field string) er
 	return nil
 }
 
-// fromAKS returns a row, a valid JSON object, as the apiserver would have written it.
-func fromAKS(row []byte) []byte {
-	out, d := []byte("{"), jsonwalk.Over(row)
-	_ = d.Members(func(name string) error { // the row is valid
-		value, err := d.Whole()
+// fromAKS returns a row as the apiserver would have written it.
+func fromAKS(row jsonview.Value) []byte {
+	out := []byte("{")
+	for name, member := range row.Members() {
 		column, known := aksColumns[name]
-		if err != nil || !known {
-			return err
+		if !known {
+			continue
 		}
-		if column.dynamic && value[0] == '"' {
+		value := member.Raw()
+		if column.dynamic && member.Kind() == '"' {
 			value = jsonwalk.Unquote(value)
 			// The brackets stand for the event, in which the value will be one level deeper.
 			if !jsonwalk.Valid(value) || !jsonwalk.Valid(slices.Concat([]byte("["), value, []byte("]"))) {
-				return nil // This is "None", or a note that the value was too big.
+				continue // This is "None", or a note that the value was too big.
 			}
 		}
 		out = append(jsonwalk.AppendName(out, column.field), value...)
-		return nil
-	})
+	}
 	return append(out, '}')
 }

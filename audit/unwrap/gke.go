@@ -16,46 +16,59 @@ import (
 
 // logEntry is what Cloud Logging makes of an audit event from GKE.
 type logEntry struct {
-	Payload struct {
-		Service  string `json:"serviceName"`
-		Method   string `json:"methodName"`   // io.k8s.core.v1.pods.delete; its spelling of the group is not the API's
-		Resource string `json:"resourceName"` // core/v1/namespaces/shop/pods/web
-		Caller   struct {
-			Email   string `json:"principalEmail"`
-			Subject string `json:"principalSubject"`
-			// Impersonated is the user that the caller acts as.
-			Impersonated string `json:"authoritySelector"`
-		} `json:"authenticationInfo"`
-		Authorizations []struct {
-			Granted *bool `json:"granted"`
-		} `json:"authorizationInfo"`
-		Metadata struct {
-			IP    string `json:"callerIp"`
-			Agent string `json:"callerSuppliedUserAgent"`
-		} `json:"requestMetadata"`
-		Status struct {
-			Code    decode.Code `json:"code"` // gRPC's
-			Message string      `json:"message"`
-		} `json:"status"`
-		Request  jsontext.Value `json:"request"`
-		Response jsontext.Value `json:"response"`
-	} `json:"protoPayload"`
-	InsertID  string         `json:"insertId"`
-	Timestamp string         `json:"timestamp"`
-	Labels    jsontext.Value `json:"labels"`
-	Split     struct {
-		UID   string `json:"uid"`
-		Index int    `json:"index"`
-	} `json:"split"`
-	Operation struct {
-		ID    string `json:"id"`
-		First bool   `json:"first"`
-		Last  bool   `json:"last"`
-	} `json:"operation"`
+	// These are its own members.
+	insertID, timestamp, labels, split, operation jsonview.Value
+	// These are the members of its protoPayload.
+	service, caller, authorizations, metadata, grpcStatus, request, response jsonview.Value
+	method                                                                   string // io.k8s.core.v1.pods.delete; its spelling of the group is not the API's
+	resource                                                                 string // core/v1/namespaces/shop/pods/web
+}
+
+func readLogEntry(entry jsonview.Value) (l logEntry) {
+	var payload jsonview.Value
+	for name, member := range entry.Members() {
+		switch name {
+		case "protoPayload":
+			payload = member
+		case "insertId":
+			l.insertID = member
+		case "timestamp":
+			l.timestamp = member
+		case "labels":
+			l.labels = member
+		case "split":
+			l.split = member
+		case "operation":
+			l.operation = member
+		}
+	}
+	for name, member := range payload.Members() {
+		switch name {
+		case "serviceName":
+			l.service = member
+		case "methodName":
+			l.method = member.Text()
+		case "resourceName":
+			l.resource = member.Text()
+		case "authenticationInfo":
+			l.caller = member
+		case "authorizationInfo":
+			l.authorizations = member
+		case "requestMetadata":
+			l.metadata = member
+		case "status":
+			l.grpcStatus = member
+		case "request":
+			l.request = member
+		case "response":
+			l.response = member
+		}
+	}
+	return l
 }
 
 // httpCodes maps gRPC's codes back, as google.rpc.Code defines.
-var httpCodes = map[decode.Code]decode.Code{
+var httpCodes = map[int64]int64{
 	0: 200, 1: 499, 3: 400, 4: 504, 5: 404, 6: 409, 7: 403, 8: 429, 9: 400, 10: 409, 11: 400, 12: 501, 14: 503, 16: 401,
 }
 
@@ -66,91 +79,82 @@ const maxSplits = 1 << 16
 //
 // The parts of a split entry may reach different replicas, in any order. So each is delivered as it
 // comes, under the ID that they share, and the engine puts together what they list.
-func (r *Reader) takeGKE(raw []byte, apart decode.Bodies, at path) {
-	var entry logEntry
-	jsonwalk.UnmarshalLenient(raw, &entry)
-	if p := &entry.Payload; p.Service != "k8s.io" && !strings.HasPrefix(p.Method, "io.k8s.") {
+func (r *Reader) takeGKE(object jsonview.Value, apart decode.Bodies, at path) {
+	entry := readLogEntry(object)
+	if entry.service.Text() != "k8s.io" && !strings.HasPrefix(entry.method, "io.k8s.") {
 		return
 	}
-	split := entry.Split.UID != ""
-	e, err := r.events.Decode(entry.asEvent(apart), decode.Bodies{Shrunk: apart.Shrunk || split})
+	if apart.Request != nil || apart.Response != nil {
+		entry.request, entry.response = jsonview.Parse(apart.Request), jsonview.Parse(apart.Response)
+	}
+	split := entry.split.At("uid").Text() != ""
+	e, err := r.events.Decode(entry.asEvent(), decode.Bodies{Shrunk: apart.Shrunk || split})
 	if err == nil {
-		e.QueryUnknown, e.Split, e.Part = true, split, min(max(entry.Split.Index, 0), maxSplits)
+		e.Request, e.Response = decode.BodyOf(entry.request.Raw()), decode.BodyOf(entry.response.Raw())
+		e.QueryUnknown, e.Split, e.Part = true, split, int(min(max(entry.split.At("index").Int(), 0), maxSplits))
 	}
 	r.deliverOrSkip(e, err, at)
 }
 
-// asEvent returns the entry as the apiserver would have written it.
-func (l *logEntry) asEvent(apart decode.Bodies) []byte {
-	p := &l.Payload
-	if apart.Request != nil || apart.Response != nil {
-		p.Request, p.Response = jsontext.Value(apart.Request), jsontext.Value(apart.Response)
+// asEvent returns the entry as the apiserver would have written it, but for its bodies.
+func (l *logEntry) asEvent() []byte {
+	type user struct {
+		Username string `json:"username"`
 	}
 	var e struct {
-		Level   string `json:"level"`
-		AuditID string `json:"auditID"`
-		Stage   string `json:"stage"`
-		URI     string `json:"requestURI"`
-		Verb    string `json:"verb"`
-		User    struct {
-			Username string `json:"username"`
-		} `json:"user"`
-		Impersonated struct {
-			Username string `json:"username"`
-		} `json:"impersonatedUser"`
-		SourceIPs   [1]string      `json:"sourceIPs"`
-		UserAgent   string         `json:"userAgent"`
-		Status      gkeStatus      `json:"responseStatus"`
-		Request     jsontext.Value `json:"requestObject"`
-		Response    jsontext.Value `json:"responseObject"`
-		Time        string         `json:"stageTimestamp"`
-		Annotations jsontext.Value `json:"annotations"`
+		Level        string         `json:"level"`
+		AuditID      string         `json:"auditID"`
+		Stage        string         `json:"stage"`
+		URI          string         `json:"requestURI"`
+		Verb         string         `json:"verb"`
+		User         user           `json:"user"`
+		Impersonated user           `json:"impersonatedUser"`
+		SourceIPs    [1]string      `json:"sourceIPs"`
+		UserAgent    string         `json:"userAgent"`
+		Status       gkeStatus      `json:"responseStatus"`
+		Time         string         `json:"stageTimestamp"`
+		Annotations  jsontext.Value `json:"annotations"`
 	}
-	e.Level, e.AuditID = l.level(), cmp.Or(l.Operation.ID, l.Split.UID, l.InsertID)
-	e.URI, e.Verb = l.uri(), p.Method[strings.LastIndexByte(p.Method, '.')+1:]
-	e.User.Username, e.SourceIPs[0], e.UserAgent = cmp.Or(p.Caller.Email, p.Caller.Subject), p.Metadata.IP, p.Metadata.Agent
-	e.Request, e.Response, e.Time, e.Annotations = p.Request, p.Response, l.Timestamp, l.Labels
-	e.Impersonated.Username = p.Caller.Impersonated
-	var labels gkeLabels
-	jsonwalk.UnmarshalLenient(l.Labels, &labels)
-	if labels.DryRun != "" && labels.DryRun != "false" {
+	e.Level, e.AuditID = l.level(), cmp.Or(l.operation.At("id").Text(), l.split.At("uid").Text(), l.insertID.Text())
+	e.URI, e.Verb = l.uri(), l.method[strings.LastIndexByte(l.method, '.')+1:]
+	e.User.Username = cmp.Or(l.caller.At("principalEmail").Text(), l.caller.At("principalSubject").Text())
+	e.Impersonated.Username = l.caller.At("authoritySelector").Text()
+	e.SourceIPs[0], e.UserAgent = l.metadata.At("callerIp").Text(), l.metadata.At("callerSuppliedUserAgent").Text()
+	e.Status, e.Time, e.Annotations = l.status(e.Verb), l.timestamp.Text(), l.labels.Raw()
+	if dryRun := l.labels.At("command.gke.io/dryRun").Text(); dryRun != "" && dryRun != "false" {
 		e.URI += "?dryRun=All"
 	}
-	e.Status = l.status(e.Verb, labels)
-	if l.Operation.First && !l.Operation.Last {
+	if l.operation.At("first").IsTrue() && !l.operation.At("last").IsTrue() {
 		e.Stage = audit.StageResponseStarted
 	}
-	out, _ := json.Marshal(&e, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // every part is valid
+	out, _ := json.Marshal(&e, withoutZeros) // every part is valid
 	return out
 }
 
-// gkeLabels are the labels of an entry that change its meaning.
-type gkeLabels struct {
-	DryRun   string `json:"command.gke.io/dryRun"`
-	Decision string `json:"authorization.k8s.io/decision"`
-}
+var withoutZeros = json.JoinOptions(json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
+// gkeStatus has its members in the apiserver's order.
 type gkeStatus struct {
-	Code    decode.Code `json:"code"`
-	Message string      `json:"message"`
+	Message string `json:"message"`
 	Details struct {
 		UID    string         `json:"uid"`
 		Causes jsontext.Value `json:"causes"`
 	} `json:"details"`
+	Code int64 `json:"code"`
 }
 
 // status prefers the apiserver's own Status, where that was the reply.
-func (l *logEntry) status(verb string, labels gkeLabels) gkeStatus {
-	var s gkeStatus
-	if jsonview.Parse(l.Payload.Response).At("kind").Text() == "Status" {
-		jsonwalk.UnmarshalLenient(l.Payload.Response, &s)
+func (l *logEntry) status(verb string) (s gkeStatus) {
+	if reply := l.response; reply.At("kind").Text() == "Status" {
+		s.Code, s.Message = reply.At("code").Int(), reply.At("message").Text()
+		s.Details.UID, s.Details.Causes = reply.At("details", "uid").Text(), reply.At("details", "causes").Raw()
 	}
-	s.Code = cmp.Or(s.Code, httpCodes[l.Payload.Status.Code], http.StatusInternalServerError)
-	if s.Code == http.StatusOK && l.wasRefused(labels) {
+	s.Code = cmp.Or(s.Code, httpCodes[l.grpcStatus.At("code").Int()], http.StatusInternalServerError)
+	if s.Code == http.StatusOK && l.wasRefused() {
 		s.Code = http.StatusForbidden
 	}
 	if s.Code >= http.StatusBadRequest {
-		s.Message = cmp.Or(s.Message, l.Payload.Status.Message)
+		s.Message = cmp.Or(s.Message, l.grpcStatus.At("message").Text())
 	}
 	if s.Code == http.StatusOK && verb == "create" {
 		s.Code = http.StatusCreated
@@ -161,14 +165,14 @@ func (l *logEntry) status(verb string, labels gkeLabels) gkeStatus {
 // wasRefused reports whether authorization failed, which an entry may show without a status.
 // Protobuf's JSON leaves out a field that is false, so an absent "granted" is a refusal too, unless
 // the labels say that the request was allowed.
-func (l *logEntry) wasRefused(labels gkeLabels) bool {
-	for _, authorization := range l.Payload.Authorizations {
-		granted := authorization.Granted
-		if granted != nil && *granted || granted == nil && labels.Decision == "allow" {
+func (l *logEntry) wasRefused() bool {
+	decision := l.labels.At("authorization.k8s.io/decision").Text()
+	for authorization := range l.authorizations.Items() {
+		if granted := authorization.At("granted"); granted.IsTrue() || !granted.IsSet() && decision == "allow" {
 			return false
 		}
 	}
-	return len(l.Payload.Authorizations) > 0 || labels.Decision == "forbid"
+	return l.authorizations.Len() > 0 || decision == "forbid"
 }
 
 // keepGKEPayload keeps the protoPayload of a large entry, with its bodies apart.
@@ -193,9 +197,9 @@ func keepGKEPayload(fields *decode.Fields, walk *jsonwalk.Decoder) error {
 
 func (l *logEntry) level() string {
 	switch {
-	case l.Payload.Response != nil:
+	case l.response.Kind() != 0:
 		return "RequestResponse"
-	case l.Payload.Request != nil:
+	case l.request.Kind() != 0:
 		return "Request"
 	}
 	return "Metadata"
@@ -203,11 +207,11 @@ func (l *logEntry) level() string {
 
 // uri has no query: GKE does not record it.
 func (l *logEntry) uri() string {
-	name := l.Payload.Resource
+	name := l.resource
 	if rest, ok := strings.CutPrefix(name, "core/"); ok {
 		return "/api/" + rest
 	}
-	if strings.Count(name, "/") >= 2 && strings.Count(l.Payload.Method, ".") > 2 {
+	if strings.Count(name, "/") >= 2 && strings.Count(l.method, ".") > 2 {
 		return "/apis/" + name
 	}
 	return "/" + strings.TrimPrefix(name, "/") // such as readyz, whose method is io.k8s.get

@@ -4,40 +4,40 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/kubewitness/kubewitness/audit"
-	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // envelope has the members in which a provider names a cluster. They are read only from wrappers
 // and from a provider's own form of an event, where no client of the cluster can write.
 type envelope struct {
-	// CloudWatch's log group, as a subscription, Vector and Logs Insights name it.
-	LogGroup       string `json:"logGroup"`
-	VectorLogGroup string `json:"log_group"`
-	InsightsLog    string `json:"@log"`
-	Owner          string `json:"owner"`
-
-	// Azure's resource ID, as diagnostic settings and Log Analytics name it.
-	ResourceID       string `json:"resourceId"`
-	TableResourceID  string `json:"_ResourceId"`
-	LegacyResourceID string `json:"ResourceId"`
-
-	// Cloud Logging's monitored resource.
-	Resource struct {
-		Labels struct {
-			Cluster  string `json:"cluster_name"`
-			Location string `json:"location"`
-			Project  string `json:"project_id"`
-		} `json:"labels"`
-	} `json:"resource"`
+	logGroup, owner jsonview.Value // CloudWatch's
+	resourceID      jsonview.Value // Azure's
+	resource        jsonview.Value // Cloud Logging's
 }
 
-// isClusterMember reports whether name is one of envelope's members.
-func isClusterMember(name string) bool {
-	return slices.Contains([]string{"logGroup", "log_group", "@log", "owner", "resourceId", "_ResourceId", "ResourceId", "resource"}, name)
+// member gives the place for a member of this name, or nil if it is none of an envelope's.
+func (e *envelope) member(name string) *jsonview.Value {
+	switch name {
+	case "logGroup", "log_group", "@log": // as a subscription, Vector and Logs Insights name it
+		return &e.logGroup
+	case "owner":
+		return &e.owner
+	case "resourceId", "_ResourceId", "ResourceId": // as diagnostic settings and Log Analytics name it
+		return &e.resourceID
+	case "resource":
+		return &e.resource
+	}
+	return nil
+}
+
+// set keeps a member if it is one of an envelope's. Of two that share a place, the first with any text counts.
+func (e *envelope) set(name string, value jsonview.Value) {
+	if place := e.member(name); place != nil && place.Text() == "" {
+		*place = value
+	}
 }
 
 var (
@@ -46,48 +46,32 @@ var (
 	aksResourceID = regexp.MustCompile(`\A/subscriptions/([^/]+)/resourcegroups/([^/]+)/providers/microsoft\.containerservice/managedclusters/([^/]+)\z`)
 )
 
-// managedCluster returns the cluster that the envelope names, or nil.
+// managedCluster returns the cluster that the envelope names, or nil. Its strings are its own.
 func (e *envelope) managedCluster() *audit.ManagedCluster {
-	if labels := e.Resource.Labels; labels.Cluster != "" {
-		return &audit.ManagedCluster{Provider: audit.GKE, Account: labels.Project, Location: labels.Location, Cluster: labels.Cluster}
+	labels := e.resource.At("labels")
+	label := func(name string) string { return strings.Clone(labels.At(name).Text()) }
+	if cluster := label("cluster_name"); cluster != "" {
+		return &audit.ManagedCluster{Provider: audit.GKE, Account: label("project_id"), Location: label("location"), Cluster: cluster}
 	}
-	if group := cmp.Or(e.LogGroup, e.VectorLogGroup, e.InsightsLog); group != "" {
-		if m := eksLogGroup.FindStringSubmatch(group); m != nil {
-			return &audit.ManagedCluster{Provider: audit.EKS, Account: cmp.Or(m[1], e.Owner), Cluster: m[2]}
-		}
+	if m := eksLogGroup.FindStringSubmatch(strings.Clone(e.logGroup.Text())); m != nil {
+		return &audit.ManagedCluster{Provider: audit.EKS, Account: cmp.Or(m[1], strings.Clone(e.owner.Text())), Cluster: m[2]}
 	}
-	if id := cmp.Or(e.ResourceID, e.TableResourceID, e.LegacyResourceID); id != "" {
-		// Azure's names ignore case, and its logs write one cluster's name in either.
-		if m := aksResourceID.FindStringSubmatch(strings.ToLower(id)); m != nil {
-			return &audit.ManagedCluster{Provider: audit.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
-		}
+	// Azure's names ignore case, and its logs write one cluster's name in either.
+	if m := aksResourceID.FindStringSubmatch(strings.Clone(strings.ToLower(e.resourceID.Text()))); m != nil {
+		return &audit.ManagedCluster{Provider: audit.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
 	}
 	return nil
 }
 
-// readMember reads one of the envelope's members from a large object.
-func (e *envelope) readMember(walk *jsonwalk.Decoder, name string) error {
-	value, err := takeIfSmall(walk)
-	if value != nil {
-		jsonwalk.UnmarshalLenient(slices.Concat(jsonwalk.AppendName([]byte("{"), name), value, []byte("}")), e)
-	}
-	return err
-}
-
 // insightsCluster returns the cluster that a row of Logs Insights' results names, or nil. A row is
 // an array such as [{"field":"@log","value":"…"},{"field":"@message","value":"…"}].
-func insightsCluster(array []byte) *audit.ManagedCluster {
-	if !bytes.Contains(array, []byte(`"@log"`)) {
+func insightsCluster(row jsonview.Value) *audit.ManagedCluster {
+	if !bytes.Contains(row.Raw(), []byte(`"@log"`)) {
 		return nil
 	}
-	var row []struct {
-		Field string `json:"field"`
-		Value string `json:"value"`
-	}
-	jsonwalk.UnmarshalLenient(array, &row)
-	for _, cell := range row {
-		if cell.Field == "@log" {
-			return (&envelope{InsightsLog: cell.Value}).managedCluster()
+	for cell := range row.Items() {
+		if cell.At("field").Text() == "@log" {
+			return (&envelope{logGroup: cell.At("value")}).managedCluster()
 		}
 	}
 	return nil

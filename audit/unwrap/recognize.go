@@ -1,54 +1,62 @@
 package unwrap
 
 import (
-	"bytes"
 	"errors"
+	"strconv"
 	"strings"
-
-	"github.com/goccy/go-json/jsontext"
 
 	"github.com/kubewitness/kubewitness/audit"
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
-// marks are the members that tell an event, in any of its forms, from a wrapper, and those that
-// name a cluster.
+// marks say which members an object has of those that tell an event, in any of its forms, from a wrapper.
+// They include those that name a cluster.
 type marks struct {
-	AuditID    jsontext.Value `json:"auditID"`
-	Verb       jsontext.Value `json:"verb"`
-	RequestURI jsontext.Value `json:"requestURI"`
-	User       jsontext.Value `json:"user"`
-	GKE        jsontext.Value `json:"protoPayload"`
-	AKS        jsontext.Value `json:"AuditId"`
+	hasVerb, hasID, hasUser, isGKE, isAKS bool
 	envelope
 }
 
-func marksOf(object []byte) *marks {
-	var m marks
-	jsonwalk.UnmarshalLenient(object, &m)
-	return &m
+func marksOf(object jsonview.Value) (m marks) {
+	for name, member := range object.Members() {
+		switch name {
+		case "verb":
+			m.hasVerb = true
+		case "auditID", "requestURI":
+			m.hasID = true
+		case "user":
+			m.hasUser = member.IsObject()
+		case "protoPayload":
+			m.isGKE = true
+		case "AuditId":
+			m.isAKS = true
+		default:
+			m.set(name, member)
+		}
+	}
+	return m
 }
 
 // takeIfEvent reports whether a valid JSON object is meant to be an event. If so, it has delivered
 // the event or counted it as skipped.
-func (r *Reader) takeIfEvent(object []byte, m *marks, apart decode.Bodies, at path) bool {
+func (r *Reader) takeIfEvent(object jsonview.Value, m *marks, apart decode.Bodies, at path) bool {
 	switch {
-	case m.Verb != nil:
-	case m.GKE != nil:
+	case m.hasVerb:
+	case m.isGKE:
 		// An entry from another of Google's services is neither an event nor a wrapper.
 		r.takeGKE(object, apart, at.from(m.managedCluster()))
 		return true
-	case m.AKS != nil:
+	case m.isAKS:
 		r.take(fromAKS(object), apart, at.from(m.managedCluster()))
 		return true
 	}
 	// Log stores copy an event's plain fields into labels. Only the event has a user object as well.
-	if at.depth > 0 && !bytes.HasPrefix(m.User, []byte("{")) {
+	if at.depth > 0 && !m.hasUser || !m.hasVerb && !m.hasID {
 		return false
 	}
-	e, err := r.events.Decode(object, apart)
-	if m.AuditID == nil && m.RequestURI == nil && err != nil {
+	e, err := r.events.Decode(object.Raw(), apart)
+	if !m.hasID && err != nil {
 		return false
 	}
 	r.deliverOrSkip(e, err, at)
@@ -72,7 +80,7 @@ func (r *Reader) deliverOrSkip(e *audit.Event, err error, at path) {
 		return
 	}
 	// A record may hold its event twice: parsed, and as the line that it was parsed from.
-	identity := strings.Join([]string{e.AuditID, e.Stage, e.Verb, e.RequestURI, e.Time.String()}, " ")
+	identity := strings.Join([]string{e.AuditID, e.Stage, e.Verb, e.RequestURI, strconv.FormatInt(e.Time.UnixNano(), 36)}, " ")
 	if identity == r.lastInRecord {
 		return
 	}

@@ -1,23 +1,30 @@
 package unwrap
 
 import (
+	"bytes"
+
 	"github.com/kubewitness/kubewitness/audit/decode"
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // tryRecord reads raw as a record if it is valid JSON. Otherwise it does nothing and returns false.
 func (r *Reader) tryRecord(raw []byte, at path) (valid bool, err error) {
-	delivered := false
+	// Most records are plain events, which need no search.
 	if at.inString() || at.managed != nil {
-		valid = jsonwalk.Valid(raw)
-	} else {
-		// Most records are plain events, which need no search and nothing from a wrapper.
-		delivered, valid = r.events.TryEvent(raw)
+		if e := r.events.DecodeOrdered(raw); e != nil {
+			return true, r.searchRecord(at, func() error { r.deliverOrSkip(e, nil, at); return nil })
+		}
+	} else if bytes.Contains(raw, []byte(`verb"`)) { // In a wrapper's string, that quote has a backslash before it.
+		if delivered, valid := r.events.TryEvent(raw); delivered || !valid {
+			return valid, nil
+		}
 	}
-	if delivered || !valid {
-		return valid, nil
+	v := jsonview.Parse(raw)
+	if v.Kind() == 0 {
+		return false, nil
 	}
-	return true, r.searchRecord(at, func() error { return r.searchInMemory(raw, at) })
+	return true, r.searchRecord(at, func() error { return r.searchInMemory(v, at) })
 }
 
 // walkRecord reads the next value as a record, where it could not be taken whole.
@@ -26,20 +33,20 @@ func (r *Reader) walkRecord(walk *jsonwalk.Decoder, at path) error {
 }
 
 // readRecord reads the next value as a record, whatever its size.
-func (r *Reader) readRecord(walk *jsonwalk.Decoder, at path) error {
-	raw, err := walk.Whole()
+func (r *Reader) readRecord(walk jsonwalk.Walker, at path) error {
+	v, large, err := walk.View()
 	switch {
 	case err != nil:
 		return err
-	case raw == nil:
-		return r.walkRecord(walk, at)
+	case large != nil:
+		return r.walkRecord(large, at)
 	}
-	_, err = r.tryRecord(raw, at)
+	_, err = r.tryRecord(v.Raw(), at)
 	return err
 }
 
 // readRecords reads the elements of the next value, an array, as records.
-func (r *Reader) readRecords(walk *jsonwalk.Decoder, at path) error {
+func (r *Reader) readRecords(walk jsonwalk.Walker, at path) error {
 	isOutermost := at.lists == 0 && !at.inString()
 	count := 0
 	err := walk.Elements(func() error {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubewitness/kubewitness/audit/internal/jsonwalk"
 	"github.com/kubewitness/kubewitness/audit/internal/lookahead"
 	"github.com/kubewitness/kubewitness/audit/internal/otlp"
+	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
 // This file searches a record for events, depth first. searchNext takes each value in one of two ways:
@@ -23,22 +24,22 @@ import (
 // searched: "time" mentions no event, and the text of "log" is read as an input of its own.
 
 // searchNext searches the next value, whatever its size.
-func (r *Reader) searchNext(walk *jsonwalk.Decoder, at path) error {
+func (r *Reader) searchNext(walk jsonwalk.Walker, at path) error {
 	if at.depth > maxDepth {
 		return walk.Skip()
 	}
-	raw, err := walk.Whole()
+	v, large, err := walk.View()
 	if err != nil {
 		return err
 	}
-	if raw == nil {
-		return r.searchLarge(walk, at)
+	if large != nil {
+		return r.searchLarge(large, at)
 	}
 	if len(at.wrappers) == 0 {
 		// The wrapper is not in memory, so its times must be noted as they pass.
-		r.noteTime(raw)
+		r.noteTime(v.Raw())
 	}
-	return r.searchInMemory(raw, at)
+	return r.searchInMemory(v, at)
 }
 
 // noteTime remembers a value that is a time, for an event that has lost its own.
@@ -46,19 +47,19 @@ func (r *Reader) noteTime(raw []byte) {
 	r.events.Recent = cmp.Or(decode.LooseTime(raw), r.events.Recent)
 }
 
-// searchInMemory searches a valid JSON value.
-func (r *Reader) searchInMemory(raw []byte, at path) error {
-	switch raw[0] {
+// searchInMemory searches a value that could be taken whole.
+func (r *Reader) searchInMemory(v jsonview.Value, at path) error {
+	switch v.Kind() {
 	case '"':
-		return r.searchString(raw, at)
+		return r.searchString(v.Raw(), at)
 	case '[':
-		return r.searchArray(jsonwalk.Over(raw), at.within(raw).from(insightsCluster(raw)))
+		return r.searchArray(jsonwalk.Through(v), at.within(v.Raw()).from(insightsCluster(v)))
 	case '{':
-		marks := marksOf(raw)
-		if r.takeIfEvent(raw, marks, decode.Bodies{}, at) {
+		marks := marksOf(v)
+		if r.takeIfEvent(v, &marks, decode.Bodies{}, at) {
 			return nil
 		}
-		return r.searchWrapper(raw, at.from(marks.managedCluster()))
+		return r.searchWrapper(v, at.from(marks.managedCluster()))
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (r *Reader) searchLarge(walk *jsonwalk.Decoder, at path) error {
 }
 
 // searchArray searches the next value, an array. A record that is an array is a list of records.
-func (r *Reader) searchArray(walk *jsonwalk.Decoder, at path) error {
+func (r *Reader) searchArray(walk jsonwalk.Walker, at path) error {
 	if at.depth == 0 && at.lists < maxListDepth {
 		return r.readRecords(walk, at)
 	}
@@ -103,10 +104,10 @@ type wrapperState struct {
 }
 
 // searchWrapper searches the members of an object in memory that is no event.
-func (r *Reader) searchWrapper(raw []byte, at path) error {
+func (r *Reader) searchWrapper(v jsonview.Value, at path) error {
 	var state wrapperState
 	before := r.accounted()
-	walk, inside := jsonwalk.Over(raw), at.within(raw)
+	walk, inside := jsonwalk.Through(v), at.within(v.Raw())
 	err := walk.Members(func(name string) error { return r.searchMember(walk, name, &state, inside) })
 	if err == nil {
 		r.noteEventList(state, r.accounted() == before, at)
@@ -115,7 +116,7 @@ func (r *Reader) searchWrapper(raw []byte, at path) error {
 }
 
 // searchMember searches the value of one member of a wrapper.
-func (r *Reader) searchMember(walk *jsonwalk.Decoder, name string, state *wrapperState, at path) error {
+func (r *Reader) searchMember(walk jsonwalk.Walker, name string, state *wrapperState, at path) error {
 	kind := walk.Kind()
 	switch {
 	case state.isEventField || isEventField(name):
@@ -137,8 +138,8 @@ func (r *Reader) searchMember(walk *jsonwalk.Decoder, name string, state *wrappe
 }
 
 // takeIfSmall moves past the next value, and returns it if it could be taken whole.
-func takeIfSmall(walk *jsonwalk.Decoder) ([]byte, error) {
-	raw, err := walk.Whole()
+func takeIfSmall(walk jsonwalk.Walker) ([]byte, error) {
+	raw, err := walk.WholeUpTo(jsonwalk.MaxWhole)
 	if err == nil && raw == nil {
 		err = walk.Skip()
 	}
@@ -179,8 +180,9 @@ func (r *Reader) searchLargeObject(walk *jsonwalk.Decoder, at path) error {
 			return err
 		case isEventField(name):
 			return keepField(fields, walk, name)
-		case isClusterMember(name):
-			err := names.readMember(walk, name)
+		case names.member(name) != nil:
+			value, err := takeIfSmall(walk)
+			names.set(name, jsonview.Parse(bytes.Clone(value)))
 			inside = at.from(names.managedCluster())
 			return err
 		case fields.HasVerb && fields.HasUser:
@@ -203,10 +205,10 @@ func (r *Reader) searchLargeObject(walk *jsonwalk.Decoder, at path) error {
 		return err
 	}
 	if r.accounted() == before {
-		object := fields.Object()
+		object := jsonview.Parse(fields.Object())
 		marks := marksOf(object)
 		marks.envelope = names
-		r.takeIfEvent(object, marks, fields.Bodies, at)
+		r.takeIfEvent(object, &marks, fields.Bodies, at)
 	}
 	r.noteEventList(state, r.accounted() == before, at)
 	return nil
@@ -219,7 +221,7 @@ func (r *Reader) searchHeld(held []byte, at path) error {
 }
 
 // searchOTLP searches a structured OTLP body, as the JSON that it was parsed from.
-func (r *Reader) searchOTLP(walk *jsonwalk.Decoder, at path) error {
+func (r *Reader) searchOTLP(walk jsonwalk.Walker, at path) error {
 	raw, err := walk.WholeUpTo(r.events.MaxString())
 	switch {
 	case err != nil:

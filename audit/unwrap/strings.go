@@ -25,7 +25,9 @@ func (r *Reader) searchString(raw []byte, at path) error {
 	case bytes.HasPrefix(raw, []byte(`"`+base64Gzip)) || bytes.HasPrefix(raw, []byte(`"`+base64Object)):
 		return r.searchBase64(jsonwalk.Unquote(raw), at.intoString())
 	case mentionsEvent(raw):
-		return r.readAll(lookahead.Over(jsonwalk.Unquote(raw), 1), at.intoString())
+		spare := buffers.Get().(*[64 << 10]byte)
+		defer buffers.Put(spare)
+		return r.readAll(lookahead.Over(jsonwalk.AppendUnquoted(spare[:0], raw), 1), at.intoString())
 	}
 	return nil
 }

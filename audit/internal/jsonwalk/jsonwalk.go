@@ -41,9 +41,12 @@ func UnmarshalLenient(data []byte, v any) bool {
 }
 
 // Unquote returns the text of a valid JSON string, with any invalid UTF-8 replaced.
-func Unquote(raw []byte) []byte {
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw) // the only error left is the invalid UTF-8
-	return text
+func Unquote(raw []byte) []byte { return AppendUnquoted(make([]byte, 0, len(raw)), raw) }
+
+// AppendUnquoted is Unquote into memory of the caller's.
+func AppendUnquoted(to, raw []byte) []byte {
+	to, _ = jsontext.AppendUnquote(to, raw) // the only error left is the invalid UTF-8
+	return to
 }
 
 // Decoder reads JSON values. The bytes that it returns are valid until its next call.

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/kubewitness/kubewitness/config"
 	"github.com/kubewitness/kubewitness/daemon/internal/source"
 	"github.com/kubewitness/kubewitness/daemon/internal/webhook"
@@ -36,6 +38,7 @@ type delivery struct {
 	requestID string
 	batch     [][]byte
 	size      int
+	unpacker  gzip.Reader
 }
 
 func (d *delivery) read(ctx context.Context, body io.Reader) error {
@@ -89,7 +92,7 @@ func (d *delivery) readRecords(ctx context.Context, decoder *json.Decoder) error
 
 // take adds a small record to the batch. A large one goes to the journal as it is unpacked.
 func (d *delivery) take(ctx context.Context, raw []byte) error {
-	r, err := readRecord(raw)
+	r, err := readRecord(raw, &d.unpacker)
 	switch {
 	case err != nil:
 		// Refusing would only bring the same record again, and hold up those around it.
@@ -114,7 +117,7 @@ func (d *delivery) stream(ctx context.Context, r record) error {
 	if err := d.countAsLarge(); err != nil {
 		return err
 	}
-	message, err := r.open()
+	message, err := r.open(&d.unpacker)
 	if err != nil {
 		return err
 	}

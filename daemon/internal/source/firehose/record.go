@@ -29,11 +29,12 @@ type record struct {
 	isWhole bool
 }
 
-func readRecord(raw []byte) (r record, err error) {
+// readRecord unpacks a record with an unpacker that serves one record after another, since a new one costs more than a small record does.
+func readRecord(raw []byte, unpacker *gzip.Reader) (r record, err error) {
 	if err := json.Unmarshal(raw, &r); err != nil {
 		return r, err
 	}
-	unpacked, err := r.open()
+	unpacked, err := r.open(unpacker)
 	if err != nil {
 		return r, err
 	}
@@ -48,20 +49,21 @@ func readRecord(raw []byte) (r record, err error) {
 	return r, err
 }
 
-func (r record) open() (io.Reader, error) {
+func (r record) open(unpacker *gzip.Reader) (io.Reader, error) {
 	if !bytes.HasPrefix(r.Data, []byte("\x1f\x8b")) {
 		return bytes.NewReader(r.Data), nil
 	}
-	return gzip.NewReader(bytes.NewReader(r.Data))
+	return unpacker, unpacker.Reset(bytes.NewReader(r.Data))
 }
 
 // isAnotherLog reports whether a record is CloudWatch's test of the destination, or comes from one
 // of EKS's other logs. Neither is a fault, so neither counts as unreadable. CloudWatch writes what
 // tells before the events, so the head of a record is enough.
 func isAnotherLog(head []byte) bool {
+	const wanted = 3
 	envelope := map[json.Token]string{}
 	decoder := json.NewDecoder(bytes.NewReader(head))
-	for _, err := decoder.Token(); err == nil && decoder.More(); {
+	for _, err := decoder.Token(); err == nil && len(envelope) < wanted && decoder.More(); {
 		var name json.Token
 		if name, err = decoder.Token(); name == "messageType" || name == "logGroup" || name == "logStream" {
 			var value string
