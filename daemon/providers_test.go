@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,8 +51,8 @@ func asCloudWatch(e logged) string {
 		logGroup(e.cluster), e.at.UnixMilli(), must.Get(json.Marshal(e.line)))
 }
 
-func startCloudWatch(t *testing.T, clusters []string) provider {
-	server := fakecloudwatch.Start(t, fakecloudwatch.Options{PageSize: 50})
+func startCloudWatch(t testing.TB, clusters []string, options fakecloudwatch.Options) provider {
+	server := fakecloudwatch.Start(t, options)
 	for _, cluster := range clusters {
 		server.Put(logGroup(cluster), "authenticator-0123", time.Now(), "The log group exists.")
 	}
@@ -90,7 +91,7 @@ func postFirehose(client *http.Client, url, key string, body []byte) reply {
 }
 
 // startFirehose sends each request, in order, until it gets a 200. url is asked only once there is one.
-func startFirehose(t *testing.T, url func() string) provider {
+func startFirehose(t testing.TB, url func() string) provider {
 	requests := make(chan []byte, 100)
 	go func() {
 		for t.Context().Err() == nil {
@@ -106,7 +107,11 @@ func startFirehose(t *testing.T, url func() string) provider {
 	return provider{
 		sources: `{stream: {firehose: {accessKey: {env: TEST_FIREHOSE_KEY}}}}`,
 		shape:   asCloudWatch,
-		publish: func(events []logged) { requests <- firehoseRequest(shaped(events, asCloudWatch)...) },
+		publish: func(events []logged) {
+			for records := range slices.Chunk(shaped(events, asCloudWatch), 2000) {
+				requests <- firehoseRequest(records...)
+			}
+		},
 		garbage: func() { requests <- firehoseRequest(garbage) },
 	}
 }
@@ -141,7 +146,7 @@ func asGKE(e logged) string {
 		event.AuditID, event.StageTimestamp, e.cluster)
 }
 
-func startPubSub(t *testing.T) provider {
+func startPubSub(t testing.TB) provider {
 	server := pubsubtest.Start(t)
 	return provider{
 		sources: fmt.Sprintf(`{gke: {pubsub: {subscription: %s, endpoint: %q, insecure: true}}}`, pubsubtest.Subscription, server.Addr),
@@ -162,7 +167,7 @@ func asAKS(e logged) string {
 		`"properties":{"log":%s,"stream":"stdout"},"time":%q}]}`, strings.ToUpper(e.cluster), must.Get(json.Marshal(e.line)), e.at.Format(time.RFC3339))
 }
 
-func startEventHub(t *testing.T) provider {
+func startEventHub(t testing.TB) provider {
 	cluster := kafkatest.Start(t)
 	return provider{
 		sources: fmt.Sprintf(`{aks: {eventHubs: {namespace: %q, hub: %s, tls: {caFile: %q}, connectionString: {file: %q}}}}`,
@@ -178,7 +183,7 @@ func startEventHub(t *testing.T) provider {
 }
 
 // startLogFile rotates and compresses the file before each new batch of events.
-func startLogFile(t *testing.T) provider {
+func startLogFile(t testing.TB) provider {
 	path, rotations := filepath.Join(t.TempDir(), "audit.log"), 0
 	write := func(lines ...string) {
 		if old, err := os.ReadFile(path); err == nil {
@@ -193,6 +198,19 @@ func startLogFile(t *testing.T) provider {
 		shape:   asCloudWatch,
 		publish: func(events []logged) { write(shaped(events, asCloudWatch)...) },
 		garbage: func() { write(garbage) },
+	}
+}
+
+// providerStarts has a way to start each provider. The webhook's address is asked for only once events have been published.
+func providerStarts(clusters []string, cloudWatch fakecloudwatch.Options) map[string]func(t testing.TB, webhook func() string) provider {
+	return map[string]func(testing.TB, func() string) provider{
+		"files":      func(t testing.TB, _ func() string) provider { return startLogFile(t) },
+		"cloudwatch": func(t testing.TB, _ func() string) provider { return startCloudWatch(t, clusters, cloudWatch) },
+		"firehose": func(t testing.TB, webhook func() string) provider {
+			return startFirehose(t, func() string { return strings.TrimSuffix(webhook(), "/audit") + "/firehose" })
+		},
+		"pubsub":    func(t testing.TB, _ func() string) provider { return startPubSub(t) },
+		"eventHubs": func(t testing.TB, _ func() string) provider { return startEventHub(t) },
 	}
 }
 

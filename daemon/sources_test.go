@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/testenv/fakecloudwatch"
 	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
@@ -39,7 +40,7 @@ type logged struct {
 
 // anHourBehind gives the recordings as one log in order of time, which ends an hour ago. Each
 // cluster goes on for half an hour after its recording, with only the apiserver's own lease.
-func anHourBehind(t *testing.T) (events []logged) {
+func anHourBehind(t testing.TB) (events []logged) {
 	const afterwards = 30 * time.Minute
 	end := time.Now().Add(-time.Hour - afterwards).Truncate(time.Second)
 	timeOf := func(line string) time.Time {
@@ -128,17 +129,11 @@ func TestEachSourceGivesWhatReplayGives(t *testing.T) {
 	t.Parallel()
 	events := anHourBehind(t)
 	clusters := slices.Sorted(maps.Keys(recordedClusters))
-	for name, startProvider := range map[string]func(t *testing.T, webhook func() string) provider{
-		"files":      func(t *testing.T, _ func() string) provider { return startLogFile(t) },
-		"cloudwatch": func(t *testing.T, _ func() string) provider { return startCloudWatch(t, clusters) },
-		"firehose":   startFirehose,
-		"pubsub":     func(t *testing.T, _ func() string) provider { return startPubSub(t) },
-		"eventHubs":  func(t *testing.T, _ func() string) provider { return startEventHub(t) },
-	} {
+	for name, startProvider := range providerStarts(clusters, fakecloudwatch.Options{PageSize: 50}) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var d *served
-			p := startProvider(t, func() string { return strings.TrimSuffix(d.webhook, "/audit") + "/firehose" })
+			p := startProvider(t, func() string { return d.webhook })
 			want := replayed(t, shaped(events, p.shape))
 			for _, cluster := range []string{"cascade", "operator", "volumes", "stuck"} {
 				if !slices.ContainsFunc(want.Incidents, func(i incident.Incident) bool { return i.Cluster == cluster }) {
@@ -215,7 +210,7 @@ func TestOneReplicaReadsASourceAndAnotherTakesOver(t *testing.T) {
 
 func TestCheckTriesEachSource(t *testing.T) {
 	t.Parallel()
-	eks, hub, topic := startCloudWatch(t, []string{"prod", "silent"}), startEventHub(t), startPubSub(t)
+	eks, hub, topic := startCloudWatch(t, []string{"prod", "silent"}, fakecloudwatch.Options{PageSize: 50}), startEventHub(t), startPubSub(t)
 	eks.publish([]logged{{"prod", time.Now(), podDeletes("eve", 0, 1)[0]}})
 	sections := []string{"logs: {files: {paths: missing.log}}", "stream: {firehose: {accessKey: {env: TEST_FIREHOSE_KEY}}}"}
 	for _, p := range []provider{eks, hub, topic} {
