@@ -162,7 +162,7 @@ func (k *Keeper) isRedundant(l *loss) bool {
 
 // isRepeatedBy reports whether a later loss would tell nothing new.
 func (l *loss) isRepeatedBy(later *loss) bool {
-	return l.partyKey() == later.partyKey() && l.aftermath().backAt == 0 && l.time <= later.time && later.time-l.time < reach
+	return l.time <= later.time && later.time-l.time < reach && l.aftermath().backAt == 0 && l.partyKey() == later.partyKey()
 }
 
 func (l *loss) setParty(o *facts.Observation) {
