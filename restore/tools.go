@@ -62,12 +62,11 @@ func toolCalled(k Key) (tool, bool) {
 
 // helmRecordOf gives the release whose record a Secret is.
 func helmRecordOf(k Key) (tool, bool) {
-	revision, isRecord := strings.CutPrefix(k.Name, "sh.helm.release.v1.")
-	end := strings.LastIndex(revision, ".v")
-	if k.Resource != kube.Secrets || !isRecord || end < 0 {
+	release, isRecord := kube.HelmRelease(k.Name)
+	if k.Resource != kube.Secrets || !isRecord {
 		return tool{}, false
 	}
-	return tool{helm, k.Namespace, revision[:end]}, true
+	return tool{helm, k.Namespace, release}, true
 }
 
 // adviseOnTools says how to go back through each of the tools. all are the cluster's objects.

@@ -3,7 +3,6 @@ package lookup
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/internal/times"
@@ -79,5 +78,5 @@ func causesOf(story *Story) []incident.Link {
 
 // isBustle picks out the writes that would crowd out the rest, and only follow from others.
 func isBustle(w *history.Write) bool {
-	return w.Resource == kube.Pods.Name && !w.IsEdit() || w.Resource == kube.Secrets.Name && strings.HasPrefix(w.Name, "sh.helm.release.")
+	return w.Resource == kube.Pods.Name && !w.IsEdit() || kube.IsHelmRevision(w.Resource, w.Name)
 }

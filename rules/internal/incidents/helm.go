@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/incident"
 	"github.com/kubewitness/kubewitness/rules/internal/record"
 )
-
-// helmPrefix starts the name of the Secret in which Helm keeps one revision of a release.
-const helmPrefix = "sh.helm.release.v1."
 
 // helmUninstall gives the release that was uninstalled, if the party did nothing but that. Helm deletes
 // a release's Secrets last when it uninstalls, and first when an upgrade trims its history.
@@ -19,7 +17,7 @@ func helmUninstall(objects []object) (release incident.Ref) {
 		if o.chain.Origin() != nil {
 			continue
 		}
-		name, isHistory := strings.CutPrefix(o.name, helmPrefix)
+		name, isHistory := kube.HelmRelease(o.name)
 		switch {
 		case !strings.HasPrefix(strings.ToLower(o.request.Actor.Agent), "helm"):
 			return incident.Ref{}
@@ -27,7 +25,7 @@ func helmUninstall(objects []object) (release incident.Ref) {
 			lastDeleted = max(lastDeleted, o.time)
 			continue
 		}
-		this := incident.Ref{Namespace: o.namespace(), Name: name[:max(strings.LastIndex(name, ".v"), 0)]}
+		this := incident.Ref{Namespace: o.namespace(), Name: name}
 		release = cmp.Or(release, this)
 		if release != this {
 			return incident.Ref{}

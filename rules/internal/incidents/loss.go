@@ -3,7 +3,6 @@ package incidents
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/kubewitness/kubewitness/kube"
 	"github.com/kubewitness/kubewitness/rules/alert"
@@ -209,7 +208,7 @@ func wayBackOfPod(o *facts.Observation) wayBack {
 // every namespace, and Helm keeps each release's history in Secrets.
 func isMadeByTooling(resource, name string) bool {
 	return resource == "serviceaccounts" && name == "default" || resource == "configmaps" && name == "kube-root-ca.crt" ||
-		resource == "secrets" && strings.HasPrefix(name, helmPrefix)
+		kube.IsHelmRevision(resource, name)
 }
 
 // putLoss puts a loss that is nowhere into an incident, or among its party's loose losses.
