@@ -10,8 +10,7 @@ func (b *bench) alertList() error {
 		return err
 	}
 	for _, path := range []string{"/api/v1/alerts", "/api/v1/incidents", "/"} {
-		measure := fmt.Sprintf("First %s with %d alerts", path, *alerts)
-		if err := b.afterRestart("alerts", func(s *server) error { return s.timeGet(measure, path, "user-") }); err != nil {
+		if err := b.timeQuestions("alerts", "", question{path, "user-"}); err != nil {
 			return err
 		}
 	}

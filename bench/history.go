@@ -8,38 +8,46 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/kubewitness/kubewitness/internal/testenv"
+	"github.com/kubewitness/kubewitness/internal/text"
 	"github.com/kubewitness/kubewitness/rules/incident"
 )
 
-// These deletions go through the daemon, and make incidents. The storm is as large as an incident can be.
-const smallIncidents, smallIncidentPods, stormPods = 200, 50, 100_000
+// historySize says how many deletions a history has in all, how many people each delete 50 pods, and how many an operator does.
+type historySize struct {
+	name                     string
+	deletions, people, storm int
+}
 
-// history times the pages, the API and the commands on a long history, each once, after a restart.
+const podsOfEachPerson = 50
+
+// history times the pages, the API and the commands on a short and a long history.
 //
 // Most deletions are written into the history by the store's own code, and not posted, which would
 // take minutes. They are spread over the last 20 hours, so every question's period covers them all.
-// Then 200 people each delete 50 pods, and last an operator deletes 100,000, all through the daemon.
+// The people's and the storm's go through the daemon, and make incidents. The long one's storm is as large as an incident can be.
 func (b *bench) history() error {
-	b, err := b.prepare("history", (*bench).buildHistory)
+	return errors.Join(b.timeHistory(historySize{"short", 5000, 10, 400}), b.timeHistory(historySize{"long", *stored, 200, incident.MaxObjects}))
+}
+
+func (b *bench) timeHistory(size historySize) error {
+	b, err := b.prepare(size.name, size.build)
 	if err != nil {
 		return err
 	}
-	var storm string
-	err = b.afterRestart("history", func(s *server) error {
-		found, err := s.incidentOf("operator-0")
-		storm = found.ID
-		return errors.Join(err, s.reportHistorySize())
+	var storm incident.Incident
+	err = b.afterRestart(size.name, func(s *server) (err error) {
+		storm, err = s.incidentOf("operator-0")
+		return errors.Join(err, s.reportHistorySize(size.deletions))
 	})
 	if err != nil {
 		return err
 	}
 	// The oldest pod is asked for, so that none of the history can have been dropped or left out.
-	oldest := podName(0)
-	pages := []struct{ path, want string }{
+	oldest, lost := podName(0), text.Count(size.storm, "pods")
+	return b.timeQuestions(size.name, storm.ID, []question{
 		{"/", "operator-0"},
 		{"/?user=person7-0", "person7-0 "},
 		{"/?namespace=team-5", "operator-0"},
@@ -54,73 +62,76 @@ func (b *bench) history() error {
 		{"/deletions?user=operator-1&namespace=team-7", "No such deletion"},
 		{"/deletions?user=operator-0", "team-0"},
 		{"/deletions?user=person7-0", "Open the incident"},
-		{"/deletions?incident=" + storm, "Open the incident"},
-		{"/incidents", "person199"},
-		{"/incidents/" + storm, "100,000"},
+		{"/deletions?incident=STORM", "Open the incident"},
+		{"/incidents", "person"},
+		{"/incidents/STORM", lost},
 		{"/changes", "operator-0"},
 		{"/status", "default"},
 		{"/metrics", "kubewitness_"},
 		{"/api/v1/deletions?user=operator-1", "operator-1"},
-		{"/api/v1/incidents/" + storm, "operator-0"},
-	}
-	commands := []struct{ line, want string }{
+		{"/api/v1/activity?user=operator-0", "operator-0"},
+		{"/api/v1/names", "default"},
+		{"/api/v1/incidents/STORM", "operator-0"},
 		{"status", "default"},
 		{"alerts", "operator-0"},
-		{"incidents", "person199"},
-		{"incidents " + storm, "100,000"},
+		{"alerts " + storm.Alerts[0], "operator-0"},
+		{"incidents", "person9"},
+		{"incidents --output markdown", "person9"},
+		{"incidents STORM", lost},
+		{"incidents acknowledge STORM", storm.ID[:8]},
+		{"actions", "acknowledge"},
+		{"silence add user=nobody --for 1m --reason timed", "nobody"},
+		{"silence list", "nobody"},
 		{"who pod/" + oldest, "operator-"},
 		{"who -n team-7", "operator-"},
 		{"who --user person7-0 --explain", "person7-0"},
-		{"who --incident " + storm, "operator-0"},
+		{"who --incident STORM", "operator-0"},
 		{"activity --user person7-0", "person7-0"},
-		{"activity -n team-5", "operator-0"},
-	}
-	return b.afterRestart("history", func(s *server) error {
-		_, err := s.settle()
-		for _, page := range pages {
-			err = errors.Join(err, s.timeGet(strings.ReplaceAll(page.path, storm, "STORM"), page.path, page.want))
-		}
-		for _, command := range commands {
-			err = errors.Join(err, s.timeAnswer(strings.ReplaceAll(command.line, storm, "STORM"), command.want, func() ([]byte, error) {
-				return exec.Command(b.binary, append(strings.Fields(command.line), "--server", s.admin)...).Output()
-			}))
-		}
-		return err
-	})
+		{"activity -n team-5 --diff", "operator-0"},
+		{"restore -n team-5 --cluster default", "green"},
+		{"restore --incident STORM", "needs restoring"},
+	}...)
 }
 
-func (b *bench) buildHistory() error {
-	filled := *stored - smallIncidents*smallIncidentPods - stormPods
+func (size historySize) build(b *bench) error {
+	filled := size.deletions - size.people*podsOfEachPerson - size.storm
 	if filled < 200 {
-		return fmt.Errorf("-deletions: want at least %d", *stored-filled+200)
+		return fmt.Errorf("-deletions: want at least %d", size.deletions-filled+200)
 	}
 	fill := exec.Command("go", "run", "-C", testenv.Root(), "./daemon/internal/store/fillhistory",
-		"-data-dir", filepath.Join(b.dir, "history"), "-deletions", fmt.Sprint(filled))
+		"-data-dir", filepath.Join(b.dir, size.name), "-deletions", fmt.Sprint(filled))
 	if out, err := fill.CombinedOutput(); err != nil {
 		return fmt.Errorf("fillhistory: %w\n%s", err, out)
 	}
-	return b.afterRestart("history", func(s *server) error {
+	return b.afterRestart(size.name, func(s *server) error {
+		made := generated{at: time.Now(), user: "carol", verb: "create", resource: "configmaps", namespace: "team-5", name: "settings",
+			response: `{"kind":"ConfigMap","apiVersion":"v1","metadata":{"name":"settings","namespace":"team-5"},"data":{"colour":"green"}}`}
+		gone := made
+		gone.at, gone.verb, gone.response = made.at.Add(time.Millisecond), "delete", ""
+		if err := s.post(eventList([][]byte{made.encode(), gone.encode()})); err != nil {
+			return err
+		}
 		next := filled
-		for person := range smallIncidents {
-			body := bytes.ReplaceAll(deletions(next, smallIncidentPods), []byte("operator"), fmt.Append(nil, "person", person))
+		for person := range size.people {
+			body := bytes.ReplaceAll(deletions(next, podsOfEachPerson), []byte("operator"), fmt.Append(nil, "person", person))
 			if err := s.post(body); err != nil {
 				return err
 			}
-			next += smallIncidentPods
+			next += podsOfEachPerson
 		}
-		for ; next < *stored; next += batchSize {
+		for ; next < size.deletions; next += batchSize {
 			if err := s.post(deletions(next, batchSize)); err != nil {
 				return err
 			}
 		}
-		return errors.Join(s.awaitWholeStorm(), s.awaitRest())
+		return errors.Join(s.awaitWholeStorm(size.storm), s.awaitRest())
 	})
 }
 
 // awaitWholeStorm waits for the revision that has all of the storm. A large incident is revised only now and then.
-func (s *server) awaitWholeStorm() error {
+func (s *server) awaitWholeStorm(pods int) error {
 	for range 300 {
-		if storm, err := s.incidentOf("operator-0"); err == nil && storm.Removed["pods"] == stormPods {
+		if storm, err := s.incidentOf("operator-0"); err == nil && storm.Removed["pods"] == pods {
 			return nil
 		}
 		time.Sleep(time.Second)
@@ -141,13 +152,13 @@ func (s *server) incidentOf(user string) (incident.Incident, error) {
 	return list.Incidents[0], nil
 }
 
-func (s *server) reportHistorySize() error {
+func (s *server) reportHistorySize(deletions int) error {
 	size := regexp.MustCompile(`(?m)^kubewitness_history_bytes ([1-9]\S*)`)
 	metrics, err := s.get("/metrics")
 	if m := size.FindSubmatch(metrics); m != nil {
 		var total float64
 		_, err = fmt.Sscan(string(m[1]), &total)
-		report(fmt.Sprintf("History on disk, with %d deletions", *stored), "%.0f bytes a deletion", total/float64(*stored))
+		report(fmt.Sprintf("History on disk, with %d deletions", deletions), "%.0f bytes a deletion", total/float64(deletions))
 	}
 	return err
 }

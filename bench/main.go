@@ -19,11 +19,11 @@ import (
 )
 
 var (
-	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, vault, replay and growth")
+	only          = flag.String("only", "cpu,latency,fleet,fleet-memory,replay-days,alerts,history", "the `parts` to run; there are also cpu-variants, vault, files, replay and growth")
 	scenarioNames = flag.String("scenarios", "", "the `scenarios` of growth or the loads of cpu to run, such as churn,backlog; the default is all")
-	ownLogs       = flag.String("logs", "", "have cpu also post the audit logs that match this `pattern`, which are JSON lines and may be gzipped")
+	ownLogs       = flag.String("logs", "", "have cpu and files also take the audit logs that match this `pattern`, which are JSON lines and may be gzipped")
 	soak          = flag.Duration("soak", 30*time.Second, "how long to hold 20,000 events/s for latency and memory")
-	rounds        = flag.Int("rounds", 5, "how often to repeat each CPU measure; the median is given")
+	rounds        = flag.Int("rounds", 5, "how often to repeat each measure of CPU or time; the median is given")
 	logSize       = flag.Int64("log-mb", 2000, "the size of the log to replay")
 	stored        = flag.Int("deletions", 5_000_000, "how many deletions to store for who")
 	clusters      = flag.Int("clusters", 1000, "how many clusters the fleet has")
@@ -67,7 +67,7 @@ func run() (err error) {
 		runtime.Version(), runtime.NumCPU(), b.mix.events, b.mix.bytes/b.mix.events, b.deletion.bytes/b.deletion.events)
 	parts := map[string]func() error{
 		"cpu": b.cpu, "cpu-variants": b.cpuVariants, "latency": b.latency, "fleet": b.fleet, "fleet-memory": b.fleetMemory,
-		"replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history, "growth": b.growth, "vault": b.vaultCost,
+		"files": b.files, "replay": b.replay, "replay-days": b.replayDays, "alerts": b.alertList, "history": b.history, "growth": b.growth, "vault": b.vaultCost,
 	}
 	for name := range strings.SplitSeq(*only, ",") {
 		part, known := parts[name]

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -53,29 +55,51 @@ func (s *server) awaitRest() error {
 	return err
 }
 
-func (s *server) timeGet(measure, path, want string) error {
-	return s.timeAnswer(measure, want, func() ([]byte, error) { return s.get(path) })
+// question is a page or a route if it begins with a slash, and otherwise a command. Its answer must hold
+// the wanted text, so that an empty one cannot pass.
+type question struct{ line, want string }
+
+// timeQuestions asks each question once after a restart, for as many restarts as there are rounds, and reports
+// the medians. In a line, STORM stands for an incident's ID.
+func (b *bench) timeQuestions(name, storm string, questions ...question) error {
+	took := make([][]time.Duration, len(questions))
+	for range *rounds {
+		err := b.afterRestart(name, func(s *server) error {
+			_, err := s.settle()
+			for i, q := range questions {
+				q.line = strings.ReplaceAll(q.line, "STORM", storm)
+				d, failure := b.ask(s, q)
+				took[i], err = append(took[i], d), errors.Join(err, failure)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i, q := range questions {
+		report(name+": "+q.line, "%.2f s", quantile(took[i], 0.5).Seconds())
+	}
+	return nil
 }
 
-// timeAnswer reports how long an answer takes. It must hold the wanted text, so that an empty one cannot pass.
-// The CPU time is all that the daemon used meanwhile, which includes reading its checkpoints.
-func (s *server) timeAnswer(measure, want string, ask func() ([]byte, error)) error {
+func (b *bench) ask(s *server, q question) (took time.Duration, err error) {
 	profiled := make(chan error, 1)
-	go func() { profiled <- s.saveProfile(notInFileName.ReplaceAllString(measure, "-"), "profile?seconds=3") }()
+	go func() { profiled <- s.saveProfile(notInFileName.ReplaceAllString(q.line, "-"), "profile?seconds=3") }()
 
-	cpuBefore, beforeErr := s.cpu()
+	var answer []byte
 	began := time.Now()
-	answer, err := ask()
-	took := time.Since(began)
-	cpuAfter, afterErr := s.cpu()
-	if err := errors.Join(beforeErr, err, afterErr, <-profiled); err != nil {
-		return fmt.Errorf("%s: %w", measure, err)
+	if strings.HasPrefix(q.line, "/") {
+		answer, err = s.get(q.line)
+	} else {
+		answer, err = exec.Command(b.binary, append(strings.Fields(q.line), "--server", s.admin)...).CombinedOutput()
 	}
-	if !bytes.Contains(answer, []byte(want)) {
-		return fmt.Errorf("%s: the answer lacks %q", measure, want)
+	took = time.Since(began)
+	// What the answer says is the test, since restore fails if it has nothing to print.
+	if !bytes.Contains(answer, []byte(q.want)) {
+		return took, errors.Join(fmt.Errorf("%s: the answer lacks %q: %.300s", q.line, q.want, answer), err, <-profiled)
 	}
-	report(measure, "%.2f s, and %.2f s of CPU", took.Seconds(), (cpuAfter - cpuBefore).Seconds())
-	return nil
+	return took, <-profiled
 }
 
 var notInFileName = regexp.MustCompile(`\W+`)

@@ -67,7 +67,8 @@ func NewScopeOfWrites(resource, name, namespace string) *Scope {
 
 // LimitToIncident narrows the scope to what an incident removed or scaled down.
 func (s *Scope) LimitToIncident(in *incident.Incident, removed []incident.Object) {
-	s.incident, s.incidentNamespaces = map[incident.Ref]bool{}, map[string]bool{}
+	s.incident, s.incidentNamespaces = make(map[incident.Ref]bool, len(removed)), map[string]bool{}
+	s.stillGone = make([]incident.Object, 0, len(removed))
 	first := in.StartsAt
 	add := func(ref incident.Ref, at time.Time) {
 		if ref.Resource == kube.Namespaces.Name {
@@ -166,16 +167,19 @@ func (s *Scope) inIncident(k Key) bool {
 	if k.Resource == kube.Endpoints {
 		k.Resource = kube.Services // An incident does not list Endpoints, which go with their Service.
 	}
-	// The log may not name what went with a namespace, a definition or a deletecollection.
-	refs := []incident.Ref{
-		{Resource: kube.Namespaces.Name, Name: k.Namespace},
-		{Resource: kube.Definitions.Name, Name: definitionKey(k.Resource).Name},
+	has := func(resource, namespace, name string) bool {
+		return s.incident[incident.Ref{Resource: resource, Namespace: namespace, Name: name}]
 	}
-	// An incident writes the group only for custom resources.
-	for _, resource := range []string{k.Resource.Name, k.Resource.Name + "." + k.Group} {
-		refs = append(refs, incident.Ref{Resource: resource, Namespace: k.Namespace, Name: k.Name}, incident.Ref{Resource: resource, Namespace: k.Namespace})
+	// The log may not name what went with a deletecollection, a namespace or a definition.
+	hasObject := func(resource string) bool {
+		return has(resource, k.Namespace, k.Name) || has(resource, k.Namespace, "")
 	}
-	return slices.ContainsFunc(refs, func(ref incident.Ref) bool { return s.incident[ref] })
+	if hasObject(k.Resource.Name) || has(kube.Namespaces.Name, "", k.Namespace) {
+		return true
+	}
+	// An incident writes the group only for custom resources, and a definition is named so.
+	qualified := k.Resource.Name + "." + k.Group
+	return hasObject(qualified) || has(kube.Definitions.Name, "", qualified)
 }
 
 // mayFollow reports whether an object is selected, or may be needed by one that is. It judges by the

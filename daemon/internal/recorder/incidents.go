@@ -89,7 +89,7 @@ func (r *Recorder) awaitMark(ctx context.Context, before incident.Incident, acti
 	ctx, cancel := context.WithTimeout(ctx, revisionWait)
 	defer cancel()
 	latest := before
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			return latest
