@@ -46,6 +46,20 @@ func TestACascadeWithItsCauseInSightDoesNotWait(t *testing.T) {
 	}
 }
 
+func TestALateCauseEndsTheWaitThoughItsApiserversClockIsAhead(t *testing.T) {
+	pods := podDeletes(0, 12, "")
+	pods.Name, pods.User = "db-$n", "system:serviceaccount:kube-system:generic-garbage-collector"
+	l := newLive(t, load(t, "", ""), noon)
+	l.send(pods)
+	if len(l.alerts("mass-pod-removal")) > 0 {
+		t.Fatal("the cascade did not wait for its cause")
+	}
+	l.send(ruletest.Event{At: 900 * time.Millisecond, User: "ann", Verb: "delete", Resource: "statefulsets", Namespace: "shop", Name: "db"})
+	if a := l.only("mass-pod-removal"); *a.Count != 12 {
+		t.Errorf("the alert counts %d pods", *a.Count)
+	}
+}
+
 func TestEscalation(t *testing.T) {
 	l := newLive(t, load(t, "", ""), noon)
 	secrets := podDeletes(0, 10, "a")

@@ -13,31 +13,28 @@ import (
 // envelope has the members in which a provider names a cluster. They are read only from wrappers
 // and from a provider's own form of an event, where no client of the cluster can write.
 type envelope struct {
-	logGroup, owner jsonview.Value // CloudWatch's
-	resourceID      jsonview.Value // Azure's
-	resource        jsonview.Value // Cloud Logging's
+	// named is the first cluster that a member names. Its strings are its own.
+	named *audit.ManagedCluster
+	owner string // the account, in a CloudWatch subscription
 }
 
-// member gives the place for a member of this name, or nil if it is none of an envelope's.
-func (e *envelope) member(name string) *jsonview.Value {
+func isEnvelopeMember(name string) bool { return new(envelope).set(name, jsonview.Value{}) }
+
+// set takes in a member, and reports whether an envelope has one of that name.
+func (e *envelope) set(name string, value jsonview.Value) bool {
 	switch name {
-	case "logGroup", "log_group", "@log": // as a subscription, Vector and Logs Insights name it
-		return &e.logGroup
+	case "logGroup", "log_group", "@log": // CloudWatch's, as a subscription, Vector and Logs Insights name it
+		e.named = cmp.Or(e.named, eksCluster(value.Text()))
+	case "resourceId", "_ResourceId", "ResourceId": // Azure's, as diagnostic settings and Log Analytics name it
+		e.named = cmp.Or(e.named, aksCluster(value.Text()))
+	case "resource": // Cloud Logging's
+		e.named = cmp.Or(e.named, gkeCluster(value.At("labels")))
 	case "owner":
-		return &e.owner
-	case "resourceId", "_ResourceId", "ResourceId": // as diagnostic settings and Log Analytics name it
-		return &e.resourceID
-	case "resource":
-		return &e.resource
+		e.owner = strings.Clone(value.Text())
+	default:
+		return false
 	}
-	return nil
-}
-
-// set keeps a member if it is one of an envelope's. Of two that share a place, the first with any text counts.
-func (e *envelope) set(name string, value jsonview.Value) {
-	if place := e.member(name); place != nil && place.Text() == "" {
-		*place = value
-	}
+	return true
 }
 
 var (
@@ -46,19 +43,33 @@ var (
 	aksResourceID = regexp.MustCompile(`\A/subscriptions/([^/]+)/resourcegroups/([^/]+)/providers/microsoft\.containerservice/managedclusters/([^/]+)\z`)
 )
 
-// managedCluster returns the cluster that the envelope names, or nil. Its strings are its own.
+// managedCluster returns the cluster that the envelope names, or nil.
 func (e *envelope) managedCluster() *audit.ManagedCluster {
-	labels := e.resource.At("labels")
+	if c := e.named; c != nil && c.Provider == audit.EKS && c.Account == "" {
+		return &audit.ManagedCluster{Provider: audit.EKS, Account: e.owner, Cluster: c.Cluster}
+	}
+	return e.named
+}
+
+func eksCluster(logGroup string) *audit.ManagedCluster {
+	if m := eksLogGroup.FindStringSubmatch(strings.Clone(logGroup)); m != nil {
+		return &audit.ManagedCluster{Provider: audit.EKS, Account: m[1], Cluster: m[2]}
+	}
+	return nil
+}
+
+func aksCluster(resourceID string) *audit.ManagedCluster {
+	// Azure's names ignore case, and its logs write one cluster's name in either.
+	if m := aksResourceID.FindStringSubmatch(strings.Clone(strings.ToLower(resourceID))); m != nil {
+		return &audit.ManagedCluster{Provider: audit.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
+	}
+	return nil
+}
+
+func gkeCluster(labels jsonview.Value) *audit.ManagedCluster {
 	label := func(name string) string { return strings.Clone(labels.At(name).Text()) }
 	if cluster := label("cluster_name"); cluster != "" {
 		return &audit.ManagedCluster{Provider: audit.GKE, Account: label("project_id"), Location: label("location"), Cluster: cluster}
-	}
-	if m := eksLogGroup.FindStringSubmatch(strings.Clone(e.logGroup.Text())); m != nil {
-		return &audit.ManagedCluster{Provider: audit.EKS, Account: cmp.Or(m[1], strings.Clone(e.owner.Text())), Cluster: m[2]}
-	}
-	// Azure's names ignore case, and its logs write one cluster's name in either.
-	if m := aksResourceID.FindStringSubmatch(strings.Clone(strings.ToLower(e.resourceID.Text()))); m != nil {
-		return &audit.ManagedCluster{Provider: audit.AKS, Account: m[1], Location: m[2], Cluster: m[3]}
 	}
 	return nil
 }
@@ -71,7 +82,7 @@ func insightsCluster(row jsonview.Value) *audit.ManagedCluster {
 	}
 	for cell := range row.Items() {
 		if cell.At("field").Text() == "@log" {
-			return (&envelope{logGroup: cell.At("value")}).managedCluster()
+			return eksCluster(cell.At("value").Text())
 		}
 	}
 	return nil

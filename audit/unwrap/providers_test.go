@@ -50,10 +50,11 @@ func TestTheEnvelopeNamesTheCluster(t *testing.T) {
 			`{"records":[{"resourceId":` + id + `,"properties":{"log":` + quote(e) + `}}]}`:                 aks,
 			`{"records":[{"properties":{"log":` + quote(e) + `},"resourceId":` + id + `}]}`:                 aks,
 			`{"AuditId":"a","Verb":"delete","ResponseObject":` + pad + `,"_ResourceId":` + id + `}`:         aks,
-			gkeEntry(`,"response":`+pad, ""):                                   gke,
-			`{"logGroup":"/some/other/group","message":` + quote(e) + `}`:      {},
-			`{"requestObject":{"logGroup":"/aws/eks/forged/cluster"},` + e[1:]: {},
-			`{"logGroup":"/aws/eks/merged/cluster",` + e[1:]:                   {},
+			gkeEntry(`,"response":`+pad, ""): gke,
+			`{"log_group":"archive","logGroup":"/aws/eks/prod/cluster","owner":"123","message":` + quote(e) + `}`: eks,
+			`{"logGroup":"/some/other/group","message":` + quote(e) + `}`:                                         {},
+			`{"requestObject":{"logGroup":"/aws/eks/forged/cluster"},` + e[1:]:                                    {},
+			`{"logGroup":"/aws/eks/merged/cluster",` + e[1:]:                                                      {},
 		}
 		if size == 1 {
 			inputs[`{"results":[[{"field":"@message","value":`+quote(e)+`},{"field":"@log","value":"123:/aws/eks/prod/cluster"}]]}`] = eks

@@ -180,9 +180,9 @@ func (r *Reader) searchLargeObject(walk *jsonwalk.Decoder, at path) error {
 			return err
 		case isEventField(name):
 			return keepField(fields, walk, name)
-		case names.member(name) != nil:
+		case isEnvelopeMember(name):
 			value, err := takeIfSmall(walk)
-			names.set(name, jsonview.Parse(bytes.Clone(value)))
+			names.set(name, jsonview.Parse(value))
 			inside = at.from(names.managedCluster())
 			return err
 		case fields.HasVerb && fields.HasUser:

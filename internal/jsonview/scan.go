@@ -38,10 +38,10 @@ func scan(data []byte, i, maxDepth int, jumps []jump) (end int, _ []jump) {
 			i, _ = endOfString(data, i)
 		case b != '{' && b != '[':
 			i = endOfWord(data, i)
-		case i+1 < len(data) && data[i+1] == closerOf(b):
-			i += 2
 		case depth == maxDepth:
 			return -1, jumps
+		case i+1 < len(data) && data[i+1] == closerOf(b):
+			i += 2
 		default:
 			jumps = append(jumps, jump{int32(i), int32(innermost)})
 			i, depth, innermost, closer = i+1, depth+1, len(jumps)-1, closerOf(b)

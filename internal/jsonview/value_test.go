@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/goccy/go-json/jsontext"
 )
 
 // decoded is what the standard library would make of a value.
@@ -81,4 +83,15 @@ func TestWhatIsMissingReadsAsEmpty(t *testing.T) {
 func FuzzItAgreesWithTheLibrary(f *testing.F) {
 	f.Add([]byte(everyForm))
 	f.Fuzz(agreesWithTheLibrary)
+}
+
+func TestItTakesTheDepthThatTheLibraryTakes(t *testing.T) {
+	for _, innermost := range []string{"1", "[]", "{}"} {
+		for depth := 9998; depth <= 10_001; depth++ {
+			text := []byte(strings.Repeat("[", depth) + innermost + strings.Repeat("]", depth))
+			if got, want := Parse(text).Kind() != 0, jsontext.Value(text).IsValid(); got != want {
+				t.Errorf("%s at depth %d: valid is %v, want %v", innermost, depth, got, want)
+			}
+		}
+	}
 }

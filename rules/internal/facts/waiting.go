@@ -45,11 +45,10 @@ type newCauses map[string]record.Time
 
 func (c newCauses) add(r *record.Record) { c[r.Scope()] = record.Earliest(c[r.Scope()], r.Start) }
 
-// mayExplain goes by the clocks as they are. Most causes come after the records that wait, and to allow for a
-// skew would try each of those again for every batch of the next second. A skew only makes a record wait out the grace.
+// mayExplain reports whether one of the causes began early enough to explain a record, by a clock that may be ahead.
 func (c newCauses) mayExplain(r *record.Record) bool {
 	first := record.Earliest(c[""], c[r.Scope()])
-	return first != 0 && first <= r.Time
+	return first != 0 && first <= r.Time+record.ClockSkew
 }
 
 // retryWaiting gives the latest waiting records another try, if a possible cause has just arrived.

@@ -163,13 +163,21 @@ func optional[T any](c *coder, p **T, code func(*coder, *T)) {
 // list reads into the room that the list has, which must be zeroed.
 func list[T any](c *coder, items *[]T, code func(*coder, *T)) {
 	length := c.exchange(uint64(len(*items)))
-	if c.reads && length > uint64(len(c.data)) { // Each item takes a byte at least.
-		c.fail()
-	} else if c.reads {
-		*items = slices.Grow(*items, int(length))[:length]
+	if !c.reads {
+		for i := range *items {
+			code(c, &(*items)[i])
+		}
+		return
 	}
-	for i := range *items {
-		code(c, &(*items)[i])
+	// A damaged length must not decide how much memory is taken.
+	const mostAtOnce = 1024
+	for left := length; left > 0 && !c.failed; left-- {
+		n := len(*items)
+		if n == cap(*items) {
+			*items = slices.Grow(*items, int(min(left, mostAtOnce)))
+		}
+		*items = (*items)[:n+1]
+		code(c, &(*items)[n])
 	}
 }
 

@@ -1,11 +1,14 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -109,5 +112,18 @@ func TestVersion2StillReadsTheSame(t *testing.T) {
 	}
 	if d := gocmp.Diff(&want, got, gocmp.AllowUnexported(Actor{})); d != "" || len(got.Records) == 0 {
 		t.Error(d)
+	}
+}
+
+func TestADamagedLengthTakesLittleMemory(t *testing.T) {
+	const size = 1 << 20
+	empty := Entry{}.Encode()
+	damaged := append(binary.AppendUvarint(empty[:len(empty)-1], size), bytes.Repeat([]byte{0xff}, size)...)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Decode(damaged, nil)
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; err == nil || taken > 4*size {
+		t.Errorf("it took %d bytes, and gave the error %v", taken, err)
 	}
 }
