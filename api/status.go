@@ -22,11 +22,15 @@ type Gap struct {
 
 // Status is the answer to GET /api/v1/status.
 type Status struct {
-	Time     time.Time       `json:"time"`
-	Clusters []ClusterStatus `json:"clusters"`
-	Sources  []SourceStatus  `json:"sources"`
-	Sinks    []SinkStatus    `json:"sinks"`
-	Vault    VaultStatus     `json:"vault"`
+	Time time.Time `json:"time"`
+	// Started is when the replica that answers did.
+	Started time.Time `json:"started,omitzero"`
+	// PolicyChanged is when the rules came to need another audit policy, if that was in the last week.
+	PolicyChanged time.Time       `json:"policyChanged,omitzero"`
+	Clusters      []ClusterStatus `json:"clusters"`
+	Sources       []SourceStatus  `json:"sources"`
+	Sinks         []SinkStatus    `json:"sinks"`
+	Vault         VaultStatus     `json:"vault"`
 	// Certificates has when the webhook's own certificates end: "ca" and "server".
 	Certificates map[string]time.Time `json:"certificates,omitempty"`
 	// Troubles say what is wrong with the daemon as a whole.

@@ -154,7 +154,7 @@ func refusal(resp *http.Response) error {
 		if fromDaemon {
 			return lookup.NotFound("%s", reason)
 		}
-		return fmt.Errorf("%w: %s", errUnreachable, reason)
+		return fmt.Errorf("%w: %s; it may be an older release, or --server may name another program", errUnreachable, reason)
 	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return fmt.Errorf("%w: %s", errUnreachable, reason)
 	}

@@ -28,7 +28,7 @@ func checkCommand() *cobra.Command {
 	configFile := addConfigFlag(cmd)
 	policyFile := cmd.Flags().String("policy", "", "tell which rules this audit policy `file` blinds or weakens; fails if it blinds any")
 	sendTest := cmd.Flags().Bool("send-test", false, "send a test alert to each sink")
-	offline := cmd.Flags().Bool("offline", false, "do not try the config's sources")
+	offline := cmd.Flags().Bool("offline", false, "do not try the config's files and sources")
 	cmd.RunE = func(cmd *cobra.Command, ruleFiles []string) error {
 		cfg, set, err := loadRules(*configFile, ruleFiles...)
 		if err != nil {
@@ -43,6 +43,10 @@ func checkCommand() *cobra.Command {
 		}
 		var sourcesErr, sinksErr error
 		if !*offline {
+			// This is no failure, since people also check a config on another machine than the daemon's.
+			if err := daemon.CheckFiles(cfg); err != nil {
+				fmt.Fprintln(out, "warning: serve would not start on this machine:", text.Lines(err.Error()))
+			}
 			sourcesErr = daemon.CheckSources(cmd.Context(), cfg, set, out)
 		}
 		if *sendTest {

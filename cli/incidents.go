@@ -137,7 +137,7 @@ func (f *incidentsFlags) list(cmd *cobra.Command, reader lookup.Reader, now time
 	}
 	page := terminal.NewPage(out)
 	if len(list.Incidents) == 0 {
-		page.Wrap("", f.nothingFound("incidents", f.query.Since, f.query.Until))
+		page.Wrap("", f.nothingFound(f.asked(), f.query.Since, f.query.Until))
 		return page.Flush()
 	}
 	report.WriteList(page, list.Incidents, now)
@@ -148,6 +148,14 @@ func (f *incidentsFlags) list(cmd *cobra.Command, reader lookup.Reader, now time
 	}
 	f.noteEndOfLog(page, now)
 	return page.Flush()
+}
+
+// asked keeps an empty list from being taken to mean that there are no incidents at all.
+func (f *incidentsFlags) asked() string {
+	if q := f.query; q == (lookup.IncidentQuery{Since: q.Since, Until: q.Until, Limit: q.Limit}) {
+		return "incidents"
+	}
+	return "such incidents"
 }
 
 // noteEndOfLog keeps a reader from taking "ongoing" in an old log to mean now.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -39,16 +40,17 @@ import (
 
 // Daemon is a running daemon.
 type Daemon struct {
-	cfg      *config.Config
-	log      *slog.Logger
-	dir      string
-	registry *prometheus.Registry
-	health   *health.Metrics
-	damage   *damage.Reporter
-	watchdog watchdog.Watchdog
-	rules    *ruleset.Active
-	clients  map[string]*live.Client // for the clusters to which there is read access
-	pki      *pki.Server             // nil with --insecure
+	cfg       *config.Config
+	log       *slog.Logger
+	dir       string
+	startedAt time.Time
+	registry  *prometheus.Registry
+	health    *health.Metrics
+	damage    *damage.Reporter
+	watchdog  watchdog.Watchdog
+	rules     *ruleset.Active
+	clients   map[string]*live.Client // for the clusters to which there is read access
+	pki       *pki.Server             // nil with --insecure
 
 	webhookPort, adminPort net.Listener
 
@@ -78,7 +80,7 @@ type Daemon struct {
 
 // Start returns once the daemon takes batches. ctx bounds the start only; Stop ends the daemon.
 func Start(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Daemon, error) {
-	d := &Daemon{cfg: cfg, log: log, registry: prometheus.NewRegistry()}
+	d := &Daemon{cfg: cfg, startedAt: time.Now().UTC(), log: log, registry: prometheus.NewRegistry()}
 	d.health = health.New(d.registry)
 	d.damage = damage.NewReporter(log, d.health.Damaged)
 	// What can be wrong in the config comes first, before anything is written.

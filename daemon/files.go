@@ -52,14 +52,27 @@ func (d *Daemon) writeFiles(context.Context) error {
 	return d.writePolicy()
 }
 
-// writePolicy brings the audit policy in the data directory up to date. A change is logged, because
-// an apiserver that keeps the old one may leave out requests, and nothing else could show that.
+// writePolicy brings the audit policy in the data directory up to date. A change is logged and shows in the
+// status, because an apiserver that keeps the old one may leave out requests, and nothing else could show that.
 func (d *Daemon) writePolicy() error {
 	policy := d.rules.Current().Policy()
 	if old, err := os.ReadFile(d.AuditPolicy()); err == nil && !bytes.Equal(old, policy) {
 		d.log.Warn("the rules need another audit policy than before; an apiserver reads its policy only when it starts", "file", d.AuditPolicy())
+		if err := pki.WriteFile(d.previousPolicy(), old); err != nil {
+			return err
+		}
 	}
 	return pki.WriteFile(d.AuditPolicy(), policy)
+}
+
+func (d *Daemon) previousPolicy() string { return filepath.Join(d.dir, "audit-policy.previous.yaml") }
+
+// policyChanged gives when the audit policy last changed, if that was in the last week.
+func (d *Daemon) policyChanged() time.Time {
+	if file, err := os.Stat(d.previousPolicy()); err == nil && time.Since(file.ModTime()) < 7*24*time.Hour {
+		return file.ModTime().UTC()
+	}
+	return time.Time{}
 }
 
 // Issued is a cluster's kubeconfig.

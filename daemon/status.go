@@ -77,6 +77,7 @@ func (d *Daemon) status(ctx context.Context) (api.Status, error) {
 		return api.Status{}, err
 	}
 	status := api.Status{Time: time.Now().UTC(), Clusters: []api.ClusterStatus{}, Sources: []api.SourceStatus{}, Sinks: []api.SinkStatus{}}
+	status.Started, status.PolicyChanged = d.startedAt, d.policyChanged()
 	all, err := d.describeReplicas(ctx, &status)
 	if err != nil {
 		return api.Status{}, err

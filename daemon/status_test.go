@@ -3,6 +3,8 @@ package daemon_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -130,5 +132,22 @@ func TestAnyReplicaGivesTheWholeStatus(t *testing.T) {
 	a.await("/api/v1/status", `"clusters":[]`)
 	if strings.Contains(a.get("/metrics").body, "kubewitness_last_event_timestamp_seconds{") {
 		t.Error("the other replica still has the cluster's last event")
+	}
+}
+
+func TestStatusTellsOfAChangedPolicyUntilTheOldOneIsDeleted(t *testing.T) {
+	t.Parallel()
+	cfg := configure(t.TempDir(), insecure)
+	first := start(t, cfg)
+	if status := first.get("/api/v1/status").body; strings.Contains(status, "policyChanged") {
+		t.Errorf("at the first start: %s", status)
+	}
+	first.Stop()
+	writeFile(cfg.DataDir, "audit-policy.yaml", "an earlier release's")
+	d := start(t, cfg)
+	d.await("/api/v1/status", "policyChanged")
+	must.OK(t, os.Remove(filepath.Join(cfg.DataDir, "audit-policy.previous.yaml")))
+	if status := d.get("/api/v1/status").body; strings.Contains(status, "policyChanged") {
+		t.Errorf("afterwards: %s", status)
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -34,22 +36,41 @@ func (d *Daemon) readConfig(context.Context) (err error) {
 	if d.rules, err = ruleset.Load(d.cfg, d.health, d.log); err != nil {
 		return err
 	}
-	if err := access.Check(&d.cfg.Admin, d.log); err != nil {
-		return err
+	d.clients, err = readCredentials(d.cfg, d.log)
+	return err
+}
+
+// readCredentials tries the tokens, and gives a client for each cluster to which there is access.
+func readCredentials(cfg *config.Config, log *slog.Logger) (clients map[string]*live.Client, err error) {
+	if err := access.Check(&cfg.Admin, log); err != nil {
+		return nil, err
 	}
-	d.clients = map[string]*live.Client{}
-	for _, name := range slices.Sorted(maps.Keys(d.cfg.Clusters)) {
-		cluster := d.cfg.Clusters[name]
+	clients = map[string]*live.Client{}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Clusters)) {
+		cluster := cfg.Clusters[name]
 		if _, err := cluster.Token.Read(); err != nil {
-			return fmt.Errorf("clusters.%s.token: %w", name, err)
+			return nil, fmt.Errorf("clusters.%s.token: %w", name, err)
 		}
 		if cluster.InCluster || cluster.Kubeconfig != "" {
-			if d.clients[name], err = live.New(cluster.Kubeconfig); err != nil {
-				return fmt.Errorf("clusters.%s: %w", name, err)
+			if clients[name], err = live.New(cluster.Kubeconfig); err != nil {
+				return nil, fmt.Errorf("clusters.%s: %w", name, err)
 			}
 		}
 	}
-	return nil
+	return clients, nil
+}
+
+// CheckFiles says why Start would fail on this machine, for want of a file that the config names. It writes and calls nothing.
+func CheckFiles(cfg *config.Config) error {
+	_, err := readCredentials(cfg, slog.New(slog.DiscardHandler))
+	if files := cfg.Webhook.TLS; !cfg.Webhook.Insecure {
+		for _, file := range []string{files.CAFile, files.CAKeyFile, files.CertFile, files.KeyFile, files.ClientCAFile, files.ServerCAFile} {
+			if _, unreadable := os.ReadFile(file); file != "" && unreadable != nil {
+				return errors.Join(err, fmt.Errorf("webhook.tls: %w", unreadable))
+			}
+		}
+	}
+	return err
 }
 
 // openStore connects to NATS, and opens the streams.

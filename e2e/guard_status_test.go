@@ -27,3 +27,19 @@ func TestStatusShowsTheGuard(t *testing.T) {
 		t.Errorf("with both: %s", status)
 	}
 }
+
+func TestAHoldWithoutThePoliciesGivesACommandThatWorks(t *testing.T) {
+	t.Parallel()
+	c := controlplane.Start(t)
+	d := serve(t, controlplane.FreeAddress(t), "clusters: {default: {kubeconfig: "+c.Kubeconfig(t, controlplane.Admin)+"}}")
+	post(t, d, 0, "operator-deletecollection")
+	s := newShell(t, c)
+	id := s.incident(d, "pods").ID
+	said, err := s.try("kubewitness incidents hold --server "+d.admin+" "+id, "")
+	lines := strings.Split(said, "\n")
+	if err == nil || len(lines) < 2 {
+		t.Fatalf("the hold gave %q", said)
+	}
+	s.run(lines[1])
+	s.await("kubectl get configmap -n kube-system kubewitness-holds -o yaml", id)
+}

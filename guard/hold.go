@@ -104,7 +104,19 @@ func (h Hold) Probe() (p Patch) {
 // Command is the call of kubectl that applies a patch. The context may be empty.
 func (c ConfigMap) Command(context string, p Patch) string {
 	patch, _ := json.Marshal(p) // Strings always encode.
-	args := []string{"patch", "configmap", c.Name, "-n", c.Namespace, "--type", "merge", "-p", string(patch)}
+	return kubectl(context, "patch", "configmap", c.Name, "-n", c.Namespace, "--type", "merge", "-p", string(patch))
+}
+
+// InstallCommand makes the ConfigMap and the policies.
+func (c ConfigMap) InstallCommand(context string) string {
+	args := []string{"guard"}
+	if c.String() != DefaultHolds {
+		args = append(args, "--holds", c.String())
+	}
+	return text.Command("kubewitness", args) + " | " + kubectl(context, "apply", "-f", "-")
+}
+
+func kubectl(context string, args ...string) string {
 	if context != "" {
 		args = slices.Insert(args, 0, "--context="+context)
 	}

@@ -222,10 +222,22 @@ func WriteDiffs(page *terminal.Page, writes []history.Write, showCluster bool) {
 			page.Wrap("    ", "("+remark+")")
 		}
 		if !w.UndoAt.IsZero() && len(w.Changes) > 0 {
-			page.Line("    (as it was before: restore --at " + w.UndoAt.Format(time.RFC3339Nano) + ")")
+			page.Line("    As it was before: " + w.undoCommand(showCluster))
 		}
 		clients.add(w.client())
 	}
 	page.Line("")
 	clients.write(page, "who")
+}
+
+// undoCommand prints the written object as it was before.
+func (w *Write) undoCommand(withCluster bool) string {
+	args := []string{"restore", kube.Qualified(w.Group, w.Resource) + "/" + w.Name, "--at", w.UndoAt.Format(time.RFC3339Nano)}
+	if w.Namespace != "" {
+		args = append(args, "-n", w.Namespace)
+	}
+	if withCluster {
+		args = append(args, "--cluster", w.Cluster)
+	}
+	return text.Command(alert.Program, args)
 }

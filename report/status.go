@@ -12,6 +12,7 @@ import (
 	"github.com/kubewitness/kubewitness/api"
 	"github.com/kubewitness/kubewitness/internal/terminal"
 	"github.com/kubewitness/kubewitness/internal/text"
+	"github.com/kubewitness/kubewitness/internal/times"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/wording"
 )
@@ -19,6 +20,8 @@ import (
 const (
 	// silentAfter is how long a cluster may send nothing before it is shown as silent.
 	silentAfter = 5 * time.Minute
+	// For this long after a start, a cluster that has sent nothing may only be waiting to try again.
+	startTime = time.Minute
 	// A certificate that ends within endsSoon needs attention. The daemon renews its own before that.
 	endsSoon = 14 * 24 * time.Hour
 	// behindAbove is the backlog, in journal entries, from which alerts may be late.
@@ -64,7 +67,7 @@ func NewStatus(s api.Status) Status {
 	}
 	clusters, watched := StatusTable{Title: "Clusters", Header: []string{"Cluster", "State", "Last event", "Lag", "Gaps", "Policy", "Guard", "Certificate ends"}}, 0
 	for _, c := range s.Clusters {
-		clusters.Rows = append(clusters.Rows, v.clusterRow(c, s.Time))
+		clusters.Rows = append(clusters.Rows, v.clusterRow(c, s.Time, s.Started))
 		if stateOf(c, s.Time) == "watching" {
 			watched++
 		}
@@ -74,15 +77,27 @@ func NewStatus(s api.Status) Status {
 			v.Tables = append(v.Tables, table)
 		}
 	}
+	hasEvents := slices.ContainsFunc(s.Clusters, func(c api.ClusterStatus) bool { return !c.LastEvent.IsZero() })
+	// Nothing shows whether an apiserver has the new policy, and a managed cluster's cannot be changed.
+	mayHaveOldPolicy := !s.PolicyChanged.IsZero() && slices.ContainsFunc(s.Clusters, func(c api.ClusterStatus) bool { return c.Source == "" })
 	switch {
-	case !slices.ContainsFunc(s.Clusters, func(c api.ClusterStatus) bool { return !c.LastEvent.IsZero() }):
+	case !hasEvents && len(s.Clusters) > 0 && s.Time.Sub(s.Started) < startTime:
+		v.Verdict = "Not watching yet: the daemon has just started."
+	case !hasEvents:
 		v.Verdict, v.Connect = "Not watching: no cluster has sent an audit event.", ConnectSteps()
 	case watched < len(s.Clusters):
 		v.Verdict = fmt.Sprintf("Watching %d of %s.", watched, text.Count(len(s.Clusters), "clusters"))
 	case len(v.Attention) > 0:
 		v.Verdict = fmt.Sprintf("Watching %s, but something needs attention.", text.Count(watched, "clusters"))
+	case mayHaveOldPolicy:
+		v.Verdict = fmt.Sprintf("Watching %s. Nothing needs attention, if each apiserver has the new audit policy.", text.Count(watched, "clusters"))
 	default:
 		v.Verdict, v.Fine = fmt.Sprintf("Watching %s. Nothing needs attention.", text.Count(watched, "clusters")), true
+	}
+	if mayHaveOldPolicy {
+		v.note("kubewitness check --policy FILE", "The rules have needed another audit policy since %s UTC, and some may be blind under the old one. "+
+			"This note ends after a week, or when you delete audit-policy.previous.yaml in the data directory. To try an apiserver's policy:",
+			s.PolicyChanged.Format(time.DateTime))
 	}
 	return v
 }
@@ -102,12 +117,14 @@ func stateOf(c api.ClusterStatus, now time.Time) string {
 	return "watching"
 }
 
-func (v *Status) clusterRow(c api.ClusterStatus, now time.Time) []string {
+func (v *Status) clusterRow(c api.ClusterStatus, now, started time.Time) []string {
 	state, last, lag, policy, gaps := stateOf(c, now), "-", "-", "-", "none"
 	if !c.LastEvent.IsZero() {
 		last, lag, policy = text.Duration(max(now.Sub(c.LastEvent), 0))+" ago", seconds(c.LagSeconds), "enough so far"
 	}
-	if state != "watching" {
+	if state != "watching" && now.Sub(started) < startTime {
+		v.note("", "Cluster %s has sent nothing since the daemon started %s ago. Ask again in a minute.", c.Name, text.Duration(now.Sub(started)))
+	} else if state != "watching" {
 		v.noteSilence(c, now)
 	}
 	if c.Backlog > behindAbove {
@@ -122,7 +139,7 @@ func (v *Status) clusterRow(c api.ClusterStatus, now time.Time) []string {
 	}
 	if len(c.Shortfalls) > 0 {
 		policy = "too little for " + text.Count(len(c.Shortfalls), "rules")
-		v.noteShortfalls(c)
+		v.noteShortfalls(c, now)
 	}
 	return []string{c.Name, state, last, lag, gaps, policy, v.guard(c), v.certificateEnd("The client certificate of cluster "+c.Name, c.CertificateEnds, now)}
 }
@@ -152,9 +169,11 @@ func (v *Status) noteSilence(c api.ClusterStatus, now time.Time) {
 }
 
 // noteShortfalls leaves out rules that only say less. On a managed cluster nothing can be done about those.
-func (v *Status) noteShortfalls(c api.ClusterStatus) {
+func (v *Status) noteShortfalls(c api.ClusterStatus, now time.Time) {
 	var blind, weakened []string
+	var last time.Time
 	for _, s := range c.Shortfalls {
+		last = times.Later(last, s.LastSeen)
 		if s.Blind {
 			blind = append(blind, s.Rule)
 		} else {
@@ -169,8 +188,8 @@ func (v *Status) noteShortfalls(c api.ClusterStatus) {
 		effects = append(effects, text.List(weakened, 5)+" can say less")
 	}
 	if len(effects) > 0 {
-		v.note("kubewitness policy", "In the last day, the audit policy of cluster %s has logged too little: %s. This prints one that is enough:",
-			c.Name, strings.Join(effects, "; "))
+		v.note("kubewitness policy", "The audit policy of cluster %s logged too little %s ago: %s. If you have replaced it since, this note "+
+			"ends by itself within a day. If not, this prints one that is enough:", c.Name, text.Duration(max(now.Sub(last), 0)), strings.Join(effects, "; "))
 	}
 }
 
@@ -246,7 +265,7 @@ func gapStep(g api.Gap) alert.Step {
 		when = fmt.Sprintf("from %s UTC until now", g.From.UTC().Format(time.DateTime))
 	}
 	return alert.Step{Command: g.Fill, Text: fmt.Sprintf("The audit log of cluster %s has a gap of %s, %s. What happened then is not known. "+
-		"To fill it, run this where the apiserver's log file is:", g.Cluster, text.Duration(g.To.Sub(g.From)), when)}
+		"Unless late events fill it, run this where the apiserver's log file is, with the path of its webhook.kubeconfig:", g.Cluster, text.Duration(g.To.Sub(g.From)), when)}
 }
 
 // GapSteps name the gaps that an answer covers, the newest first. The list may have repeats.

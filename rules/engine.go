@@ -111,6 +111,7 @@ func ReadEngine(in io.Reader) (_ *Engine, err error) {
 	}
 	e.facts.Configure(set.program.Routine, set.program.Records)
 	e.useContexts(set.program.KubectlContexts)
+	e.incidents.EndOldDeeds()
 	if saved.Incidents.Now == 0 && saved.Facts.Now != 0 {
 		// The release that wrote this knew neither incidents nor parties.
 		e.correlator.Reintroduce()

@@ -1,13 +1,16 @@
 package rules_test
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kubewitness/kubewitness/internal/testenv/must"
 	"github.com/kubewitness/kubewitness/rules"
 	"github.com/kubewitness/kubewitness/rules/alert"
 	"github.com/kubewitness/kubewitness/rules/incident"
+	"github.com/kubewitness/kubewitness/rules/internal/snapshot"
 	"github.com/kubewitness/kubewitness/rules/ruletest"
 )
 
@@ -107,6 +110,34 @@ func TestClosingTwiceKeepsTheFirstNote(t *testing.T) {
 	l.mark(incident.Close, "second", l.wantIncidents("ann")[0])
 	if got := l.wantIncidents("ann")[0].Closed.Note; got != "first" {
 		t.Error(got)
+	}
+}
+
+// Format 2 kept the mark, and did not end the deed.
+func TestAnIncidentThatWasDealtWithInFormat2TakesInNoLaterDeed(t *testing.T) {
+	mark := &incident.Mark{By: "oncall", Time: noon.Add(5 * time.Second)}
+	for name, deal := range map[string]func(*snapshot.Incident){
+		"expected": func(in *snapshot.Incident) { in.Expected, in.Published.Expected = mark, mark },
+		"closed": func(in *snapshot.Incident) {
+			in.Closed, in.Published.Closed, in.Published.State = mark, mark, incident.Closed
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLive(t, load(t, "", ""), noon)
+			l.send(act(0, "ann", "delete", "secrets", "shop/a-$n", 12))
+			var stored bytes.Buffer
+			must.OK(t, l.engine.WriteSnapshot(&stored))
+			saved := must.Get(snapshot.Read(&stored))
+			deal(&saved.Incidents.Followed[0])
+			must.OK(t, saved.Write(&stored))
+			l.engine = must.Get(rules.ReadEngine(&stored))
+
+			l.send(act(20*time.Second, "ann", "delete", "secrets", "bank/a-$n", 12))
+			l.until(noon.Add(3 * time.Minute))
+			if next := l.wantIncidents("ann deleted 12 secrets in shop", "ann deleted 12 secrets in bank")[1]; next.Expected != nil || next.Closed != nil {
+				t.Errorf("the next deed counts as dealt with: %+v", next)
+			}
+		})
 	}
 }
 

@@ -133,6 +133,9 @@ func Check(admin *config.Admin, log *slog.Logger) error {
 		if name == config.AdminTokenName {
 			key = "admin.token"
 		}
+		if variable := tokens[name].Env; variable != "" {
+			key += " ($" + variable + ")"
+		}
 		value, err := tokens[name].Read()
 		switch {
 		case err != nil && name == config.AdminTokenName:

@@ -2,6 +2,8 @@ package web
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,5 +47,22 @@ func TestStatusNamesAllThatNeedsAttentionAndNothingElse(t *testing.T) {
 	healthy := api.Status{Time: status.Time, Clusters: status.Clusters[3:], Vault: api.VaultStatus{State: api.VaultOff, Problem: "it is turned off"}}
 	if got := report.NewStatus(healthy); !got.Fine || len(got.Attention) > 0 || len(got.Connect) > 0 {
 		t.Errorf("a healthy daemon gives %+v", got)
+	}
+}
+
+func TestStatusSaysWhatItCannotKnowAfterAnUpgrade(t *testing.T) {
+	now := time.Now()
+	status := api.Status{Time: now, Started: now.Add(-2 * time.Second), PolicyChanged: now, Clusters: []api.ClusterStatus{{Name: "prod"}}}
+	got := report.NewStatus(status)
+	if said := fmt.Sprint(got); !testenv.ContainsAll(said, "has just started", "Ask again") || strings.Contains(said, "forget") || len(got.Connect) > 0 {
+		t.Errorf("just after the start: %s", said)
+	}
+	status.Clusters[0].LogStatus = api.LogStatus{LastEvent: now, LastBatch: now}
+	if got := report.NewStatus(status); got.Fine || !testenv.ContainsAll(fmt.Sprint(got), "if each apiserver has the new audit policy", "check --policy") {
+		t.Errorf("with events: %+v", got)
+	}
+	status.Clusters[0].Source = "eks"
+	if got := report.NewStatus(status); !got.Fine {
+		t.Errorf("a managed cluster's policy cannot be changed: %+v", got)
 	}
 }

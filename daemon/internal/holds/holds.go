@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kubewitness/kubewitness/api"
+	"github.com/kubewitness/kubewitness/daemon/internal/live"
 	"github.com/kubewitness/kubewitness/guard"
 	"github.com/kubewitness/kubewitness/history"
 	"github.com/kubewitness/kubewitness/history/actions"
@@ -97,6 +98,10 @@ func (k *Keeper) Hold(ctx context.Context, id string, length time.Duration, mark
 	if err != nil {
 		result.State, result.Reason = api.HoldManual, err.Error()
 		result.Command, result.Undo = c.ConfigMap.Command(c.Context, hold.Place()), c.ConfigMap.Command(c.Context, hold.Lift())
+		if live.IsNotFound(err) {
+			result.Reason = "the cluster lacks the ConfigMap " + c.ConfigMap.String() + ", so the command first installs the guard's policies"
+			result.Command = c.ConfigMap.InstallCommand(c.Context) + " && " + result.Command
+		}
 		return result, nil
 	}
 	if _, again := placed[hold.Incident]; !again && len(placed) >= guard.MaxHolds {

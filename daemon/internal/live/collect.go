@@ -199,7 +199,7 @@ func (c *Collector) fetchWanted(ctx context.Context) {
 			if c.noteForbidden(key.Resource, true) {
 				c.logForbidden()
 			}
-		case err != nil && codeOf(err) != http.StatusNotFound:
+		case err != nil && !IsNotFound(err):
 			c.errors.Inc()
 			signal(c.surveyDue) // A survey also says why, if the cause lasts.
 		}

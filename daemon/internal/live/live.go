@@ -90,6 +90,9 @@ func codeOf(err error) int {
 	return r.code
 }
 
+// IsNotFound reports whether an error is the apiserver's word that there is no such object.
+func IsNotFound(err error) bool { return codeOf(err) == http.StatusNotFound }
+
 // errTooLarge means that a reply was longer than maxReplyBytes.
 var errTooLarge = errors.New("the reply is too large")
 

@@ -73,7 +73,7 @@ func (c *Collector) check(ctx context.Context, ref incident.Ref) (rules.Check, b
 	}
 	var body json.RawMessage
 	switch err := c.get(ctx, resource.path(ref.Namespace, ref.Name), nil, &body); {
-	case codeOf(err) == http.StatusNotFound:
+	case IsNotFound(err):
 		return check, true
 	case codeOf(err) == http.StatusForbidden:
 		c.noteForbidden(resource.Resource, true)

@@ -57,7 +57,7 @@ func (c *Collector) survey(ctx context.Context) error {
 		}
 		isForbidden := codeOf(err) == http.StatusForbidden
 		moreForbidden = c.noteForbidden(resource.Resource, isForbidden) || moreForbidden
-		if err != nil && !isForbidden && codeOf(err) != http.StatusNotFound {
+		if err != nil && !isForbidden && !IsNotFound(err) {
 			errs = append(errs, fmt.Errorf("list %s: %w", kube.Qualified(resource.Group, resource.Name), err))
 		}
 	}

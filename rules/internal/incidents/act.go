@@ -79,3 +79,19 @@ func (k *Keeper) endDeed(t *tracked, at record.Time) {
 	t.coversUntil = at
 	k.out.EndAlerts(alerts, t.owner.name, at)
 }
+
+// EndOldDeeds is for a snapshot of format 2, in which an incident that had been dealt with went on taking in
+// whatever its party did. It changes nothing in a later one.
+func (k *Keeper) EndOldDeeds() {
+	for _, t := range k.followed {
+		switch {
+		case t.coversUntil != 0:
+		case t.closed != nil && t.published.State == incident.Closed:
+			k.endDeed(t, record.At(t.closed.Time))
+		case t.expected != nil:
+			if k.endDeed(t, record.At(t.expected.Time)); t.coversUntil != 0 {
+				t.closed = nil // It had opened again, and would now pass for closed.
+			}
+		}
+	}
+}
