@@ -209,7 +209,7 @@ func TestEntriesThatCannotBeRead(t *testing.T) {
 	// Damage is passed over. What a newer replica wrote waits for one that can read it.
 	d.awaitAlert("bulk-delete", "eve")
 	d.awaitMetric(`kubewitness_damaged_records_total{cluster="default"}`, 1)
-	d.awaitLog("format version 2")
+	d.awaitLog(fmt.Sprint("format version ", entry[0]))
 	d.Stop()
 	stream := must.Get(must.Get(jetstream.New(conn)).Stream(t.Context(), "KUBEWITNESS_JOURNAL"))
 	if m, err := stream.GetMsg(t.Context(), 1, jetstream.WithGetMsgSubject("kubewitness.journal.upgraded")); err != nil || m.Data[0] != entry[0] {

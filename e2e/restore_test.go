@@ -251,11 +251,13 @@ func (a *application) undoAChange() {
 // recoverWithTheSecret brings back all that restore could not, the Secret last.
 func (a *application) recoverWithTheSecret() {
 	a.kubectl("", "create", "configmap", "settings")
+	// The node must exist, or the pod garbage collector would remove its pods within a minute.
+	a.kubectl("{apiVersion: v1, kind: Node, metadata: {name: "+a.namespace+"}}", "create", "-f", "-")
 	awaitState := func(want incident.State, gone int) {
 		testenv.Eventually(a.t, func() error {
 			// There is no scheduler.
 			for _, pod := range strings.Fields(a.kubectl("", "get", "pods", "--field-selector=spec.nodeName=", "-o", "jsonpath={.items[*].metadata.name}")) {
-				a.kubectl(`{"metadata":{"name":"`+pod+`"},"target":{"name":"node-1"}}`, "create", "--raw", "/api/v1/namespaces/"+a.namespace+"/pods/"+pod+"/binding", "-f", "-")
+				a.kubectl(`{"metadata":{"name":"`+pod+`"},"target":{"name":"`+a.namespace+`"}}`, "create", "--raw", "/api/v1/namespaces/"+a.namespace+"/pods/"+pod+"/binding", "-f", "-")
 			}
 			testenv.Eventually(a.t, func() error {
 				if story, err := a.incident(); err != nil || story.State == incident.Ongoing {
