@@ -23,7 +23,7 @@ type Gap struct {
 // Status is the answer to GET /api/v1/status.
 type Status struct {
 	Time time.Time `json:"time"`
-	// Started is when the replica that answers did.
+	// Started is when the replica that answers was started.
 	Started time.Time `json:"started,omitzero"`
 	// PolicyChanged is when the rules came to need another audit policy, if that was in the last week.
 	PolicyChanged time.Time       `json:"policyChanged,omitzero"`

@@ -65,7 +65,10 @@ func CheckFiles(cfg *config.Config) error {
 	_, err := readCredentials(cfg, slog.New(slog.DiscardHandler))
 	if files := cfg.Webhook.TLS; !cfg.Webhook.Insecure {
 		for _, file := range []string{files.CAFile, files.CAKeyFile, files.CertFile, files.KeyFile, files.ClientCAFile, files.ServerCAFile} {
-			if _, unreadable := os.ReadFile(file); file != "" && unreadable != nil {
+			if file == "" {
+				continue
+			}
+			if _, unreadable := os.ReadFile(file); unreadable != nil {
 				return errors.Join(err, fmt.Errorf("webhook.tls: %w", unreadable))
 			}
 		}

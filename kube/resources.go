@@ -71,8 +71,14 @@ func BuiltInGroups() []string { return slices.Sorted(maps.Keys(builtInGroups)) }
 
 // Custom reports whether an API group is not one of Kubernetes' own.
 func Custom(group string) bool {
-	// This is asked many times of each event, and most groups need no look-up.
-	return group != "" && (strings.IndexByte(group, '.') >= 0 && !strings.HasSuffix(group, ".k8s.io") || !builtInGroups[group])
+	// This is asked many times of each event, so the core group and other people's domains are spared the look-up.
+	switch {
+	case group == "":
+		return false
+	case strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io"):
+		return true
+	}
+	return !builtInGroups[group]
 }
 
 // Qualified is the resource's name with its group, if it is a custom one. Alerts, incidents and rules name resources so.

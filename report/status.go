@@ -21,7 +21,7 @@ const (
 	// silentAfter is how long a cluster may send nothing before it is shown as silent.
 	silentAfter = 5 * time.Minute
 	// For this long after a start, a cluster that has sent nothing may only be waiting to try again.
-	startTime = time.Minute
+	justStartedFor = time.Minute
 	// A certificate that ends within endsSoon needs attention. The daemon renews its own before that.
 	endsSoon = 14 * 24 * time.Hour
 	// behindAbove is the backlog, in journal entries, from which alerts may be late.
@@ -81,7 +81,7 @@ func NewStatus(s api.Status) Status {
 	// Nothing shows whether an apiserver has the new policy, and a managed cluster's cannot be changed.
 	mayHaveOldPolicy := !s.PolicyChanged.IsZero() && slices.ContainsFunc(s.Clusters, func(c api.ClusterStatus) bool { return c.Source == "" })
 	switch {
-	case !hasEvents && len(s.Clusters) > 0 && s.Time.Sub(s.Started) < startTime:
+	case !hasEvents && len(s.Clusters) > 0 && s.Time.Sub(s.Started) < justStartedFor:
 		v.Verdict = "Not watching yet: the daemon has just started."
 	case !hasEvents:
 		v.Verdict, v.Connect = "Not watching: no cluster has sent an audit event.", ConnectSteps()
@@ -122,7 +122,7 @@ func (v *Status) clusterRow(c api.ClusterStatus, now, started time.Time) []strin
 	if !c.LastEvent.IsZero() {
 		last, lag, policy = text.Duration(max(now.Sub(c.LastEvent), 0))+" ago", seconds(c.LagSeconds), "enough so far"
 	}
-	if state != "watching" && now.Sub(started) < startTime {
+	if state != "watching" && now.Sub(started) < justStartedFor {
 		v.note("", "Cluster %s has sent nothing since the daemon started %s ago. Ask again in a minute.", c.Name, text.Duration(now.Sub(started)))
 	} else if state != "watching" {
 		v.noteSilence(c, now)

@@ -18,6 +18,7 @@ type envelope struct {
 	owner string // the account, in a CloudWatch subscription
 }
 
+// isEnvelopeMember asks set, so that the names are listed once.
 func isEnvelopeMember(name string) bool { return new(envelope).set(name, jsonview.Value{}) }
 
 // set takes in a member, and reports whether an envelope has one of that name.

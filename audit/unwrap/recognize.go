@@ -11,8 +11,7 @@ import (
 	"github.com/kubewitness/kubewitness/internal/jsonview"
 )
 
-// marks say which members an object has of those that tell an event, in any of its forms, from a wrapper.
-// They include those that name a cluster.
+// marks are what an object's members show of it: whether it may be an event, in any of its forms, and which cluster it names.
 type marks struct {
 	hasVerb, hasID, hasUser, isGKE, isAKS bool
 	envelope
@@ -51,8 +50,11 @@ func (r *Reader) takeIfEvent(object jsonview.Value, m *marks, apart decode.Bodie
 		r.take(fromAKS(object), apart, at.from(m.managedCluster()))
 		return true
 	}
+	if !m.hasVerb && !m.hasID {
+		return false
+	}
 	// Log stores copy an event's plain fields into labels. Only the event has a user object as well.
-	if at.depth > 0 && !m.hasUser || !m.hasVerb && !m.hasID {
+	if at.depth > 0 && !m.hasUser {
 		return false
 	}
 	e, err := r.events.Decode(object.Raw(), apart)

@@ -33,7 +33,7 @@ type reading struct {
 	own       *part   // for batch.Cluster
 	byManaged map[audit.ManagedCluster]*part
 	held      int // events in all parts
-	// These say who wants the event in hand.
+	// These say who wants the event in hand. The decoder calls wants, which sets them, just before each call of add.
 	forRules, forVault bool
 	// failure is an error of the body or of the journal. It ends the reading.
 	failure error

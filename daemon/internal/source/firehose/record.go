@@ -60,7 +60,7 @@ func (r record) open(unpacker *gzip.Reader) (io.Reader, error) {
 // of EKS's other logs. Neither is a fault, so neither counts as unreadable. CloudWatch writes what
 // tells before the events, so the head of a record is enough.
 func isAnotherLog(head []byte) bool {
-	const wanted = 3
+	const wanted = 3 // messageType, logGroup and logStream; the events after them need not be read
 	envelope := map[json.Token]string{}
 	decoder := json.NewDecoder(bytes.NewReader(head))
 	for _, err := decoder.Token(); err == nil && len(envelope) < wanted && decoder.More(); {
